@@ -1,0 +1,110 @@
+# Every target sets up what it needs, without root. Downloads stay in .cache/.
+
+SPARK_3 := 3.5.10
+SPARK_4 := 4.3.0
+# The Spark that `jar`, `example`, `suite` and `pytest` use.
+SPARK ?= $(SPARK_3)
+
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+ARCH := $(shell uname -m)
+RUST_TARGET := $(ARCH)-unknown-linux-gnu
+GLIBC := 2.17
+
+CACHE := $(CURDIR)/.cache
+VENV := $(CACHE)/venv
+PYTHON := $(VENV)/bin/python
+NATIVE := build/native/linux-$(ARCH)
+# Named after what they are made from, so that a cache outlives checkouts and never goes stale.
+checksum = $(firstword $(shell cat $(1) | cksum))
+TOOLS := $(VENV)/installed-$(call checksum,tools/requirements.txt)
+UCX := $(CACHE)/ucx-$(call checksum,tools/bundle_ucx.py)
+
+JAR_3.5 := jvm-shim/target/spark3.5/firesteel-spark3.5_2.12-$(VERSION).jar
+JAR_4 := jvm-shim/target/spark4/firesteel-spark4_2.13-$(VERSION).jar
+LINE := $(if $(filter 3.%,$(SPARK)),3.5,4)
+SPARK_DIR := $(CACHE)/spark-$(SPARK)
+
+MVN := MAVEN_OPTS="-Xss8m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC $$MAVEN_OPTS" \
+	mvn --batch-mode --quiet --file jvm-shim/pom.xml
+
+export PATH := $(VENV)/bin:$(PATH)
+export SPARK_HOME := $(SPARK_DIR)/pyspark
+export SPARK_LOCAL_IP := 127.0.0.1
+export PYSPARK_PYTHON := $(PYTHON)
+export PYTHONPATH := $(SPARK_DIR)
+export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
+
+.PHONY: dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak lint format clean
+.DELETE_ON_ERROR:
+.NOTPARALLEL:
+
+## Build
+
+dist: jar-3.5 jar-4
+	mkdir -p dist
+	cp $(JAR_3.5) $(JAR_4) dist/
+
+jar: jar-$(LINE)
+
+jar-3.5 jar-4: jar-%: native
+	$(MVN) --activate-profiles spark$* package
+
+# Zig links against an old glibc. The remapping keeps this machine's paths out of panic messages.
+native: $(TOOLS) $(UCX)
+	RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=cargo \
+		--remap-path-prefix=$$(rustc --print sysroot)=rust --remap-path-prefix=$(CURDIR)=." \
+		cargo zigbuild --release --package firesteel-jni --target $(RUST_TARGET).$(GLIBC) \
+		--target-dir target
+	$(PYTHON) tools/stage_native.py target/$(RUST_TARGET)/release/libfiresteel.so $(UCX) $(NATIVE)
+
+## Test
+
+test: lint cargo-test jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_4) pytest
+
+cargo-test: $(UCX)
+	FIRESTEEL_UCX=$(UCX) cargo test --workspace
+
+# make pytest ARGS='tests/test_python_api.py -k pipeline'
+pytest: $(TOOLS) $(SPARK_DIR)
+	$(PYTHON) -m pytest $(ARGS)
+
+# make suite SUITE=firesteel.ml.clustering.BadInputSuite ARGS='-z weight'
+suite: $(SPARK_DIR)
+	tools/run-suites -s $(SUITE) $(ARGS)
+
+soak: jar $(SPARK_DIR)
+	$(PYTHON) -m pytest -m soak $(ARGS)
+
+lint: $(TOOLS) $(CACHE)/spark-$(SPARK_3)
+	cargo fmt --all --check
+	cargo clippy --workspace --all-targets -- -D warnings
+	$(MVN) spotless:check
+	ruff format --check
+	ruff check
+	PYTHONPATH=$(CACHE)/spark-$(SPARK_3) mypy
+
+format: $(TOOLS)
+	cargo fmt --all
+	$(MVN) spotless:apply
+	ruff format
+	ruff check --fix
+
+clean:
+	rm -rf build dist target jvm-shim/target
+
+## Set-up. A directory gets its name only once it is complete.
+
+$(TOOLS):
+	test -x $(PYTHON) || python3 -m venv $(VENV)
+	$(PYTHON) -m pip install --quiet --requirement tools/requirements.txt
+	touch $@
+
+$(CACHE)/spark-%: | $(TOOLS)
+	rm -rf $@.part
+	$(PYTHON) -m pip install --quiet --no-compile --target $@.part pyspark==$*
+	mv $@.part $@
+
+$(UCX): | $(TOOLS)
+	rm -rf $@.part
+	$(PYTHON) tools/bundle_ucx.py $@.part
+	mv $@.part $@
