@@ -1,0 +1,12 @@
+//! UCX's C interface, loaded at run time without harming the host process.
+
+mod api;
+#[allow(missing_docs, non_camel_case_types, clippy::undocumented_unsafe_blocks)]
+mod bindings;
+mod guard;
+mod library;
+pub mod logging;
+
+pub use api::Api;
+pub use bindings::*;
+pub use library::{Library, LoadError, Source};
