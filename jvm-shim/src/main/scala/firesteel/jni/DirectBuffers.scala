@@ -1,0 +1,29 @@
+package firesteel.jni
+
+import java.lang.ref.WeakReference
+import java.nio.{ByteBuffer, ByteOrder}
+import java.util.concurrent.ConcurrentLinkedDeque
+
+/**
+ * Direct buffers of one size. They are slow to allocate and only a collection frees them, so each
+ * is used again until the collector takes it.
+ */
+private[firesteel] final class DirectBuffers(val bytes: Int) {
+  private val idle = new ConcurrentLinkedDeque[WeakReference[ByteBuffer]]
+
+  def take(): ByteBuffer =
+    Iterator
+      .continually(idle.pollFirst())
+      .takeWhile(_ != null)
+      .map(_.get)
+      .find(_ != null)
+      .getOrElse(DirectBuffers.allocate(bytes))
+
+  def giveBack(buffer: ByteBuffer): Unit =
+    if (buffer.capacity == bytes) idle.addFirst(new WeakReference(buffer))
+}
+
+private[firesteel] object DirectBuffers {
+  def allocate(bytes: Int): ByteBuffer =
+    ByteBuffer.allocateDirect(bytes).order(ByteOrder.nativeOrder)
+}

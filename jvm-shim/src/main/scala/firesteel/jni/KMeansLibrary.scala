@@ -1,0 +1,36 @@
+package firesteel.jni
+
+/** The entry points that know k-means. [[Library]] runs the rounds of the plans that they make. */
+private[firesteel] final class KMeansLibrary private () {
+
+  /** The widest rows that `k` centres allow. Refuses a `k` past its limit. */
+  @native def maxColumns(k: Int): Int
+
+  /** The plan that trains on the summarised partitions; `initialCentres` may be null. */
+  @native def trainKMeans(
+      k: Int,
+      maxIterations: Int,
+      tolerance: Double,
+      cosine: Boolean,
+      seed: Long,
+      seedAtRandom: Boolean,
+      seedingSteps: Int,
+      initialCentres: Array[Array[Double]],
+      summaries: Array[Array[Byte]]
+  ): Long
+
+  @native def loadPlan(bytes: Long): Long
+
+  // These read a plan that is done.
+  @native def centres(plan: Long): Array[Array[Double]]
+  @native def sizes(plan: Long): Array[Long]
+  @native def cost(plan: Long): Double
+  @native def iterations(plan: Long): Int
+}
+
+private[firesteel] object KMeansLibrary {
+  lazy val get: KMeansLibrary = {
+    Library.get
+    new KMeansLibrary
+  }
+}

@@ -1,0 +1,106 @@
+package firesteel.jni
+
+import java.nio.ByteBuffer
+
+/**
+ * The entry points of `libfiresteel.so` that serve every algorithm. Holding an instance proves that
+ * the library is loaded and fits this jar.
+ *
+ * A `Long` that names a native object is a handle: a key that the library looks up, never an
+ * address. A handle that is stale or of the wrong kind gives a [[NativeException]].
+ */
+private[firesteel] final class Library private () {
+  @native private def init(abi: Int): Unit
+
+  /** Sets the process's memory budget and log level. */
+  @native def configure(budgetBytes: Long, logLevel: String): Unit
+
+  /** Frees an object once no call is using it. Does nothing to a stale handle. */
+  @native def cleanup(handle: Long): Unit
+
+  @native def memoryUse(): MemoryUse
+
+  // Rows.
+  @native def addressOf(direct: ByteBuffer): Long
+  @native def newStore(spillDirectories: Array[String], encrypt: Boolean): Long
+  @native def spilledBytes(store: Long): Long
+  @native def newBuilder(store: Long, partition: Int, needsDirection: Boolean): Long
+
+  /** Copies each buffer up to its limit; `weights` may be null. */
+  @native def loadRows(
+      builder: Long,
+      columns: Int,
+      entries: ByteBuffer,
+      values: ByteBuffer,
+      valuesAreFloats: Boolean,
+      indices: ByteBuffer,
+      weights: ByteBuffer
+  ): Unit
+  @native def finishPartition(builder: Long): Long
+  @native def summary(partition: Long): Array[Byte]
+
+  // Byte strings, which may be too long for an array.
+  @native def newBytes(capacity: Long): Long
+  @native def appendBytes(bytes: Long, chunk: Array[Byte]): Unit
+  @native def countBytes(bytes: Long): Long
+  @native def readBytes(bytes: Long, offset: Long, atMost: Int): Array[Byte]
+
+  // Threads.
+  @native def newCancel(): Long
+  @native def cancel(cancel: Long): Unit
+  @native def newTeam(threads: Int, cancel: Long): Long
+
+  // Rounds.
+  @native def savePlan(plan: Long): Long
+  @native def progress(plan: Long): Progress
+  @native def newWorker(plan: Long, partitions: Array[Long], instructionSet: String): Long
+  @native def effort(plan: Long, worker: Long): Effort
+
+  /** One whole round: answers, merges over `link` (0 for a lone rank) and advances. */
+  @native def step(plan: Long, worker: Long, team: Long, link: Long): Unit
+
+  /** The worker's answer to the plan's round, as bytes. */
+  @native def answer(plan: Long, worker: Long, team: Long): Long
+  @native def newTotal(): Long
+  @native def addAnswer(total: Long, bytes: Long): Unit
+  @native def advance(plan: Long, total: Long, team: Long): Unit
+
+  // UCX. Only the thread that opened a link can use its handle.
+  @native def openLink(
+      bundleDirectory: String,
+      host: String,
+      transports: String,
+      devices: String,
+      token: Array[Byte],
+      attempt: Int,
+      timeoutMillis: Long,
+      memory: ByteBuffer
+  ): Long
+  @native def linkAddress(link: Long): Array[Byte]
+
+  /** Returns the name of the transport. */
+  @native def connectLink(link: Long, rank: Int, addresses: Array[Array[Byte]], cancel: Long): String
+  @native def finishLink(link: Long): Unit
+}
+
+private[firesteel] object Library {
+
+  /** Changes whenever a native signature or its meaning does; `native/jni` has the same number. */
+  private val Abi = 1
+
+  /** Throws [[NativeUnavailableException]], each time, where the library cannot be used. */
+  lazy val get: Library = {
+    NativeLoader.load()
+    val library = new Library
+    try library.init(Abi)
+    catch {
+      case error @ (_: NativeException | _: UnsatisfiedLinkError) =>
+        val reason = s"the native library does not fit this jar (ABI $Abi): ${error.getMessage}"
+        throw new NativeUnavailableException(reason, error)
+    }
+    library
+  }
+
+  /** What this process holds right now. */
+  def inventory(): String = get.memoryUse().toString
+}

@@ -1,0 +1,122 @@
+package firesteel.runtime
+
+import java.util.Locale
+
+import scala.collection.mutable
+import scala.concurrent.duration.Deadline
+
+import org.apache.spark.SparkException
+
+import firesteel.jni.Progress
+
+/** A failure that the fit can recover from. */
+private[runtime] class Setback(what: String, cause: Throwable = null) extends Exception(what, cause)
+
+/** How a fit ran. `exchange` is "none" for one rank, and lists several if the fit changed over. */
+private[firesteel] final case class RunReport(
+    exchange: String,
+    transport: String,
+    ranks: Int,
+    threads: Int,
+    instructionSet: String,
+    phaseSeconds: Seq[(String, Double)],
+    recoveries: Seq[String],
+    workDone: Long,
+    workPossible: Long,
+    peakBytes: Long,
+    spilledBytes: Long
+) {
+  override def toString: String = {
+    def seconds(value: Double) = "%.3fs".formatLocal(Locale.ROOT, value)
+    val facts = Seq[(String, Any)](
+      "exchange" -> exchange,
+      "transport" -> transport,
+      "ranks" -> ranks,
+      "threads" -> threads,
+      "isa" -> instructionSet,
+      "time" -> seconds(phaseSeconds.map(_._2).sum)
+    ) ++ phaseSeconds.map { case (phase, time) => phase -> seconds(time) } ++ Seq[(String, Any)](
+      "recoveries" -> recoveries.length,
+      "spilled" -> spilledBytes
+    )
+    facts.map { case (name, value) => s"$name=$value" }.mkString(" ")
+  }
+}
+
+/** What has happened to one fit so far. It also bounds the retries. */
+private[runtime] final class Journal(maxRetries: Int) {
+  private val phaseSeconds = mutable.LinkedHashMap.empty[String, Double]
+  private var phase = "loading"
+  private var phaseStart = Deadline.now
+  private val setbacks = mutable.Buffer.empty[(String, Throwable)]
+  private val exchanges = mutable.LinkedHashSet.empty[String]
+  private val usages = mutable.Map.empty[(Holder, Long), Usage]
+  private var transport = "none"
+  private var ranks = 0
+  private var threads = 0
+
+  def enter(next: String): Unit = if (next != phase) {
+    Log.debug(s"Now $next")
+    bookTime()
+    phase = next
+  }
+
+  def reached(progress: Progress): Unit = {
+    enter(progress.phase)
+    if (Log.isDebugEnabled) Log.debug(s"Iteration ${progress.iteration}, cost ${progress.cost}")
+  }
+
+  def ranOn(exchange: String, transport: String, ranks: Int, threads: Int): Unit = {
+    exchanges += exchange
+    this.transport = transport
+    this.ranks = ranks
+    this.threads = threads
+  }
+
+  def used(holder: Holder, usage: Usage): Unit = usages((holder, usage.worker)) = usage
+
+  /** Returns if the fit may try again. */
+  def survive(setback: Setback): Unit = {
+    setbacks += s"${setback.getMessage} while $phase" -> setback.getCause
+    if (setbacks.length > maxRetries) {
+      val end = s"Giving up, because spark.firesteel.maxRetries is $maxRetries"
+      throw new SparkException(s"$history. $end.", setbacks.head._2)
+    }
+    Log.warn(s"Recovering (${setbacks.length} of at most $maxRetries): ${setbacks.last._1}")
+  }
+
+  /** Spark names the last failure of a job that it gave up on; this puts the first in front. */
+  def explain(error: SparkException, loss: Option[String]): SparkException = {
+    val earlier = if (setbacks.nonEmpty) Some(history) else loss.map(_ + s" while $phase")
+    earlier
+      .filter(_ => String.valueOf(error.getMessage).startsWith("Job aborted"))
+      .fold(error)(first => new SparkException(s"$first. Then: ${error.getMessage}", error))
+  }
+
+  def report: RunReport = {
+    bookTime()
+    val efforts = usages.values.map(_.effort).toList
+    val spills = usages.toList.groupBy(_._1._1).values.map(_.map(_._2.spilled).max)
+    RunReport(
+      exchange = exchanges.mkString("+"),
+      transport = transport,
+      ranks = ranks,
+      threads = threads,
+      instructionSet = efforts.map(_.instructionSet).distinct.sorted.mkString("+"),
+      phaseSeconds = phaseSeconds.toList,
+      recoveries = setbacks.map(_._1).toList,
+      workDone = efforts.map(_.done).sum,
+      workPossible = efforts.map(_.possible).sum,
+      peakBytes = usages.values.map(_.peakBytes).foldLeft(0L)(_ max _),
+      spilledBytes = spills.sum
+    )
+  }
+
+  private def history: String = setbacks.map(_._1).mkString(". Then ")
+
+  private def bookTime(): Unit = {
+    val now = Deadline.now
+    phaseSeconds(phase) = phaseSeconds.getOrElse(phase, 0.0) + (now - phaseStart).toNanos / 1e9
+    phaseStart = now
+  }
+}

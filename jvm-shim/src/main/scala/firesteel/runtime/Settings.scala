@@ -1,0 +1,168 @@
+package firesteel.runtime
+
+import java.util.Locale
+
+import scala.collection.concurrent.TrieMap
+import scala.concurrent.duration._
+import scala.util.Try
+
+import org.apache.commons.text.similarity.LevenshteinDistance
+import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.sql.SparkSession
+
+import firesteel.jni.UcxChoice
+
+/** The `spark.firesteel.*` settings of one fit. `None` leaves the choice to Firesteel. */
+private[firesteel] final case class Settings(
+    enabled: Boolean,
+    strict: Boolean,
+    exchange: Option[String],
+    memory: Option[Long],
+    instructionSet: Option[String],
+    timeout: FiniteDuration,
+    slotWait: FiniteDuration,
+    checkpointInterval: FiniteDuration,
+    maxRetries: Int,
+    logLevel: String,
+    ucx: UcxChoice,
+    connectTimeout: FiniteDuration
+)
+
+private[firesteel] object Settings {
+  private val Prefix = "spark.firesteel."
+
+  /** The values that a key takes: in words, and as a parser. */
+  final case class Values[T](allowed: String, parse: String => Option[T])
+
+  final case class Key[T](name: String, default: String, values: Values[T], doc: String) {
+    def apply(conf: Map[String, String]): T = {
+      val text = conf.getOrElse(name, default).trim
+      values.parse(text).getOrElse {
+        throw new IllegalArgumentException(s"$name must be ${values.allowed}, but is '$text'")
+      }
+    }
+  }
+
+  private def oneOf(names: String*): Values[String] = Values(
+    s"${names.init.mkString(", ")} or ${names.last}",
+    text => names.find(_ == text.toLowerCase(Locale.ROOT))
+  )
+
+  private def orAuto[T](values: Values[T]): Values[Option[T]] = Values(
+    s"auto${if (values.allowed.contains(" or ")) "," else " or"} ${values.allowed}",
+    text => if (text.equalsIgnoreCase("auto")) Some(None) else values.parse(text).map(Some(_))
+  )
+
+  private def number(allowed: String, least: Long)(parse: String => Long): Values[Long] =
+    Values(allowed, text => Try(parse(text)).toOption.filter(_ >= least))
+
+  private def mapped[A, B](values: Values[A])(convert: A => B): Values[B] =
+    Values(values.allowed, text => values.parse(text).map(convert))
+
+  private val flag = mapped(oneOf("true", "false"))(_.toBoolean)
+  private val count = mapped(number("a whole number from 0", 0)(_.toInt.toLong))(_.toInt)
+  private val size = number("a size from 1m, such as 4g", 1 << 20)(JavaUtils.byteStringAsBytes)
+  private val list = Values[String]("a comma-separated list", Some(_).filter(_.nonEmpty))
+
+  // A bare number is refused: Spark reads it as seconds for some keys, milliseconds for others.
+  private val time = mapped(number("a time with its unit, such as 500ms", 1) { text =>
+    require(text.last.isLetter)
+    JavaUtils.timeStringAsMs(text).min(365.days.toMillis)
+  })(_.millis)
+
+  private def key[T](name: String, default: String, values: Values[T])(doc: String): Key[T] =
+    Key(Prefix + name, default, values, doc)
+
+  private val Enabled = key("enabled", "true", flag)("Whether fits run natively at all.")
+  private val Strict = key("strict", "false", flag)(
+    "Fail where Firesteel cannot run, rather than fall back to stock MLlib."
+  )
+  private val Exchange = key("exchange", "auto", orAuto(oneOf("ucx", "driver")))(
+    "How executors add up their parts. A named exchange is used, or the fit fails."
+  )
+  private val Memory = key("memory", "auto", orAuto(size))(
+    "The native memory of one executor, shared by its fits. Rows beyond it spill to disk."
+  )
+  private val InstructionSet =
+    key("instructionSet", "auto", orAuto(oneOf("avx512", "avx2", "neon", "portable")))(
+      "The distance kernel. All give the same bits; `auto` takes each executor's fastest."
+    )
+  private val Timeout = key("timeout", "auto", orAuto(time))(
+    "The silence after which an executor is replaced. `auto` is `spark.network.timeout`."
+  )
+  private val SlotWait = key("slotWait", "2s", time)(
+    "How long ranks wait for each other's task slots before they give theirs back."
+  )
+  private val CheckpointInterval = key("checkpointInterval", "1s", time)(
+    "How often the driver gets a state to resume from; less often if that would cost over 5%."
+  )
+  private val MaxRetries = key("maxRetries", "4", count)(
+    "How many lost executors, broken links and changed inputs one fit survives."
+  )
+  private val LogLevel =
+    key("logLevel", "warn", oneOf("off", "error", "warn", "info", "debug", "trace"))(
+      "Which native log lines reach the executor's standard error."
+    )
+  private val UcxLibrary = key("ucx.library", "bundled", oneOf("bundled", "system"))(
+    "The UCX in the jar, or the one on the host's library path."
+  )
+  private val UcxTransports = key("ucx.transports", "auto", orAuto(list))(
+    "The transports that UCX may use, as in `UCX_TLS`."
+  )
+  private val UcxDevices = key("ucx.devices", "auto", orAuto(list))(
+    "The devices that UCX may use, as in `UCX_NET_DEVICES`."
+  )
+  private val UcxConnectTimeout = key("ucx.connectTimeout", "10s", time)(
+    "How long ranks try to reach each other before UCX counts as unusable."
+  )
+
+  val Keys: Seq[Key[_]] = Seq(
+    Enabled,
+    Strict,
+    Exchange,
+    Memory,
+    InstructionSet,
+    Timeout,
+    SlotWait,
+    CheckpointInterval,
+    MaxRetries,
+    LogLevel,
+    UcxLibrary,
+    UcxTransports,
+    UcxDevices,
+    UcxConnectTimeout
+  )
+
+  def apply(session: SparkSession): Settings = from(session.conf.getAll)
+
+  def from(conf: Map[String, String]): Settings = {
+    unknownKeys(conf).filter(reported.put(_, ()).isEmpty).foreach(warning => Log.warn(warning))
+    def sparkTimeout = JavaUtils.timeStringAsSec(conf.getOrElse("spark.network.timeout", "120s"))
+    Settings(
+      enabled = Enabled(conf),
+      strict = Strict(conf),
+      exchange = Exchange(conf),
+      memory = Memory(conf),
+      instructionSet = InstructionSet(conf),
+      timeout = Timeout(conf).getOrElse(sparkTimeout.seconds.min(365.days)),
+      slotWait = SlotWait(conf),
+      checkpointInterval = CheckpointInterval(conf),
+      maxRetries = MaxRetries(conf),
+      logLevel = LogLevel(conf),
+      ucx = UcxChoice(UcxLibrary(conf) == "bundled", UcxTransports(conf), UcxDevices(conf)),
+      connectTimeout = UcxConnectTimeout(conf)
+    )
+  }
+
+  private val reported = TrieMap.empty[String, Unit]
+
+  /** A warning for each key that looks like ours and is not. */
+  def unknownKeys(conf: Map[String, String]): Seq[String] = {
+    def distance(a: String, b: String): Int = LevenshteinDistance.getDefaultInstance
+      .apply(a.toLowerCase(Locale.ROOT), b.toLowerCase(Locale.ROOT))
+    val names = Keys.map(_.name)
+    conf.keys.toList
+      .filter(name => distance(name.take(Prefix.length), Prefix) <= 2 && !names.contains(name))
+      .map(name => s"Ignoring $name: no such setting. Did you mean ${names.minBy(distance(name, _))}?")
+  }
+}

@@ -1,0 +1,72 @@
+package org.apache.spark.firesteelbridge
+
+import scala.concurrent.Future
+import scala.concurrent.duration.FiniteDuration
+import scala.util.Try
+
+import org.apache.spark.{SparkContext, SparkEnv}
+import org.apache.spark.rpc._
+import org.apache.spark.scheduler.ExecutorLossReason
+import org.apache.spark.scheduler.cluster.CoarseGrainedClusterMessages.RemoveExecutor
+import org.apache.spark.scheduler.cluster.CoarseGrainedSchedulerBackend
+import org.apache.spark.util.RpcUtils
+
+/** Firesteel's only use of the package-private API of Spark's core. Not for users. */
+object CoreBridge {
+
+  /**
+   * An endpoint of Spark's RPC. Messages are bytes, because the RPC layer cannot see the classes
+   * of a jar that came with `--jars`.
+   */
+  final class Endpoint private[CoreBridge] (private val ref: RpcEndpointRef) {
+    def tell(message: Array[Byte], sender: Endpoint): Unit = ref.send((message, sender.ref))
+
+    def ask(message: Array[Byte], sender: Endpoint, timeout: FiniteDuration): Future[Array[Byte]] =
+      ref.ask[Array[Byte]]((message, sender.ref), new RpcTimeout(timeout, "spark.firesteel.timeout"))
+  }
+
+  /** Answers messages on a thread of its own, one at a time, until `env` stops. */
+  def listen(env: SparkEnv, name: String, stopped: () => Unit)(
+      answer: (Array[Byte], Endpoint) => Array[Byte]
+  ): Endpoint = {
+    val endpoint = new IsolatedRpcEndpoint {
+      override val rpcEnv: RpcEnv = env.rpcEnv
+      override def threadCount(): Int = 1
+      override def onStop(): Unit = stopped()
+
+      override def receive: PartialFunction[Any, Unit] = {
+        case (message: Array[Byte], sender: RpcEndpointRef) => answer(message, new Endpoint(sender))
+      }
+
+      override def receiveAndReply(call: RpcCallContext): PartialFunction[Any, Unit] = {
+        case (message: Array[Byte], sender: RpcEndpointRef) =>
+          call.reply(answer(message, new Endpoint(sender)))
+      }
+    }
+    new Endpoint(env.rpcEnv.setupEndpoint(name, endpoint))
+  }
+
+  def findOnDriver(env: SparkEnv, name: String): Endpoint =
+    new Endpoint(RpcUtils.makeDriverRef(name, env.conf, env.rpcEnv))
+
+  /** The name or address by which the rest of the cluster knows this process. */
+  def host(env: SparkEnv): String = env.blockManager.blockManagerId.host
+
+  /** Where Spark keeps this process's shuffle files and spills. */
+  def localDirectories(env: SparkEnv): Array[String] =
+    env.blockManager.diskBlockManager.localDirsString
+
+  /** How many tasks an executor runs at once; one, until Spark's status store has heard of it. */
+  def slots(context: SparkContext, executor: String): Int =
+    Try(context.statusStore.executorSummary(executor).maxTasks).getOrElse(1).max(1)
+
+  /** Does what Spark does to an executor whose heartbeats have stopped. Blocks. */
+  def replaceExecutor(context: SparkContext, executor: String, reason: String): Unit =
+    context.schedulerBackend match {
+      case backend: CoarseGrainedSchedulerBackend =>
+        // A cut-off executor never learns that it was killed, so the scheduler is told as well.
+        try context.killAndReplaceExecutor(executor)
+        finally backend.driverEndpoint.send(RemoveExecutor(executor, new ExecutorLossReason(reason)))
+      case _ =>
+    }
+}
