@@ -30,7 +30,6 @@ LIBRARIES = [
     "lib/libucs",
     "lib/libuct",
     "lib/libucp",
-    "lib/ucx/libuct_cma",
     "lib/ucx/libuct_ib",
     "lib/ucx/libuct_ib_efa",
     "lib/ucx/libuct_ib_mlx5",

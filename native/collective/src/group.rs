@@ -27,7 +27,8 @@ impl Group {
         let lanes = group.run(|Pieces { links, .. }| {
             links.tend()?;
             links.wait(|links| Ok(links.partners.iter().all(|it| it.heard != Heard::Nothing)))?;
-            Ok(BTreeSet::from_iter(links.partners.iter().flat_map(|it| it.endpoint.lanes())))
+            links.partners.iter_mut().for_each(|it| it.lanes = it.endpoint.lanes());
+            Ok(BTreeSet::from_iter(links.partners.iter().flat_map(|it| it.lanes.clone())))
         })?;
         if topology.size > 1 {
             group.transport = Vec::from_iter(lanes).join("+");

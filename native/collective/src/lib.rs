@@ -13,6 +13,7 @@ mod network;
 mod opening;
 mod partner;
 mod pieces;
+mod process;
 mod ucx;
 mod wire;
 

@@ -11,7 +11,7 @@ use firesteel_rounds::Cancel;
 
 use crate::algorithms::Topology;
 use crate::partner::{Heard, Partner};
-use crate::ucx::{Buffer, Endpoint, Worker};
+use crate::ucx::{Buffer, Worker};
 use crate::wire::{Channel, HEADER_BYTES, Header, Notice, SENDER_BITS, Session};
 use crate::{Error, Fault};
 
@@ -42,21 +42,16 @@ pub(crate) struct Links {
 }
 
 impl Links {
-    /// `notices` has room for one header per partner, and one more.
     pub(crate) fn new(
         worker: Rc<Worker>,
         mut notices: Buffer,
-        endpoints: Vec<(usize, Endpoint)>,
+        partners: Vec<Partner>,
         session: Session,
         topology: Topology,
         timeout: Duration,
         cancel: Cancel,
     ) -> Self {
         let inbox = notices.split_off(HEADER_BYTES);
-        let partners = endpoints
-            .into_iter()
-            .map(|(rank, endpoint)| Partner::new(rank, endpoint, notices.split_off(HEADER_BYTES)))
-            .collect();
         let (last_tended, next_beat, state) = (Instant::now(), Instant::now(), Notice::Alive);
         Self {
             partners,
@@ -139,7 +134,7 @@ impl Links {
         for partner in &mut self.partners {
             partner.silence += listened;
             if is_beat_due {
-                partner.tell(self.state);
+                partner.beat(self.state);
             }
             partner.flush(self.session, tag);
         }

@@ -1,6 +1,7 @@
 //! A rank that has opened its transports and waits for the others' addresses.
 
 use std::net::IpAddr;
+use std::process;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -8,7 +9,8 @@ use firesteel_rounds::Cancel;
 
 use crate::algorithms::Topology;
 use crate::links::Links;
-use crate::opening::{Opened, explain, open};
+use crate::opening::{Opened, check_descriptors, explain, open};
+use crate::partner::Partner;
 use crate::pieces::{Pieces, piece_bytes};
 use crate::ucx::{Buffer, Endpoint, Worker};
 use crate::wire::{Address, HEADER_BYTES, MAX_RANKS, Session};
@@ -66,7 +68,7 @@ impl Member {
         let notices = data.split_off(NOTICE_BYTES);
         let session = Session { token: options.token, attempt: options.attempt };
         let (release, piece_bytes) = (ucx.release(), piece_bytes(&data) as u32);
-        let address = Address { session, version: release, piece_bytes, worker: &address }.encode();
+        let address = Address { session, version: release, piece_bytes, pid: process::id(), worker: &address }.encode();
         Ok(Self {
             notices,
             data,
@@ -98,7 +100,7 @@ impl Member {
     ///
     /// `addresses` are all ranks' in order, and must come by a channel that is trusted.
     pub fn connect(
-        self,
+        mut self,
         rank: usize,
         addresses: &[Vec<u8>],
         cancel: Cancel,
@@ -116,20 +118,24 @@ impl Member {
             addresses.iter().fold(u32::MAX, |least, next| least.min(next.piece_bytes));
 
         let topology = Topology { rank, size };
-        let endpoints = topology.partners().map(|partner| {
-            // SAFETY: `check` found the address whole and of our release.
-            let endpoint = unsafe { Endpoint::new(&self.worker, addresses[partner].worker) };
-            let endpoint = endpoint.map_err(|status| {
-                let opened = self.resources().join(", ");
-                Fault::Unreachable
-                    .of(partner, format!("{}; opened here: {opened}", explain(status)))
-            })?;
-            Ok((partner, endpoint))
-        });
-        let endpoints = endpoints.collect::<Result<_, Error>>()?;
+        let partners = topology.partners().map(|partner| self.reach(partner, &addresses[partner]));
+        let partners = partners.collect::<Result<_, _>>()?;
         let Self { notices, data, worker, session, timeout, .. } = self;
-        let links = Links::new(worker, notices, endpoints, session, topology, timeout, cancel);
+        let links = Links::new(worker, notices, partners, session, topology, timeout, cancel);
         Group::new(Pieces::new(links, data, piece_bytes as usize))
+    }
+
+    fn reach(&mut self, rank: usize, address: &Address) -> Result<Partner, Error> {
+        // SAFETY: `check` found the address whole and of our release.
+        match unsafe { Endpoint::new(&self.worker, address.worker) } {
+            Ok(endpoint) => Ok(Partner::new(rank, address.pid, endpoint, self.notices.split_off(HEADER_BYTES))),
+            Err(status) => {
+                // The fault may be ours.
+                check_descriptors()?;
+                let (reason, opened) = (explain(status), self.resources().join(", "));
+                Err(Fault::Unreachable.of(rank, format_args!("{reason}; opened here: {opened}")))
+            }
+        }
     }
 
     fn check<'a>(&self, rank: usize, bytes: &'a [u8]) -> Result<Address<'a>, Error> {

@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 pub const MIN_MEMORY_BYTES: usize = 4 << 10;
 
 /// The size that suits a rank: large messages go in pieces that stay in a core's cache.
-pub const MEMORY_BYTES: usize = (1 << 20) + MIN_MEMORY_BYTES;
+pub const MEMORY_BYTES: usize = (256 << 10) + MIN_MEMORY_BYTES;
 
 /// Memory lent to UCX. It is dropped only after the worker, and with it every request, is gone.
 ///

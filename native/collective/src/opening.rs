@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use crate::ucx::{Context, Status, Worker, take_complaints};
+use crate::ucx::{Context, SHARED_MEMORY, Status, Worker, take_complaints};
 use crate::{Error, Options, Ucx, network};
 
 /// UCX copes badly with running out of descriptors halfway, so it starts only with this many free.
@@ -18,17 +18,22 @@ const TRANSPORT_CHOICES: [(&str, &str); 4] = [
 ];
 
 /// Settings that our promises rest on.
-const REQUIRED_SETTINGS: [(&str, &str); 7] = [
+const REQUIRED_SETTINGS: [(&str, &str); 9] = [
     // A blocking connect could be neither cancelled nor timed out.
     ("TCP_CONN_NB", "y"),
+    // A whole piece per system call. Both ends must agree.
+    ("TCP_TX_SEG_SIZE", "129k"),
+    ("TCP_RX_SEG_SIZE", "129k"),
     // Peers must not write to addresses of their choice.
     ("TCP_PUT_ENABLE", "n"),
     ("RNDV_SCHEME", "get_zcopy"),
+    // The cache of registrations needs hooks in libc.
+    ("RCACHE_ENABLE", "n"),
     // Over shared memory, only this check finds a dead peer.
     ("KEEPALIVE_INTERVAL", "1s"),
-    // Our own pools are small, and System V segments count against a limit of the whole host.
+    // System V segments count against a limit of the whole host.
     ("ALLOC_PRIO", "mmap,heap"),
-    ("MAX_EAGER_RAILS", "1"),
+    // Hosts may differ.
     ("UNIFIED_MODE", "n"),
 ];
 
@@ -40,10 +45,7 @@ pub(crate) struct Opened {
 }
 
 pub(crate) fn open(ucx: &'static Ucx, options: &Options) -> Result<Opened, Error> {
-    let spare = (0..SPARE_DESCRIPTORS).map(|_| File::open("/dev/null"));
-    spare.collect::<Result<Vec<_>, _>>().map_err(|error| {
-        Error::Setup(format!("UCX needs {SPARE_DESCRIPTORS} free file descriptors: {error}"))
-    })?;
+    check_descriptors()?;
     let devices = match &options.devices {
         Some(devices) => devices.clone(),
         None => {
@@ -54,13 +56,20 @@ pub(crate) fn open(ucx: &'static Ucx, options: &Options) -> Result<Opened, Error
 
     let best = options.transports.as_deref().unwrap_or(TRANSPORT_CHOICES[0].0);
     let reason = match attempt(best) {
-        Ok(opened) => return Ok(opened),
+        Ok(mut opened) => {
+            // UCX drops this one without a word.
+            let has_shared_memory = opened.worker.context.resources().contains(&SHARED_MEMORY.into());
+            if options.transports.is_none() && !has_shared_memory {
+                opened.warnings.push(slower("without shared memory", "/dev/shm has under 16 MiB free"));
+            }
+            return Ok(opened);
+        }
         Err(status) => explain(status),
     };
     if options.transports.is_none() {
         for (transports, description) in &TRANSPORT_CHOICES[1..] {
             if let Ok(opened) = attempt(transports) {
-                let warnings = vec![format!("UCX runs {description}, which is slower: {reason}")];
+                let warnings = vec![slower(description, &reason)];
                 return Ok(Opened { warnings, ..opened });
             }
         }
@@ -69,6 +78,13 @@ pub(crate) fn open(ucx: &'static Ucx, options: &Options) -> Result<Opened, Error
     Err(Error::Setup(format!(
         "UCX cannot open transports {asked} on devices '{devices}': {reason}"
     )))
+}
+
+pub(crate) fn check_descriptors() -> Result<(), Error> {
+    let spare = (0..SPARE_DESCRIPTORS).map(|_| File::open("/dev/null"));
+    spare.collect::<Result<Vec<_>, _>>().map(drop).map_err(|error| {
+        Error::Setup(format!("UCX needs {SPARE_DESCRIPTORS} free file descriptors: {error}"))
+    })
 }
 
 fn try_open(
@@ -88,6 +104,10 @@ fn try_open(
     let complaints = take_complaints().join("; ");
     let warnings = (!complaints.is_empty()).then(|| format!("UCX warns: {complaints}"));
     Ok(Opened { worker, address, warnings: warnings.into_iter().collect() })
+}
+
+fn slower(how: &str, reason: &str) -> String {
+    format!("UCX runs {how}, which is slower: {reason}")
 }
 
 /// The status of a call that has just failed, with what UCX logged about it.

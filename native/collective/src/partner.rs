@@ -2,9 +2,9 @@
 
 use std::time::Duration;
 
-use crate::ucx::{Buffer, Endpoint, Status};
+use crate::ucx::{Buffer, Endpoint, SHARED_MEMORY, Status};
 use crate::wire::{HEADER_BYTES, Header, Notice, Session};
-use crate::{Error, Fault};
+use crate::{Error, Fault, process};
 
 /// The last word from a partner.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -19,6 +19,10 @@ pub(crate) enum Heard {
 pub(crate) struct Partner {
     pub(crate) rank: usize,
     pub(crate) endpoint: Endpoint,
+    /// What the connection runs on, once the partner has answered.
+    pub(crate) lanes: Vec<String>,
+    pid: u32,
+    is_zombie: bool,
     /// The number of the next piece of data, in both directions.
     pub(crate) sequence: u32,
     pub(crate) heard: Heard,
@@ -29,13 +33,15 @@ pub(crate) struct Partner {
 }
 
 impl Partner {
-    pub(crate) fn new(rank: usize, endpoint: Endpoint, outbox: Buffer) -> Self {
+    pub(crate) fn new(rank: usize, pid: u32, endpoint: Endpoint, outbox: Buffer) -> Self {
         let (heard, silence) = (Heard::Nothing, Duration::ZERO);
-        Self { rank, endpoint, sequence: 0, heard, silence, unsent: None, outbox }
+        Self { rank, endpoint, lanes: Vec::new(), pid, is_zombie: false, sequence: 0, heard, silence, unsent: None, outbox }
     }
 
-    /// Queues a notice for `flush`, in place of any that has not left yet.
-    pub(crate) fn tell(&mut self, notice: Notice) {
+    /// Queues a notice for `flush`, in place of any that has not left yet, and takes a pulse.
+    pub(crate) fn beat(&mut self, notice: Notice) {
+        let is_local = self.lanes.iter().any(|lane| lane == SHARED_MEMORY);
+        self.is_zombie = is_local && process::is_zombie(self.pid);
         self.unsent = Some(notice);
     }
 
@@ -60,6 +66,9 @@ impl Partner {
     /// Fails if the connection is broken or has been silent for `timeout`.
     pub(crate) fn check(&self, timeout: Duration) -> Result<(), Error> {
         self.endpoint.check().map_err(|status| self.broken(status))?;
+        if self.is_zombie {
+ return Err(Fault::Lost.of(self.rank, "its process has ended"));
+}
         if self.silence < timeout {
             return Ok(());
         }

@@ -13,7 +13,7 @@ use crate::wire::{Channel, HEADER_BYTES, Header};
 use crate::{Error, Fault};
 
 /// Larger pieces would leave the cache between being copied and being sent.
-const LARGEST_PIECE_BYTES: usize = 512 << 10;
+const LARGEST_PIECE_BYTES: usize = 128 << 10;
 
 /// The most payload for which `memory` holds two messages.
 pub(crate) fn piece_bytes(memory: &Buffer) -> usize {

@@ -15,7 +15,8 @@ const SAFE_SETTINGS: [&CStr; 9] = [
     c"UCX_MEM_EVENTS=no",
     c"UCX_MEM_MMAP_HOOK_MODE=none",
     c"UCX_MEMTYPE_CACHE=n",
-    c"UCX_MODULES=^cuda,rocm,ze",
+    // Under Yama, the module for cross-memory attach lets any process of the user trace this one.
+    c"UCX_MODULES=^cma,cuda,rocm,ze",
     c"UCX_VFS_ENABLE=n",
     c"UCX_WARN_UNUSED_ENV_VARS=n",
 ];

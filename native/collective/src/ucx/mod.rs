@@ -14,3 +14,6 @@ pub(crate) use library::Status;
 pub use library::Ucx;
 pub(crate) use messages::take_complaints;
 pub(crate) use worker::Worker;
+
+/// The resource that joins processes of one host and one PID namespace.
+pub(crate) const SHARED_MEMORY: &str = "posix/memory";

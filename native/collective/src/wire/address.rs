@@ -10,14 +10,15 @@ pub(crate) struct Address<'a> {
     pub(crate) version: [u8; 2],
     /// The most payload that the rank takes in one message.
     pub(crate) piece_bytes: u32,
+    pub(crate) pid: u32,
     pub(crate) worker: &'a [u8],
 }
 
 impl<'a> Address<'a> {
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let piece_bytes = self.piece_bytes.to_le_bytes();
+        let (piece_bytes, pid) = (self.piece_bytes.to_le_bytes(), self.pid.to_le_bytes());
         let body =
-            [&self.session.to_bytes()[..], &self.version, &piece_bytes, self.worker].concat();
+            [&self.session.to_bytes()[..], &self.version, &piece_bytes, &pid, self.worker].concat();
         [&digest(&body).to_le_bytes()[..], &body].concat()
     }
 
@@ -28,6 +29,7 @@ impl<'a> Address<'a> {
             session: Session::read(&mut bytes)?,
             version: take(&mut bytes)?,
             piece_bytes: u32::from_le_bytes(take(&mut bytes)?),
+            pid: u32::from_le_bytes(take(&mut bytes)?),
             worker: bytes,
         };
         let holds_values = address.piece_bytes as usize >= size_of::<i64>();

@@ -1,0 +1,132 @@
+"""Ranks as real processes: the `rank` example of native/collective, steered through pipes."""
+
+import os
+import select
+import subprocess
+import time
+from pathlib import Path
+
+PATIENCE = 60
+
+
+class Rank:
+    def __init__(self, command, environment=None):
+        self.process = subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            bufsize=0,
+            env={**os.environ, **(environment or {})},
+        )
+        self.chatter = []
+
+    def opened(self):
+        self.address, resources, self.warnings = self.ok().split(" ", 2)
+        self.resources = resources.split(",")
+        return self
+
+    def send(self, *words):
+        self.process.stdin.write(" ".join(map(str, words)).encode() + b"\n")
+
+    def reply(self):
+        """The next line that starts with `ok` or `error`."""
+        while select.select([self.process.stdout], [], [], PATIENCE)[0]:
+            line = self.process.stdout.readline().decode()
+            assert line, f"the rank ended with {self.process.wait()}: {''.join(self.chatter)}"
+            if line.startswith(("ok", "error")):
+                return line.rstrip("\n")
+            self.chatter.append(line)
+        raise AssertionError(f"the rank hangs: {''.join(self.chatter)}")
+
+    def ok(self):
+        reply = self.reply()
+        assert reply.startswith("ok"), reply
+        return reply[3:]
+
+    def error(self):
+        """The message of a rank that fails, and then ends without a crash."""
+        while (reply := self.reply()).startswith("ok"):
+            pass
+        self.ends_well()
+        return reply.removeprefix("error ")
+
+    def ends_well(self):
+        status = self.process.wait(PATIENCE)
+        self.chatter.append(self.process.stdout.read().decode())
+        assert status == 0, "".join(self.chatter)
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def close(self):
+        with self.process:
+            self.process.kill()
+
+
+class Launcher:
+    """Starts ranks, and kills what is left of them at the end."""
+
+    def __init__(self, program, ucx):
+        self.program, self.ucx, self.started = program, ucx, []
+
+    def start(self, prefix=(), environment=None, **options):
+        arguments = [f"{name}={value}" for name, value in {"ucx": self.ucx, **options}.items()]
+        self.started.append(Rank([*prefix, self.program, *arguments], environment))
+        return self.started[-1]
+
+    def open(self, **options):
+        return self.start(**options).opened()
+
+    def group(self, size, **options):
+        ranks = [self.start(**options) for _ in range(size)]
+        connect([rank.opened() for rank in ranks])
+        return ranks
+
+    def close(self):
+        for rank in self.started:
+            rank.close()
+
+
+def introduce(ranks):
+    for number, rank in enumerate(ranks):
+        rank.send(number, *(each.address for each in ranks))
+
+
+def connect(ranks):
+    introduce(ranks)
+    for rank in ranks:
+        rank.transport = rank.ok()
+    return ranks
+
+
+def tell(ranks, *command):
+    for rank in ranks:
+        rank.send(*command)
+
+
+def run(ranks, *command):
+    """Each rank checks the result itself, and crashes on a wrong one."""
+    tell(ranks, *command)
+    for rank in ranks:
+        rank.ok()
+
+
+def finish(ranks):
+    run(ranks, "finish")
+    for rank in ranks:
+        rank.ends_well()
+
+
+def work_and_finish(ranks):
+    run(ranks, "reduce", 1 << 20)
+    run(ranks, "gather", 1 << 20)
+    finish(ranks)
+
+
+def errors_within(seconds, ranks):
+    start = time.monotonic()
+    errors = [rank.error() for rank in ranks]
+    assert time.monotonic() - start < seconds, errors
+    return errors

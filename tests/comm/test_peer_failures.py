@@ -1,0 +1,101 @@
+"""No rank waits for ever, and every rank learns who failed first."""
+
+import signal
+import time
+
+import pytest
+
+from comm.ranks import errors_within, introduce, tell, work_and_finish
+
+both_transports = pytest.mark.parametrize("transports", ["tcp", "posix"])
+
+
+@both_transports
+@pytest.mark.parametrize("command", [("loop", 8), ("loop", 1 << 22), ("reduce", 8)])
+def test_all_leave_within_ten_seconds_of_a_death(ranks, transports, command):
+    group = ranks.group(6, transports=transports)
+    tell(group, *command)
+    time.sleep(0.2)
+    victim = group.pop(2).process
+    victim.kill()
+    victim.wait()
+    assert all(error.startswith("rank 2 was lost") for error in errors_within(10, group))
+
+
+def test_a_death_is_found_before_the_parent_has_noticed_it(ranks):
+    survivor, zombie = ranks.group(2)
+    zombie.process.kill()
+    assert errors_within(10, [survivor])[0].startswith("rank 1 was lost")
+
+
+@both_transports
+def test_a_rank_that_died_before_connecting_is_unreachable(ranks, transports):
+    survivor, victim = (ranks.open(transports=transports) for _ in range(2))
+    victim.close()
+    survivor.send(0, survivor.address, victim.address)
+    assert errors_within(10, [survivor])[0].startswith("rank 1 is unreachable")
+
+
+@both_transports
+def test_a_frozen_rank_is_found_within_the_timeout_and_fails_when_it_wakes(ranks, transports):
+    group = ranks.group(4, transports=transports, timeout=2)
+    tell(group, "loop", 1 << 22)
+    time.sleep(0.2)
+    frozen = group.pop(1)
+    frozen.process.send_signal(signal.SIGSTOP)
+    assert all(error.startswith("rank 1 stopped answering") for error in errors_within(5, group))
+    frozen.process.send_signal(signal.SIGCONT)
+    errors_within(10, [frozen])
+
+
+@both_transports
+def test_a_slow_rank_is_not_dead_and_waiting_for_it_sleeps(ranks, transports):
+    *waiting, slow = group = ranks.group(3, transports=transports, timeout=2)
+    tell(waiting, "reduce", 1 << 20)
+    time.sleep(0.2)
+    before = [rank.cpu_seconds() for rank in group]
+    time.sleep(3)
+    assert all(rank.cpu_seconds() - start < 0.3 for rank, start in zip(group, before, strict=True))
+    slow.send("reduce", 1 << 20)
+    for rank in group:
+        rank.ok()
+    work_and_finish(group)
+
+
+def test_a_pause_of_the_whole_machine_fails_nobody(ranks):
+    group = ranks.group(2, timeout=2)
+    for rank in group:
+        rank.process.send_signal(signal.SIGSTOP)
+    time.sleep(2.5)
+    for rank in group:
+        rank.process.send_signal(signal.SIGCONT)
+        time.sleep(0.1)
+    work_and_finish(group)
+
+
+@both_transports
+def test_cancelling_one_rank_ends_all_within_two_seconds(ranks, transports):
+    group = ranks.group(5, transports=transports)
+    tell(group, "loop", 1 << 20)
+    time.sleep(0.2)
+    group[3].send("cancel")
+    errors = errors_within(2, group)
+    assert errors.pop(3) == "cancelled"
+    assert all(error.startswith("rank 3 left") for error in errors)
+
+
+def test_connecting_can_time_out_or_be_cancelled(ranks):
+    impatient, cancelled, absent = ranks.open(timeout=1), ranks.open(), ranks.open()
+    for rank in impatient, cancelled:
+        rank.send(0, rank.address, absent.address)
+    assert impatient.error() == "rank 1 is unreachable (nothing heard for 1s)"
+    cancelled.send("cancel")
+    assert errors_within(2, [cancelled]) == ["cancelled"]
+
+
+def test_ranks_without_a_common_transport_say_what_they_have(ranks):
+    group = [ranks.open(transports="tcp"), ranks.open(transports="posix")]
+    introduce(group)
+    over_tcp, over_memory = errors_within(10, group)
+    assert over_tcp.startswith("rank 1 is unreachable") and "opened here: tcp/lo" in over_tcp
+    assert "opened here: posix/memory" in over_memory

@@ -1,0 +1,74 @@
+"""Stray and stale connections neither join a group nor crash it."""
+
+import contextlib
+import random
+import socket
+from pathlib import Path
+
+import pytest
+
+from comm.ranks import run, work_and_finish
+
+SESSION = slice(8, 28)
+
+
+def listening_port(rank):
+    process = Path(f"/proc/{rank.process.pid}")
+    sockets = {str(descriptor.readlink()) for descriptor in (process / "fd").iterdir()}
+    rows = [line.split() for line in (process / "net/tcp").read_text().splitlines()[1:]]
+    [local] = [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
+    host, port = local.split(":")
+    assert host == "0100007F", "a rank listens on Spark's interface alone"
+    return int(port, 16)
+
+
+def in_session_of(rank, address):
+    """The address as `rank` would hold it had its old partner's port passed to a new process."""
+    body = bytes.fromhex(rank.address)[SESSION] + bytes.fromhex(address)[SESSION.stop :]
+    digest = 0xCBF29CE484222325
+    for byte in body:
+        digest = (digest ^ byte) * 0x100000001B3 % 2**64
+    return (digest.to_bytes(8, "little") + body).hex()
+
+
+def test_noise_on_the_port_does_no_harm(ranks):
+    group = ranks.group(2, transports="tcp")
+    place = ("127.0.0.1", listening_port(group[0]))
+    noise = random.Random(1)
+    messages = [b"", b"GET / HTTP/1.1\r\n\r\n", *(noise.randbytes(4**n) for n in range(9))]
+    with socket.create_connection(place) as idle:
+        idle.send(b"abc")
+        for message in messages:
+            with socket.create_connection(place, 10) as stray, contextlib.suppress(ConnectionError):
+                stray.sendall(message)
+            run(group, "reduce", 1 << 16)
+        work_and_finish(group)
+
+
+@pytest.mark.parametrize("transports", ["tcp", "posix"])
+def test_a_rank_of_another_fit_or_attempt_cannot_join(ranks, transports):
+    group = ranks.group(2, transports=transports)
+    strangers = [
+        ranks.open(transports=transports, timeout=1, **other)
+        for other in ({"token": 8}, {"attempt": 1})
+    ]
+    for stranger in strangers:
+        stranger.send(1, in_session_of(stranger, group[0].address), stranger.address)
+    run(group, "reduce", 1 << 20)
+    assert all(stranger.error().startswith("rank 0 is unreachable") for stranger in strangers)
+    work_and_finish(group)
+
+
+@pytest.mark.parametrize("other", [{"token": 8}, {"attempt": 1}])
+def test_an_address_of_another_fit_or_attempt_is_refused(ranks, other):
+    rank, stale = ranks.open(), ranks.open(**other)
+    rank.send(0, rank.address, stale.address)
+    assert rank.error() == "the address of rank 1 belongs to another fit or attempt"
+
+
+def test_a_damaged_or_misplaced_address_is_refused(ranks):
+    first, second = ranks.open(), ranks.open()
+    first.send(0, first.address, second.address[:-20])
+    assert first.error() == "the address of rank 1 is damaged"
+    second.send(0, first.address, second.address)
+    assert second.error() == "address 0 of 2 is not this rank's own"
