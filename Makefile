@@ -17,7 +17,7 @@ NATIVE := build/native/linux-$(ARCH)
 # Named after what they are made from, so that a cache outlives checkouts and never goes stale.
 checksum = $(firstword $(shell cat $(1) | cksum))
 TOOLS := $(VENV)/installed-$(call checksum,tools/requirements.txt)
-UCX := $(CACHE)/ucx-$(call checksum,tools/bundle_ucx.py)
+UCX := $(CACHE)/ucx-$(call checksum,tools/bundle_ucx.py tools/ucx.conf)
 
 JAR_3.5 := jvm-shim/target/spark3.5/firesteel-spark3.5_2.12-$(VERSION).jar
 JAR_4 := jvm-shim/target/spark4/firesteel-spark4_2.13-$(VERSION).jar
@@ -32,9 +32,10 @@ export SPARK_HOME := $(SPARK_DIR)/pyspark
 export SPARK_LOCAL_IP := 127.0.0.1
 export PYSPARK_PYTHON := $(PYTHON)
 export PYTHONPATH := $(SPARK_DIR)
+export FIRESTEEL_UCX := $(UCX)
 export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
 
-.PHONY: dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak lint format clean
+.PHONY: dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak sanitize lint format clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -61,11 +62,11 @@ native: $(TOOLS) $(UCX)
 
 test: lint cargo-test jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_4) pytest
 
-cargo-test: $(UCX)
-	FIRESTEEL_UCX=$(UCX) cargo test --workspace
+cargo-test:
+	cargo test --workspace
 
 # make pytest ARGS='tests/test_python_api.py -k pipeline'
-pytest: $(TOOLS) $(SPARK_DIR)
+pytest: $(TOOLS) $(SPARK_DIR) $(UCX)
 	$(PYTHON) -m pytest $(ARGS)
 
 # make suite SUITE=firesteel.ml.clustering.BadInputSuite ARGS='-z weight'
@@ -74,6 +75,15 @@ suite: $(SPARK_DIR)
 
 soak: jar $(SPARK_DIR)
 	$(PYTHON) -m pytest -m soak $(ARGS)
+
+# The unsafe code under AddressSanitizer, which needs `rustup toolchain install nightly`. The
+# unit tests cover the kernels and blocks; real ranks cover the UCX wrapper.
+SANITIZED := RUSTFLAGS=-Zsanitizer=address CARGO_TARGET_DIR=target/sanitized cargo +nightly
+sanitize: $(TOOLS) $(UCX)
+	$(SANITIZED) test --workspace --target $(RUST_TARGET) --lib --tests
+	$(SANITIZED) build --workspace --target $(RUST_TARGET) --example rank
+	FIRESTEEL_RANK=target/sanitized/$(RUST_TARGET)/debug/examples/rank $(PYTHON) -m pytest \
+		$(addprefix tests/comm/test_,collectives.py peer_failures.py strangers.py)
 
 lint: $(TOOLS) $(CACHE)/spark-$(SPARK_3)
 	cargo fmt --all --check

@@ -18,7 +18,10 @@ from rattler import Client, Gateway
 from rattler.package_streaming import download_and_extract
 
 # Both are builds for glibc 2.17.
-UCX = ("ucx ==1.22.0 h0b9aa6c_1", "2863749b3d3c15f9c3c265907d16fddaf7d2c798e083fcba0c2cbadc3ab33df2")
+UCX = (
+    "ucx ==1.22.0 h0b9aa6c_1",
+    "2863749b3d3c15f9c3c265907d16fddaf7d2c798e083fcba0c2cbadc3ab33df2",
+)
 PATCHELF = (
     "patchelf ==0.19.2 hee9eb32_0",
     "74ba13a7cd793cae441317d1963f824b1c45f49adde34f9801b3c766986592c5",

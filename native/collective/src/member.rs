@@ -68,7 +68,14 @@ impl Member {
         let notices = data.split_off(NOTICE_BYTES);
         let session = Session { token: options.token, attempt: options.attempt };
         let (release, piece_bytes) = (ucx.release(), piece_bytes(&data) as u32);
-        let address = Address { session, version: release, piece_bytes, pid: process::id(), worker: &address }.encode();
+        let address = Address {
+            session,
+            version: release,
+            piece_bytes,
+            pid: process::id(),
+            worker: &address,
+        }
+        .encode();
         Ok(Self {
             notices,
             data,
@@ -128,7 +135,9 @@ impl Member {
     fn reach(&mut self, rank: usize, address: &Address) -> Result<Partner, Error> {
         // SAFETY: `check` found the address whole and of our release.
         match unsafe { Endpoint::new(&self.worker, address.worker) } {
-            Ok(endpoint) => Ok(Partner::new(rank, address.pid, endpoint, self.notices.split_off(HEADER_BYTES))),
+            Ok(endpoint) => {
+                Ok(Partner::new(rank, address.pid, endpoint, self.notices.split_off(HEADER_BYTES)))
+            }
             Err(status) => {
                 // The fault may be ours.
                 check_descriptors()?;

@@ -58,9 +58,12 @@ pub(crate) fn open(ucx: &'static Ucx, options: &Options) -> Result<Opened, Error
     let reason = match attempt(best) {
         Ok(mut opened) => {
             // UCX drops this one without a word.
-            let has_shared_memory = opened.worker.context.resources().contains(&SHARED_MEMORY.into());
+            let has_shared_memory =
+                opened.worker.context.resources().contains(&SHARED_MEMORY.into());
             if options.transports.is_none() && !has_shared_memory {
-                opened.warnings.push(slower("without shared memory", "/dev/shm has under 16 MiB free"));
+                opened
+                    .warnings
+                    .push(slower("without shared memory", "/dev/shm has under 16 MiB free"));
             }
             return Ok(opened);
         }

@@ -35,7 +35,18 @@ pub(crate) struct Partner {
 impl Partner {
     pub(crate) fn new(rank: usize, pid: u32, endpoint: Endpoint, outbox: Buffer) -> Self {
         let (heard, silence) = (Heard::Nothing, Duration::ZERO);
-        Self { rank, endpoint, lanes: Vec::new(), pid, is_zombie: false, sequence: 0, heard, silence, unsent: None, outbox }
+        Self {
+            rank,
+            endpoint,
+            lanes: Vec::new(),
+            pid,
+            is_zombie: false,
+            sequence: 0,
+            heard,
+            silence,
+            unsent: None,
+            outbox,
+        }
     }
 
     /// Queues a notice for `flush`, in place of any that has not left yet, and takes a pulse.
@@ -67,8 +78,8 @@ impl Partner {
     pub(crate) fn check(&self, timeout: Duration) -> Result<(), Error> {
         self.endpoint.check().map_err(|status| self.broken(status))?;
         if self.is_zombie {
- return Err(Fault::Lost.of(self.rank, "its process has ended"));
-}
+            return Err(Fault::Lost.of(self.rank, "its process has ended"));
+        }
         if self.silence < timeout {
             return Ok(());
         }

@@ -40,8 +40,8 @@ impl Endpoint {
         };
         let mut handle = ptr::null_mut();
         // SAFETY: the caller vouches for the address, and `status` lives until we have closed.
-        worker
-            .check(unsafe { (worker.api().ucp_ep_create)(worker.handle, &params, &mut handle) })?;
+        let code = unsafe { (worker.api().ucp_ep_create)(worker.handle, &params, &mut handle) };
+        worker.check(code)?;
         Ok(Self { handle, status, worker: Rc::clone(worker) })
     }
 
