@@ -1,0 +1,78 @@
+use std::io;
+use std::path::PathBuf;
+
+use crate::MAX_COLUMNS;
+
+/// Why rows could not be stored or read.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The user's data is at fault.
+    #[error("{problem}")]
+    BadRow {
+        /// Counted from 0 within the partition.
+        row: u64,
+        /// What is wrong with it.
+        problem: Problem,
+    },
+    /// The caller is at fault.
+    #[error("the arrays of a batch of rows do not agree in length")]
+    MalformedBatch,
+    /// Memory that cannot live on disk does not fit the budget.
+    #[error(
+        "{purpose} need {} MiB of native memory, but only {} MiB of the budget of {} MiB can be \
+         freed for them",
+        .needed.div_ceil(1 << 20), .available >> 20, .limit >> 20
+    )]
+    OverBudget {
+        /// What the memory was for.
+        purpose: &'static str,
+        /// Bytes asked for.
+        needed: u64,
+        /// Bytes left after all rows were spilled.
+        available: u64,
+        /// The whole budget in bytes.
+        limit: u64,
+    },
+    /// The operating system refused memory.
+    #[error("cannot allocate {bytes} bytes of native memory: {source}")]
+    Allocation {
+        /// Bytes asked for.
+        bytes: usize,
+        /// The system's reason.
+        source: io::Error,
+    },
+    /// Writing or reading a spill file failed.
+    #[error("cannot spill rows beyond the native memory budget to {}: {source}", .directory.display())]
+    Spill {
+        /// Where the file is.
+        directory: PathBuf,
+        /// The system's reason, such as a full disk.
+        source: io::Error,
+    },
+    /// Rows have to spill and the store has no directory.
+    #[error("the rows do not fit the native memory budget, and there is no directory to spill to")]
+    NowhereToSpill,
+    /// Bytes that are no [`Summary`](crate::Summary).
+    #[error("a partition's summary is unreadable: {0}")]
+    BadSummary(#[from] postcard::Error),
+}
+
+/// What is wrong with a row. Where MLlib has a message, users match on it, so ours starts with it.
+#[derive(Clone, Copy, Debug, PartialEq, thiserror::Error)]
+#[allow(missing_docs, reason = "the messages say it")]
+pub enum Problem {
+    #[error("Vector values MUST NOT be NaN or Infinity, but got {value} at index {index}")]
+    NotFinite { index: usize, value: f64 },
+    #[error("Weights MUST NOT be Null or NaN")]
+    NanWeight,
+    #[error("Weights MUST NOT be Negative or Infinity, but got {0}")]
+    WeightOutOfRange(f64),
+    #[error("Cosine distance is not defined for zero-length vectors.")]
+    NoDirection,
+    #[error("Sparse indices must increase and lie within the vector's size")]
+    BadIndices,
+    #[error("All rows must have the same length, but got {found} after rows of length {expected}")]
+    Ragged { expected: usize, found: usize },
+    #[error("Rows may have at most {MAX_COLUMNS} columns, but got {0}")]
+    TooWide(usize),
+}

@@ -1,0 +1,142 @@
+//! How a block's rows lie in one run of bytes, in memory and on disk alike.
+
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
+
+use crate::batch::Survey;
+use crate::rows::Stored;
+use crate::{Batch, Rows, Values};
+
+#[derive(Clone, Copy, PartialEq)]
+enum Form {
+    F64,
+    F32,
+    Sparse,
+}
+
+/// The sections of a block, in the order in which they are stored.
+#[derive(Clone, Copy)]
+enum Section {
+    Values,
+    Weights,
+    Norms,
+    Indices,
+    Offsets,
+    SparseFlags,
+}
+
+const SECTIONS: usize = Section::SparseFlags as usize + 1;
+
+#[derive(Clone, Copy)]
+pub(crate) struct Layout {
+    pub rows: usize,
+    columns: usize,
+    form: Form,
+    lengths: [usize; SECTIONS],
+}
+
+impl Layout {
+    pub(crate) fn choose(batch: &Batch, survey: &Survey, norms: &[f64]) -> Self {
+        let (rows, entries) = (batch.entries.len(), batch.value_count());
+        let cells = rows * batch.columns;
+        // Sparse rows are expanded only if at least half of the cells are given anyway.
+        let (form, value_bytes) = match survey.values.fit_f32 {
+            _ if 2 * entries < cells => (Form::Sparse, 8 * entries),
+            true => (Form::F32, 4 * cells),
+            false => (Form::F64, 8 * cells),
+        };
+        let only_if = |present: bool, bytes: usize| if present { bytes } else { 0 };
+        let lengths = [
+            value_bytes,
+            only_if(batch.weights.is_some(), 8 * rows),
+            8 * norms.len(),
+            only_if(form == Form::Sparse, 4 * entries),
+            only_if(form == Form::Sparse, 4 * (rows + 1)),
+            only_if(survey.has_sparse_rows, rows),
+        ];
+        Self { rows, columns: batch.columns, form, lengths }
+    }
+
+    pub(crate) fn bytes(&self) -> usize {
+        self.start(SECTIONS)
+    }
+
+    /// Fills zeroed `bytes` from the batch that this layout was chosen for.
+    pub(crate) fn write(&self, batch: &Batch, norms: &[f64], bytes: &mut [u8]) {
+        match self.form {
+            Form::F64 => self.write_dense(batch, self.section_mut(Section::Values, bytes), |x| x),
+            Form::F32 => {
+                self.write_dense(batch, self.section_mut(Section::Values, bytes), |x| x as f32);
+            }
+            Form::Sparse => self.write_sparse(batch, bytes),
+        }
+        let weights = batch.weights.unwrap_or_default();
+        self.section_mut(Section::Weights, bytes).copy_from_slice(weights);
+        self.section_mut(Section::Norms, bytes).copy_from_slice(norms);
+        let flags = self.section_mut(Section::SparseFlags, bytes).iter_mut();
+        flags.zip(batch.entries).for_each(|(flag, &entries)| *flag = u8::from(entries >= 0));
+    }
+
+    pub(crate) fn read<'a>(&self, bytes: &'a [u8]) -> Rows<'a> {
+        let values = match self.form {
+            Form::F64 => Stored::F64(self.section(Section::Values, bytes)),
+            Form::F32 => Stored::F32(self.section(Section::Values, bytes)),
+            Form::Sparse => Stored::Sparse {
+                offsets: self.section(Section::Offsets, bytes),
+                indices: self.section(Section::Indices, bytes),
+                values: self.section(Section::Values, bytes),
+            },
+        };
+        Rows {
+            len: self.rows,
+            columns: self.columns,
+            values,
+            weights: self.section(Section::Weights, bytes),
+            norms: self.section(Section::Norms, bytes),
+            sparse_flags: self.section(Section::SparseFlags, bytes),
+        }
+    }
+
+    fn write_dense<T>(&self, batch: &Batch, cells: &mut [T], convert: impl Fn(f64) -> T) {
+        match batch.values {
+            Values::F32(values) => {
+                cells.iter_mut().zip(values).for_each(|(cell, &x)| *cell = convert(x.into()));
+            }
+            Values::F64(values) if values.len() == cells.len() => {
+                cells.iter_mut().zip(values).for_each(|(cell, &x)| *cell = convert(x));
+            }
+            Values::F64(_) => {
+                for (cells, row) in cells.chunks_exact_mut(self.columns).zip(batch.rows()) {
+                    row.for_each(|column, x| cells[column] = convert(x));
+                }
+            }
+        }
+    }
+
+    fn write_sparse(&self, batch: &Batch, bytes: &mut [u8]) {
+        let mut indices = Vec::with_capacity(batch.value_count());
+        let mut values = Vec::with_capacity(batch.value_count());
+        let mut offsets = vec![0];
+        for row in batch.rows() {
+            row.for_each(|column, x| {
+                indices.push(column as u32);
+                values.push(x);
+            });
+            offsets.push(indices.len() as u32);
+        }
+        self.section_mut(Section::Values, bytes).copy_from_slice(&values);
+        self.section_mut(Section::Indices, bytes).copy_from_slice(&indices);
+        self.section_mut(Section::Offsets, bytes).copy_from_slice(&offsets);
+    }
+
+    fn start(&self, section: usize) -> usize {
+        self.lengths[..section].iter().map(|length| length.next_multiple_of(8)).sum()
+    }
+
+    fn section<'a, T: Pod>(&self, section: Section, bytes: &'a [u8]) -> &'a [T] {
+        cast_slice(&bytes[self.start(section as usize)..][..self.lengths[section as usize]])
+    }
+
+    fn section_mut<'a, T: Pod>(&self, section: Section, bytes: &'a mut [u8]) -> &'a mut [T] {
+        cast_slice_mut(&mut bytes[self.start(section as usize)..][..self.lengths[section as usize]])
+    }
+}

@@ -1,0 +1,130 @@
+//! The blocks of one input partition, and what the driver needs to know about them.
+
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::layout::Layout;
+use crate::pages::Pages;
+use crate::{Batch, Block, Error, Magnitudes, Problem, Row, Store};
+
+/// Facts about a partition that depend on its rows alone.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Summary {
+    /// Its position in the input.
+    pub index: u32,
+    /// How many rows it has.
+    pub rows: u64,
+    /// The length of each; zero if there is none.
+    pub columns: usize,
+    /// Tells whether a recomputed partition has the same rows in the same order.
+    pub hash: u64,
+    /// How many values were given: all of a dense row's, and a sparse row's entries.
+    pub entries: u64,
+    /// Whether any row was given as a sparse vector.
+    pub has_sparse_rows: bool,
+    /// Of the values.
+    pub values: Magnitudes,
+    /// Of the weights.
+    pub weights: Magnitudes,
+    /// Of the norms that are kept; see [`Rows::norm`](crate::Rows::norm).
+    pub norms: Magnitudes,
+}
+
+impl Summary {
+    /// The form in which it travels.
+    pub fn to_bytes(&self) -> Vec<u8> {
+        postcard::to_stdvec(self).expect("plain numbers serialise")
+    }
+
+    /// Reads [`Summary::to_bytes`].
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, Error> {
+        Ok(postcard::from_bytes(bytes)?)
+    }
+}
+
+/// The rows of one input partition, in order.
+pub struct Partition {
+    summary: Summary,
+    blocks: Vec<Arc<Block>>,
+}
+
+impl Partition {
+    /// Its summary.
+    pub fn summary(&self) -> &Summary {
+        &self.summary
+    }
+
+    /// Its blocks, in order.
+    pub fn blocks(&self) -> &[Arc<Block>] {
+        &self.blocks
+    }
+}
+
+/// Collects the batches of one partition.
+pub struct PartitionBuilder {
+    store: Arc<Store>,
+    needs_direction: bool,
+    partition: Partition,
+}
+
+impl PartitionBuilder {
+    /// Starts partition `index`. With `needs_direction`, norms are kept and zero rows are refused.
+    pub fn new(store: Arc<Store>, index: u32, needs_direction: bool) -> Self {
+        let summary = Summary {
+            index,
+            rows: 0,
+            columns: 0,
+            hash: 0,
+            entries: 0,
+            has_sparse_rows: false,
+            values: Magnitudes::NONE,
+            weights: Magnitudes::NONE,
+            norms: Magnitudes::NONE,
+        };
+        Self { store, needs_direction, partition: Partition { summary, blocks: Vec::new() } }
+    }
+
+    /// Validates and stores the next rows. After an error, none of them is stored.
+    pub fn push(&mut self, batch: Batch) -> Result<(), Error> {
+        if batch.entries.is_empty() {
+            return Ok(());
+        }
+        let summary = &mut self.partition.summary;
+        if summary.rows > 0 && summary.columns != batch.columns {
+            let problem = Problem::Ragged { expected: summary.columns, found: batch.columns };
+            return Err(Error::BadRow { row: summary.rows, problem });
+        }
+        let survey = batch.validate(summary.rows)?;
+        let keeps_norms = self.needs_direction || survey.has_sparse_rows;
+        let norms = if keeps_norms { batch.rows().map(Row::norm).collect() } else { Vec::new() };
+        if let Some(row) = norms.iter().position(|&norm| self.needs_direction && norm == 0.0) {
+            let row = summary.rows + row as u64;
+            return Err(Error::BadRow { row, problem: Problem::NoDirection });
+        }
+
+        let layout = Layout::choose(&batch, &survey, &norms);
+        let mut pages = Pages::zeroed(layout.bytes())?;
+        layout.write(&batch, &norms, pages.bytes_mut());
+        self.partition.blocks.push(Block::new(&self.store, layout, pages)?);
+
+        let overflowed = Magnitudes { largest: f64::INFINITY, ..Magnitudes::NONE };
+        *summary = Summary {
+            index: summary.index,
+            rows: summary.rows + batch.entries.len() as u64,
+            columns: batch.columns,
+            hash: batch.hash(summary.hash),
+            entries: summary.entries + batch.value_count() as u64,
+            has_sparse_rows: summary.has_sparse_rows || survey.has_sparse_rows,
+            values: summary.values.union(survey.values),
+            weights: summary.weights.union(survey.weights),
+            norms: summary.norms.union(Magnitudes::of(&norms).unwrap_or(overflowed)),
+        };
+        Ok(())
+    }
+
+    /// The finished partition.
+    pub fn finish(self) -> Arc<Partition> {
+        Arc::new(self.partition)
+    }
+}

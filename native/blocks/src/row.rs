@@ -1,0 +1,61 @@
+/// A borrowed row. Which form it has says how it is stored, and nothing about its values.
+#[derive(Clone, Copy, Debug)]
+pub enum Row<'a> {
+    /// Every column.
+    F64(&'a [f64]),
+    /// Every column, where f32 holds them exactly.
+    F32(&'a [f32]),
+    /// Increasing columns, and their values; the others are zero.
+    Sparse(&'a [u32], &'a [f64]),
+}
+
+impl<'a> Row<'a> {
+    /// Visits the stored entries in column order.
+    #[inline(always)]
+    pub fn for_each(self, mut visit: impl FnMut(usize, f64)) {
+        match self {
+            Self::F64(values) => values.iter().enumerate().for_each(|(at, &x)| visit(at, x)),
+            Self::F32(values) => values.iter().enumerate().for_each(|(at, &x)| visit(at, x.into())),
+            Self::Sparse(columns, values) => {
+                columns.iter().zip(values).for_each(|(&at, &x)| visit(at as usize, x));
+            }
+        }
+    }
+
+    /// The column and value of the stored entry at `position`.
+    #[inline(always)]
+    pub fn entry(self, position: usize) -> Option<(usize, f64)> {
+        match self {
+            Self::F64(values) => Some((position, *values.get(position)?)),
+            Self::F32(values) => Some((position, (*values.get(position)?).into())),
+            Self::Sparse(columns, values) => {
+                Some((*columns.get(position)? as usize, values[position]))
+            }
+        }
+    }
+
+    /// Every column as f64, using `scratch` unless the row is stored that way.
+    #[inline(always)]
+    pub fn to_dense<'b>(self, columns: usize, scratch: &'b mut Vec<f64>) -> &'b [f64]
+    where
+        'a: 'b,
+    {
+        scratch.clear();
+        match self {
+            Self::F64(values) => return values,
+            Self::F32(values) => scratch.extend(values.iter().map(|&x| f64::from(x))),
+            Self::Sparse(..) => {
+                scratch.resize(columns, 0.0);
+                self.for_each(|at, x| scratch[at] = x);
+            }
+        }
+        scratch
+    }
+
+    /// The Euclidean length, summed in column order as MLlib sums it.
+    pub fn norm(self) -> f64 {
+        let mut squares = 0.0;
+        self.for_each(|_, x| squares += x * x);
+        squares.sqrt()
+    }
+}

@@ -1,0 +1,77 @@
+use crate::Row;
+
+#[derive(Clone, Copy)]
+pub(crate) enum Stored<'a> {
+    F64(&'a [f64]),
+    F32(&'a [f32]),
+    Sparse { offsets: &'a [u32], indices: &'a [u32], values: &'a [f64] },
+}
+
+/// Borrowed rows of equal length, such as those of an open block.
+#[derive(Clone, Copy)]
+pub struct Rows<'a> {
+    pub(crate) len: usize,
+    pub(crate) columns: usize,
+    pub(crate) values: Stored<'a>,
+    pub(crate) weights: &'a [f64],
+    pub(crate) norms: &'a [f64],
+    pub(crate) sparse_flags: &'a [u8],
+}
+
+impl<'a> Rows<'a> {
+    /// Unweighted rows that lie back to back in `values`, one for each of `norms`.
+    pub fn dense(columns: usize, values: &'a [f64], norms: &'a [f64]) -> Self {
+        let values = Stored::F64(values);
+        Self { len: norms.len(), columns, values, weights: &[], norms, sparse_flags: &[] }
+    }
+
+    /// Like [`Rows::dense`], but row `i` has the entries `offsets[i]..offsets[i + 1]` alone.
+    pub fn compressed(
+        columns: usize,
+        offsets: &'a [u32],
+        indices: &'a [u32],
+        values: &'a [f64],
+        norms: &'a [f64],
+    ) -> Self {
+        Self {
+            values: Stored::Sparse { offsets, indices, values },
+            ..Self::dense(columns, &[], norms)
+        }
+    }
+
+    /// How many rows there are.
+    pub fn count(&self) -> usize {
+        self.len
+    }
+
+    /// The row at `index`.
+    #[inline(always)]
+    pub fn row(&self, index: usize) -> Row<'a> {
+        match self.values {
+            Stored::F64(values) => Row::F64(&values[index * self.columns..][..self.columns]),
+            Stored::F32(values) => Row::F32(&values[index * self.columns..][..self.columns]),
+            Stored::Sparse { offsets, indices, values } => {
+                let span = offsets[index] as usize..offsets[index + 1] as usize;
+                Row::Sparse(&indices[span.clone()], &values[span])
+            }
+        }
+    }
+
+    /// The row's weight; one if the input has none.
+    #[inline(always)]
+    pub fn weight(&self, index: usize) -> f64 {
+        self.weights.get(index).copied().unwrap_or(1.0)
+    }
+
+    /// [`Row::norm`], kept if the partition needs directions or the block has sparse rows.
+    #[inline(always)]
+    pub fn norm(&self, index: usize) -> Option<f64> {
+        self.norms.get(index).copied()
+    }
+
+    /// Whether the row was given as a sparse vector, however it is stored.
+    #[inline(always)]
+    pub fn arrived_sparse(&self, index: usize) -> bool {
+        self.sparse_flags.get(index) == Some(&1)
+    }
+}

@@ -1,0 +1,153 @@
+//! The spill files of one data set.
+
+use std::fs::File;
+use std::io;
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
+
+use aes::cipher::{KeyIvInit, StreamCipher};
+
+use crate::pages::Pages;
+use crate::{Budget, Error};
+
+type Cipher = ctr::Ctr64BE<aes::Aes256>;
+
+/// How much is encrypted at a time, so that spilling needs no second copy of a block.
+const CIPHER_CHUNK: usize = 64 << 10;
+
+/// Where the blocks of one data set live: in memory under the budget, else in spill files.
+///
+/// The files have no name, so they vanish with the store or with the process, however it ends.
+pub struct Store {
+    budget: Arc<Budget>,
+    disks: Vec<Disk>,
+    encrypt: bool,
+    spilled_blocks: AtomicUsize,
+}
+
+struct Disk {
+    directory: PathBuf,
+    file: OnceLock<SpillFile>,
+    length: AtomicU64,
+}
+
+struct SpillFile {
+    file: File,
+    /// Random, and never stored anywhere else.
+    key: Option<[u8; 32]>,
+}
+
+/// Where one block is on disk.
+#[derive(Clone, Copy)]
+pub(crate) struct Extent {
+    disk: usize,
+    offset: u64,
+    len: usize,
+}
+
+impl Store {
+    /// A store that spills to `directories` in turn, with AES-256 in counter mode if `encrypt`.
+    pub fn new(budget: Arc<Budget>, directories: Vec<PathBuf>, encrypt: bool) -> Arc<Self> {
+        let disk = |directory| Disk { directory, file: OnceLock::new(), length: AtomicU64::new(0) };
+        let disks = directories.into_iter().map(disk).collect();
+        Arc::new(Self { budget, disks, encrypt, spilled_blocks: AtomicUsize::new(0) })
+    }
+
+    /// Bytes written to disk so far.
+    pub fn spilled_bytes(&self) -> u64 {
+        self.disks.iter().map(|disk| disk.length.load(Ordering::Relaxed)).sum()
+    }
+
+    pub(crate) fn budget(&self) -> &Arc<Budget> {
+        &self.budget
+    }
+
+    pub(crate) fn write(&self, bytes: &[u8]) -> Result<Extent, Error> {
+        let turn = self.spilled_blocks.fetch_add(1, Ordering::Relaxed);
+        let index = turn.checked_rem(self.disks.len()).ok_or(Error::NowhereToSpill)?;
+        let disk = &self.disks[index];
+        let offset = disk.length.fetch_add(bytes.len() as u64, Ordering::Relaxed);
+        let written = disk.open(self.encrypt).and_then(|file| file.write(offset, bytes));
+        written.map_err(|source| disk.error(source))?;
+        Ok(Extent { disk: index, offset, len: bytes.len() })
+    }
+
+    pub(crate) fn read(&self, extent: Extent) -> Result<Pages, Error> {
+        let disk = &self.disks[extent.disk];
+        let mut pages = Pages::zeroed(extent.len)?;
+        let file = disk.file.get().expect("an extent's file is open");
+        file.read(extent.offset, pages.bytes_mut()).map_err(|source| disk.error(source))?;
+        Ok(pages)
+    }
+}
+
+impl Disk {
+    fn open(&self, encrypt: bool) -> io::Result<&SpillFile> {
+        if let Some(file) = self.file.get() {
+            return Ok(file);
+        }
+        let mut key = encrypt.then_some([0; 32]);
+        if let Some(key) = &mut key {
+            getrandom::fill(key).map_err(|error| io::Error::other(error.to_string()))?;
+        }
+        let file = tempfile::tempfile_in(&self.directory)?;
+        Ok(self.file.get_or_init(|| SpillFile { file, key }))
+    }
+
+    fn error(&self, source: io::Error) -> Error {
+        Error::Spill { directory: self.directory.clone(), source }
+    }
+}
+
+impl SpillFile {
+    /// An offset is written once, so it serves as the nonce.
+    fn cipher(&self, offset: u64) -> Option<Cipher> {
+        let nonce = (u128::from(offset) << 64).to_be_bytes();
+        self.key.map(|key| Cipher::new(&key.into(), &nonce.into()))
+    }
+
+    fn write(&self, offset: u64, bytes: &[u8]) -> io::Result<()> {
+        let Some(mut cipher) = self.cipher(offset) else {
+            return self.file.write_all_at(bytes, offset);
+        };
+        for (plain, at) in bytes.chunks(CIPHER_CHUNK).zip((offset..).step_by(CIPHER_CHUNK)) {
+            let mut chunk = plain.to_vec();
+            cipher.apply_keystream(&mut chunk);
+            self.file.write_all_at(&chunk, at)?;
+        }
+        Ok(())
+    }
+
+    fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(bytes, offset)?;
+        if let Some(mut cipher) = self.cipher(offset) {
+            cipher.apply_keystream(bytes);
+        }
+        Ok(())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn on_disk(store: &Store, extent: Extent) -> Vec<u8> {
+        let mut raw = vec![0; extent.len];
+        store.disks[0].file.get().unwrap().file.read_exact_at(&mut raw, extent.offset).unwrap();
+        raw
+    }
+
+    #[test]
+    fn encrypted_blocks_read_back_but_differ_on_disk() {
+        let plain = vec![7; 3 * CIPHER_CHUNK + 5];
+        for encrypt in [false, true] {
+            let store = Store::new(Budget::new(0), vec![std::env::temp_dir()], encrypt);
+            let [first, second] = [(); 2].map(|()| store.write(&plain).unwrap());
+            assert_eq!(store.read(second).unwrap().bytes(), plain);
+            assert_eq!(on_disk(&store, first) != plain, encrypt);
+            assert_eq!(on_disk(&store, first) != on_disk(&store, second), encrypt);
+        }
+    }
+}

@@ -1,0 +1,138 @@
+//! Loading, validation, the budget and spilling, through the public interface.
+
+use std::sync::Arc;
+
+use firesteel_blocks::*;
+
+fn dense<'a>(columns: usize, entries: &'a [i32], values: &'a [f64]) -> Batch<'a> {
+    Batch { columns, entries, values: Values::F64(values), indices: &[], weights: None }
+}
+
+fn builder(budget: &Arc<Budget>, needs_direction: bool) -> PartitionBuilder {
+    let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], false);
+    PartitionBuilder::new(store, 0, needs_direction)
+}
+
+fn load(budget: &Arc<Budget>, batches: &[Batch]) -> Arc<Partition> {
+    let mut builder = builder(budget, false);
+    batches.iter().for_each(|batch| builder.push(*batch).unwrap());
+    builder.finish()
+}
+
+fn cells(partition: &Partition) -> Vec<f64> {
+    let mut cells = Vec::new();
+    for block in partition.blocks() {
+        let open = block.open().unwrap();
+        for index in 0..block.row_count() {
+            let row = open.rows().row(index);
+            cells.extend(row.to_dense(partition.summary().columns, &mut Vec::new()));
+        }
+    }
+    cells
+}
+
+#[test]
+fn rows_that_f32_holds_take_half_the_memory() {
+    let bytes = |value: f64| {
+        let budget = Budget::new(1 << 30);
+        let partition = load(&budget, &[dense(10, &[DENSE_ROW; 100], &[value; 1000])]);
+        assert_eq!(cells(&partition), [value; 1000]);
+        budget.used()
+    };
+    assert_eq!([0.5, 0.1, 1e300, 1e-300].map(bytes), [4000, 8000, 8000, 8000]);
+}
+
+#[test]
+fn sparse_rows_stay_sparse() {
+    let budget = Budget::new(1 << 30);
+    let batch = Batch { indices: &[5, 200_000, 7], ..dense(1 << 18, &[2, 0, 1], &[3.0, 4.0, 0.1]) };
+    let partition = load(&budget, &[batch]);
+    assert!(budget.used() < 200);
+    let open = partition.blocks()[0].open().unwrap();
+    assert!(matches!(open.rows().row(0), Row::Sparse([5, 200_000], [3.0, 4.0])));
+    assert_eq!(open.rows().norm(0), Some(5.0));
+}
+
+#[test]
+fn mixed_rows_keep_their_values_weights_and_kind() {
+    let batch = Batch {
+        indices: &[1],
+        weights: Some(&[2.0, 0.0]),
+        ..dense(3, &[1, DENSE_ROW], &[0.1, 1.0, 2.0, 3.0])
+    };
+    let partition = load(&Budget::new(1 << 20), &[batch]);
+    assert_eq!(cells(&partition), [0.0, 0.1, 0.0, 1.0, 2.0, 3.0]);
+    let open = partition.blocks()[0].open().unwrap();
+    let facts = [0, 1].map(|row| (open.rows().arrived_sparse(row), open.rows().weight(row)));
+    assert_eq!(facts, [(true, 2.0), (false, 0.0)]);
+}
+
+#[test]
+fn bad_rows_are_named_with_their_position() {
+    let two = |values| dense(2, &[DENSE_ROW; 2], values);
+    let weighted = |weights| Batch { weights: Some(weights), ..two(&[1.0; 4]) };
+    let sparse = |indices| Batch { indices, ..dense(2, &[DENSE_ROW, 2], &[1.0; 4]) };
+    let cases = [
+        (two(&[1.0, 1.0, 1.0, f64::NAN]), 3, "NaN or Infinity, but got NaN at index 1"),
+        (two(&[f64::NEG_INFINITY, 1.0, 1.0, 1.0]), 2, "Vector values MUST NOT be NaN or Infinity"),
+        (two(&[1.0, 1.0, 0.0, 0.0]), 3, "Cosine distance is not defined for zero-length vectors."),
+        (weighted(&[1.0, f64::NAN]), 3, "Weights MUST NOT be Null or NaN"),
+        (weighted(&[-1.0, 1.0]), 2, "Weights MUST NOT be Negative or Infinity"),
+        (weighted(&[1.0, f64::INFINITY]), 3, "Weights MUST NOT be Negative or Infinity"),
+        (sparse(&[1, 1]), 3, "indices"),
+        (sparse(&[0, 2]), 3, "indices"),
+        (sparse(&[-1, 0]), 3, "indices"),
+        (dense(1, &[DENSE_ROW], &[1.0]), 2, "same length"),
+    ];
+    for (batch, position, message) in cases {
+        let mut builder = builder(&Budget::new(1 << 20), true);
+        builder.push(two(&[1.0; 4])).unwrap();
+        let error = builder.push(batch).unwrap_err();
+        assert!(matches!(error, Error::BadRow { row, .. } if row == position), "{error:?}");
+        assert!(error.to_string().contains(message), "{error}");
+    }
+}
+
+#[test]
+fn lengths_that_disagree_are_refused() {
+    let batches = [dense(2, &[DENSE_ROW], &[1.0]), dense(2, &[1], &[1.0])];
+    for batch in batches {
+        let pushed = builder(&Budget::new(1 << 20), false).push(batch);
+        assert!(matches!(pushed, Err(Error::MalformedBatch)));
+    }
+}
+
+#[test]
+fn the_hash_sees_order_and_the_summary_travels() {
+    let summary = |values| {
+        load(&Budget::new(1 << 20), &[dense(1, &[DENSE_ROW; 2], values)]).summary().clone()
+    };
+    let first = summary(&[1.0, -8.0]);
+    assert_eq!(first, summary(&[1.0, -8.0]));
+    assert_ne!(first.hash, summary(&[-8.0, 1.0]).hash);
+    assert_eq!(first.values, Magnitudes { smallest: 1.0, largest: 8.0, fit_f32: true });
+    assert_eq!(Summary::from_bytes(&first.to_bytes()).unwrap(), first);
+}
+
+#[test]
+fn rows_spill_beyond_the_budget_and_yield_to_required_memory() {
+    let values: Vec<f64> = (0..50_000).map(|i| f64::from(i) + 0.1).collect();
+    let batches: Vec<_> = values.chunks(1000).map(|c| dense(10, &[DENSE_ROW; 100], c)).collect();
+    let budget = Budget::new(80_000);
+    let partition = load(&budget, &batches);
+    assert_eq!((budget.used(), cells(&partition)), (56_000, values.clone()));
+
+    let required = budget.require(70_000, "the test").unwrap();
+    assert_eq!((budget.used(), cells(&partition)), (78_000, values));
+    assert!(budget.try_cache(1000).is_none());
+    assert!(matches!(budget.require(20_000, "the test"), Err(Error::OverBudget { .. })));
+    drop((required, partition));
+    assert_eq!((budget.used(), budget.peak()), (0, 78_000));
+}
+
+#[test]
+fn a_failed_spill_names_the_directory() {
+    let store = Store::new(Budget::new(0), vec!["/no/such/place".into()], false);
+    let pushed = PartitionBuilder::new(store, 0, false).push(dense(1, &[DENSE_ROW], &[1.0]));
+    assert!(pushed.unwrap_err().to_string().contains("/no/such/place"));
+}
