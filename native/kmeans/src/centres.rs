@@ -1,0 +1,163 @@
+use std::collections::HashSet;
+use std::hash::{Hash, Hasher};
+
+use firesteel_blocks::{Row, Rows};
+use serde::{Deserialize, Serialize};
+
+use crate::distance::Point;
+use crate::error::{Error, Result};
+
+/// Centres, or candidates for them. Those of sparse data are kept sparse.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Centres {
+    columns: usize,
+    values: Vec<f64>,
+    compressed: Option<Compressed>,
+    /// What MLlib takes each norm to be, which for a cosine centre is exactly one.
+    norms: Vec<f64>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+struct Compressed {
+    offsets: Vec<u32>,
+    indices: Vec<u32>,
+}
+
+impl Centres {
+    pub(crate) fn empty(columns: usize, sparse: bool) -> Self {
+        let compressed = sparse.then(|| Compressed { offsets: vec![0], indices: Vec::new() });
+        Self { columns, values: Vec::new(), compressed, norms: Vec::new() }
+    }
+
+    /// None, stored as these are.
+    pub(crate) fn cleared(&self) -> Self {
+        Self::empty(self.columns, self.is_sparse())
+    }
+
+    /// How many there are.
+    #[allow(clippy::len_without_is_empty, reason = "a model always has a centre")]
+    pub fn len(&self) -> usize {
+        self.norms.len()
+    }
+
+    /// The length of each.
+    pub fn columns(&self) -> usize {
+        self.columns
+    }
+
+    /// Every column of the one at `index`.
+    pub fn to_dense(&self, index: usize) -> Vec<f64> {
+        self.row(index).to_dense(self.columns, &mut Vec::new()).to_vec()
+    }
+
+    pub(crate) fn is_sparse(&self) -> bool {
+        self.compressed.is_some()
+    }
+
+    pub(crate) fn bytes(&self) -> u64 {
+        (self.values.len() * if self.is_sparse() { 12 } else { 8 } + 12 * self.len()) as u64
+    }
+
+    #[inline(always)]
+    pub(crate) fn rows(&self) -> Rows<'_> {
+        match &self.compressed {
+            None => Rows::dense(self.columns, &self.values, &self.norms),
+            Some(Compressed { offsets, indices }) => {
+                Rows::compressed(self.columns, offsets, indices, &self.values, &self.norms)
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn row(&self, index: usize) -> Row<'_> {
+        self.rows().row(index)
+    }
+
+    #[inline(always)]
+    pub(crate) fn point(&self, index: usize) -> Point<'_> {
+        Point::of(&self.rows(), index)
+    }
+
+    pub(crate) fn norms(&self) -> &[f64] {
+        &self.norms
+    }
+
+    pub(crate) fn push(&mut self, row: Row) -> Result<()> {
+        self.push_with_norm(row, row.norm())
+    }
+
+    pub(crate) fn push_with_norm(&mut self, row: Row, norm: f64) -> Result<()> {
+        let (start, columns) = (self.values.len(), self.columns);
+        let too_large = || Error::Allocation(8 * (start + columns));
+        let room = match (row, &self.compressed) {
+            (Row::Sparse(indices, _), Some(_)) => indices.len(),
+            _ => columns,
+        };
+        self.values.try_reserve(room).map_err(|_| too_large())?;
+        if let Some(Compressed { offsets, indices }) = &mut self.compressed {
+            for_each_set(row, |column, value| {
+                indices.push(column as u32);
+                self.values.push(value);
+            });
+            offsets.push(indices.len().try_into().map_err(|_| too_large())?);
+        } else {
+            self.values.extend_from_slice(row.to_dense(columns, &mut Vec::new()));
+        }
+        self.norms.push(norm);
+        Ok(())
+    }
+
+    /// Those at `indices`, with their norms measured anew.
+    pub(crate) fn select(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {
+        let mut selected = self.cleared();
+        indices.into_iter().try_for_each(|index| selected.push(self.row(index)))?;
+        Ok(selected)
+    }
+
+    /// The first of each set of equal ones.
+    pub(crate) fn distinct(&self) -> Result<Self> {
+        let mut seen = HashSet::new();
+        self.select((0..self.len()).filter(|&index| seen.insert(Bits(self.row(index)))))
+    }
+
+    pub(crate) fn starts_with(&self, prefix: &Self) -> bool {
+        prefix.len() <= self.len()
+            && (0..prefix.len()).all(|index| Bits(self.row(index)) == Bits(prefix.row(index)))
+    }
+}
+
+/// Visits the entries other than +0. MLlib tells a dense vector's -0 from +0, so that one is kept.
+pub(crate) fn for_each_set(row: Row, mut visit: impl FnMut(usize, f64)) {
+    row.for_each(|column, value| {
+        if value.to_bits() != 0 {
+            visit(column, value);
+        }
+    });
+}
+
+/// Compares centres, bit for bit.
+struct Bits<'a>(Row<'a>);
+
+impl Bits<'_> {
+    fn parts(&self) -> (&[u32], &[u8]) {
+        match self.0 {
+            Row::F64(values) => (&[], bytemuck::cast_slice(values)),
+            Row::F32(values) => (&[], bytemuck::cast_slice(values)),
+            Row::Sparse(indices, values) => (indices, bytemuck::cast_slice(values)),
+        }
+    }
+}
+
+impl PartialEq for Bits<'_> {
+    fn eq(&self, other: &Self) -> bool {
+        self.parts() == other.parts()
+    }
+}
+
+impl Eq for Bits<'_> {}
+
+impl Hash for Bits<'_> {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.parts().hash(state);
+    }
+}

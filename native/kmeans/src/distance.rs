@@ -1,0 +1,167 @@
+//! The f64 expressions that decide which centre is nearest.
+//!
+//! Rounding settles near-ties, so [`Distance::decisive`] performs MLlib's operations in MLlib's
+//! order. Rust never fuses or reorders them, which also makes them the same on every CPU.
+
+use firesteel_blocks::{Row, Rows};
+use serde::{Deserialize, Serialize};
+
+/// MLlib trusts a sparse row's distance by norms up to this relative error.
+const BY_NORMS_PRECISION: f64 = 1e-6;
+
+/// MLlib's `distanceMeasure`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Distance {
+    /// The squared Euclidean distance.
+    Euclidean,
+    /// One minus the cosine. The rows must have been loaded with their directions.
+    Cosine,
+}
+
+/// A row or a centre, with what the expressions need besides its values.
+#[derive(Clone, Copy)]
+pub(crate) struct Point<'a> {
+    pub row: Row<'a>,
+    /// NaN for dense Euclidean rows, which do not need it.
+    pub norm: f64,
+    pub arrived_sparse: bool,
+}
+
+impl<'a> Point<'a> {
+    #[inline(always)]
+    pub(crate) fn of(rows: &Rows<'a>, index: usize) -> Self {
+        Self {
+            row: rows.row(index),
+            norm: rows.norm(index).unwrap_or(f64::NAN),
+            arrived_sparse: rows.arrived_sparse(index),
+        }
+    }
+}
+
+impl Distance {
+    /// The distance as MLlib computes it. A row's label is the first centre that minimises this.
+    pub(crate) fn decisive(self, point: Point, centre: Point) -> f64 {
+        self.decisive_given(point, centre, || dot(point.row, centre.row))
+    }
+
+    /// [`Distance::decisive`] for a caller that may know the dot product already.
+    #[inline(always)]
+    pub(crate) fn decisive_given(self, point: Point, centre: Point, dot: impl Fn() -> f64) -> f64 {
+        match self {
+            Self::Cosine => 1.0 - dot() / centre.norm / point.norm,
+            Self::Euclidean if point.arrived_sparse => by_norms(point, centre, dot()),
+            Self::Euclidean => squared_distance(point.row, centre.row),
+        }
+    }
+
+    /// The distance for costs. It may sum in another order than MLlib's, but always in the same.
+    #[inline(always)]
+    pub(crate) fn cost(self, point: Point, centre: Point) -> f64 {
+        match (point.row, centre.row) {
+            _ if point.arrived_sparse => self.decisive(point, centre),
+            (Row::F64(x), Row::F64(c)) => self.dense_cost(x, c, [centre.norm, point.norm]),
+            (Row::F32(x), Row::F64(c)) => self.dense_cost(x, c, [centre.norm, point.norm]),
+            _ => self.decisive(point, centre),
+        }
+    }
+
+    /// How far [`Distance::cost`] can lie from [`Distance::decisive`] near `cost`.
+    pub(crate) fn cost_error(self, cost: f64, columns: usize) -> f64 {
+        let size = if self == Self::Cosine { 4.0 } else { cost };
+        (columns + 4) as f64 * f64::EPSILON * size
+    }
+
+    /// What a row is multiplied by before it is added to its cluster's sum.
+    #[inline(always)]
+    pub(crate) fn factor(self, rows: &Rows, index: usize) -> f64 {
+        match self {
+            Self::Euclidean => rows.weight(index),
+            Self::Cosine => rows.weight(index) / Point::of(rows, index).norm,
+        }
+    }
+
+    #[inline(always)]
+    fn dense_cost<T: Copy + Into<f64>>(self, x: &[T], c: &[f64], norms: [f64; 2]) -> f64 {
+        match self {
+            Self::Euclidean => sum_in_lanes(x, c, |x, c| (x - c) * (x - c)),
+            Self::Cosine => 1.0 - sum_in_lanes(x, c, |x, c| x * c) / norms[0] / norms[1],
+        }
+    }
+}
+
+#[inline(always)]
+fn sum_in_lanes<T: Copy + Into<f64>>(x: &[T], c: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
+    let ((x, x_rest), (c, c_rest)) = (x.as_chunks::<8>(), c.as_chunks::<8>());
+    let mut sum = 0.0;
+    if !x.is_empty() {
+        let mut lanes = [0.0; 8];
+        for (x, c) in x.iter().zip(c) {
+            for lane in 0..8 {
+                lanes[lane] += term(x[lane].into(), c[lane]);
+            }
+        }
+        let [a, b, c, d, e, f, g, h] = lanes;
+        sum = ((a + e) + (c + g)) + ((b + f) + (d + h));
+    }
+    x_rest.iter().zip(c_rest).fold(sum, |sum, (&x, &c)| sum + term(x.into(), c))
+}
+
+/// ‖x‖² + ‖c‖² − 2 x·c, unless MLlib's estimate of its error is too large.
+#[inline(always)]
+fn by_norms(point: Point, centre: Point, dot: f64) -> f64 {
+    const EPSILON: f64 = f64::EPSILON;
+    let squares = centre.norm * centre.norm + point.norm * point.norm;
+    let gap = centre.norm - point.norm;
+    let distance = squares - 2.0 * dot;
+    if 2.0 * EPSILON * squares / (gap * gap + EPSILON) < BY_NORMS_PRECISION {
+        return distance;
+    }
+    let distance = distance.max(0.0);
+    if EPSILON * (squares + 2.0 * dot.abs()) / (distance + EPSILON) > BY_NORMS_PRECISION {
+        squared_distance(point.row, centre.row)
+    } else {
+        distance
+    }
+}
+
+/// Summed in column order.
+pub(crate) fn squared_distance(a: Row, b: Row) -> f64 {
+    let mut sum = 0.0;
+    for_each_pair(a, b, |x, y| sum += (x - y) * (x - y));
+    sum
+}
+
+/// Summed in column order.
+pub(crate) fn dot(a: Row, b: Row) -> f64 {
+    let mut sum = 0.0;
+    match (a, b) {
+        (_, Row::F64(dense)) => a.for_each(|column, x| sum += x * dense[column]),
+        (Row::Sparse(few, _), Row::Sparse(many, values)) if 8 * few.len() < many.len() => {
+            a.for_each(|column, x| {
+                if let Ok(at) = many.binary_search(&(column as u32)) {
+                    sum += x * values[at];
+                }
+            });
+        }
+        _ => for_each_pair(a, b, |x, y| sum += x * y),
+    }
+    sum
+}
+
+/// Visits, in order, both values of each column that either row stores.
+#[inline(always)]
+pub(crate) fn for_each_pair(a: Row, b: Row, mut visit: impl FnMut(f64, f64)) {
+    if let (Row::F64(_) | Row::F32(_), Row::F64(dense)) = (a, b) {
+        return a.for_each(|column, x| visit(x, dense[column]));
+    }
+    let mut next = 0;
+    a.for_each(|column, x| {
+        let mut other = 0.0;
+        while let Some((at, y)) = b.entry(next).filter(|&(at, _)| at <= column) {
+            next += 1;
+            if at == column { other = y } else { visit(0.0, y) }
+        }
+        visit(x, other);
+    });
+    (next..).map_while(|position| b.entry(position)).for_each(|(_, y)| visit(0.0, y));
+}

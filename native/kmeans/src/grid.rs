@@ -1,0 +1,143 @@
+//! Exact sums of f64 terms, held as integers.
+//!
+//! A term is cut into a few limbs, each a whole multiple of its own power of two. Limbs add and
+//! subtract without rounding or carries, so a sum depends neither on the order of its terms nor on
+//! terms that came and went.
+
+use serde::{Deserialize, Serialize};
+
+const MANTISSA_BITS: i32 = 52;
+const LOWEST_BIT: i32 = -1074;
+/// Terms stay below two to this power, or [`Grid::rounder`] would overflow.
+const HIGHEST_BIT: i32 = 970;
+
+/// Which bits each limb holds.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Grid {
+    /// The exponent of the first limb's unit.
+    low: i32,
+    /// Bits per limb; the rest of an i64 is room for the sum.
+    width: i32,
+    pub limbs: usize,
+}
+
+impl Grid {
+    /// For up to 2³¹ terms of any size that a fit allows.
+    pub(crate) const ANY: Self = Self { low: LOWEST_BIT, width: 32, limbs: 64 };
+
+    /// For up to `terms` terms that are zero, or within `smallest..=largest` in magnitude.
+    pub(crate) fn new(smallest: f64, largest: f64, fit_f32: bool, terms: u64) -> Self {
+        let fraction_bits = if fit_f32 { 23 } else { MANTISSA_BITS };
+        let low = (exponent(smallest.min(largest)) - fraction_bits).max(LOWEST_BIT);
+        let high = exponent(largest) + 1;
+        debug_assert!(high < HIGHEST_BIT);
+        let width = (terms.leading_zeros() as i32 - 1).clamp(1, MANTISSA_BITS - 1);
+        Self { low, width, limbs: ((high - low) / width + 1) as usize }
+    }
+
+    /// Cuts `term` into limbs, highest first.
+    #[inline(always)]
+    pub(crate) fn split(&self, mut term: f64, mut take: impl FnMut(usize, i64)) {
+        for limb in (0..self.limbs).rev() {
+            take(limb, cut(&mut term, self.rounder(limb)));
+        }
+    }
+
+    /// Adds `term` to one sum.
+    #[inline(always)]
+    pub(crate) fn add(&self, term: f64, sum: &mut [i64]) {
+        self.split(term, |limb, part| sum[limb] = sum[limb].wrapping_add(part));
+    }
+
+    /// Adds `terms` to as many sums, stored limb by limb, and leaves zeros in `terms`.
+    #[inline(always)]
+    pub(crate) fn add_each(&self, terms: &mut [f64], sums: &mut [i64]) {
+        for limb in (0..self.limbs).rev() {
+            let rounder = self.rounder(limb);
+            for (sum, term) in sums[limb * terms.len()..].iter_mut().zip(&mut *terms) {
+                *sum = sum.wrapping_add(cut(term, rounder));
+            }
+        }
+    }
+
+    /// The value of one limb of a sum. Add these from the highest limb down.
+    #[inline(always)]
+    pub(crate) fn value_of(&self, limb: usize, sum: i64) -> f64 {
+        sum as f64 * power_of_two(self.low + self.width * limb as i32)
+    }
+
+    /// The value of a sum.
+    pub(crate) fn value(&self, sum: &[i64]) -> f64 {
+        (0..self.limbs).rev().fold(0.0, |value, limb| value + self.value_of(limb, sum[limb]))
+    }
+
+    /// A number whose last place is the limb's unit.
+    #[inline(always)]
+    fn rounder(&self, limb: usize) -> f64 {
+        1.5 * power_of_two(self.low + self.width * limb as i32 + MANTISSA_BITS)
+    }
+}
+
+/// Removes the nearest multiple of `rounder`'s last place from `term`, and returns that multiple.
+/// Ties go to even, so a negated term gives negated limbs.
+#[inline(always)]
+fn cut(term: &mut f64, rounder: f64) -> i64 {
+    let rounded = *term + rounder;
+    *term -= rounded - rounder;
+    (rounded.to_bits() as i64).wrapping_sub(rounder.to_bits() as i64)
+}
+
+/// ⌊log₂ x⌋ for a normal `x`, and -1023 below.
+pub(crate) fn exponent(x: f64) -> i32 {
+    (x.abs().to_bits() >> MANTISSA_BITS) as i32 - 1023
+}
+
+/// For exponents from -1074 to 1023.
+#[inline(always)]
+pub(crate) fn power_of_two(exponent: i32) -> f64 {
+    f64::from_bits(match exponent {
+        -1022.. => ((exponent + 1023) as u64) << MANTISSA_BITS,
+        _ => 1 << (exponent - LOWEST_BIT),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::seeding::JavaRandom;
+
+    #[test]
+    fn a_small_term_survives_huge_ones_that_come_and_go() {
+        let mut random = JavaRandom::new(1);
+        for (low, high) in [(-1074, -1000), (-1074, 960), (-100, 100), (0, 1)] {
+            let mut draw = || {
+                let size = power_of_two(low + random.below((high - low) as usize) as i32);
+                (1.0 + random.unit()) * if random.unit() < 0.5 { size } else { -size }
+            };
+            let fitted = Grid::new(power_of_two(low), power_of_two(high), false, 1001);
+            for grid in [fitted, Grid::ANY] {
+                let (kept, passing) = (draw(), [(); 1000].map(|()| draw()));
+                let mut sum = vec![0; grid.limbs];
+                passing.iter().for_each(|&term| grid.add(term, &mut sum));
+                grid.add_each(&mut [kept], &mut sum);
+                passing.iter().rev().for_each(|&term| grid.add(-term, &mut sum));
+                assert_eq!(grid.value(&sum), kept);
+            }
+        }
+    }
+
+    #[test]
+    fn the_promised_number_of_largest_terms_does_not_overflow() {
+        for terms in [1, 1 << 12, (1 << 40) - 1] {
+            for bits in 0..60 {
+                let largest = power_of_two(bits).next_down();
+                let grid = Grid::new(0.25, largest, false, terms);
+                let mut sum = vec![0; grid.limbs];
+                grid.split(largest, |limb, part| {
+                    sum[limb] = part.checked_mul(terms as i64).unwrap()
+                });
+                assert!((grid.value(&sum) / (largest * terms as f64) - 1.0).abs() < 1e-15);
+            }
+        }
+    }
+}

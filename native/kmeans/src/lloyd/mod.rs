@@ -1,0 +1,121 @@
+//! Lloyd's iterations, as rounds.
+
+mod assignment;
+mod sums;
+mod update;
+
+use std::sync::Arc;
+
+use firesteel_rounds::{Answer, Cancel};
+use serde::{Deserialize, Serialize};
+
+pub(crate) use assignment::Assignment;
+pub(crate) use sums::Sums;
+use sums::Totals;
+
+use crate::error::{Error, Result};
+use crate::grid::Grid;
+use crate::shape::Shape;
+use crate::{Centres, Distance};
+
+/// The sums of every answer start with an exact cost, and then a count of rows that moved.
+const MOVED: usize = Grid::ANY.limbs;
+const HEADER: usize = MOVED + 1;
+
+/// What one iteration did.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Iteration {
+    /// The cost against the centres that entered it. That of the first and the last is measured.
+    /// The others follow from the clusters' sums, to about 1e-15 of the rows' total variation.
+    pub cost: f64,
+    /// Rows that changed cluster, counting those whose earlier cluster a worker did not know.
+    pub moved_rows: u64,
+}
+
+/// Iterations under way.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Lloyd {
+    pub centres: Arc<Centres>,
+    /// One fixed point amid the rows, against which costs are estimated.
+    origin: Centres,
+    /// The part of the cost that no centre changes; known after the first iteration.
+    fixed_cost: Option<f64>,
+}
+
+/// The last round: the cost of the centres that entered the last iteration, if there was one, and
+/// the sizes of the final clusters.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Finish {
+    pub entered: Option<Arc<Centres>>,
+    pub centres: Arc<Centres>,
+}
+
+impl Lloyd {
+    pub(crate) fn new(shape: &Shape, centres: Arc<Centres>) -> Result<Self> {
+        require_directions(shape, &centres)?;
+        Ok(Self { origin: centres.select([0])?, centres, fixed_cost: None })
+    }
+
+    pub(crate) fn needs_cost(&self) -> bool {
+        self.fixed_cost.is_none()
+    }
+
+    /// Moves the centres. Returns the iteration, and whether it converged.
+    pub(crate) fn advance(
+        &mut self,
+        shape: &Shape,
+        tolerance: f64,
+        total: &Answer,
+        cancel: &Cancel,
+    ) -> Result<(Iteration, bool)> {
+        let (header, tables) = total.sums.split_at_checked(HEADER).ok_or(Error::BadAnswer)?;
+        let totals = Totals::read(shape, self.centres.len(), tables, &total.records)?;
+        let moved = update::move_centres(
+            shape,
+            &self.centres,
+            self.origin.point(0),
+            &totals,
+            tolerance,
+            cancel,
+        )?;
+        let cost = match self.fixed_cost {
+            Some(fixed) => (fixed + moved.varying_cost).max(0.0),
+            None => Grid::ANY.value(header),
+        };
+        self.fixed_cost.get_or_insert(cost - moved.varying_cost);
+        self.centres = Arc::new(moved.centres);
+        Ok((Iteration { cost, moved_rows: header[MOVED] as u64 }, moved.converged))
+    }
+}
+
+impl Finish {
+    pub(crate) fn new(
+        shape: &Shape,
+        entered: Option<Arc<Centres>>,
+        centres: &Centres,
+    ) -> Result<Self> {
+        // A model measures its centres' norms, where training took a cosine centre's to be one.
+        let centres = Arc::new(centres.select(0..centres.len())?);
+        require_directions(shape, &centres)?;
+        Ok(Self { entered, centres })
+    }
+
+    /// The cost, and k sizes.
+    pub(crate) fn read(&self, shape: &Shape, total: &Answer) -> Result<(f64, Vec<u64>)> {
+        if total.sums.len() != HEADER + self.centres.len() {
+            return Err(Error::BadAnswer);
+        }
+        let mut sizes: Vec<_> = total.sums[HEADER..].iter().map(|&size| size as u64).collect();
+        sizes.resize(shape.k, 0);
+        Ok((Grid::ANY.value(&total.sums), sizes))
+    }
+}
+
+fn require_directions(shape: &Shape, centres: &Centres) -> Result<()> {
+    match centres.norms().iter().position(|&norm| norm == 0.0) {
+        Some(centre) if shape.space.distance == Distance::Cosine => {
+            Err(Error::CentreWithoutDirection(centre))
+        }
+        _ => Ok(()),
+    }
+}

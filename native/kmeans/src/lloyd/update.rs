@@ -1,0 +1,124 @@
+//! From the clusters' sums to their new centres, with MLlib's operations.
+
+use firesteel_blocks::Row;
+use firesteel_rounds::Cancel;
+use rayon::prelude::*;
+
+use super::sums::Totals;
+use crate::distance::{Point, dot, squared_distance};
+use crate::error::{Error, Result, check};
+use crate::shape::Shape;
+use crate::{Centres, Distance};
+
+/// Cells per batch of clusters, which bounds the memory beside the new centres.
+const BATCH_CELLS: usize = 1 << 23;
+
+pub(super) struct Moved {
+    pub centres: Centres,
+    pub converged: bool,
+    /// The cost against the old centres, less a part that is the same for any centres.
+    pub varying_cost: f64,
+}
+
+/// One cluster's new centre.
+struct Centre {
+    indices: Option<Vec<u32>>,
+    values: Vec<f64>,
+    norm: f64,
+    converged: bool,
+    varying_cost: f64,
+}
+
+pub(super) fn move_centres(
+    shape: &Shape,
+    old: &Centres,
+    origin: Point,
+    totals: &Totals,
+    tolerance: f64,
+    cancel: &Cancel,
+) -> Result<Moved> {
+    let mut moved = Moved { centres: old.cleared(), converged: true, varying_cost: 0.0 };
+    let batch = BATCH_CELLS.div_ceil(shape.space.columns).max(16);
+    for first in (0..old.len()).step_by(batch) {
+        check(cancel)?;
+        let clusters = first..old.len().min(first + batch);
+        let centres =
+            clusters.clone().into_par_iter().with_min_len(1 + (1 << 12) / shape.space.columns);
+        let centres = centres.map(|cluster| {
+            Centre::of(
+                cluster,
+                shape.space.distance,
+                (old.point(cluster), origin),
+                totals,
+                tolerance,
+            )
+        });
+        for (cluster, centre) in clusters.zip(centres.collect::<Result<Vec<_>>>()?) {
+            let Some(centre) = centre else {
+                moved.centres.push_with_norm(old.row(cluster), old.norms()[cluster])?;
+                continue;
+            };
+            moved.centres.push_with_norm(centre.row(), centre.norm)?;
+            moved.converged &= centre.converged;
+            moved.varying_cost += centre.varying_cost;
+        }
+    }
+    Ok(moved)
+}
+
+impl Centre {
+    /// `None` for a cluster without weight, whose centre stays where it is.
+    fn of(
+        cluster: usize,
+        distance: Distance,
+        (old, origin): (Point, Point),
+        totals: &Totals,
+        tolerance: f64,
+    ) -> Result<Option<Self>> {
+        let weight = totals.weight(cluster);
+        if weight <= 0.0 {
+            return Ok(None);
+        }
+        let (indices, values) = totals.sum(cluster)?;
+        let mut centre = Self { indices, values, norm: 0.0, converged: false, varying_cost: 0.0 };
+        centre.divide_by(weight);
+        centre.norm = centre.row().norm();
+        match distance {
+            Distance::Euclidean => {
+                let shift = squared_distance(centre.row(), old.row);
+                centre.varying_cost = weight * (shift - distance.cost(centre.point(), origin));
+                centre.converged = shift <= tolerance * tolerance;
+            }
+            Distance::Cosine if centre.norm == 0.0 => {
+                return Err(Error::CentreWithoutDirection(cluster));
+            }
+            Distance::Cosine => {
+                centre.divide_by(centre.norm);
+                let cosine = dot(centre.row(), old.row) / old.norm;
+                centre.varying_cost = -weight * centre.norm * cosine;
+                centre.converged = 1.0 - cosine <= tolerance;
+                centre.norm = 1.0;
+            }
+        }
+        Ok(Some(centre))
+    }
+
+    /// Multiplies by the reciprocal as MLlib does, unless that overflows.
+    fn divide_by(&mut self, divisor: f64) {
+        match 1.0 / divisor {
+            f64::INFINITY => self.values.iter_mut().for_each(|value| *value /= divisor),
+            reciprocal => self.values.iter_mut().for_each(|value| *value *= reciprocal),
+        }
+    }
+
+    fn row(&self) -> Row<'_> {
+        match &self.indices {
+            Some(indices) => Row::Sparse(indices, &self.values),
+            None => Row::F64(&self.values),
+        }
+    }
+
+    fn point(&self) -> Point<'_> {
+        Point { row: self.row(), norm: self.norm, arrived_sparse: false }
+    }
+}

@@ -1,0 +1,85 @@
+//! Triangle-inequality bounds that let a row keep its label unseen (Hamerly 2010; Ding et al. 2015).
+
+use rayon::prelude::*;
+
+use super::frame::Frame;
+use super::{Groups, Space};
+use crate::Centres;
+
+/// Each outweighs the two roundings of an update, so a bound stays a bound.
+const ROUND_UP: f32 = 1.0 + 2.0 * f32::EPSILON;
+const ROUND_DOWN: f32 = 1.0 - 2.0 * f32::EPSILON;
+
+/// What is known about a span of rows. The sparse search uses the labels alone.
+pub(crate) struct Bounds<'a> {
+    pub labels: &'a mut [u32],
+    /// Per row, at least the distance to its centre.
+    pub upper: &'a mut [f32],
+    /// Per row and group, at most the distance to any other centre of the group.
+    pub lower: &'a mut [f32],
+}
+
+/// How far the centres moved since the bounds were set.
+#[derive(Default)]
+pub(crate) struct Drift {
+    of_centre: Vec<f32>,
+    /// The most that a member moved.
+    of_group: Vec<f32>,
+}
+
+impl Drift {
+    pub(crate) fn between(
+        space: Space,
+        old: &Centres,
+        new: &Centres,
+        groups: Option<&Groups>,
+    ) -> Self {
+        if new.is_sparse() {
+            return Self::default();
+        }
+        let centres = (0..new.len()).into_par_iter().with_min_len(1 + (1 << 14) / space.columns);
+        let of_centre: Vec<_> =
+            centres.map(|at| Frame::separation(space, old.point(at), new.point(at))).collect();
+        let mut of_group = vec![0.0f32; groups.map_or(1, Groups::len)];
+        for (centre, &drift) in of_centre.iter().enumerate() {
+            let group = groups.map_or(0, |groups| groups.group_of(centre as u32));
+            of_group[group] = of_group[group].max(drift);
+        }
+        Self { of_centre, of_group }
+    }
+}
+
+impl Bounds<'_> {
+    /// Applies `drift`, and lists the rows whose label it puts in doubt: without one, all.
+    #[inline(always)]
+    pub(super) fn loosen(&mut self, drift: Option<&Drift>, doubtful: &mut Vec<u32>) {
+        doubtful.clear();
+        let Some(drift) = drift else {
+            return doubtful.extend(0..self.labels.len() as u32);
+        };
+        for (upper, &label) in self.upper.iter_mut().zip(&*self.labels) {
+            *upper = (*upper + drift.of_centre[label as usize]) * ROUND_UP;
+        }
+        doubtful.resize(self.labels.len(), 0);
+        let mut count = 0;
+        if let [most] = drift.of_group[..] {
+            self.lower.iter_mut().for_each(|lower| *lower = (*lower - most) * ROUND_DOWN);
+            for (row, (lower, upper)) in self.lower.iter().zip(&*self.upper).enumerate() {
+                doubtful[count] = row as u32;
+                count += usize::from(lower <= upper);
+            }
+        } else {
+            let rows = self.lower.chunks_exact_mut(drift.of_group.len()).zip(&*self.upper);
+            for (row, (lowers, &upper)) in rows.enumerate() {
+                let mut in_doubt = false;
+                for (lower, most) in lowers.iter_mut().zip(&drift.of_group) {
+                    *lower = (*lower - most) * ROUND_DOWN;
+                    in_doubt |= *lower <= upper;
+                }
+                doubtful[count] = row as u32;
+                count += usize::from(in_doubt);
+            }
+        }
+        doubtful.truncate(count);
+    }
+}

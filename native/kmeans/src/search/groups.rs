@@ -1,0 +1,95 @@
+//! Gathers nearby centres into groups of whole panels, each with its own bound per row.
+
+use std::ops::Range;
+
+use firesteel_blocks::Row;
+
+use crate::Centres;
+use crate::simd::LANES;
+
+/// A row's groups in doubt fit one word.
+const MAX_GROUPS: usize = 64;
+/// A visit to a group has a fixed cost, which this many multiply-adds per lane outweigh.
+const WORTHWHILE_COLUMNS: usize = 128;
+
+/// An order of the centres into *slots*, cut into at least two groups.
+pub(crate) struct Groups {
+    centre_in: Vec<u32>,
+    group_of: Vec<u8>,
+    /// Slots per group, except the last.
+    size: usize,
+}
+
+impl Groups {
+    /// `None` where one bound per row is better, or where `most` groups is too few.
+    pub(crate) fn choose(centres: &Centres, most: usize) -> Option<Self> {
+        let panels = centres.len().div_ceil(LANES);
+        // The bounds take at most half the memory of the rows as f64.
+        let most = most.min(MAX_GROUPS).min(centres.columns()).max(1);
+        let per_group = WORTHWHILE_COLUMNS.div_ceil(centres.columns()).max(panels.div_ceil(most));
+        (!centres.is_sparse() && panels >= 2 * per_group).then(|| Self::new(centres, per_group))
+    }
+
+    pub(super) fn new(centres: &Centres, panels_per_group: usize) -> Self {
+        let size = panels_per_group * LANES;
+        let mut centre_in: Vec<u32> = (0..centres.len() as u32).collect();
+        bisect(centres, &mut centre_in, size);
+        let mut group_of = vec![0; centres.len()];
+        for (slot, &centre) in centre_in.iter().enumerate() {
+            group_of[centre as usize] = (slot / size) as u8;
+        }
+        Self { centre_in, group_of, size }
+    }
+
+    #[inline(always)]
+    pub(crate) fn len(&self) -> usize {
+        self.centre_in.len().div_ceil(self.size)
+    }
+
+    #[inline(always)]
+    pub(super) fn centre_in(&self, slot: u32) -> u32 {
+        self.centre_in[slot as usize]
+    }
+
+    #[inline(always)]
+    pub(super) fn group_of(&self, centre: u32) -> usize {
+        self.group_of[centre as usize].into()
+    }
+
+    #[inline(always)]
+    pub(super) fn size(&self, group: usize) -> usize {
+        self.size.min(self.centre_in.len() - group * self.size)
+    }
+
+    #[inline(always)]
+    pub(super) fn panels(&self, group: usize) -> Range<usize> {
+        let start = group * self.size / LANES;
+        start..start + self.size(group).div_ceil(LANES)
+    }
+}
+
+/// Orders `members` by a 2-means whose first side is a whole number of groups, then each side.
+fn bisect(centres: &Centres, members: &mut [u32], size: usize) {
+    if members.len() <= size {
+        return;
+    }
+    let cut = members.len().div_ceil(size) / 2 * size;
+    let values = |centre: u32| match centres.row(centre as usize) {
+        Row::F64(values) => values,
+        _ => unreachable!("only dense centres are grouped"),
+    };
+    for _ in 0..6 {
+        let mut direction = vec![0.0; centres.columns()];
+        for (position, &centre) in members.iter().enumerate() {
+            let share =
+                if position < cut { -1.0 / cut as f64 } else { 1.0 / (members.len() - cut) as f64 };
+            direction.iter_mut().zip(values(centre)).for_each(|(sum, x)| *sum += share * x);
+        }
+        let along = |centre| values(centre).iter().zip(&direction).map(|(x, y)| x * y).sum::<f64>();
+        let mut ranked: Vec<_> = members.iter().map(|&centre| (along(centre), centre)).collect();
+        ranked.select_nth_unstable_by(cut, |a, b| a.0.total_cmp(&b.0));
+        members.iter_mut().zip(ranked).for_each(|(member, (_, centre))| *member = centre);
+    }
+    let (first, second) = members.split_at_mut(cut);
+    rayon::join(|| bisect(centres, first, size), || bisect(centres, second, size));
+}

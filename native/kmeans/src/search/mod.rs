@@ -1,0 +1,93 @@
+//! Finds each row's nearest centre: the first that minimises [`Distance::decisive`].
+//!
+//! Everything here is a faster way to that same label, so its choices never show in a result.
+
+mod bounds;
+mod frame;
+mod groups;
+mod index;
+mod kernel;
+mod screen;
+#[cfg(test)]
+mod tests;
+mod tracking;
+
+use std::ops::Range;
+
+use firesteel_blocks::Rows;
+use serde::{Deserialize, Serialize};
+
+pub(crate) use bounds::{Bounds, Drift};
+pub(crate) use groups::Groups;
+use index::Index;
+pub(crate) use screen::{Scratch, Screen};
+
+use crate::error::Result;
+use crate::{Centres, Distance, Isa};
+
+/// What bounds the rounding errors of a search. It holds for the rows and for all centres.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Space {
+    pub distance: Distance,
+    pub columns: usize,
+    /// The largest magnitude of a value.
+    pub largest: f64,
+    /// Whether any distance is computed by norms.
+    pub has_sparse_rows: bool,
+    /// Of the rows, for the cosine.
+    pub smallest_norm: f64,
+}
+
+/// Centres, prepared for searching.
+pub(crate) enum Search<'a> {
+    Dense(Screen<'a>),
+    Sparse(Index<'a>),
+}
+
+impl<'a> Search<'a> {
+    /// Without `groups`, the centres are one group.
+    pub(crate) fn new(
+        space: Space,
+        centres: &'a Centres,
+        groups: Option<&'a Groups>,
+        isa: Isa,
+    ) -> Result<Self> {
+        Ok(match centres.is_sparse() {
+            true => Self::Sparse(Index::new(space, centres, isa)?),
+            false => Self::Dense(Screen::new(space, centres, groups, isa)?),
+        })
+    }
+
+    /// Labels the rows of `span` afresh.
+    pub(crate) fn label(
+        &self,
+        rows: &Rows,
+        span: Range<usize>,
+        labels: &mut [u32],
+        scratch: &mut Scratch,
+    ) {
+        match self {
+            Self::Dense(screen) => screen.label(rows, span, labels, scratch),
+            Self::Sparse(index) => index.label(rows, span, labels),
+        }
+    }
+
+    /// Brings the labels of the rows from `first` on up to date, and returns how many distances
+    /// that took. `drift` leads from the centres that `bounds` hold for; without, they are new.
+    pub(crate) fn track(
+        &self,
+        rows: &Rows,
+        first: usize,
+        bounds: &mut Bounds,
+        drift: Option<&Drift>,
+        scratch: &mut Scratch,
+    ) -> u64 {
+        match self {
+            Self::Dense(screen) => screen.track(rows, first, bounds, drift, scratch),
+            Self::Sparse(index) => {
+                index.label(rows, first..first + bounds.labels.len(), bounds.labels);
+                (bounds.labels.len() * index.centre_count()) as u64
+            }
+        }
+    }
+}

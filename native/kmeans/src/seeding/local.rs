@@ -1,0 +1,146 @@
+//! The end of k-means||: a weighted, always Euclidean k-means on the candidates alone.
+//!
+//! Every rank runs it and must get the same bits, so its sums keep one order.
+
+use firesteel_blocks::Row;
+use firesteel_rounds::Cancel;
+use rayon::prelude::*;
+
+use super::random::JavaRandom;
+use crate::error::{Result, check};
+use crate::search::{Scratch, Search, Space};
+use crate::shape::Shape;
+use crate::simd::{LANES, with_simd};
+use crate::{Centres, Distance, Isa};
+
+const MAX_ROUNDS: usize = 30;
+/// Values that one task compares with a new centre; fewer would not repay waking a thread.
+const VALUES_PER_TASK: usize = 1 << 17;
+
+/// Reduces the candidates `points`, each standing for `weights` rows, to k centres.
+pub(super) fn reduce(
+    shape: &Shape,
+    points: &Centres,
+    weights: &[f64],
+    cancel: &Cancel,
+) -> Result<Centres> {
+    let space = Space { distance: Distance::Euclidean, has_sparse_rows: false, ..shape.space };
+    let mut random = JavaRandom::new(0);
+    let mut centres =
+        points.select(plus_plus(space, points, weights, shape.k, &mut random, cancel)?)?;
+    let mut earlier = Vec::new();
+    for _ in 0..MAX_ROUNDS {
+        let labels = label(space, points, &centres, shape.span_rows.min(256), cancel)?;
+        let mut members = vec![Vec::new(); shape.k];
+        labels.iter().enumerate().for_each(|(point, &label)| members[label as usize].push(point));
+        centres = points.cleared();
+        for members in members {
+            let weight: f64 = members.iter().map(|&point| weights[point]).sum();
+            if weight == 0.0 {
+                centres.push(points.row(random.below(points.len())))?;
+            } else {
+                push_mean(
+                    &mut centres,
+                    members.iter().map(|&at| (points.row(at), weights[at])),
+                    weight,
+                )?;
+            }
+        }
+        if labels == earlier {
+            break;
+        }
+        earlier = labels;
+    }
+    Ok(centres)
+}
+
+/// k-means++: each pick is likelier the further it is from those before.
+fn plus_plus(
+    space: Space,
+    points: &Centres,
+    weights: &[f64],
+    k: usize,
+    random: &mut JavaRandom,
+    cancel: &Cancel,
+) -> Result<Vec<usize>> {
+    let isa = Isa::best();
+    let screen = (!points.is_sparse())
+        .then(|| crate::search::Screen::new(space, points, None, isa))
+        .transpose()?;
+    let width = if points.is_sparse() { 256 } else { space.columns };
+    let task_points = (VALUES_PER_TASK / width).max(1).next_multiple_of(LANES);
+    let mut picks = vec![pick(weights.iter().copied(), random)];
+    let mut costs = vec![f64::INFINITY; points.len()];
+    while picks.len() < k {
+        check(cancel)?;
+        let latest = picks[picks.len() - 1];
+        costs.par_chunks_mut(task_points).enumerate().for_each(|(task, costs)| {
+            let first = task * task_points;
+            let lower = |point: usize, cost: &mut f64| {
+                let (point, latest) = (points.point(point), points.point(latest));
+                *cost = cost.min(with_simd!(isa, |_simd| space.distance.cost(point, latest)));
+            };
+            match &screen {
+                Some(screen) => screen.for_each_maybe_nearer(latest, first, costs, lower),
+                None => (first..).zip(costs).for_each(|(point, cost)| lower(point, cost)),
+            }
+        });
+        picks.push(pick(costs.iter().zip(weights).map(|(cost, weight)| cost * weight), random));
+    }
+    Ok(picks)
+}
+
+/// The first index at which the running sum of `shares` reaches a random part of their total.
+fn pick(shares: impl Iterator<Item = f64> + Clone, random: &mut JavaRandom) -> usize {
+    let target = random.unit() * shares.clone().sum::<f64>();
+    let mut running = 0.0;
+    let short = |share: &f64| {
+        running += share;
+        running < target
+    };
+    shares.take_while(short).count()
+}
+
+fn label(
+    space: Space,
+    points: &Centres,
+    centres: &Centres,
+    span_rows: usize,
+    cancel: &Cancel,
+) -> Result<Vec<u32>> {
+    let search = Search::new(space, centres, None, Isa::best())?;
+    let mut labels = vec![0; points.len()];
+    let spans = labels.par_chunks_mut(span_rows).enumerate();
+    spans.try_for_each_init(Scratch::default, |scratch, (span, labels)| {
+        let first = span * span_rows;
+        check(cancel)
+            .map(|()| search.label(&points.rows(), first..first + labels.len(), labels, scratch))
+    })?;
+    Ok(labels)
+}
+
+fn push_mean<'a>(
+    centres: &mut Centres,
+    members: impl Iterator<Item = (Row<'a>, f64)>,
+    total: f64,
+) -> Result<()> {
+    let reciprocal = 1.0 / total;
+    if !centres.is_sparse() {
+        let mut sums = vec![0.0; centres.columns()];
+        for (row, weight) in members {
+            row.for_each(|column, x| sums[column] += weight * x);
+        }
+        sums.iter_mut().for_each(|sum| *sum *= reciprocal);
+        return centres.push(Row::F64(&sums));
+    }
+    let mut terms = Vec::new();
+    for (row, weight) in members {
+        row.for_each(|column, x| terms.push((column as u32, weight * x)));
+    }
+    terms.sort_by_key(|(column, _)| *column);
+    let mean = |terms: &[(u32, f64)]| {
+        (terms[0].0, terms.iter().fold(0.0, |sum, (_, x)| sum + x) * reciprocal)
+    };
+    let (indices, values): (Vec<_>, Vec<_>) = terms.chunk_by(|a, b| a.0 == b.0).map(mean).unzip();
+    centres.push(Row::Sparse(&indices, &values))
+}

@@ -1,0 +1,116 @@
+//! Carries each row's nearest candidate from round to round, so that it meets each candidate once.
+
+use std::sync::Arc;
+
+use firesteel_rounds::{Answer, Cancel};
+
+use crate::Centres;
+use crate::distance::Point;
+use crate::error::Result;
+use crate::holding::{Holding, Notes, Span};
+use crate::search::{Scratch, Search};
+use crate::shape::Shape;
+use crate::simd::with_simd;
+
+/// A worker's cache during seeding.
+#[derive(Default)]
+pub(crate) struct NearestCandidates {
+    /// The candidates that the notes cover.
+    known: Option<(Arc<Centres>, Notes<Nearest>)>,
+}
+
+/// Per row of a span.
+pub(super) struct Nearest {
+    pub labels: Vec<u32>,
+    pub costs: Vec<f64>,
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Pass<'a> {
+    pub shape: &'a Shape,
+    pub holding: &'a Holding,
+    pub candidates: &'a Arc<Centres>,
+    pub cancel: &'a Cancel,
+}
+
+impl NearestCandidates {
+    /// Shows `visit` every span with its rows' nearest candidates.
+    pub(super) fn sweep(
+        &mut self,
+        pass: Pass,
+        sums: usize,
+        visit: impl Fn(&Span, &Nearest, &mut Answer) + Sync,
+    ) -> Result<Answer> {
+        let Pass { shape, holding, candidates, cancel } = pass;
+        let (seen, mut notes) = match self.known.take() {
+            Some((known, notes)) if candidates.starts_with(&known) => (known.len(), notes),
+            _ => (0, holding.notes(shape.span_rows, size_of::<u32>() + size_of::<f64>())),
+        };
+        let search = |centres| Search::new(shape.space, centres, None, holding.isa);
+        let all = (seen == 0 || !notes.are_complete()).then(|| search(candidates)).transpose()?;
+        let unseen = (1..candidates.len())
+            .contains(&seen)
+            .then(|| candidates.select(seen..candidates.len()));
+        let unseen = unseen.transpose()?;
+        let unseen = unseen.as_ref().map(search).transpose()?;
+
+        let answer = holding.sweep(&mut notes, sums, cancel, |span, note, answer, scratch| {
+            if let (Some(known), Some(unseen)) = (note.as_mut(), &unseen) {
+                known.improve(&Nearest::among(unseen, seen, pass, span, scratch), pass, span);
+            }
+            let fresh =
+                || Nearest::among(all.as_ref().expect("notes are missing"), 0, pass, span, scratch);
+            visit(span, note.get_or_insert_with(fresh), answer);
+        })?;
+        self.known = Some((Arc::clone(candidates), notes));
+        Ok(answer)
+    }
+}
+
+impl Nearest {
+    /// `search` holds the candidates from `first` on.
+    fn among(
+        search: &Search,
+        first: usize,
+        pass: Pass,
+        span: &Span,
+        scratch: &mut Scratch,
+    ) -> Self {
+        let mut labels = vec![0; span.range.len()];
+        let mut costs = vec![0.0; span.range.len()];
+        let (distance, candidates) = (pass.shape.space.distance, pass.candidates.rows());
+        if candidates.count() - first > 1 {
+            search.label(&span.rows, span.range.clone(), &mut labels, scratch);
+        }
+        with_simd!(pass.holding.isa, |_simd| {
+            for ((label, cost), index) in labels.iter_mut().zip(&mut costs).zip(span.range.clone())
+            {
+                *label += first as u32;
+                *cost = distance
+                    .cost(Point::of(&span.rows, index), Point::of(&candidates, *label as usize));
+            }
+        });
+        Self { labels, costs }
+    }
+
+    /// Takes over those of the `later` candidates that are strictly nearer.
+    fn improve(&mut self, later: &Self, pass: Pass, span: &Span) {
+        let space = pass.shape.space;
+        for (at, index) in span.range.clone().enumerate() {
+            let (ours, theirs) = (self.costs[at], later.costs[at]);
+            let nearer =
+                if (ours - theirs).abs() > 2.0 * space.distance.cost_error(ours, space.columns) {
+                    theirs < ours
+                } else {
+                    let point = Point::of(&span.rows, index);
+                    let to = |label: u32| {
+                        space.distance.decisive(point, pass.candidates.point(label as usize))
+                    };
+                    to(later.labels[at]) < to(self.labels[at])
+                };
+            let pick = std::hint::select_unpredictable;
+            (self.labels[at], self.costs[at]) =
+                pick(nearer, (later.labels[at], theirs), (self.labels[at], ours));
+        }
+    }
+}

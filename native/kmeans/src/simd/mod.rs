@@ -1,0 +1,156 @@
+//! Sixteen f32 lanes on every instruction set. The kernels are written once, over [`Simd`].
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
+#[cfg(target_arch = "aarch64")]
+mod neon;
+mod portable;
+
+use bytemuck::{Pod, Zeroable};
+
+pub(crate) const LANES: usize = 16;
+/// The low bits of a score that [`Simd::tag`] replaces.
+pub(crate) const TAG_MASK: u32 = 0xFF;
+
+/// A vector in memory: one cache line.
+#[derive(Clone, Copy, Default, Pod, Zeroable)]
+#[repr(C, align(64))]
+pub(crate) struct Lanes(pub [f32; LANES]);
+
+/// Holding a value proves that the CPU has the instruction set.
+///
+/// The methods are fast only when inlined into [`Simd::enable`], so callers are `inline(always)`.
+pub(crate) trait Simd: Copy {
+    type Vector: Copy;
+    /// Whether the registers hold a tile of 8 rows by 3 vectors, rather than 6 by 1.
+    const WIDE_TILES: bool = false;
+
+    /// Compiles `work` for this instruction set.
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R;
+
+    fn load(self, lanes: &Lanes) -> Self::Vector;
+    fn store(self, vector: Self::Vector) -> Lanes;
+    fn splat(self, value: f32) -> Self::Vector;
+    fn add(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn sub(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// `a * b + c`, fused or not.
+    fn mul_add(self, a: Self::Vector, b: Self::Vector, c: Self::Vector) -> Self::Vector;
+    /// One of the two, bit for bit. Neither is NaN.
+    fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
+    /// Replaces the [`TAG_MASK`] bits of `scores` with `tags`, which have no other bits.
+    fn tag(self, scores: Self::Vector, tags: Self::Vector) -> Self::Vector;
+
+    /// One stage of a transposition: cuts both into runs of `RUN` lanes, and returns the even runs
+    /// of `a` and `b` in turn, and likewise the odd runs.
+    fn interleave<const RUN: usize>(self, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2];
+
+    /// `x * scale - shift` for the first sixteen of `x`, computed in f64. Missing values are zero.
+    #[inline(always)]
+    fn narrow_f64(self, x: &[f64], scale: f64, shift: &[f64; LANES]) -> Self::Vector {
+        self.load(&portable::narrow(x, scale, shift))
+    }
+
+    /// As [`Simd::narrow_f64`].
+    #[inline(always)]
+    fn narrow_f32(self, x: &[f32], scale: f64, shift: &[f64; LANES]) -> Self::Vector {
+        self.load(&portable::narrow(x, scale, shift))
+    }
+}
+
+/// An instruction set that this CPU has. All of them give the same results.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Isa(pub(crate) Backend);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Backend {
+    #[cfg(target_arch = "x86_64")]
+    Avx512(avx512::Avx512),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+    Portable(portable::Portable),
+}
+
+impl Isa {
+    /// All that this CPU has, fastest first.
+    pub fn supported() -> Vec<Self> {
+        let backends = [
+            #[cfg(target_arch = "x86_64")]
+            avx512::Avx512::detect().map(Backend::Avx512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Backend::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Some(Backend::Neon(neon::Neon)),
+            Some(Backend::Portable(portable::Portable)),
+        ];
+        backends.into_iter().flatten().map(Self).collect()
+    }
+
+    /// The fastest that this CPU has.
+    pub fn best() -> Self {
+        Self::supported()[0]
+    }
+
+    /// The one called `name`, if this CPU has it.
+    pub fn from_name(name: &str) -> Option<Self> {
+        Self::supported().into_iter().find(|isa| isa.name() == name)
+    }
+
+    /// `avx512`, `avx2`, `neon` or `portable`.
+    pub fn name(self) -> &'static str {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx512(_) => "avx512",
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(_) => "avx2",
+            #[cfg(target_arch = "aarch64")]
+            Backend::Neon(_) => "neon",
+            Backend::Portable(_) => "portable",
+        }
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to the back end of `$isa`, compiled for it.
+macro_rules! with_simd {
+    ($isa:expr, |$simd:ident| $body:expr) => {{
+        use $crate::simd::{Backend, Simd};
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx512($simd) => $simd.enable(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2($simd) => $simd.enable(
+                #[inline(always)]
+                || $body,
+            ),
+            #[cfg(target_arch = "aarch64")]
+            Backend::Neon($simd) => $simd.enable(
+                #[inline(always)]
+                || $body,
+            ),
+            Backend::Portable($simd) => $simd.enable(
+                #[inline(always)]
+                || $body,
+            ),
+        }
+    }};
+}
+pub(crate) use with_simd;
+
+/// Asks for the cache lines of `data` ahead of their use.
+#[inline(always)]
+pub(crate) fn prefetch<T>(data: &[T]) {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    for offset in (0..size_of_val(data) + 63).step_by(64) {
+        use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
+        // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults, whatever the address.
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(data.as_ptr().cast::<i8>().wrapping_add(offset)) };
+    }
+    let _ = data;
+}

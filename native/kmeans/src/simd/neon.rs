@@ -1,0 +1,101 @@
+//! NEON: a vector is four registers.
+
+use std::arch::aarch64::*;
+
+use super::{Lanes, Simd, TAG_MASK};
+
+type Quad = [float32x4_t; 4];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Neon;
+
+#[inline(always)]
+fn registers(make: impl Fn(usize) -> float32x4_t) -> Quad {
+    [make(0), make(1), make(2), make(3)]
+}
+
+#[inline(always)]
+fn interleave_register<const RUN: usize>(a: float32x4_t, b: float32x4_t) -> [float32x4_t; 2] {
+    // SAFETY: every AArch64 Linux CPU has NEON.
+    unsafe {
+        match RUN {
+            2 => [
+                vcombine_f32(vget_low_f32(a), vget_low_f32(b)),
+                vcombine_f32(vget_high_f32(a), vget_high_f32(b)),
+            ],
+            _ => [vtrn1q_f32(a, b), vtrn2q_f32(a, b)],
+        }
+    }
+}
+
+impl Simd for Neon {
+    type Vector = Quad;
+
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn load(self, lanes: &Lanes) -> Quad {
+        bytemuck::cast(*lanes)
+    }
+
+    #[inline(always)]
+    fn store(self, vector: Quad) -> Lanes {
+        bytemuck::cast(vector)
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { [vdupq_n_f32(value); 4] }
+    }
+
+    #[inline(always)]
+    fn add(self, a: Quad, b: Quad) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { registers(|at| vaddq_f32(a[at], b[at])) }
+    }
+
+    #[inline(always)]
+    fn sub(self, a: Quad, b: Quad) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { registers(|at| vsubq_f32(a[at], b[at])) }
+    }
+
+    #[inline(always)]
+    fn min(self, a: Quad, b: Quad) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { registers(|at| vminq_f32(a[at], b[at])) }
+    }
+
+    #[inline(always)]
+    fn max(self, a: Quad, b: Quad) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { registers(|at| vmaxq_f32(a[at], b[at])) }
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Quad, b: Quad, c: Quad) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { registers(|at| vfmaq_f32(c[at], a[at], b[at])) }
+    }
+
+    #[inline(always)]
+    fn tag(self, scores: Quad, tags: Quad) -> Quad {
+        // SAFETY: every AArch64 Linux CPU has NEON.
+        unsafe { registers(|at| vbslq_f32(vdupq_n_u32(TAG_MASK), tags[at], scores[at])) }
+    }
+
+    #[inline(always)]
+    fn interleave<const RUN: usize>(self, a: Quad, b: Quad) -> [Quad; 2] {
+        match RUN {
+            8 => [[a[0], a[1], b[0], b[1]], [a[2], a[3], b[2], b[3]]],
+            4 => [[a[0], b[0], a[2], b[2]], [a[1], b[1], a[3], b[3]]],
+            _ => [
+                registers(|at| interleave_register::<RUN>(a[at], b[at])[0]),
+                registers(|at| interleave_register::<RUN>(a[at], b[at])[1]),
+            ],
+        }
+    }
+}

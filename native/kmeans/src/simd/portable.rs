@@ -1,0 +1,85 @@
+//! Plain arrays, for any CPU.
+
+use std::array::from_fn;
+
+use super::{LANES, Lanes, Simd, TAG_MASK};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Portable;
+
+#[inline(always)]
+fn lanewise(a: Lanes, b: Lanes, combine: impl Fn(f32, f32) -> f32) -> Lanes {
+    Lanes(from_fn(|lane| combine(a.0[lane], b.0[lane])))
+}
+
+#[inline(always)]
+pub(super) fn narrow<T: Copy + Into<f64>>(x: &[T], scale: f64, shift: &[f64; LANES]) -> Lanes {
+    let wide: [f64; LANES] = match x.first_chunk::<LANES>() {
+        Some(whole) => whole.map(Into::into),
+        None => from_fn(|lane| x.get(lane).map_or(0.0, |&value| value.into())),
+    };
+    Lanes(from_fn(|lane| (wide[lane] * scale - shift[lane]) as f32))
+}
+
+impl Simd for Portable {
+    type Vector = Lanes;
+
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn load(self, lanes: &Lanes) -> Lanes {
+        *lanes
+    }
+
+    #[inline(always)]
+    fn store(self, vector: Lanes) -> Lanes {
+        vector
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Lanes {
+        Lanes([value; LANES])
+    }
+
+    #[inline(always)]
+    fn add(self, a: Lanes, b: Lanes) -> Lanes {
+        lanewise(a, b, |a, b| a + b)
+    }
+
+    #[inline(always)]
+    fn sub(self, a: Lanes, b: Lanes) -> Lanes {
+        lanewise(a, b, |a, b| a - b)
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Lanes, b: Lanes, c: Lanes) -> Lanes {
+        self.add(lanewise(a, b, |a, b| a * b), c)
+    }
+
+    #[inline(always)]
+    fn min(self, a: Lanes, b: Lanes) -> Lanes {
+        lanewise(a, b, |a, b| if a < b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn max(self, a: Lanes, b: Lanes) -> Lanes {
+        lanewise(a, b, |a, b| if a > b { a } else { b })
+    }
+
+    #[inline(always)]
+    fn tag(self, scores: Lanes, tags: Lanes) -> Lanes {
+        lanewise(scores, tags, |score, tag| {
+            f32::from_bits(score.to_bits() & !TAG_MASK | tag.to_bits())
+        })
+    }
+
+    #[inline(always)]
+    fn interleave<const RUN: usize>(self, a: Lanes, b: Lanes) -> [Lanes; 2] {
+        [
+            Lanes(from_fn(|lane| if lane & RUN == 0 { a.0[lane] } else { b.0[lane ^ RUN] })),
+            Lanes(from_fn(|lane| if lane & RUN == 0 { a.0[lane ^ RUN] } else { b.0[lane] })),
+        ]
+    }
+}

@@ -1,0 +1,170 @@
+//! The side of a round that decides what comes next.
+
+use std::io::{Read, Write};
+use std::sync::Arc;
+
+use firesteel_blocks::{Row, Summary};
+use firesteel_rounds::{Answer, Cancel, Plan};
+use serde::{Deserialize, Serialize};
+
+use crate::error::{Error, Result};
+use crate::lloyd::{Finish, Lloyd};
+use crate::seeding::Seeding;
+use crate::shape::Shape;
+use crate::{Centres, Init, Iteration, Params, Worker};
+
+/// One fit of k-means, between two rounds.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Training {
+    shape: Shape,
+    max_iterations: u32,
+    tolerance: f64,
+    history: Vec<Iteration>,
+    stage: Stage,
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+enum Stage {
+    Seeding(Seeding),
+    Iterating(Lloyd),
+    Finishing(Finish),
+    Done { centres: Arc<Centres>, sizes: Vec<u64> },
+}
+
+/// How far a fit has come.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Phase {
+    /// Choosing the first centres.
+    Seeding,
+    /// Moving them.
+    Iterating,
+    /// Measuring the cost and the clusters' sizes.
+    Finishing,
+    /// The model is ready.
+    Done,
+}
+
+/// The result of a fit.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Model<'a> {
+    /// Fewer than k if the rows have fewer distinct values.
+    pub centres: &'a Centres,
+    /// Against the centres that entered the last iteration; zero if there was none.
+    pub cost: f64,
+    /// How many iterations ran.
+    pub iterations: u32,
+    /// Rows per final centre, padded with zeros to k.
+    pub sizes: &'a [u64],
+}
+
+impl Training {
+    /// Plans a fit of the partitions with these summaries, in any order.
+    pub fn new(params: Params, summaries: &[Summary]) -> Result<Self> {
+        let mut partitions: Vec<_> = summaries.iter().collect();
+        partitions.sort_unstable_by_key(|partition| partition.index);
+        let shape = Shape::new(&params, &partitions)?;
+        let seeding = |steps| Stage::Seeding(Seeding::new(&shape, &partitions, params.seed, steps));
+        let stage = match &params.init {
+            Init::Random => seeding(None),
+            Init::Parallel { steps } => seeding(Some(*steps)),
+            Init::Given(given) => {
+                let mut centres = Centres::empty(shape.space.columns, shape.sparse);
+                given.iter().try_for_each(|values| centres.push(Row::F64(values)))?;
+                Stage::starting_from(&shape, Arc::new(centres), params.max_iterations)?
+            }
+        };
+        let Params { max_iterations, tolerance, .. } = params;
+        Ok(Self { shape, max_iterations, tolerance, history: Vec::new(), stage })
+    }
+
+    /// The phase of the coming round.
+    pub fn phase(&self) -> Phase {
+        match self.stage {
+            Stage::Seeding(_) => Phase::Seeding,
+            Stage::Iterating(_) => Phase::Iterating,
+            Stage::Finishing(_) => Phase::Finishing,
+            Stage::Done { .. } => Phase::Done,
+        }
+    }
+
+    /// The iterations so far.
+    pub fn history(&self) -> &[Iteration] {
+        &self.history
+    }
+
+    /// The result, once the fit is done.
+    pub fn model(&self) -> Option<Model<'_>> {
+        let Stage::Done { centres, sizes } = &self.stage else { return None };
+        let cost = self.history.last().map_or(0.0, |last| last.cost);
+        Some(Model { centres, cost, iterations: self.history.len() as u32, sizes })
+    }
+}
+
+impl Stage {
+    fn starting_from(shape: &Shape, centres: Arc<Centres>, max_iterations: u32) -> Result<Self> {
+        Ok(match max_iterations {
+            0 => Self::Finishing(Finish::new(shape, None, &centres)?),
+            _ => Self::Iterating(Lloyd::new(shape, centres)?),
+        })
+    }
+}
+
+impl Plan for Training {
+    type Worker = Worker;
+    type Error = Error;
+
+    fn is_done(&self) -> bool {
+        self.phase() == Phase::Done
+    }
+
+    fn answer(&self, worker: &mut Worker, cancel: &Cancel) -> Result<Answer> {
+        match &self.stage {
+            Stage::Seeding(seeding) => worker.seed(&self.shape, seeding, cancel),
+            Stage::Iterating(lloyd) => worker.iterate(&self.shape, lloyd, cancel),
+            Stage::Finishing(finish) => worker.finish(&self.shape, finish, cancel),
+            Stage::Done { .. } => Ok(Answer::default()),
+        }
+    }
+
+    fn advance(&mut self, total: Answer, cancel: &Cancel) -> Result<()> {
+        let shape = &self.shape;
+        match &mut self.stage {
+            Stage::Seeding(seeding) => {
+                if let Some(centres) = seeding.advance(shape, &total, cancel)? {
+                    self.stage = Stage::starting_from(shape, centres, self.max_iterations)?;
+                }
+            }
+            Stage::Iterating(lloyd) => {
+                let entered = Arc::clone(&lloyd.centres);
+                let (iteration, converged) =
+                    lloyd.advance(shape, self.tolerance, &total, cancel)?;
+                self.history.push(iteration);
+                if converged || self.history.len() as u32 >= self.max_iterations {
+                    self.stage =
+                        Stage::Finishing(Finish::new(shape, Some(entered), &lloyd.centres)?);
+                }
+            }
+            Stage::Finishing(finish) => {
+                let (cost, sizes) = finish.read(shape, &total)?;
+                if let Some(last) = self.history.last_mut() {
+                    last.cost = cost;
+                }
+                self.stage = Stage::Done { centres: Arc::clone(&finish.centres), sizes };
+            }
+            Stage::Done { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn save(&self, to: &mut dyn Write) -> Result<()> {
+        // The serialiser writes a few bytes at a time.
+        let buffered = postcard::to_io(self, std::io::BufWriter::with_capacity(1 << 16, to))?;
+        Ok(buffered.into_inner().map(drop).map_err(|error| error.into_error())?)
+    }
+
+    fn load(from: &mut dyn Read) -> Result<Self> {
+        let mut bytes = Vec::new();
+        from.read_to_end(&mut bytes)?;
+        Ok(postcard::from_bytes(&bytes)?)
+    }
+}

@@ -1,0 +1,148 @@
+//! The side of a round that holds rows.
+
+use std::sync::Arc;
+
+use firesteel_blocks::{Budget, Partition, Reservation};
+use firesteel_rounds::{Answer, Cancel};
+
+use crate::error::Result;
+use crate::holding::Holding;
+use crate::lloyd::{Assignment, Finish, Lloyd, Sums};
+use crate::seeding::{NearestCandidates, Seeding};
+use crate::shape::Shape;
+use crate::{Centres, Isa};
+
+/// What a thread needs for searching, beside a few packed rows.
+const SCRATCH_BYTES: u64 = 1 << 20;
+/// Threads get sums of their own while those take no more than this in all.
+const PRIVATE_SUMS_BYTES: u64 = 64 << 20;
+
+/// Answers the rounds of a [`Training`](crate::Training) for some partitions.
+///
+/// It remembers labels and bounds from round to round, but only to save time.
+pub struct Worker {
+    holding: Holding,
+    /// Values given, over this worker's rows.
+    entries: u64,
+    /// What `cache` was made for.
+    shape: Option<Shape>,
+    cache: Cache,
+    working_memory: Option<Reservation>,
+    statistics: Statistics,
+}
+
+#[derive(Default)]
+struct Cache {
+    seeding: NearestCandidates,
+    assignment: Option<Assignment>,
+}
+
+/// How much the bounds saved a worker in the iterations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// Row-to-centre distances that it screened.
+    pub distances_computed: u64,
+    /// Rows times centres times iterations.
+    pub distances_possible: u64,
+}
+
+impl Worker {
+    /// A worker whose memory counts against `budget`, and whose kernels use `isa`.
+    pub fn new(budget: Arc<Budget>, partitions: Vec<Arc<Partition>>, isa: Isa) -> Self {
+        Self {
+            holding: Holding::new(budget, &partitions, isa),
+            entries: partitions.iter().map(|partition| partition.summary().entries).sum(),
+            shape: None,
+            cache: Cache::default(),
+            working_memory: None,
+            statistics: Statistics::default(),
+        }
+    }
+
+    /// Its statistics so far.
+    pub fn statistics(&self) -> Statistics {
+        self.statistics
+    }
+
+    pub(crate) fn seed(
+        &mut self,
+        shape: &Shape,
+        seeding: &Seeding,
+        cancel: &Cancel,
+    ) -> Result<Answer> {
+        self.cache.assignment = None;
+        self.prepare(shape, &seeding.candidates)?;
+        seeding.answer(shape, &self.holding, &mut self.cache.seeding, cancel)
+    }
+
+    pub(crate) fn iterate(
+        &mut self,
+        shape: &Shape,
+        lloyd: &Lloyd,
+        cancel: &Cancel,
+    ) -> Result<Answer> {
+        let mut assignment = self.assignment(shape, &lloyd.centres)?;
+        let (answer, distances) =
+            assignment.iterate(shape, &self.holding, lloyd, self.sum_copies(shape), cancel)?;
+        self.cache.assignment = Some(assignment);
+        self.statistics.distances_computed += distances;
+        self.statistics.distances_possible += self.holding.row_count() * lloyd.centres.len() as u64;
+        Ok(answer)
+    }
+
+    pub(crate) fn finish(
+        &mut self,
+        shape: &Shape,
+        finish: &Finish,
+        cancel: &Cancel,
+    ) -> Result<Answer> {
+        let assignment =
+            self.assignment(shape, finish.entered.as_ref().unwrap_or(&finish.centres))?;
+        assignment.finish(shape, &self.holding, finish, cancel)
+    }
+
+    /// Takes the assignment out of the cache, so that a round that fails leaves none half-made.
+    fn assignment(&mut self, shape: &Shape, centres: &Arc<Centres>) -> Result<Assignment> {
+        self.cache.seeding = NearestCandidates::default();
+        self.prepare(shape, centres)?;
+        Ok(Assignment::resume(self.cache.assignment.take(), shape, &self.holding, centres))
+    }
+
+    fn prepare(&mut self, shape: &Shape, centres: &Centres) -> Result<()> {
+        if self.shape.replace(*shape) != Some(*shape) {
+            self.cache = Cache::default();
+        }
+        let needed = self.working_bytes(shape, centres);
+        if self.working_memory.as_ref().is_none_or(|reserved| reserved.bytes() < needed) {
+            self.working_memory = None;
+            self.working_memory =
+                Some(self.holding.budget.require(needed, "the centers and their sums")?);
+        }
+        Ok(())
+    }
+
+    /// All that is neither rows nor notes on them. It covers the iterations from the first round
+    /// on, so that centres too large for the budget are refused at once.
+    fn working_bytes(&self, shape: &Shape, centres: &Centres) -> u64 {
+        let columns = shape.space.columns as u64;
+        let cells = shape.k as u64 * columns;
+        let model =
+            if shape.sparse { 12 * (cells.min(shape.entries) + columns) } else { 8 * cells };
+        // Old centres, new ones and the layout for searching; the sums, and their copy that travels.
+        let tables = 3 * model.max(centres.bytes())
+            + (self.sum_copies(shape) as u64 + 1) * Sums::bytes(shape, self.entries);
+        let blocks = self.holding.blocks().iter().map(|placed| placed.block.bytes() as u64);
+        let packed_rows = if shape.sparse { 0 } else { 32 * 4 * columns };
+        let per_thread = blocks.max().unwrap_or(0) + SCRATCH_BYTES + packed_rows;
+        tables + rayon::current_num_threads() as u64 * per_thread
+    }
+
+    fn sum_copies(&self, shape: &Shape) -> usize {
+        let room = if shape.sparse_sums {
+            0
+        } else {
+            PRIVATE_SUMS_BYTES.min(self.holding.budget.limit() / 16)
+        };
+        ((room / Sums::bytes(shape, self.entries)) as usize).clamp(1, rayon::current_num_threads())
+    }
+}
