@@ -4,6 +4,9 @@ SPARK_3 := 3.5.10
 SPARK_4 := 4.3.0
 # The Spark that `jar`, `example`, `suite` and `pytest` use.
 SPARK ?= $(SPARK_3)
+# Spark/Java
+MATRIX := $(addprefix $(SPARK_3)/,8.0.472 11.0.30 17.0.18) \
+	$(foreach spark,4.0.5 4.1.4 4.2.1 $(SPARK_4),$(spark)/17.0.18 $(spark)/21.0.10)
 
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 ARCH := $(shell uname -m)
@@ -35,9 +38,19 @@ export PYTHONPATH := $(SPARK_DIR)
 export FIRESTEEL_UCX := $(UCX)
 export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
 
-.PHONY: dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak sanitize lint format clean
+.PHONY: example dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak matrix sanitize
+.PHONY: smoke lint format clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
+
+# The colours of two photographs, clustered by two executor JVMs that talk over UCX.
+example: jar $(SPARK_DIR) $(CACHE)/data/pixels.npy
+	$(SPARK_HOME)/bin/spark-submit --master 'local-cluster[2,1,2048]' --executor-memory 2g \
+		--conf spark.cores.max=2 --conf spark.scheduler.minRegisteredResourcesRatio=1 \
+		--conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=2 \
+		--driver-java-options -Dlog4j2.configurationFile=spark-examples/log4j2.properties \
+		--properties-file conf-templates/strict.conf --jars $(FIRESTEEL_JAR) \
+		--class examples.CompareWithMllib $(FIRESTEEL_JAR:.jar=-examples.jar) $(CACHE)/data/pixels 256
 
 ## Build
 
@@ -60,12 +73,12 @@ native: $(TOOLS) $(UCX)
 
 ## Test
 
-test: lint cargo-test jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_4) pytest
+test: lint cargo-test jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_3) $(CACHE)/spark-$(SPARK_4) pytest
 
 cargo-test:
 	cargo test --workspace
 
-# make pytest ARGS='tests/test_python_api.py -k pipeline'
+# make pytest ARGS='tests/api/test_python.py -k stock'
 pytest: $(TOOLS) $(SPARK_DIR) $(UCX)
 	$(PYTHON) -m pytest $(ARGS)
 
@@ -73,8 +86,16 @@ pytest: $(TOOLS) $(SPARK_DIR) $(UCX)
 suite: $(SPARK_DIR)
 	tools/run-suites -s $(SUITE) $(ARGS)
 
-soak: jar $(SPARK_DIR)
+soak: jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_3) $(CACHE)/spark-$(SPARK_4)
 	$(PYTHON) -m pytest -m soak $(ARGS)
+
+# Every minor of Spark on every Java that it supports, with two executors.
+matrix: jar-3.5 jar-4
+	for pair in $(MATRIX); do $(MAKE) smoke SPARK=$${pair%/*} JAVA=$${pair#*/} || exit; done
+
+smoke: $(SPARK_DIR) $(CACHE)/java-$(JAVA)
+	JAVA_HOME=$(CACHE)/java-$(JAVA) SUITE_EXECUTORS=2 tools/run-suites \
+		$(addprefix -s firesteel.ml.clustering.,SmokeSuite ExecutorsSuite)
 
 # The unsafe code under AddressSanitizer, which needs `rustup toolchain install nightly`. The
 # unit tests cover the kernels and blocks; real ranks cover the UCX wrapper.
@@ -113,6 +134,14 @@ $(CACHE)/spark-%: | $(TOOLS)
 	rm -rf $@.part
 	$(PYTHON) -m pip install --quiet --no-compile --target $@.part pyspark==$*
 	mv $@.part $@
+
+$(CACHE)/java-%: | $(TOOLS)
+	rm -rf $@.part
+	$(PYTHON) tools/install_java.py $* $@.part
+	mv $@.part $@
+
+$(CACHE)/data/%.npy: | $(TOOLS) $(SPARK_DIR)
+	$(PYTHON) benchmarks/workloads.py $(@D) $*
 
 $(UCX): | $(TOOLS)
 	rm -rf $@.part

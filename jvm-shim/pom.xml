@@ -106,24 +106,6 @@
         <version>3.3.1</version>
       </plugin>
       <plugin>
-        <groupId>org.codehaus.mojo</groupId>
-        <artifactId>build-helper-maven-plugin</artifactId>
-        <version>3.6.0</version>
-        <executions>
-          <execution>
-            <!-- The examples compile with the tests, which keeps them out of the product's jar. -->
-            <goals>
-              <goal>add-test-source</goal>
-            </goals>
-            <configuration>
-              <sources>
-                <source>${root}/spark-examples</source>
-              </sources>
-            </configuration>
-          </execution>
-        </executions>
-      </plugin>
-      <plugin>
         <groupId>net.alchim31.maven</groupId>
         <artifactId>scala-maven-plugin</artifactId>
         <version>4.9.5</version>
@@ -196,6 +178,19 @@
             <goals>
               <goal>test-jar</goal>
             </goals>
+          </execution>
+          <execution>
+            <!-- src/test/scala/examples links to spark-examples/scala. -->
+            <id>examples</id>
+            <goals>
+              <goal>test-jar</goal>
+            </goals>
+            <configuration>
+              <classifier>examples</classifier>
+              <includes>
+                <include>examples/**</include>
+              </includes>
+            </configuration>
           </execution>
         </executions>
       </plugin>

@@ -1,0 +1,67 @@
+package firesteel;
+
+import java.io.IOException;
+import java.io.InputStream;
+import java.io.UncheckedIOException;
+import java.util.Properties;
+
+/**
+ * Tells whether this jar was built for the running Spark. Not part of the API.
+ *
+ * <p>It is Java because Scala code cannot even link on another Scala version.
+ */
+public final class SparkLine {
+  private SparkLine() {}
+
+  /** Why this jar cannot run here and which one can; empty if all is well. */
+  public static String problem() {
+    return problem(
+        org.apache.spark.package$.MODULE$.SPARK_VERSION(),
+        scala.util.Properties.versionNumberString());
+  }
+
+  static String problem(String spark, String scala) {
+    Properties build = build();
+    String actual = "spark" + build.getProperty("spark") + "_" + build.getProperty("scala");
+    String needed = lineFor(spark, scala);
+    if (actual.equals(needed)) {
+      return "";
+    }
+    String version = build.getProperty("version");
+    String cure =
+        needed == null
+            ? "Firesteel needs Spark 3.5 with Scala 2.12, or Spark 4 with Scala 2.13."
+            : "Use " + jar(needed, version) + " instead.";
+    return jar(actual, version) + " cannot run on Spark " + spark + " with Scala " + scala + ". "
+        + cure;
+  }
+
+  static boolean require() {
+    String problem = problem();
+    if (!problem.isEmpty()) {
+      throw new LinkageError(problem);
+    }
+    return true;
+  }
+
+  private static String lineFor(String spark, String scala) {
+    if (spark.startsWith("3.5.") && scala.startsWith("2.12.")) {
+      return "spark3.5_2.12";
+    }
+    return spark.startsWith("4.") && scala.startsWith("2.13.") ? "spark4_2.13" : null;
+  }
+
+  private static String jar(String line, String version) {
+    return "firesteel-" + line + "-" + version + ".jar";
+  }
+
+  private static Properties build() {
+    try (InputStream in = SparkLine.class.getResourceAsStream("build.properties")) {
+      Properties build = new Properties();
+      build.load(in);
+      return build;
+    } catch (IOException e) {
+      throw new UncheckedIOException(e);
+    }
+  }
+}

@@ -1,0 +1,42 @@
+package firesteel.ml.clustering;
+
+import static firesteel.ml.functions.non_null_array;
+import static org.apache.spark.sql.functions.col;
+
+import java.io.IOException;
+import org.apache.spark.ml.clustering.KMeansModel;
+import org.apache.spark.ml.param.ParamMap;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+
+/** Uses the API as a Java program would. That it compiles without a cast is half of the test. */
+public final class JavaCaller {
+  private JavaCaller() {}
+
+  static KMeansModel saveLoadAndFit(Dataset<Row> rows, String path) throws IOException {
+    KMeans configured =
+        new KMeans()
+            .setK(2)
+            .setMaxIter(5)
+            .setTol(1e-3)
+            .setInitMode("k-means||")
+            .setInitSteps(3)
+            .setDistanceMeasure("euclidean")
+            .setSeed(1L)
+            .setFeaturesCol("features")
+            .setPredictionCol("cluster")
+            .setWeightCol("")
+            .setSolver("row")
+            .setMaxBlockSizeInMB(1);
+    KMeans copy = configured.copy(new ParamMap().put(configured.k().w(3)));
+    copy.write().overwrite().save(path);
+    KMeans loaded = KMeans.load(path);
+    return loaded.fit(rows.withColumn("features", non_null_array(col("features"))));
+  }
+
+  /** A first use of the class that needs no Spark session. */
+  public static void main(String[] arguments) {
+    Object used = arguments[0].equals("read") ? KMeans.read() : new KMeans();
+    System.out.println(used.getClass());
+  }
+}

@@ -1,0 +1,93 @@
+package firesteel.ml
+
+import java.nio.file.{Files, Path}
+
+import scala.reflect.ClassTag
+
+import org.apache.commons.io.FileUtils
+import org.apache.spark.ml.clustering.{KMeansModel, KMeans => StockKMeans}
+import org.apache.spark.ml.linalg.{Vector, Vectors}
+import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.{DataFrame, Row, SparkSession}
+import org.apache.spark.sql.types.{DataType, DoubleType, StructType}
+import org.scalatest.funsuite.AnyFunSuite
+
+/** Suites that share one strict session, with short ways to make rows and to ask stock MLlib. */
+abstract class SparkSuite extends AnyFunSuite {
+  protected def spark: SparkSession = SparkSuite.session
+
+  /** A data frame with exactly these partitions. */
+  protected def frame(schema: StructType, partitions: Seq[Seq[Row]]): DataFrame =
+    spark.createDataFrame(SparkSuite.partitioned(partitions), schema)
+
+  protected def features(dataType: DataType, partitions: Seq[Any]*): DataFrame =
+    frame(new StructType().add("features", dataType), partitions.map(_.map(Row(_))))
+
+  protected def vectors(partitions: Seq[Vector]*): DataFrame = features(VectorType, partitions: _*)
+
+  protected def weighted(rows: Seq[(Vector, Any)], weightType: DataType = DoubleType): DataFrame =
+    frame(
+      new StructType().add("features", VectorType).add("weight", weightType),
+      Seq(rows.map(Row.fromTuple))
+    )
+
+  protected def onALine(values: Double*): Seq[Vector] = values.map(Vectors.dense(_))
+
+  /** Noisy rows around `count` far-apart points; row i belongs to point i % count. */
+  protected def blobs(rows: Int, count: Int, columns: Int = 3): Seq[Vector] = {
+    val random = new java.util.Random(rows.toLong)
+    val means = Seq.fill(count)(Array.fill(columns)(100 * random.nextGaussian()))
+    Seq.tabulate(rows)(i => Vectors.dense(means(i % count).map(_ + random.nextGaussian())))
+  }
+
+  /** Fits, requires stock's result for the same params, and returns our model. */
+  protected def fitLikeStock(estimator: StockKMeans, rows: DataFrame): KMeansModel = {
+    val model = estimator.fit(rows)
+    val stock = Fitted(SparkSuite.stockTwin(estimator).fit(rows))
+    assert(Fitted(model).differenceFrom(stock).isEmpty)
+    model
+  }
+
+  protected def withDirectory[T](body: Path => T): T = {
+    val directory = Files.createTempDirectory("firesteel-test")
+    try body(directory)
+    finally FileUtils.deleteDirectory(directory.toFile)
+  }
+}
+
+object SparkSuite {
+
+  /** Tuned for thousands of tiny jobs. */
+  lazy val session: SparkSession = SparkSession
+    .builder()
+    .config("spark.firesteel.strict", "true")
+    .config("spark.ui.enabled", "false")
+    .config("spark.scheduler.minRegisteredResourcesRatio", "1")
+    .config("spark.scheduler.maxRegisteredResourcesWaitingTime", "5min")
+    .config("spark.default.parallelism", "1")
+    .config("spark.sql.shuffle.partitions", "1")
+    .config("spark.sql.adaptive.enabled", "false")
+    .config("spark.sql.ui.explainMode", "simple")
+    .config("spark.broadcast.blockSize", "64k")
+    .config("spark.broadcast.compress", "false")
+    .config("spark.shuffle.compress", "false")
+    .config("spark.shuffle.checksum.enabled", "false")
+    .config("spark.buffer.pageSize", "1m")
+    .getOrCreate()
+
+  /** A broadcast is serialised once, where `parallelize` would send the rows with every task. */
+  def partitioned[T: ClassTag](partitions: Seq[Seq[T]]): RDD[T] = {
+    val shared = session.sparkContext.broadcast(partitions.map(_.toArray).toArray)
+    session.sparkContext.parallelize(partitions.indices, partitions.size).flatMap(shared.value(_))
+  }
+
+  /** The oracle: MLlib's estimator with the same explicit params and its `row` solver. */
+  def stockTwin(estimator: StockKMeans): StockKMeans = {
+    val stock = new StockKMeans()
+    for (param <- estimator.params; value <- estimator.get(param)) {
+      stock.set(stock.getParam(param.name), value)
+    }
+    stock.setSolver("row")
+  }
+}

@@ -1,0 +1,44 @@
+package firesteel.ml.clustering
+
+import org.apache.spark.SparkException
+import org.scalatest.DoNotDiscover
+
+import firesteel.ml.SparkSuite
+
+/** The contract's cases that need executor processes: run it on a `local-cluster` master. */
+@DoNotDiscover
+class ExecutorsSuite extends SparkSuite {
+  /** The driver is among them. */
+  private def executors =
+    spark.sparkContext.statusTracker.getExecutorInfos.map(info => (info.host, info.port)).toSet
+
+  private def withExchange[T](exchange: String)(body: => T): T = {
+    spark.conf.set("spark.firesteel.exchange", exchange)
+    try body
+    finally spark.conf.unset("spark.firesteel.exchange")
+  }
+
+  private def fiveRows = vectors(onALine(0, 1), onALine(7), onALine(20, 22))
+
+  for (exchange <- Seq("ucx", "driver")) test(s"5 rows on several executors, by $exchange") {
+    withExchange(exchange) {
+      val model = fitLikeStock(new KMeans().setK(3).setInitSteps(3), fiveRows)
+      assert(model.summary.clusterSizes.sum == 5)
+
+      val spec = KMeansSpec(3, 20, 0, "random", 2, "euclidean", 1, None)
+      val report = KMeansTrainer.fit(fiveRows, "features", None, spec).report
+      assert(report.exchange == exchange && report.ranks == executors.size - 1)
+    }
+  }
+
+  test("bad input leaves the executors alive, and the next fit works") {
+    spark.range(1).count()
+    val before = executors
+    for (bad <- Seq(Seq(null), onALine(Double.NaN), blobs(1, 1))) {
+      assertThrows[SparkException](new KMeans().fit(vectors(onALine(1), onALine(2) ++ bad, onALine(3))))
+    }
+    assertThrows[IllegalArgumentException](new KMeans().fit(vectors(Seq(), Seq(), Seq())))
+    assert(new KMeans().fit(fiveRows).summary.clusterSizes.sum == 5)
+    assert(before.size > 2 && executors == before)
+  }
+}

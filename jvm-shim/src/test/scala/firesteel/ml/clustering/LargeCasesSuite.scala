@@ -1,0 +1,75 @@
+package firesteel.ml.clustering
+
+import java.nio.file.{Files, Paths}
+import java.util.{Arrays, Random}
+
+import org.apache.spark.ml.linalg.Vectors
+import org.apache.spark.sql.functions.{col, udf}
+
+import firesteel.ml.SparkSuite
+
+/** Sizes at which a careless table or a 32-bit offset would show. Needs a local master. */
+class LargeCasesSuite extends SparkSuite {
+  private val MiB = 1L << 20
+
+  private def status(field: String): Long = {
+    val text = new String(Files.readAllBytes(Paths.get("/proc/self/status")), "UTF-8")
+    s"$field:\\s+(\\d+) kB".r.findFirstMatchIn(text).get.group(1).toLong * 1024
+  }
+
+  /** The result, and a lower bound on how far resident memory outside the heap rose meanwhile. */
+  private def withNativePeak[T](body: => T): (T, Long) = {
+    spark.range(1).count()
+    Files.write(Paths.get("/proc/self/clear_refs"), "5".getBytes) // Resets the high-water mark.
+    val before = status("VmRSS")
+    val result = body
+    (result, status("VmHWM") - before - Runtime.getRuntime.totalMemory)
+  }
+
+  test("sparse rows of 2^18 columns stay sparse") {
+    val (count, columns) = (20000, 1 << 18) // 20 GiB as dense floats.
+    val random = new Random(1)
+    val rows = Seq.tabulate(count) { i =>
+      val indices = Array(i % 3, 3 + random.nextInt(columns - 4), columns - 1)
+      Vectors.sparse(columns, indices, Array(5, random.nextDouble(), 1))
+    }
+    val estimator = new KMeans().setK(3).setMaxIter(2)
+    val (model, peak) = withNativePeak(fitLikeStock(estimator, vectors(rows)))
+    assert(model.summary.clusterSizes.sorted.toSeq == Seq(6666L, 6667L, 6667L))
+    assert(peak < 512 * MiB)
+  }
+
+  test("k = 50,000 needs no table of k x k or rows x k") {
+    val random = new Random(2)
+    val values = Seq.fill(60000)(random.nextDouble())
+    val rows = vectors(onALine(values: _*))
+    def fit(iterations: Int) =
+      new KMeans().setK(50000).setInitMode("random").setMaxIter(iterations).fit(rows)
+    val start = fit(0).clusterCenters.map(_(0)).sorted
+    val (model, peak) = withNativePeak(fit(1))
+    assert(peak < 512 * MiB) // Either table has 2.5 billion entries or more.
+
+    // Stock would take minutes, but on a line a search in sorted centres is an oracle.
+    val borders = start.zip(start.tail).map { case (left, right) => (left + right) / 2 }
+    val clusters = values.groupBy(value => Arrays.binarySearch(borders, value)).values
+    val means = clusters.map(cluster => cluster.sum / cluster.size).toSeq.sorted
+    val centers = model.clusterCenters.map(_(0)).sorted
+    assert(centers.length == 50000 && means.length == 50000)
+    assert(centers.zip(means).forall { case (center, mean) => (center - mean).abs < 1e-15 })
+  }
+
+  test("one partition above 2 GiB") {
+    // No float holds these values, so they take 8 bytes each. The second cluster lies past 2 GiB.
+    val (columns, near, far) = (4096, 1L << 16, 1024L)
+    val row = udf { (id: Long) =>
+      val values = new Array[Double](columns)
+      Arrays.fill(values, if (id < near) 0.1 else 7.3)
+      values
+    }
+    val rows = spark.range(0, near + far, 1, 1).select(row(col("id")).as("features"))
+    val model = new KMeans().setInitSteps(3).setMaxIter(1).fit(rows)
+    val clusters = model.clusterCenters.zip(model.summary.clusterSizes).sortBy(_._1(0))
+    assert(clusters.map(_._2).toSeq == Seq(near, far))
+    assert(clusters.map(_._1.toArray.toSet).toSeq == Seq(Set(0.1), Set(7.3)))
+  }
+}

@@ -1,0 +1,79 @@
+package org.apache.spark.mllib.clustering
+
+import java.math.BigDecimal
+
+import org.apache.spark.mllib.linalg.{BLAS, Vectors}
+
+/** The choices that would make no difference if real numbers were not rounded. */
+private trait Arithmetic {
+
+  /** Gives a row's nearest centre and its cost. */
+  def search(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
+  def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
+  def total(partitions: Seq[Seq[Double]]): Double
+  def mean(partitions: Seq[Seq[VectorWithNorm]]): VectorWithNorm
+  def isConverged(old: VectorWithNorm, next: VectorWithNorm, tol: Double): Boolean
+}
+
+/** MLlib's own searches, with their shortcuts and their BLAS, and sums in the order of the rows. */
+private final class StockArithmetic(measure: DistanceMeasure) extends Arithmetic {
+  def search(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) = {
+    val statistics = measure.computeStatistics(centers)
+    measure.findClosest(centers, statistics, _)
+  }
+
+  def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) =
+    measure.findClosest(centers, _)
+
+  def total(partitions: Seq[Seq[Double]]): Double = partitions.map(_.sum).sum
+
+  def mean(partitions: Seq[Seq[VectorWithNorm]]): VectorWithNorm = {
+    val sums = partitions.map { rows =>
+      val sum = Vectors.zeros(rows.head.vector.size)
+      rows.foreach(measure.updateClusterSum(_, sum))
+      sum
+    }
+    sums.tail.foreach(BLAS.axpy(1, _, sums.head))
+    measure.centroid(sums.head, total(partitions.map(_.map(_.weight))))
+  }
+
+  def isConverged(old: VectorWithNorm, next: VectorWithNorm, tol: Double): Boolean =
+    measure.isCenterConverged(old, next, tol)
+}
+
+/** Firesteel's: MLlib's distance to every centre, ties to the lowest index, and exact sums. */
+private final class ExactArithmetic(measure: DistanceMeasure) extends Arithmetic {
+  private val cosine = measure.isInstanceOf[CosineDistanceMeasure]
+
+  /** MLlib multiplies a sparse vector in order, where its BLAS would fuse and reorder. */
+  private def inOrder(row: VectorWithNorm) =
+    if (cosine) new VectorWithNorm(row.vector.toSparse, row.norm, row.weight) else row
+
+  def search(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) = { point =>
+    val row = inOrder(point)
+    centers.indices.foldLeft((0, Double.PositiveInfinity)) { (best, index) =>
+      val cost = measure.cost(centers(index), row)
+      if (cost < best._2) (index, cost) else best
+    }
+  }
+
+  def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) =
+    search(centers)
+
+  def total(partitions: Seq[Seq[Double]]): Double =
+    partitions.flatten.filter(_ != 0).foldLeft(BigDecimal.ZERO)(_ add new BigDecimal(_)).doubleValue
+
+  def mean(partitions: Seq[Seq[VectorWithNorm]]): VectorWithNorm = {
+    val rows = partitions.flatten
+    val terms = rows.map { row =>
+      val term = Vectors.zeros(row.vector.size)
+      measure.updateClusterSum(row, term)
+      term
+    }
+    val sum = Array.tabulate(terms.head.size)(column => total(Seq(terms.map(_(column)))))
+    measure.centroid(Vectors.dense(sum), total(Seq(rows.map(_.weight))))
+  }
+
+  def isConverged(old: VectorWithNorm, next: VectorWithNorm, tol: Double): Boolean =
+    measure.isCenterConverged(old, inOrder(next), tol)
+}

@@ -1,0 +1,1 @@
+"""Drop-ins for `pyspark.ml`."""

@@ -1,0 +1,125 @@
+"""Tests of the Python class, as a job for spark-submit. It saves a model in its one argument."""
+
+import inspect
+import sys
+
+import pytest
+from pyspark.ml import Pipeline, clustering
+from pyspark.ml.evaluation import ClusteringEvaluator
+from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.tuning import ParamGridBuilder, TrainValidationSplit
+from pyspark.sql import SparkSession
+from pyspark.sql.types import ArrayType, FloatType
+
+import firesteel
+from firesteel.ml.clustering import KMeans
+from firesteel.ml.functions import non_null_array
+
+OURS = "firesteel.ml.clustering.KMeans"
+ASSEMBLE = {"inputCols": ["x", "y"], "outputCol": "features"}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def spark():
+    return SparkSession.builder.config("spark.firesteel.strict", "true").getOrCreate()
+
+
+@pytest.fixture(scope="module")
+def table(spark):
+    return spark.range(0, 60, 1, 2).selectExpr("id % 3 * 50 + sin(id) x", "cos(id) y", "id weight")
+
+
+@pytest.fixture(scope="module")
+def rows(table):
+    return VectorAssembler(**ASSEMBLE).transform(table).cache()
+
+
+def test_the_package_comes_from_the_jar():
+    assert ".jar/firesteel/" in firesteel.__file__
+
+
+def test_the_signature_params_and_defaults_are_stocks():
+    assert inspect.signature(KMeans) == inspect.signature(clustering.KMeans)
+    assert KMeans().explainParams() == clustering.KMeans().explainParams()
+    assert KMeans(k=4).setTol(0.5).setParams(maxIter=3).getK() == 4
+    with pytest.raises(TypeError):
+        KMeans(k="four")
+
+
+def test_a_fit_is_ours_and_gives_stocks_model(rows):
+    params = {"k": 5, "weightCol": "weight", "maxIter": 3, "solver": "row"}
+    ours, stock = KMeans(**params).fit(rows), clustering.KMeans(**params).fit(rows)
+    assert type(ours) is clustering.KMeansModel
+    assert ours._java_obj.parent().getClass().getName() == OURS
+    assert ours.explainParams() == stock.explainParams()
+    assert ours.summary.clusterSizes == stock.summary.clusterSizes
+    assert ours.summary.numIter == stock.summary.numIter
+    assert ours.summary.trainingCost == pytest.approx(stock.summary.trainingCost, rel=1e-9)
+    assert ours.summary.predictions.collect() == stock.summary.predictions.collect()
+
+
+def test_copies_and_param_maps(rows):
+    estimator = KMeans(seed=1)
+    copy = estimator.copy({estimator.k: 3})
+    assert (type(copy), copy._java_obj.getClass().getName()) == (KMeans, OURS)
+    models = estimator.fit(rows, [{estimator.k: 3}, {estimator.k: 4}])
+    assert [len(model.clusterCenters()) for model in models] == [3, 4]
+    assert (estimator.getK(), copy.getK()) == (2, 3)
+
+
+@pytest.mark.parametrize("saver", [KMeans, clustering.KMeans])
+def test_load_reads_ours_and_stocks(saver, tmp_path):
+    saved = saver(k=7, distanceMeasure="cosine")
+    saved.save(f"{tmp_path}/saved")
+    loaded = KMeans.load(f"{tmp_path}/saved")
+    assert (type(loaded), loaded.uid) == (KMeans, saved.uid)
+    assert loaded.explainParams() == saved.explainParams()
+
+
+def test_a_pipeline_saved_from_python_loads_in_scala(spark, table, tmp_path):
+    Pipeline(stages=[VectorAssembler(**ASSEMBLE), KMeans(k=3, seed=1)]).save(f"{tmp_path}/saved")
+    pipeline = spark._jvm.org.apache.spark.ml.Pipeline.load(f"{tmp_path}/saved")
+    assert pipeline.getStages()[1].getClass().getName() == OURS
+    assert list(pipeline.fit(table._jdf).stages()[1].summary().clusterSizes()) == [20, 20, 20]
+
+
+def test_a_pipeline_saved_from_scala_loads_in_python(spark, rows, tmp_path):
+    ml = spark._jvm.org.apache.spark.ml
+    stages = spark.sparkContext._gateway.new_array(ml.PipelineStage, 1)
+    stages[0] = spark._jvm.firesteel.ml.clustering.KMeans().setK(3).setSeed(1)
+    ml.Pipeline().setStages(stages).save(f"{tmp_path}/saved")
+    pipeline = Pipeline.load(f"{tmp_path}/saved")
+    assert type(pipeline.getStages()[0]) is KMeans
+    assert pipeline.fit(rows).stages[0].summary.clusterSizes == [20, 20, 20]
+
+
+def test_tuning_survives_saving(rows, tmp_path):
+    estimator = KMeans(seed=1)
+    grid = ParamGridBuilder().addGrid(estimator.k, [2, 3]).build()
+    TrainValidationSplit(
+        estimator=estimator, estimatorParamMaps=grid, evaluator=ClusteringEvaluator(), seed=1
+    ).save(f"{tmp_path}/saved")
+    loaded = TrainValidationSplit.load(f"{tmp_path}/saved")
+    assert type(loaded.getEstimator()) is KMeans
+    assert loaded.setParallelism(2).fit(rows).bestModel.getK() == 3
+
+
+def test_arrays_that_may_contain_null_are_refused_and_cured(table):
+    rows = table.selectExpr("cast(array(x, y) as array<float>) features")
+    with pytest.raises(Exception, match=r"may contain null.*non_null_array"):
+        KMeans().fit(rows)
+    for column in ("features", rows.features):
+        cured = rows.select(non_null_array(column).alias("features"))
+        assert cured.schema["features"].dataType == ArrayType(FloatType(), containsNull=False)
+    assert KMeans(k=3, seed=1).fit(cured).summary.clusterSizes == [20, 20, 20]
+
+
+def test_a_fitted_pipeline_saves(table):
+    model = Pipeline(stages=[VectorAssembler(**ASSEMBLE), KMeans(k=3, seed=1)]).fit(table)
+    model.save(f"{sys.argv[1]}/model")
+    model.transform(table).drop("features").write.parquet(f"{sys.argv[1]}/labelled")
+    assert model.stages[1].summary.clusterSizes == [20, 20, 20]
+
+
+if __name__ == "__main__":
+    sys.exit(pytest.main([__file__, "--noconftest", "--verbose", "-p", "no:cacheprovider"]))

@@ -1,0 +1,29 @@
+"""The examples and the templates, run as their own instructions say."""
+
+import re
+
+import pytest
+
+from api.builds import ROOT, SPARK_3
+
+
+def test_make_example_clusters_pixels_over_ucx_at_stocks_cost():
+    output = SPARK_3.run("make", "--assume-old=jar", "example", MAKEFLAGS="")
+    assert re.search(r"rows=546560 .*exchange=ucx transport=\w+/\S+ ranks=2 ", output)
+    costs = dict(re.findall(r"^(Firesteel|MLlib) +[\d.,]+ +20 +([\d.]+)$", output, re.MULTILINE))
+    assert float(costs["Firesteel"]) == pytest.approx(float(costs["MLlib"]), rel=1e-4)
+
+
+def test_topics_with_every_template(tmp_path):
+    templates = "".join(path.read_text() for path in ROOT.glob("conf-templates/*.conf"))
+    defaults = tmp_path / "spark-defaults.conf"
+    defaults.write_text(templates.replace("/opt/firesteel", str(SPARK_3.jar.parent)))
+    text = tmp_path / "lines.txt"
+    text.write_text("rain and wind\nwind, rain\n\nthe\nflint and steel\nsteel flint\nflint steel\n")
+
+    job = ROOT / "spark-examples/python/topics.py"
+    output = SPARK_3.submit("--properties-file", defaults, job, text, "2")
+    assert "Firesteel k-means: rows=5 " in output
+    assert "no such setting" not in output
+    assert re.search(r"\| +2\| +rain and wind\|", output)
+    assert re.search(r"\| +3\|flint and steel\|", output)

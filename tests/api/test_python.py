@@ -1,0 +1,39 @@
+"""PySpark, set up as the manual says: `--jars JAR --py-files JAR`."""
+
+import re
+import zipfile
+
+from api.builds import ROOT, SPARK_3, SPARK_4
+
+JOBS = ROOT / "tests/api/jobs"
+
+
+def submit(build, job, *arguments, jar=None):
+    jar = jar or build.jar
+    return build.submit("--jars", jar, "--py-files", jar, JOBS / job, *arguments)
+
+
+def test_the_class_is_a_drop_in_on_spark_3_and_its_model_needs_only_stock_spark(tmp_path):
+    submit(SPARK_3, "drop_in.py", tmp_path)
+    SPARK_3.submit(JOBS / "without_firesteel.py", tmp_path)
+
+
+def test_the_class_is_a_drop_in_on_spark_4(tmp_path):
+    submit(SPARK_4, "drop_in.py", tmp_path)
+
+
+def test_without_a_library_stock_trains_after_one_warning(tmp_path):
+    jar = tmp_path / SPARK_3.jar.name
+    with zipfile.ZipFile(SPARK_3.jar) as whole, zipfile.ZipFile(jar, "w") as partial:
+        for name in whole.namelist():
+            if not name.startswith("firesteel/native/"):
+                partial.writestr(name, whole.read(name))
+    output = submit(SPARK_3, "without_library.py", jar=jar)
+    [reason] = re.findall("Firesteel cannot run, so stock MLlib trains this model: (.*)", output)
+    assert "linux-" in reason
+    assert output.count("because spark.firesteel.enabled is false") == 1
+
+
+def test_the_wrong_jar_names_the_right_one():
+    output = submit(SPARK_4, "wrong_jar.py", jar=SPARK_3.jar)
+    assert f"Use {SPARK_4.jar.name} instead" in output

@@ -1,0 +1,54 @@
+"""Runs the ScalaTest suites of jvm-shim/ against the jars. A JVM is dear, so each runs many."""
+
+import re
+
+import pytest
+
+from api.builds import ROOT, SPARK_3, SPARK_4
+
+DIFFERENTIAL = "firesteel.ml.differential.DifferentialSuite"
+
+
+def suites(*names):
+    return [part for name in names for part in ("-s", f"firesteel.ml.{name}Suite")]
+
+
+def run(build, *arguments, **options):
+    output = build.run(ROOT / "tools/run-suites", *arguments, **options)
+    assert re.search(r"Tests: succeeded [1-9]\d*, failed 0, canceled 0", output)
+    # Spark's own native libraries draw such warnings too, so look at the native method named.
+    assert not re.search(r"WARNING in native method.*\n\s+at firesteel", output)
+
+
+def test_every_suite_and_200_random_cases_on_spark_3():
+    run(SPARK_3, "-w", "firesteel", "-s", DIFFERENTIAL, CASES="0-199")
+
+
+def test_on_three_executors():
+    run(SPARK_3, *suites("clustering.Executors"), SUITE_EXECUTORS="3")
+
+
+def test_what_depends_on_spark_and_scala_on_spark_4():
+    names = ("Smoke", "Params", "Pipeline", "BadInput", "UserData")
+    chosen = suites("NonNullArray", *(f"clustering.{name}" for name in names))
+    run(SPARK_4, *chosen, "-s", DIFFERENTIAL, CASES="200-219")
+
+
+def soak(build, *arguments, **options):
+    answers = str(ROOT / ".cache/stock-answers")
+    run(build, *arguments, timeout=4 * 3600, STOCK_ANSWERS=answers, SUITE_JAVA_OPTIONS="", **options)
+
+
+@pytest.mark.soak
+def test_5000_random_cases():
+    soak(SPARK_3, "-s", DIFFERENTIAL, CASES="0-4999")
+
+
+@pytest.mark.soak
+def test_200_random_cases_on_three_executors():
+    soak(SPARK_3, "-s", DIFFERENTIAL, CASES="0-199", SUITE_EXECUTORS="3")
+
+
+@pytest.mark.soak
+def test_every_suite_and_200_random_cases_on_spark_4():
+    soak(SPARK_4, "-w", "firesteel", "-s", DIFFERENTIAL, CASES="0-199")
