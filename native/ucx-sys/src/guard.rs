@@ -6,6 +6,7 @@
 
 use std::ffi::{CStr, c_char, c_int};
 use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::{Mutex, PoisonError};
 use std::{mem, ptr};
 
 const SAFE_SETTINGS: [&CStr; 9] = [
@@ -20,6 +21,9 @@ const SAFE_SETTINGS: [&CStr; 9] = [
     c"UCX_VFS_ENABLE=n",
     c"UCX_WARN_UNUSED_ENV_VARS=n",
 ];
+
+/// Arrays that a reader may still be walking. Listing them tells leak checkers that they are meant.
+static PUBLISHED: Mutex<Vec<AtomicPtr<*const c_char>>> = Mutex::new(Vec::new());
 
 unsafe extern "C" {
     static mut environ: *mut *const c_char;
@@ -56,6 +60,7 @@ impl SafeEnvironment {
         }
         entries.push(ptr::null());
         let replacement = entries.leak().as_mut_ptr();
+        PUBLISHED.lock().unwrap_or_else(PoisonError::into_inner).push(AtomicPtr::new(replacement));
         environment().store(replacement, Ordering::Release);
         Self { original, replacement }
     }
