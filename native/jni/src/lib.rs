@@ -1,0 +1,23 @@
+//! The library that the JVM loads. The Scala package `firesteel.jni` declares its entry points.
+//!
+//! | Module | Job |
+//! |---|---|
+//! | `process` | init, the memory budget, cleanup |
+//! | `rows` | loading rows in bulk |
+//! | `rounds`, `team`, `link` | running any plan: on threads, and across processes |
+//! | `bytes`, `answers` | plans and answers on their way through the JVM |
+//! | `kmeans` | the only module that knows an algorithm |
+//! | `entry`, `handles`, `java` | errors, objects and values across the boundary |
+
+mod algorithm;
+mod answers;
+mod bytes;
+mod entry;
+mod handles;
+mod java;
+mod kmeans;
+mod link;
+mod process;
+mod rounds;
+mod rows;
+mod team;

@@ -1,0 +1,105 @@
+//! A rank's UCX connections. They live in a table of their own thread, which alone may use them.
+
+use std::cell::RefCell;
+use std::collections::HashMap;
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use firesteel_collective::{Group, Member, Memory, Options, Source, Ucx};
+use firesteel_rounds::Cancel;
+use jni::objects::{GlobalRef, JByteArray, JByteBuffer, JObjectArray, JString};
+
+use crate::entry::{Failure, Result, entry};
+use crate::handles::{self, Handle};
+use crate::java;
+
+thread_local! {
+    static MEMBERS: RefCell<HashMap<Handle, Member>> = RefCell::default();
+    static GROUPS: RefCell<HashMap<Handle, Group>> = RefCell::default();
+}
+
+/// A direct buffer that the collector cannot free while UCX has it.
+struct PinnedBuffer {
+    region: NonNull<[u8]>,
+    _buffer: GlobalRef,
+}
+
+// SAFETY: a direct buffer's memory is initialised and never moves, and the global reference keeps
+// it allocated. `Link.scala` lends a buffer to one link at a time, and never touches its contents.
+unsafe impl Memory for PinnedBuffer {
+    fn region(&self) -> NonNull<[u8]> {
+        self.region
+    }
+}
+
+pub fn with_group<T>(link: Handle, work: impl FnOnce(&mut Group) -> Result<T>) -> Result<T> {
+    GROUPS.with_borrow_mut(|groups| {
+        work(groups.get_mut(&link).ok_or_else(|| handles::stale::<Group>(link))?)
+    })
+}
+
+pub fn remove(link: Handle) {
+    MEMBERS.with_borrow_mut(|members| members.remove(&link));
+    GROUPS.with_borrow_mut(|groups| groups.remove(&link));
+}
+
+entry!("Library", openLink, |env,
+                             bundle: JString,
+                             host: JString,
+                             transports: JString,
+                             devices: JString,
+                             token: JByteArray,
+                             attempt: i32,
+                             timeout_millis: i64,
+                             buffer: JByteBuffer|
+ -> Handle {
+    let region = java::direct_memory(env, &buffer)?;
+    let memory = PinnedBuffer { region, _buffer: env.new_global_ref(buffer)? };
+    let host = java::text(env, &host)?;
+    let token = env.convert_byte_array(token)?;
+    let options = Options {
+        // Java writes the scope of an IPv6 address after a percent sign.
+        host: host.split('%').next().unwrap_or_default().parse()?,
+        transports: java::text_or_none(env, &transports)?,
+        devices: java::text_or_none(env, &devices)?,
+        token: token.try_into().map_err(|_| Failure::new("a token has 16 bytes"))?,
+        attempt: attempt.try_into()?,
+        timeout: Duration::from_millis(timeout_millis.try_into()?),
+    };
+    let bundle = java::text_or_none(env, &bundle)?;
+    let source = bundle.map_or(Source::System, |directory| Source::Bundled(directory.into()));
+    let member = Member::open(Ucx::load(&source)?, options, Box::new(memory))?;
+    let link = handles::fresh();
+    MEMBERS.with_borrow_mut(|members| members.insert(link, member));
+    Ok(link)
+});
+
+entry!("Library", linkAddress, |env, link: Handle| -> JByteArray<'local> {
+    MEMBERS.with_borrow(|members| {
+        let member = members.get(&link).ok_or_else(|| handles::stale::<Member>(link))?;
+        Ok(env.byte_array_from_slice(member.address())?)
+    })
+});
+
+entry!("Library", connectLink, |env,
+                                link: Handle,
+                                rank: i32,
+                                addresses: JObjectArray,
+                                cancel: Handle|
+ -> JString<'local> {
+    let addresses = java::byte_arrays(env, &addresses)?;
+    let cancel = Cancel::clone(&*handles::get(cancel)?);
+    let member = MEMBERS.with_borrow_mut(|members| members.remove(&link));
+    let member = member.ok_or_else(|| handles::stale::<Member>(link))?;
+    let group = member.connect(rank.try_into()?, &addresses, cancel)?;
+    log::info!("rank {rank} of {} is connected over {}", group.size(), group.transport());
+    let transport = env.new_string(group.transport())?;
+    GROUPS.with_borrow_mut(|groups| groups.insert(link, group));
+    Ok(transport)
+});
+
+entry!("Library", finishLink, |_, link: Handle| -> () {
+    let group = GROUPS.with_borrow_mut(|groups| groups.remove(&link));
+    group.ok_or_else(|| handles::stale::<Group>(link))?.finish();
+    Ok(())
+});
