@@ -100,7 +100,4 @@ private[firesteel] object Library {
     }
     library
   }
-
-  /** What this process holds right now. */
-  def inventory(): String = get.memoryUse().toString
 }

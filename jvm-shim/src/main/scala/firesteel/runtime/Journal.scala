@@ -46,7 +46,7 @@ private[firesteel] final case class RunReport(
 /** What has happened to one fit so far. It also bounds the retries. */
 private[runtime] final class Journal(maxRetries: Int) {
   private val phaseSeconds = mutable.LinkedHashMap.empty[String, Double]
-  private var phase = "loading"
+  private var phase = ""
   private var phaseStart = Deadline.now
   private val setbacks = mutable.Buffer.empty[(String, Throwable)]
   private val exchanges = mutable.LinkedHashSet.empty[String]
@@ -116,7 +116,8 @@ private[runtime] final class Journal(maxRetries: Int) {
 
   private def bookTime(): Unit = {
     val now = Deadline.now
-    phaseSeconds(phase) = phaseSeconds.getOrElse(phase, 0.0) + (now - phaseStart).toNanos / 1e9
+    val spent = (now - phaseStart).toNanos / 1e9
+    if (phase.nonEmpty) phaseSeconds(phase) = phaseSeconds.getOrElse(phase, 0.0) + spent
     phaseStart = now
   }
 }

@@ -102,6 +102,7 @@ private[firesteel] final class LoadedRows private (
     tickets(ticket.partition) match {
       case Some(first) if !Arrays.equals(first.summary, ticket.summary) =>
         if (roster.isLost(first.holder)) throw new InputChanged(ticket.partition)
+        if (isRepeatable) Log.warn("The input differs when it is computed again, so its rows cannot move to idle executors")
         isRepeatable = false
         drop(ticket)
         false
@@ -128,6 +129,7 @@ private[firesteel] object LoadedRows {
     Library.get
     val journal = new Journal(settings.maxRetries)
     def once(): Option[T] = {
+      journal.enter("loading")
       val coordinator = new Coordinator(source.rows.sparkContext, settings)
       try {
         val rows = new LoadedRows(source, coordinator, journal)

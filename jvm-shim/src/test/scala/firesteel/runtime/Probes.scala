@@ -1,0 +1,57 @@
+package firesteel.runtime
+
+import java.lang.management.{BufferPoolMXBean, ManagementFactory}
+import java.nio.file.{Files, Paths}
+
+import scala.concurrent.duration._
+
+import org.apache.spark.{SparkEnv, TaskContext}
+import org.apache.spark.firesteelbridge.CoreBridge
+import org.apache.spark.sql.Dataset
+
+import firesteel.jni.Library
+import firesteel.ml.clustering.{KMeansSpec, KMeansTrainer}
+
+/** What the cluster tests call inside executors, through SQL's `java_method`. */
+object Probes {
+  def executor(): String = SparkEnv.get.executorId
+
+  def held(): String = {
+    val use = Library.get.memoryUse()
+    s"${use.handles} handles, ${use.used} bytes"
+  }
+
+  def localDirectory(): String = CoreBridge.localDirectories(SparkEnv.get).head
+
+  def peak(): Long = Library.get.memoryUse().peak
+
+  /** Heap and direct memory that a full collection leaves. */
+  def liveBytes(): Long = synchronized {
+    System.gc()
+    var direct = 0L
+    ManagementFactory.getPlatformMXBeans(classOf[BufferPoolMXBean]).forEach { pool =>
+      direct += pool.getMemoryUsed
+    }
+    ManagementFactory.getMemoryMXBean.getHeapMemoryUsage.getUsed + direct
+  }
+
+  def failFirstAttempt(): String =
+    if (TaskContext.get().attemptNumber() == 0) sys.error("the first attempt fails") else "passed"
+
+  /** A fit without the estimator, whose work on the model would take most of a small fit's time. */
+  def train(dataset: Dataset[_], k: Int, maxIter: Int): Double = {
+    val spec = KMeansSpec(k, maxIter, 0, "random", 1, "euclidean", 1, None)
+    KMeansTrainer.fit(dataset, "features", None, spec).cost
+  }
+
+  /** The other side of `Gate` in tests/harness/problems.py. */
+  def waitAtGate(directory: String): String = {
+    val task = TaskContext.get()
+    val arrival = s"arrived-${executor()}-${task.partitionId()}-${task.taskAttemptId()}"
+    Files.createFile(Paths.get(directory, arrival))
+    val deadline = 5.minutes.fromNow
+    def isOpen = Seq("open", s"open-${executor()}").exists(n => Files.exists(Paths.get(directory, n)))
+    while (!isOpen && !task.isInterrupted() && deadline.hasTimeLeft()) Thread.sleep(10)
+    arrival
+  }
+}

@@ -1,0 +1,50 @@
+"""One cluster and one application, shared by the tests that need nothing special."""
+
+import functools
+
+import pytest
+
+pytest.register_assert_rewrite("harness")
+
+from harness import Cluster, Driver, Gate  # noqa: E402
+
+
+@pytest.fixture(scope="session")
+def cluster(tmp_path_factory):
+    with Cluster(tmp_path_factory.mktemp("cluster"), cores=16) as cluster:
+        yield cluster
+        cluster.assert_no_jvm_complained()
+
+
+@pytest.fixture(scope="session")
+def shared_driver(cluster):
+    with Driver(cluster, executors=2, conf={"spark.cores.max": 8}) as driver:
+        yield driver
+
+
+@pytest.fixture
+def driver(shared_driver):
+    """Has two executors of two cores, and may grow to four. It must hold nothing afterwards."""
+    shared_driver.resize(2)
+    yield shared_driver
+    shared_driver.assert_nothing_held()
+
+
+@pytest.fixture(scope="session")
+def expected(shared_driver):
+    """Gives a problem's model from an undisturbed fit."""
+    return functools.cache(lambda problem: shared_driver.fit(problem).model)
+
+
+@pytest.fixture
+def new_gate(tmp_path):
+    """Makes gates, and opens them when the test ends."""
+    gates = []
+
+    def make():
+        gates.append(Gate(tmp_path / f"gate-{len(gates)}"))
+        return gates[-1]
+
+    yield make
+    for gate in gates:
+        gate.open()

@@ -1,0 +1,136 @@
+"""A standalone master and its workers, started by PySpark's own `spark-class`."""
+
+import contextlib
+import glob
+import os
+import re
+import signal
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.network import LOOPBACK, Host
+from harness.processes import Process
+
+# Start-up is most of what a test's JVM does.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+DAEMON_CONF = {
+    "spark.deploy.maxExecutorRetries": -1,
+    "spark.master.rest.enabled": "false",
+    "spark.worker.timeout": 3600,
+}
+# What -Xcheck:jni prints. Spark's compression libraries earn warnings of their own.
+JNI_COMPLAINT = re.compile(r"(WARNING|FATAL ERROR).*\n\tat firesteel.*|Warning: SIG\w+ handler.*")
+
+
+@dataclass(frozen=True)
+class Executor:
+    id: str
+    pid: int
+    host: Host
+    directory: Path
+
+    def kill(self):
+        os.kill(self.pid, signal.SIGKILL)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        os.kill(self.pid, signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            with contextlib.suppress(ProcessLookupError):
+                os.kill(self.pid, signal.SIGCONT)
+
+    @property
+    def threads(self):
+        """Their names."""
+        return self._each("task/*/comm", lambda path: path.read_text().strip())
+
+    @property
+    def descriptors(self):
+        """What each open file descriptor leads to, by its path under /proc."""
+        return dict(self._each("fd/*", lambda path: (path, os.readlink(path))))
+
+    @property
+    def spill_files(self):
+        """They have no name, so only a descriptor leads to them."""
+        return [fd for fd, to in self.descriptors.items() if re.search(r"blockmgr.*deleted", to)]
+
+    @property
+    def resident_bytes(self):
+        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+
+    def _each(self, pattern, read):
+        found = []
+        for path in glob.glob(f"/proc/{self.pid}/{pattern}"):
+            with contextlib.suppress(OSError):
+                found.append(read(Path(path)))
+        return found
+
+    @property
+    def log(self):
+        return (self.directory / "stderr").read_text()
+
+
+class Cluster(contextlib.ExitStack):
+    """A worker with `cores` on each of `hosts`. The master and drivers run on `head`.
+
+    `conf` holds for the daemons and for every application.
+    """
+
+    def __init__(self, directory, cores, hosts=(LOOPBACK,), head=LOOPBACK, conf=None):
+        super().__init__()
+        self.directory = directory
+        self.head = head
+        self.conf = conf or {}
+        properties = " ".join(f"-D{key}={value}" for key, value in (DAEMON_CONF | self.conf).items())
+        self.environment = {
+            "SPARK_CONF_DIR": str(Path(__file__).parent),
+            "SPARK_DAEMON_MEMORY": "256m",
+            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} {properties}",
+            "SPARK_LOCAL_DIRS": str(directory / "local"),
+        }
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.close)
+            master = self._start(self.head, "master.Master")
+            self.url = master.wait_for(r"Starting Spark master at (\S+)")[1]
+            resources = ["--cores", cores, "--memory", "64g", "--work-dir", directory / "work"]
+            self.workers = {
+                host: self._start(host, "worker.Worker", *resources, self.url)
+                for host in hosts
+            }
+            undo.pop_all()
+
+    def executors(self, application):
+        """The executor processes of an application that are running, or starting, right now."""
+        found = []
+        for host, worker in self.workers.items():
+            for pid in worker.children():
+                with contextlib.suppress(OSError):
+                    words = Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+                    if application in words:
+                        name = words[words.index("--executor-id") + 1]
+                        directory = self.directory / "work" / application / name
+                        found.append(Executor(name, pid, host, directory))
+        return sorted(found, key=lambda executor: int(executor.id))
+
+    def assert_no_jvm_complained(self):
+        """No JVM has crashed, and -Xcheck:jni has found nothing."""
+        assert not list(self.directory.rglob("hs_err_*"))
+        for output in [*self.directory.glob("work/*/*/stdout"), *self.directory.glob("driver*.log")]:
+            complaint = JNI_COMPLAINT.search(output.read_text())
+            assert not complaint, f"{output}: {complaint[0]}"
+        for worker in self.workers.values():
+            codes = {*re.findall(r"exited with code (\d+)", "".join(worker.lines))}
+            assert not codes & {str(128 + signal.SIGABRT), str(128 + signal.SIGSEGV)}, worker.log
+
+    def _start(self, host, daemon, *arguments):
+        script = Path(os.environ["SPARK_HOME"]) / "bin" / "spark-class"
+        ports = ["--host", host.address, "--port", 0, "--webui-port", 0]
+        process = Process(
+            host.command(script, f"org.apache.spark.deploy.{daemon}", *ports, *arguments),
+            self.directory / f"{daemon.partition('.')[0]}-{host.address}.log",
+            self.environment | host.environment,
+        )
+        self.callback(process.close)
+        return process

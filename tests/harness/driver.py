@@ -1,0 +1,217 @@
+"""A Spark application on a `Cluster`, in a process of its own, that a test steers."""
+
+import contextlib
+import itertools
+import multiprocessing
+import os
+import re
+import sys
+import threading
+from concurrent.futures import Future
+
+from pyspark import cloudpickle
+
+from harness.cluster import QUICK_JVM
+from harness.network import BLOCK_MANAGER_PORT, LOOPBACK
+from harness.problems import PROBES, session_with
+from harness.processes import PATIENCE, Process, eventually
+
+ACROSS_HOSTS = {
+    "spark.blockManager.port": BLOCK_MANAGER_PORT,
+    # Namespaces share memory, and UCX would rather use that than the link.
+    "spark.firesteel.ucx.transports": "tcp",
+}
+
+numbers = itertools.count()
+
+
+class FitFailed(Exception):
+    """Carries the message of an exception in the driver."""
+
+
+class Fit:
+    """A fit that is running, or has ended."""
+
+    def __init__(self, driver, problem, gate, prepare, settings):
+        self.group = group = f"fit-{next(numbers)}"
+        self._process = driver.process
+        self._first_line = len(driver.process.lines)
+
+        def run(spark):
+            session = session_with(spark, tuple(sorted(settings.items())))
+            spark.sparkContext.setJobGroup(group, group)
+            spark.sparkContext.addJobTag(group)
+            return problem.solve(prepare(problem.dataset(session, gate)))
+
+        self.future = driver.submit(run)
+
+    def wait_for(self, pattern):
+        return self._process.wait_for(pattern, self._first_line)
+
+    def wait_for_iteration(self):
+        """Returns once the driver has heard of an iteration after the first."""
+        self.wait_for(r"Iteration [1-9]")
+
+    @property
+    def log(self):
+        return "".join(self._process.lines[self._first_line :])
+
+    @property
+    def model(self):
+        return self.future.result(PATIENCE)
+
+    @property
+    def error(self):
+        error = self.future.exception(PATIENCE)
+        assert error, "the fit succeeded"
+        return str(error)
+
+    @property
+    def facts(self):
+        """The `name=value` pairs of the fit's log line."""
+        self.future.result(PATIENCE)
+        return dict(re.findall(r"(\w+)=(\S+)", self.wait_for("Firesteel k-means: (.*)")[1]))
+
+
+class Driver(contextlib.AbstractContextManager):
+    """Runs in strict mode and under -Xcheck:jni, with the jar given only by `spark.jars`."""
+
+    def __init__(self, cluster, executors=2, cores=2, conf=None):
+        self.cluster = cluster
+        self.cores = cores
+        self._pending = {}
+        jar = os.environ["FIRESTEEL_JAR"]
+        java_options = f"{QUICK_JVM} -Xcheck:jni"
+        conf = {
+            "spark.master": cluster.url,
+            "spark.jars": f"{jar},{jar.removesuffix('.jar')}-tests.jar",
+            "spark.driver.extraJavaOptions": java_options,
+            "spark.executor.extraJavaOptions": java_options,
+            "spark.executor.cores": cores,
+            "spark.cores.max": executors * cores,
+            "spark.ui.enabled": "false",
+            "spark.ui.showConsoleProgress": "false",
+            "spark.firesteel.strict": "true",
+            # Test machines are busy, and tests of the wait set it themselves.
+            "spark.firesteel.slotWait": "60s",
+            **({} if cluster.head == LOOPBACK else ACROSS_HOSTS),
+            **cluster.conf,
+            **(conf or {}),
+        }
+        self._connection, theirs = multiprocessing.Pipe()
+        with theirs:
+            self.process = Process(
+                cluster.head.command(sys.executable, "-m", "harness.serve", theirs.fileno()),
+                cluster.directory / f"driver-{next(numbers)}.log",
+                cluster.environment
+                | cluster.head.environment
+                | {"PYTHONPATH": os.pathsep.join([jar, *sys.path])},
+                pass_fds=[theirs.fileno()],
+            )
+        self._connection.send({key: str(value) for key, value in conf.items()})
+        threading.Thread(target=self._receive, daemon=True).start()
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.process.close)
+            self.application = self.call(lambda spark: spark.sparkContext.applicationId)
+            if int(conf["spark.cores.max"]) > executors * cores:
+                self._request(executors)
+            undo.pop_all()
+
+    def submit(self, function):
+        """Starts `function(spark)` in the driver."""
+        number = next(numbers)
+        future = self._pending[number] = Future()
+        self._connection.send((number, cloudpickle.dumps(function)))
+        return future
+
+    def call(self, function):
+        return self.submit(function).result(PATIENCE)
+
+    def fit(self, problem, gate=None, prepare=lambda dataset: dataset, **settings):
+        """Starts a fit. `settings` are those after `spark.firesteel.`, with `_` for a dot."""
+        settings = {key.replace("_", "."): value for key, value in settings.items()}
+        return Fit(self, problem, gate, prepare, settings)
+
+    def cancel(self, fit):
+        group = fit.group
+        self.call(lambda spark: spark.sparkContext.cancelJobGroup(group))
+
+    def occupy(self, gate, tasks):
+        """Starts a job that holds `tasks` slots until `gate` opens."""
+        return self.submit(lambda spark: spark.range(0, tasks, 1, tasks).where(gate.condition).collect())
+
+    @property
+    def executors(self):
+        """Those that are running and that the scheduler knows."""
+
+        def known(spark):
+            return spark._jsc.sc().getExecutorIds().mkString(",").split(",")
+
+        names = self.call(known)
+        return [found for found in self.cluster.executors(self.application) if found.id in names]
+
+    def resize(self, count):
+        """Returns `count` executors, once those are all that there are."""
+
+        def settled():
+            for extra in self.cluster.executors(self.application)[count:]:
+                with contextlib.suppress(ProcessLookupError):
+                    extra.kill()
+            known = self.call(lambda spark: spark._jsc.sc().getExecutorIds().size())
+            executors = self.executors
+            return executors if known == len(executors) == count else None
+
+        self._request(count)
+        return eventually(settled, f"{count} executors")
+
+    def probe(self, method):
+        """What a method of `Probes` returns on each executor of an idle application."""
+        wanted = {executor.id for executor in self.executors}
+        tasks = len(wanted) * self.cores
+        calls = [f"java_method('{PROBES}', '{name}')" for name in ["executor", method]]
+        found = {}
+
+        def ask(spark):
+            return [tuple(row) for row in spark.range(0, tasks, 1, tasks).selectExpr(*calls).collect()]
+
+        eventually(lambda: found.update(self.call(ask)) or wanted <= found.keys(), "every executor")
+        return found
+
+    def assert_nothing_held(self):
+        """The driver and the executors free every handle, native byte and cached ticket."""
+
+        def on_driver(spark):
+            tickets = "Firesteel tickets"
+            cached = spark._jsc.getPersistentRDDs().values()
+            assert tickets not in [rdd.name() for rdd in cached]
+            return spark._jvm.firesteel.runtime.Probes.held()
+
+        def is_clean():
+            return {self.call(on_driver), *self.probe("held").values()} == {"0 handles, 0 bytes"}
+
+        eventually(is_clean, "native memory to be freed", within=30)
+
+    def __exit__(self, *_):
+        self.process.close()
+        for executor in self.cluster.executors(self.application):
+            with contextlib.suppress(ProcessLookupError):
+                executor.kill()
+
+    def _request(self, count):
+        def request(spark):
+            anywhere = spark._jvm.scala.collection.immutable.HashMap()
+            spark._jsc.sc().requestTotalExecutors(count, 0, anywhere)
+
+        self.call(request)
+
+    def _receive(self):
+        with self._connection, contextlib.suppress(EOFError, OSError):
+            while True:
+                number, succeeded, value = self._connection.recv()
+                future = self._pending.pop(number)
+                if succeeded:
+                    future.set_result(value)
+                else:
+                    future.set_exception(FitFailed(value))
+        for future in list(self._pending.values()):
+            future.set_exception(FitFailed(f"the driver has ended; see {self.process.log}"))

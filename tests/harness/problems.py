@@ -1,0 +1,86 @@
+"""What tests cluster. `Problem`'s methods run in the driver's process."""
+
+import functools
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from pyspark.ml.feature import HashingTF
+
+PROBES = "firesteel.runtime.Probes"
+
+
+@dataclass(frozen=True)
+class Gate:
+    """Holds up tasks until the test opens it."""
+
+    directory: Path
+
+    def __post_init__(self):
+        self.directory.mkdir(parents=True)
+
+    @property
+    def condition(self):
+        """SQL that is always true, and waits at each partition's first row."""
+        wait = f"java_method('{PROBES}', 'waitAtGate', '{self.directory}')"
+        return f"monotonically_increasing_id() % {1 << 33} != 0 or {wait} is not null"
+
+    @property
+    def arrivals(self):
+        """The executor and partition of each task that has come."""
+        names = (path.name for path in self.directory.glob("arrived-*"))
+        return [(found[1], int(found[2])) for found in map(re.compile(r"\w+-(\w+)-(\d+)").match, names)]
+
+    def open(self, executor=None):
+        (self.directory / (f"open-{executor.id}" if executor else "open")).touch()
+
+
+@dataclass(frozen=True)
+class Problem:
+    """K-means on uniform noise, which is slow to converge. In `value`, `{}` is the column."""
+
+    rows: int = 20_000
+    columns: int = 4
+    partitions: int = 4
+    k: int = 8
+    iterations: int = 5
+    seeding_steps: int = 2
+    value: str = "xxhash64(id, {}) / 9.2e18"
+    # Sparse rows, with weights and cosine distance.
+    as_text: bool = False
+
+    def dataset(self, spark, gate=None):
+        numbers = spark.range(0, self.rows, 1, self.partitions)
+        # The values are never null, and the array's type has to say so for MLlib's model.
+        values = ", ".join(f"nvl({self.value.format(column)}, 0d)" for column in range(self.columns))
+        rows = numbers.filter(gate.condition) if gate else numbers
+        if not self.as_text:
+            return rows.selectExpr("id", f"array({values}) as features")
+        words = rows.selectExpr("id", f"array({values}) as words", "1 + id % 7 / 3 as weight")
+        return HashingTF(numFeatures=300, inputCol="words", outputCol="features").transform(words)
+
+    def solve(self, dataset, stock=False):
+        """The model, in a form that is equal only if every bit is."""
+        if stock:
+            from pyspark.ml.clustering import KMeans
+        else:
+            from firesteel.ml.clustering import KMeans
+        params = {"k": self.k, "maxIter": self.iterations, "initSteps": self.seeding_steps}
+        if self.as_text:
+            params |= {"distanceMeasure": "cosine", "weightCol": "weight"}
+        model = KMeans(**params, tol=0.0, seed=1, solver="row").fit(dataset)
+        summary = model.summary
+        return {
+            "centres": b"".join(centre.tobytes() for centre in model.clusterCenters()),
+            "cost": summary.trainingCost,
+            "iterations": summary.numIter,
+            "sizes": summary.clusterSizes,
+        }
+
+
+@functools.cache
+def session_with(spark, settings):
+    session = spark.newSession()
+    for key, value in settings:
+        session.conf.set(f"spark.firesteel.{key}", str(value))
+    return session

@@ -1,0 +1,34 @@
+"""The PySpark program of a `Driver`: calls each function that it is sent, on a thread of its own."""
+
+import pickle
+import sys
+import threading
+import traceback
+from multiprocessing.connection import Connection
+
+from pyspark.sql import SparkSession
+
+
+def main():
+    connection = Connection(int(sys.argv[1]))
+    builder = SparkSession.builder
+    for key, value in connection.recv().items():
+        builder.config(key, value)
+    spark = builder.getOrCreate()
+    sending = threading.Lock()
+
+    def call(number, function):
+        try:
+            reply = number, True, pickle.loads(function)(spark)
+        except Exception as error:
+            cause = getattr(error, "java_exception", None)
+            reply = number, False, cause.toString() if cause else f"{error}\n{traceback.format_exc()}"
+        with sending:
+            connection.send(reply)
+
+    while True:
+        threading.Thread(target=call, args=connection.recv(), daemon=True).start()
+
+
+if __name__ == "__main__":
+    main()
