@@ -38,7 +38,7 @@ private[firesteel] object Link {
   val TokenBytes: Int = 16
 
   /** As `MEMORY_BYTES` in native/collective. */
-  private val buffers = new DirectBuffers((1 << 20) + (4 << 10))
+  private val buffers = new DirectBuffers(260 << 10)
 
   /** Only ranks with the same `token` and `attempt` can connect; `timeout` bounds their silence. */
   def open(

@@ -6,6 +6,7 @@ import scala.concurrent.duration.Deadline
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkException
+import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.rdd.RDD
 
 import firesteel.jni.{NativeException, NativeUnavailableException}
@@ -20,14 +21,9 @@ private[runtime] final class Job(
   private val roster = coordinator.roster
   private val mailbox = Mailbox.get
 
-  private val action = coordinator.context.submitJob[Array[Byte], Array[Byte], Unit](
-    tasks,
-    new Job.OnlyElement,
-    partitions,
-    (_, report) => post(mailbox.decode[Report](report)),
-    ()
-  )
-  action.onComplete(end => post(Report.JobEnded(end.failed.toOption)))(Mailbox.SameThread)
+  private val (id, end) =
+    CoreBridge.submitJob(tasks, partitions)(report => post(mailbox.decode[Report](report)))
+  end.onComplete(outcome => post(Report.JobEnded(outcome.failed.toOption)))(Mailbox.SameThread)
 
   /**
    * The next report, or `None` after `deadline`. Throws if the job fails, and a [[Setback]] if one
@@ -70,12 +66,12 @@ private[runtime] final class Job(
   /** Cancels what is left of the job. Returns its failure, if that came first. */
   def cancel(): Option[Throwable] = {
     val reason = s"because Firesteel ended its attempt $attempt"
-    if (!action.isCompleted && !coordinator.context.isStopped) {
-      action.jobIds.foreach(coordinator.context.cancelJob(_, reason))
-      try Await.ready(action, coordinator.settings.timeout)
+    if (!end.isCompleted && !coordinator.context.isStopped) {
+      coordinator.context.cancelJob(id, reason)
+      try Await.ready(end, coordinator.settings.timeout)
       catch { case _: TimeoutException => }
     }
-    val failure = action.value.flatMap(_.failed.toOption)
+    val failure = end.value.flatMap(_.failed.toOption)
     failure.filterNot(error => String.valueOf(error.getMessage).contains(reason))
   }
 
@@ -89,13 +85,4 @@ private[runtime] final class Job(
 
   private def throwIfLost(needed: Set[Holder]): Unit =
     roster.firstLoss(needed).foreach(loss => throw new Setback(loss))
-}
-
-private object Job {
-
-  /** A class, because Spark reads the bytecode of a closure each time that it submits one. */
-  private final class OnlyElement extends (Iterator[Array[Byte]] => Array[Byte]) with Serializable {
-    // Reading to the end releases Spark's lock on a cached ticket.
-    override def apply(reports: Iterator[Array[Byte]]): Array[Byte] = reports.toList.head
-  }
 }

@@ -5,7 +5,10 @@ import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.jni._
 
-/** Copies one partition into this executor's native memory, and yields an encoded [[Report]]. */
+/**
+ * Copies one partition into this executor's native memory, and yields an encoded [[Report]]. It is
+ * a class because Spark reads the bytecode of a closure each time that it gets one.
+ */
 private[runtime] final class LoadTask(fit: FitRef, format: RowFormat)
     extends ((Int, Iterator[InternalRow]) => Iterator[Array[Byte]])
     with Serializable {

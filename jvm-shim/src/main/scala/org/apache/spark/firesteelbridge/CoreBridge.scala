@@ -5,6 +5,7 @@ import scala.concurrent.duration.FiniteDuration
 import scala.util.Try
 
 import org.apache.spark.{SparkContext, SparkEnv}
+import org.apache.spark.rdd.RDD
 import org.apache.spark.rpc._
 import org.apache.spark.scheduler.ExecutorLossReason
 import org.apache.spark.scheduler.cluster.CoarseGrainedClusterMessages.RemoveExecutor
@@ -48,6 +49,26 @@ object CoreBridge {
 
   def findOnDriver(env: SparkEnv, name: String): Endpoint =
     new Endpoint(RpcUtils.makeDriverRef(name, env.conf, env.rpcEnv))
+
+  /**
+   * Submits a job of one element per partition, and returns its id and its end.
+   * `SparkContext.submitJob` does the same, but first spends tens
+   * of milliseconds in reading its own bytecode to clean a closure.
+   */
+  def submitJob[T](rdd: RDD[T], partitions: Seq[Int])(receive: T => Unit): (Int, Future[Unit]) = {
+    val context = rdd.sparkContext
+    context.assertNotStopped()
+    val job = context.dagScheduler.submitJob[T, T](
+      rdd,
+      // Reading to the end releases Spark's lock on a cached block.
+      (_, elements) => elements.toList.head,
+      partitions,
+      context.getCallSite(),
+      (_, element) => receive(element),
+      context.getLocalProperties
+    )
+    (job.jobId, job.completionFuture)
+  }
 
   /** The name or address by which the rest of the cluster knows this process. */
   def host(env: SparkEnv): String = env.blockManager.blockManagerId.host
