@@ -10,7 +10,7 @@ import java.nio.ByteBuffer
  * address. A handle that is stale or of the wrong kind gives a [[NativeException]].
  */
 private[firesteel] final class Library private () {
-  @native private def init(abi: Int): Unit
+  @native def init(abi: Int): Unit
 
   /** Sets the process's memory budget and log level. */
   @native def configure(budgetBytes: Long, logLevel: String): Unit
