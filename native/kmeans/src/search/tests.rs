@@ -1,1 +1,181 @@
+//! Attacks on the error bounds: on every instruction set, the label must be the f64 label.
 
+use std::sync::Arc;
+
+use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Row, Store, Values};
+
+use super::*;
+use crate::distance::Point;
+use crate::seeding::JavaRandom;
+
+const CASES: i64 = if cfg!(miri) { 2 } else { 150 };
+const ROWS: usize = if cfg!(miri) { 19 } else { 83 };
+
+struct Case {
+    random: JavaRandom,
+    distance: Distance,
+    /// Per column.
+    scales: Vec<f64>,
+    offset: f64,
+    density: f64,
+    on_lattice: bool,
+    centres: Vec<Vec<f64>>,
+}
+
+impl Case {
+    fn new(seed: i64) -> Self {
+        let mut random = JavaRandom::new(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15_u64 as i64));
+        let mut one_of = |choices: &[f64]| choices[random.below(if cfg!(miri) { 4.min(choices.len()) } else { choices.len() })];
+        let columns = one_of(&[1.0, 3.0, 17.0, 2.0, 8.0, 15.0, 16.0, 33.0, 100.0, 700.0]) as usize;
+        let k = one_of(&[1.0, 17.0, 33.0, 50.0, 2.0, 16.0, 64.0, 100.0, 300.0]) as usize;
+        let scale = one_of(&[1.0, 1.0, 1.0, 1e-30, 1e30, 1e-160, 1e100]);
+        let unevenness = one_of(&[0.0, 0.0, 3.0, 30.0]);
+        let offset = scale * one_of(&[0.0, 0.0, 1.0, 1e3, 1e6, 1e12]);
+        let (density, on_lattice) = (one_of(&[1.0, 1.0, 0.6, 0.1]), one_of(&[0.0, 0.0, 1.0]) > 0.0);
+        let distance = if one_of(&[0.0, 0.0, 1.0]) > 0.0 { Distance::Cosine } else { Distance::Euclidean };
+        let scales = (0..columns).map(|_| scale * 10f64.powf(unevenness * random.unit())).collect();
+        let mut case = Self { random, distance, scales, offset, density, on_lattice, centres: Vec::new() };
+        for _ in 0..k.min(24_000 / columns) {
+            let centre = match case.random.below(12) {
+                0 if !case.centres.is_empty() => case.near_tie(),
+                1 => case.anywhere().iter().map(|x| x * 1e9).collect(),
+                _ => case.anywhere(),
+            };
+            case.centres.push(centre);
+        }
+        case
+    }
+
+    fn anywhere(&mut self) -> Vec<f64> {
+        let value = |scale: &f64| {
+            let x = 4.0 * self.random.unit() - 2.0;
+            let x = self.offset + scale * if self.on_lattice { x.round() } else { x };
+            if self.random.unit() < self.density { x } else { 0.0 }
+        };
+        let row = self.scales.iter().map(value).collect();
+        self.with_direction(row)
+    }
+
+    /// Between two centres, and off their bisector by anything from nothing to 1e-3.
+    fn near_tie(&mut self) -> Vec<f64> {
+        let [a, b] = [(); 2].map(|()| &self.centres[self.random.below(self.centres.len())]);
+        let ratio = match self.distance {
+            Distance::Cosine => Row::F64(a).norm() / Row::F64(b).norm(),
+            Distance::Euclidean => 1.0,
+        };
+        let lean = (self.random.unit() - 0.5) * 10f64.powf(-3.0 - 15.0 * self.random.unit());
+        let row = a.iter().zip(b).map(|(a, b)| (0.5 + lean) * a + (0.5 - lean) * b * ratio).collect();
+        self.with_direction(row)
+    }
+
+    fn with_direction(&self, mut row: Vec<f64>) -> Vec<f64> {
+        if self.distance == Distance::Cosine && Row::F64(&row).norm() == 0.0 {
+            row[0] = self.scales[0];
+        }
+        row
+    }
+
+    fn rows(&mut self) -> Arc<Partition> {
+        let (mut entries, mut values, mut indices) = (Vec::new(), Vec::new(), Vec::new());
+        let to_f32 = self.random.below(3) == 0 && (1e-35..1e5).contains(&self.scales[0]) && self.offset < 1e9;
+        for _ in 0..ROWS {
+            let mut row = if self.random.below(4) == 0 { self.anywhere() } else { self.near_tie() };
+            if to_f32 {
+                row.iter_mut().for_each(|x| *x = f64::from(x.clamp(-1e38, 1e38) as f32));
+                row = self.with_direction(row);
+            }
+            if self.density < 1.0 && self.random.below(5) > 0 {
+                let set = (0..row.len()).filter(|&at| row[at] != 0.0);
+                entries.push(set.clone().count() as i32);
+                indices.extend(set.map(|at| at as i32));
+                row.retain(|&x| x != 0.0);
+            } else {
+                entries.push(DENSE_ROW);
+            }
+            values.extend(row);
+        }
+        let store = Store::new(Budget::new(1 << 30), Vec::new(), false);
+        let mut builder = PartitionBuilder::new(store, 0, self.distance == Distance::Cosine);
+        let (columns, values) = (self.scales.len(), Values::F64(&values));
+        builder.push(Batch { columns, entries: &entries, values, indices: &indices, weights: None }).unwrap();
+        builder.finish()
+    }
+
+    /// The centres after each of some moves, from a few that jump to many that barely stir.
+    fn journey(&mut self, sparse: bool) -> Vec<Centres> {
+        let mut stops = Vec::new();
+        let mut centres = self.centres.clone();
+        for reach in [1e-16, 1e-9, 1e-6, 1e-3, 1.0, 0.0] {
+            let mut stop = Centres::empty(self.scales.len(), sparse);
+            centres.iter().for_each(|centre| stop.push(Row::F64(centre)).unwrap());
+            stops.push(stop);
+            for centre in &mut centres {
+                let step = if self.random.below(4) == 0 { reach } else { 0.0 };
+                let moved = centre.iter().zip(self.anywhere()).map(|(x, to)| x + step * (to - x)).collect();
+                *centre = self.with_direction(moved);
+            }
+        }
+        stops
+    }
+
+    fn space(&self, rows: &Partition, stops: &[Centres]) -> Space {
+        let (summary, mut largest) = (rows.summary(), rows.summary().values.largest);
+        for stop in stops {
+            (0..stop.len()).for_each(|at| stop.row(at).for_each(|_, x| largest = largest.max(x.abs())));
+        }
+        let (has_sparse_rows, smallest_norm) = (summary.has_sparse_rows, summary.norms.smallest);
+        Space { distance: self.distance, columns: summary.columns, largest, has_sparse_rows, smallest_norm }
+    }
+}
+
+fn f64_labels(distance: Distance, rows: &Rows, centres: &Centres) -> Vec<u32> {
+    let label = |row| {
+        let to = |centre| (distance.decisive(Point::of(rows, row), centres.point(centre)), centre as u32);
+        (0..centres.len()).map(to).reduce(|best, next| if next.0 < best.0 { next } else { best }).unwrap().1
+    };
+    (0..rows.count()).map(label).collect()
+}
+
+/// Follows moving centres with one set of bounds. Returns the share of distances computed.
+fn follow(seed: i64, sparse: bool, grouped: bool) -> f64 {
+    let mut case = Case::new(seed);
+    let (partition, stops) = (case.rows(), case.journey(sparse));
+    let (space, open) = (case.space(&partition, &stops), partition.blocks()[0].open().unwrap());
+    let groups = (grouped && stops[0].len() > 16).then(|| Groups::new(&stops[0], 1 + stops[0].len() / 100));
+    let expected: Vec<_> = stops.iter().map(|stop| f64_labels(case.distance, &open.rows(), stop)).collect();
+    let mut computed = 0;
+    for isa in Isa::supported() {
+        let bounds = &mut Bounds {
+            labels: &mut [0; ROWS],
+            upper: &mut [0.0; ROWS],
+            lower: &mut vec![0.0; ROWS * groups.as_ref().map_or(1, Groups::len)],
+        };
+        for (stop, centres) in stops.iter().enumerate() {
+            let drift = (stop > 0).then(|| Drift::between(space, &stops[stop - 1], centres, groups.as_ref()));
+            let search = Search::new(space, centres, groups.as_ref(), isa).unwrap();
+            computed += search.track(&open.rows(), 0, bounds, drift.as_ref(), &mut Scratch::default());
+            assert_eq!(bounds.labels, expected[stop], "seed {seed}, stop {stop}, {}", isa.name());
+        }
+    }
+    computed as f64 / (Isa::supported().len() * stops.len() * ROWS * stops[0].len()) as f64
+}
+
+#[test]
+fn one_bound_per_row_gives_the_f64_label() {
+    let shares: Vec<_> = (0..CASES).map(|seed| follow(seed, false, false)).collect();
+    assert!(shares.iter().any(|&share| share < 0.9), "the bounds were never used");
+}
+
+#[test]
+fn one_bound_per_group_gives_the_f64_label() {
+    for seed in CASES..2 * CASES {
+        follow(seed, false, true);
+    }
+}
+
+#[test]
+fn the_sparse_index_gives_the_f64_label() {
+    for seed in 2 * CASES..3 * CASES {
+        follow(seed, true, false);
+    }
+}

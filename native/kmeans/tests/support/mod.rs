@@ -1,0 +1,119 @@
+//! Data, and a fit driven the way an exchange drives it.
+
+use std::sync::Arc;
+
+use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store, Values};
+use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training, Worker};
+use firesteel_rounds::{Answer, Cancel, Plan};
+
+/// SplitMix64.
+pub struct Random(pub u64);
+
+impl Random {
+    pub fn word(&mut self) -> u64 {
+        self.0 = self.0.wrapping_add(0x9E37_79B9_7F4A_7C15);
+        let z = (self.0 ^ self.0 >> 30).wrapping_mul(0xBF58_476D_1CE4_E5B9);
+        let z = (z ^ z >> 27).wrapping_mul(0x94D0_49BB_1331_11EB);
+        z ^ z >> 31
+    }
+
+    pub fn unit(&mut self) -> f64 {
+        (self.word() >> 11) as f64 / (1u64 << 53) as f64
+    }
+
+    pub fn below(&mut self, bound: usize) -> usize {
+        (self.word() % bound as u64) as usize
+    }
+}
+
+#[derive(Clone, Default)]
+pub struct Data {
+    pub rows: Vec<Vec<f64>>,
+    pub weights: Option<Vec<f64>>,
+    pub as_sparse: bool,
+}
+
+impl Data {
+    pub fn column(values: impl IntoIterator<Item = f64>) -> Self {
+        Self { rows: values.into_iter().map(|x| vec![x]).collect(), ..Self::default() }
+    }
+
+    /// Overlapping blobs, of whose values about `density` are set.
+    pub fn blobs(seed: u64, rows: usize, columns: usize, density: f64, weighted: bool) -> Self {
+        let mut random = Random(seed);
+        let means: Vec<Vec<_>> = (0..20).map(|_| (0..columns).map(|_| random.unit()).collect()).collect();
+        let row = |at: usize| {
+            let always = random.below(columns);
+            let value = |(column, mean): (usize, &f64)| {
+                if column == always || random.unit() < density { mean + random.unit() - 0.8 } else { 0.0 }
+            };
+            means[at % 20].iter().enumerate().map(value).collect()
+        };
+        let rows: Vec<_> = (0..rows).map(row).collect();
+        let weights = weighted.then(|| rows.iter().map(|_| (3.0 * random.unit() - 0.3).max(0.0)).collect());
+        Self { rows, weights, as_sparse: density < 1.0 }
+    }
+
+    /// Five partitions, in blocks of at most 150 rows.
+    pub fn load(&self, budget: &Arc<Budget>, distance: Distance) -> Vec<Arc<Partition>> {
+        let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], true);
+        let partition = |index: usize| {
+            let mut builder = PartitionBuilder::new(Arc::clone(&store), index as u32, distance == Distance::Cosine);
+            let end = self.rows.len() * (index + 1) / 5;
+            for first in (self.rows.len() * index / 5..end).step_by(150) {
+                let span = first..end.min(first + 150);
+                let (mut entries, mut values, mut indices) = (Vec::new(), Vec::new(), Vec::new());
+                for row in &self.rows[span.clone()] {
+                    let given: Vec<_> = (0..row.len()).filter(|&at| !self.as_sparse || row[at] != 0.0).collect();
+                    entries.push(if self.as_sparse { given.len() as i32 } else { DENSE_ROW });
+                    values.extend(given.iter().map(|&at| row[at]));
+                    indices.extend(given.iter().filter(|_| self.as_sparse).map(|&at| at as i32));
+                }
+                let (columns, weights) = (self.rows[first].len(), self.weights.as_ref().map(|all| &all[span]));
+                let values = Values::F64(&values);
+                builder.push(Batch { columns, entries: &entries, values, indices: &indices, weights }).unwrap();
+            }
+            builder.finish()
+        };
+        (0..5).map(partition).collect()
+    }
+}
+
+pub fn params(k: usize, distance: Distance, init: Init) -> Params {
+    Params { k, max_iterations: 12, tolerance: 0.0, distance, seed: 7, init }
+}
+
+pub fn plan(params: &Params, partitions: &[Arc<Partition>]) -> Result<Training, Error> {
+    let summaries: Vec<_> = partitions.iter().map(|partition| partition.summary().clone()).collect();
+    Training::new(params.clone(), &summaries)
+}
+
+pub fn merge(answers: impl Iterator<Item = Answer>) -> Answer {
+    let add = |mut total: Answer, part: Answer| {
+        assert_eq!(total.sums.len(), part.sums.len());
+        total.sums.iter_mut().zip(part.sums).for_each(|(sum, part)| *sum = sum.wrapping_add(part));
+        total.records.extend(part.records);
+        total
+    };
+    answers.reduce(add).unwrap()
+}
+
+pub fn complete(mut training: Training, workers: &mut [Worker]) -> Result<Training, Error> {
+    let cancel = Cancel::default();
+    while !training.is_done() {
+        let answers: Result<Vec<_>, _> = workers.iter_mut().map(|worker| training.answer(worker, &cancel)).collect();
+        training.advance(merge(answers?.into_iter().rev()), &cancel)?;
+    }
+    Ok(training)
+}
+
+pub fn fit(data: &Data, params: &Params) -> Result<Training, Error> {
+    let budget = Budget::new(1 << 32);
+    let partitions = data.load(&budget, params.distance);
+    complete(plan(params, &partitions)?, &mut [Worker::new(budget, partitions, Isa::best())])
+}
+
+pub fn centres(training: &Training) -> Vec<Vec<f64>> {
+    let centres = training.model().unwrap().centres;
+    (0..centres.len()).map(|at| centres.to_dense(at)).collect()
+}
