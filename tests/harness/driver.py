@@ -80,6 +80,7 @@ class Driver(contextlib.AbstractContextManager):
         self.cluster = cluster
         self.cores = cores
         self._pending = {}
+        self._ready = set()
         jar = os.environ["FIRESTEEL_JAR"]
         java_options = f"{QUICK_JVM} -Xcheck:jni"
         conf = {
@@ -162,7 +163,12 @@ class Driver(contextlib.AbstractContextManager):
             return executors if known == len(executors) == count else None
 
         self._request(count)
-        return eventually(settled, f"{count} executors")
+        executors = eventually(settled, f"{count} executors")
+        # The scheduler knows an executor a moment before it offers its slots.
+        if not self._ready.issuperset(executors):
+            self.probe("executor")
+            self._ready.update(executors)
+        return executors
 
     def probe(self, method):
         """What a method of `Probes` returns on each executor of an idle application."""

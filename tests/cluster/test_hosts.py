@@ -1,0 +1,60 @@
+"""Executors on hosts of their own, with links that fail."""
+
+import re
+
+import pytest
+from harness import Cluster, Driver, Network, needs_root
+from scenes import LONG_ITERATING, OFTEN, SMALL
+
+pytestmark = needs_root
+HASTY = {"timeout": "3s", "ucx_connectTimeout": "1s", **OFTEN}
+
+
+@pytest.fixture(scope="module")
+def network():
+    with Network(hosts=2) as network:
+        yield network
+
+
+@pytest.fixture(scope="module")
+def driver(network, tmp_path_factory):
+    directory = tmp_path_factory.mktemp("hosts")
+    with (
+        Cluster(directory, cores=1, hosts=network.hosts, head=network.hub) as cluster,
+        Driver(cluster, executors=2, cores=1) as driver,
+    ):
+        driver.resize(2)
+        yield driver
+        cluster.assert_no_jvm_complained()
+
+
+def test_ranks_meet_across_hosts(driver, expected):
+    fit = driver.fit(SMALL)
+    assert (fit.model, fit.facts["transport"]) == (expected(SMALL), "tcp/eth0")
+
+
+def test_ranks_that_cannot_reach_each_other_use_the_driver(driver, network, expected):
+    with network.cut_ucx(network.hosts[0]):
+        fit = driver.fit(SMALL, **HASTY)
+        assert (fit.model, fit.facts["exchange"]) == (expected(SMALL), "driver")
+        assert fit.facts["recoveries"] == "0"
+
+
+def test_a_link_between_ranks_that_is_cut_while_iterating(driver, network, expected):
+    model = expected(LONG_ITERATING)
+    fit = driver.fit(LONG_ITERATING, **HASTY)
+    fit.wait_for_iteration()
+    with network.cut_ucx(network.hosts[0]):
+        fit.wait_for("Recovering .* could not reach executor . on 10.77.0.. over UCX")
+    assert (fit.model, fit.facts["recoveries"]) == (model, "1")
+    assert re.search(r"Resuming at iteration [1-9]", fit.log)
+    driver.assert_nothing_held()
+
+
+def test_a_host_that_is_cut_off_while_iterating(driver, network, expected):
+    model, victim = expected(LONG_ITERATING), driver.executors[1]
+    fit = driver.fit(LONG_ITERATING, **HASTY)
+    fit.wait_for_iteration()
+    with network.cut(victim.host):
+        assert fit.model == model
+    assert f"executor {victim.id} on {victim.host.address} was lost (silent" in fit.log

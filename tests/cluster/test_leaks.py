@@ -1,0 +1,78 @@
+"""Hundreds of fits, failed and cancelled ones among them, leave nothing behind."""
+
+import collections
+import threading
+from pathlib import Path
+
+from harness import Problem
+from harness.problems import session_with
+from py4j.protocol import Py4JJavaError
+from scenes import native_threads
+
+GOOD = Problem(rows=400, partitions=2)
+BAD = Problem(rows=400, partitions=2, value="if(id = 399, double('nan'), id + {})")
+SLOW = Problem(rows=40_000, partitions=2)
+
+
+def run_fits(count):
+    def run(spark):
+        train = spark._jvm.firesteel.runtime.Probes.train
+        good = GOOD.dataset(spark)._jdf
+        by_driver = GOOD.dataset(session_with(spark, (("exchange", "driver"),)))._jdf
+        spilling = SLOW.dataset(session_with(spark, (("memory", "1m"),)))._jdf
+        cases = [(good, 3, 1)] * 15 + [(by_driver, 3, 0)] + [(BAD.dataset(spark)._jdf, 3, 1)] * 2
+        cases += [(spilling, 20_000, 1), (SLOW.dataset(spark)._jdf, 4_000, 10_000)]
+        outcomes = collections.Counter()
+        spark.sparkContext.setJobGroup("leaks", "leaks")
+        for number in range(count):
+            dataset, k, iterations = cases[number % len(cases)]
+            ended = threading.Event()
+
+            def cancel(ended=ended, delay=0.01 + number % 7 * 0.02):
+                while not ended.wait(delay):
+                    spark.sparkContext.cancelJobGroup("leaks")
+
+            canceller = threading.Thread(target=cancel if iterations > 1 else None)
+            canceller.start()
+            try:
+                train(dataset, k, iterations)
+                outcomes["done"] += 1
+            except Py4JJavaError as error:
+                was_cancelled = "cancelled" in error.java_exception.getMessage()
+                outcomes["cancelled" if was_cancelled else "failed"] += 1
+            ended.set()
+            canceller.join()
+        return outcomes
+
+    return run
+
+
+def levels(driver):
+    driver.assert_nothing_held()
+    live = driver.probe("liveBytes")
+    executors = driver.executors
+    assert not native_threads(executors)
+    maps = [Path(f"/proc/{executor.pid}/maps").read_text() for executor in executors]
+    return {
+        "descriptors": sum(len(executor.descriptors) for executor in executors),
+        "threads": sum(len(executor.threads) for executor in executors),
+        "files": sum(path.is_file() for path in (driver.cluster.directory / "local").rglob("*")),
+        "shared segments": sum(text.count("/dev/shm") + text.count("SYSV") for text in maps),
+        "heap MiB": sum(map(int, live.values())) >> 20,
+        "resident MiB": sum(executor.resident_bytes for executor in executors) >> 20,
+        "driver heap MiB": driver.call(lambda spark: spark._jvm.firesteel.runtime.Probes.liveBytes())
+        >> 20,
+    }
+
+
+def test_levels_after_500_fits(driver):
+    driver.call(run_fits(60))
+    before = levels(driver)
+    outcomes = driver.submit(run_fits(440)).result(timeout=600)
+    assert outcomes == {"done": 352, "failed": 66, "cancelled": 22}
+    after = levels(driver)
+    # Spark's pools and caches move a little. One leak in each cancelled fit would move more.
+    slack = {"descriptors": 8, "threads": 12, "files": 0, "shared segments": 0}
+    slack |= {"heap MiB": 16, "resident MiB": 100, "driver heap MiB": 32}
+    grown = {name: after[name] - before[name] for name in slack}
+    assert all(grown[name] <= slack[name] for name in slack), (before, after)

@@ -1,0 +1,119 @@
+"""A fit outlives its executors, and returns the same bits."""
+
+import re
+
+import pytest
+from harness import Problem, eventually
+from scenes import (
+    LONG_ITERATING,
+    LONG_SEEDING,
+    OFTEN,
+    SMALL,
+    fit_whose_holder_is_busy,
+    native_threads,
+)
+
+# Its rows differ each time that they are computed.
+UNSTEADY = Problem(rows=4_000, value="{} + double(java_method('java.lang.Math', 'random'))")
+
+
+def assert_recovered(fit, model, victim, phase):
+    assert fit.model == model
+    assert fit.facts["recoveries"] == "1"
+    assert re.search(rf"Recovering .* executor {victim.id} on \S+ was lost .* while {phase}", fit.log)
+
+
+def test_kill_while_loading(driver, expected, new_gate):
+    # The victim has finished some partitions, and Spark alone would not compute those again.
+    problem = Problem(partitions=6)
+    model, victim, gate = expected(problem), driver.executors[0], new_gate()
+    fit = driver.fit(problem, gate)
+    eventually(lambda: len(gate.arrivals) == 4, "the load to fill all slots")
+    gate.open(victim)
+    eventually(lambda: len(gate.arrivals) == 6, "the victim to finish partitions")
+    victim.kill()
+    gate.open()
+    assert_recovered(fit, model, victim, "loading")
+
+
+def test_kill_while_meeting(driver, expected, new_gate):
+    model, victim = expected(SMALL), driver.executors[0]
+    fit, other_job = fit_whose_holder_is_busy(driver, SMALL, victim, new_gate)
+    fit.wait_for("Now meeting")
+    victim.kill()
+    other_job.open()
+    assert_recovered(fit, model, victim, "meeting")
+
+
+def test_kill_while_seeding(driver, expected):
+    model, victim = expected(LONG_SEEDING), driver.executors[0]
+    fit = driver.fit(LONG_SEEDING, **OFTEN)
+    fit.wait_for("Now seeding")
+    victim.kill()
+    assert_recovered(fit, model, victim, "seeding")
+
+
+@pytest.mark.parametrize("exchange", ["ucx", "driver"])
+def test_kill_while_iterating_resumes_from_kept_centres(driver, expected, exchange):
+    problem = LONG_ITERATING if exchange == "ucx" else Problem(iterations=12)
+    model, victim = expected(problem), driver.executors[1]
+    fit = driver.fit(problem, exchange=exchange, **OFTEN)
+    fit.wait_for_iteration()
+    victim.kill()
+    assert_recovered(fit, model, victim, "iterating")
+    assert re.search(r"Resuming at iteration [1-9]", fit.log)
+
+
+def test_a_short_freeze_is_waited_out_and_a_long_one_ends_the_executor(driver, expected):
+    model, (survivor, victim) = expected(LONG_ITERATING), driver.executors
+    fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)
+    fit.wait_for_iteration()
+    with victim.frozen():
+        with pytest.raises(TimeoutError):
+            fit.future.result(timeout=0.7)
+    assert (fit.model, fit.facts["recoveries"]) == (model, "0")
+
+    fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)
+    fit.wait_for_iteration()
+    with victim.frozen():
+        assert_recovered(fit, model, victim, "iterating")
+        victim.kill()
+    assert "silent for 3 seconds" in fit.log
+    assert survivor in driver.executors
+
+
+def test_when_retries_run_out_the_first_cause_leads(driver):
+    first, second = driver.executors
+    fit = driver.fit(LONG_ITERATING, maxRetries=1)
+    fit.wait_for_iteration()
+    first.kill()
+    fit.wait_for("Resuming")
+    second.kill()
+    assert re.match(rf"\S+SparkException: executor {first.id} on 127.0.0.1 was lost", fit.error)
+    assert f"Then executor {second.id}" in fit.error
+    assert "spark.firesteel.maxRetries is 1" in fit.error
+
+
+def test_input_that_differs_when_recomputed_starts_the_fit_over(driver, new_gate):
+    survivor, victim = driver.executors
+    computed = new_gate()
+    computed.open()
+    fit = driver.fit(Problem(**vars(UNSTEADY) | {"iterations": 30}), computed, exchange="driver")
+    fit.wait_for_iteration()
+    victim.kill()
+    assert sum(fit.model["sizes"]) == UNSTEADY.rows
+    assert "had other rows when Spark computed it again" in fit.log
+    # Even the partitions that were never lost come from the new version.
+    kept = {partition for executor, partition in computed.arrivals if executor == survivor.id}
+    counts = [[partition for _, partition in computed.arrivals].count(one) for one in kept]
+    assert min(counts) >= 2
+    eventually(lambda: not native_threads([survivor]), "native threads to end")
+
+
+def test_input_that_differs_stays_where_it_is_when_slots_are_busy(driver, new_gate):
+    busy = driver.executors[0]
+    fit, other_job = fit_whose_holder_is_busy(driver, UNSTEADY, busy, new_gate, slotWait="300ms")
+    fit.wait_for("cannot move")
+    other_job.open()
+    assert sum(fit.model["sizes"]) == UNSTEADY.rows
+    assert fit.facts["recoveries"] == "0"

@@ -1,0 +1,54 @@
+"""The model does not depend on executors, threads, instruction set or exchange."""
+
+import re
+
+import pytest
+from harness import Problem, eventually
+from scenes import SMALL, TEXT, assert_as_stock
+
+WIDE = Problem(rows=6_000, columns=70, k=40, partitions=7, iterations=3)
+PROBLEMS = [SMALL, WIDE, TEXT]
+
+
+@pytest.mark.parametrize("problem", [SMALL, TEXT], ids=["dense", "text"])
+def test_the_model_is_stocks(driver, expected, problem):
+    assert_as_stock(driver, problem, expected(problem))
+
+
+def test_executors_and_exchanges(driver, expected):
+    models = {problem: expected(problem) for problem in PROBLEMS}
+    for count in [4, 3, 2, 1]:
+        driver.resize(count)
+        for problem, model in models.items():
+            for exchange in ["ucx", "driver"]:
+                fit = driver.fit(problem, exchange=exchange)
+                assert fit.model == model, (count, exchange, problem)
+                alone = count == 1 and exchange == "ucx"
+                assert fit.facts["exchange"] == ("none" if alone else exchange)
+                assert fit.facts["ranks"] == str(count)
+
+
+def test_threads(driver, expected, new_gate):
+    model = expected(WIDE)
+    assert driver.fit(WIDE).facts["threads"] == "4"
+    other_job = new_gate()
+    done = driver.occupy(other_job, 2)
+    eventually(lambda: len(other_job.arrivals) == 2, "the other job to start")
+    fit = driver.fit(WIDE)
+    assert fit.model == model
+    assert fit.facts["threads"] == "2"
+    other_job.open()
+    done.result()
+
+
+def test_instruction_sets(driver, expected):
+    names = {"avx512", "avx2", "neon", "portable"}
+    foreign = "avx2" if driver.fit(SMALL).facts["isa"] == "neon" else "neon"
+    refusal = driver.fit(SMALL, instructionSet=foreign).error
+    here = set(re.search(r"this CPU has only ([\w, ]+) \(executor", refusal)[1].split(", "))
+    assert "portable" in here and here < names
+    for problem in PROBLEMS:
+        model = expected(problem)
+        for name in here:
+            fit = driver.fit(problem, instructionSet=name)
+            assert (fit.model, fit.facts["isa"]) == (model, name)

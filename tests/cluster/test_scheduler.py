@@ -1,0 +1,141 @@
+"""Fits among Spark's other work: odd lineages, busy slots, retries, other fits, cancellation."""
+
+import dataclasses
+import time
+
+import pytest
+from harness import Problem, eventually
+from harness.problems import PROBES
+from scenes import (
+    ENDLESS,
+    SMALL,
+    TEXT,
+    assert_as_stock,
+    fit_whose_holder_is_busy,
+    native_threads,
+)
+
+
+def stages_of_each_job(driver, fit):
+    group = fit.group
+
+    def count(spark):
+        spark._jsc.sc().listenerBus().waitUntilEmpty()
+        tracker = spark.sparkContext.statusTracker()
+        return [len(tracker.getJobInfo(job).stageIds) for job in tracker.getJobIdsForGroup(group)]
+
+    return driver.call(count)
+
+
+def test_union_coalesce_and_more_partitions_than_slots_take_two_jobs_and_no_shuffle(driver):
+    def prepare(rows):
+        return rows.coalesce(5).union(rows.where("id % 3 = 0"))
+
+    problem = Problem(rows=3_000, partitions=9, iterations=2)
+    fit = driver.fit(problem, prepare=prepare)
+    assert fit.facts["exchange"] == "ucx"
+    assert stages_of_each_job(driver, fit) == [1, 1]
+    assert_as_stock(driver, problem, fit.model, prepare)
+
+
+@pytest.mark.parametrize("exchange", ["ucx", "driver"])
+def test_empty_partitions_and_an_executor_without_rows(driver, exchange):
+    problem = Problem(rows=400, partitions=4, k=3)
+    model = driver.fit(problem, prepare=lambda rows: rows.where("id < 100"), exchange=exchange).model
+    assert model == driver.fit(dataclasses.replace(problem, rows=100, partitions=1)).model
+    assert sum(model["sizes"]) == 100
+
+
+def test_a_task_that_fails_halfway_counts_its_rows_once(driver, expected):
+    # By then, the task has handed a full batch to the library.
+    problem = Problem(rows=600_000, partitions=2, columns=2, iterations=1)
+    fails = f"id != 290000 or java_method('{PROBES}', 'failFirstAttempt') is not null"
+    model = expected(problem)
+    fit = driver.fit(problem, prepare=lambda rows: rows.where(fails))
+    assert fit.model == model
+    assert "the first attempt fails" in fit.log
+
+
+def test_each_partition_is_computed_once(driver, new_gate):
+    for exchange in ["ucx", "driver"]:
+        gate = new_gate()
+        gate.open()
+        assert driver.fit(SMALL, gate, exchange=exchange).facts["ranks"] == "2"
+        assert sorted(partition for _, partition in gate.arrivals) == [0, 1, 2, 3]
+
+
+def test_a_fit_goes_on_while_another_job_holds_all_slots_of_a_holder(driver, expected, new_gate):
+    model = expected(SMALL)
+    busy = driver.executors[0]
+    fit, other_job = fit_whose_holder_is_busy(driver, SMALL, busy, new_gate, slotWait="300ms")
+    assert fit.model == model
+    assert fit.facts["exchange"].startswith("driver")
+    assert fit.facts["recoveries"] == "0"
+    assert f"no task slot was free on executor {busy.id}" in fit.log
+    other_job.open()
+
+
+def test_ucx_by_name_fails_when_the_slots_never_come(driver, new_gate):
+    busy = driver.executors[0]
+    settings = {"exchange": "ucx", "slotWait": "300ms", "timeout": "2s"}
+    fit, other_job = fit_whose_holder_is_busy(driver, SMALL, busy, new_gate, **settings)
+    assert f"no task slot was free on executor {busy.id}" in fit.error
+    other_job.open()
+
+
+def test_ucx_that_cannot_start_gives_way_to_the_driver_unless_named(driver, expected):
+    model = expected(SMALL)
+    fit = driver.fit(SMALL, ucx_devices="absent0")
+    assert (fit.model, fit.facts["exchange"]) == (model, "driver")
+    assert fit.log.count("WARN firesteel") == 1
+    assert "absent0" in driver.fit(SMALL, ucx_devices="absent0", exchange="ucx").error
+
+
+def test_concurrent_fits(driver, expected):
+    cases = [(problem, way) for problem in [SMALL, TEXT] for way in ["ucx", "auto", "driver"]]
+    models = [expected(problem) for problem, _ in cases]
+    fits = [driver.fit(problem, exchange=way, slotWait="200ms") for problem, way in cases]
+    assert [fit.model for fit in fits] == models
+
+
+@pytest.mark.parametrize(("exchange", "method"), [("ucx", "Group"), ("driver", "sWithTag")])
+def test_cancelling_stops_native_work_within_two_seconds(driver, exchange, method):
+    executors = driver.executors
+    fit = driver.fit(ENDLESS, exchange=exchange)
+    fit.wait_for("Now seeding")
+    # Early rounds are short, and Spark cannot cancel between two jobs.
+    time.sleep(1.5)
+    eventually(lambda: len(native_threads(executors)) == 4, "native work")
+    group = fit.group
+    driver.call(lambda spark: getattr(spark.sparkContext, f"cancelJob{method}")(group))
+    eventually(lambda: not native_threads(executors), "native work to stop", within=2)
+    assert "cancelled" in fit.error
+    assert "Recovering" not in fit.log
+
+
+def test_cancelling_a_load(driver, new_gate):
+    gate = new_gate()
+    fit = driver.fit(SMALL, gate)
+    gate.open(driver.executors[0])
+    eventually(lambda: len(gate.arrivals) == SMALL.partitions, "the load to start")
+    driver.cancel(fit)
+    assert "cancelled" in fit.error
+
+
+def test_a_bad_row_ends_the_fit_while_other_partitions_still_load(driver, new_gate):
+    gate = new_gate()
+    problem = Problem(value="if(id % 5000 = 7, double('nan'), id + {})")
+    fit = driver.fit(problem, gate)
+    eventually(lambda: len(gate.arrivals) == problem.partitions, "the load to start")
+    gate.open(driver.executors[0])
+    assert "Vector values MUST NOT be NaN or Infinity" in fit.error
+    assert "row 7)" in fit.error
+    assert len(gate.arrivals) == problem.partitions
+
+
+def test_native_log_lines_reach_the_executors_log(driver):
+    line = "is connected over"
+    assert driver.fit(SMALL).facts["ranks"] == "2"
+    assert not any(line in executor.log for executor in driver.executors)
+    assert driver.fit(SMALL, logLevel="info").facts["ranks"] == "2"
+    eventually(lambda: all(line in executor.log for executor in driver.executors), "the line")

@@ -1,0 +1,157 @@
+"""Fits under seeded random faults: no crash, no hang, no changed bit.
+
+SOAK_SEED and SOAK_FITS choose another run.
+"""
+
+import collections
+import contextlib
+import os
+import random
+import time
+from concurrent.futures import wait
+
+import pytest
+from harness import Cluster, Driver, Network, Problem, needs_root
+
+SEED = int(os.environ.get("SOAK_SEED", "1"))
+FITS = int(os.environ.get("SOAK_FITS", "200"))
+TIMEOUT = 3
+PROBLEMS = [
+    Problem(rows=100_000, columns=12, k=60, iterations=40, seeding_steps=5),
+    Problem(rows=20_000, columns=80, k=120, iterations=25, partitions=7),
+    Problem(rows=60_000, columns=12, k=40, iterations=15, partitions=5, as_text=True),
+    Problem(rows=700_000, columns=16, k=10, iterations=4, partitions=6),
+]
+
+
+class Faults:
+    """Each method strikes once, and returns when the cluster is left alone again."""
+
+    def __init__(self, driver, network, chance, new_gate):
+        self.driver, self.network, self.chance, self.new_gate = driver, network, chance, new_gate
+        self.spared = set()
+
+    def begin(self, fit, victim):
+        self.fit, self.victim = fit, victim
+
+    def kill(self):
+        self.spared.discard(self.victim)
+        self.victim.kill()
+
+    def freeze_briefly(self):
+        self._briefly(self.victim.frozen())
+
+    def freeze_for_good(self):
+        self._until_noticed(self.victim.frozen())
+
+    def cut_host_briefly(self):
+        self._briefly(self.network.cut(self.victim.host))
+
+    def cut_host_for_good(self):
+        self._until_noticed(self.network.cut(self.victim.host))
+
+    def cut_ucx_briefly(self):
+        self._briefly(self.network.cut_ucx(self.victim.host))
+
+    def cut_ucx_for_long(self):
+        with self.network.cut_ucx(self.victim.host):
+            wait([self.fit.future], timeout=TIMEOUT + 1)
+
+    def cancel(self):
+        self.driver.cancel(self.fit)
+
+    def kill_a_task(self):
+        pick = self.chance.randrange(100)
+
+        def kill(spark):
+            context = spark._jsc.sc()
+            running = context.taskScheduler().taskIdToExecutorId().keys().mkString(" ").split()
+            if running:
+                context.killTaskAttempt(int(running[pick % len(running)]), pick % 2 == 0, "soak")
+
+        self.driver.call(kill)
+
+    def evict_tickets(self):
+        self.driver.call(lambda spark: [rdd.unpersist() for rdd in spark._jsc.getPersistentRDDs().values()])
+
+    def take_slots(self):
+        gate = self.new_gate()
+        other_job = self.driver.occupy(gate, self.chance.randint(1, 4))
+        wait([self.fit.future], timeout=self.chance.uniform(0.5, 2.5))
+        gate.open()
+        other_job.result()
+
+    def _briefly(self, fault):
+        with fault:
+            time.sleep(self.chance.uniform(0.05, 1))
+
+    def _until_noticed(self, fault):
+        with fault:
+            wait([self.fit.future], timeout=3 * TIMEOUT)
+            self.kill()
+
+
+# Starting an executor costs as much as five fits, so the faults that end one are rarer.
+WEIGHTS = {
+    Faults.kill: 10,
+    Faults.freeze_for_good: 2,
+    Faults.cut_host_for_good: 2,
+    Faults.freeze_briefly: 12,
+    Faults.cut_host_briefly: 10,
+    Faults.cut_ucx_briefly: 10,
+    Faults.cut_ucx_for_long: 6,
+    Faults.cancel: 14,
+    Faults.kill_a_task: 16,
+    Faults.evict_tickets: 6,
+    Faults.take_slots: 12,
+}
+
+
+@pytest.mark.soak
+@needs_root
+def test_soak(tmp_path, new_gate):
+    chance = random.Random(SEED)
+    with contextlib.ExitStack() as stack:
+        network = stack.enter_context(Network(hosts=3))
+        cluster = stack.enter_context(Cluster(tmp_path, 2, network.hosts, network.hub))
+        driver = stack.enter_context(Driver(cluster, 3, conf={"spark.locality.wait": "500ms"}))
+        faults = Faults(driver, network, chance, new_gate)
+        driver.resize(3)
+        models = {problem: driver.fit(problem).model for problem in PROBLEMS}
+        tally = collections.Counter()
+        for number in range(FITS):
+            assert faults.spared <= set(executors := driver.resize(3)), "an executor died unasked"
+            faults.spared = set(executors)
+            problem = chance.choice(PROBLEMS)
+            (fault,) = chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
+            phase = chance.choice(["loading", "meeting", "seeding", "iterating", "iterating"])
+            exchange = chance.choice(["auto", "auto", "auto", "ucx", "driver"])
+            memory = chance.choice(["auto", "auto", "32m"])
+            print(number, fault.__name__, phase, exchange, memory, problem, flush=True)
+            fit = driver.fit(
+                problem,
+                exchange=exchange,
+                memory=memory,
+                timeout=f"{TIMEOUT}s",
+                ucx_connectTimeout="2s",
+                slotWait="500ms",
+                checkpointInterval="20ms",
+            )
+            faults.begin(fit, chance.choice(executors))
+            # The driver exchange has no meeting, so the fault then strikes in the next phase.
+            fit.wait_for(f"Now {phase}" if phase != "meeting" else "Now (meeting|seeding)")
+            time.sleep(chance.uniform(0, 0.05))
+            tally["struck while running"] += not fit.future.done()
+            fault(faults)
+            tally[fault.__name__] += 1
+            if fault is Faults.cancel and fit.future.exception(120):
+                assert "cancelled" in fit.error
+                tally["cancelled"] += 1
+            else:
+                assert fit.model == models[problem]
+                tally["recoveries"] += int(fit.facts["recoveries"])
+        print(dict(tally))
+        assert tally["struck while running"] > 0.9 * FITS
+        assert faults.spared <= set(driver.resize(3)), "an executor died unasked"
+        driver.assert_nothing_held()
+        cluster.assert_no_jvm_complained()
