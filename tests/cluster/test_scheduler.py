@@ -85,10 +85,11 @@ def test_ucx_by_name_fails_when_the_slots_never_come(driver, new_gate):
 
 def test_ucx_that_cannot_start_gives_way_to_the_driver_unless_named(driver, expected):
     model = expected(SMALL)
-    fit = driver.fit(SMALL, ucx_devices="absent0")
+    nowhere = {"ucx_transports": "tcp", "ucx_devices": "absent0"}
+    fit = driver.fit(SMALL, **nowhere)
     assert (fit.model, fit.facts["exchange"]) == (model, "driver")
     assert fit.log.count("WARN firesteel") == 1
-    assert "absent0" in driver.fit(SMALL, ucx_devices="absent0", exchange="ucx").error
+    assert "absent0" in driver.fit(SMALL, **nowhere, exchange="ucx").error
 
 
 def test_concurrent_fits(driver, expected):
