@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+from comm.jvm import Jvm
 from comm.ranks import Launcher
 
 ROOT = Path(__file__).parents[2]
@@ -33,3 +34,17 @@ def system_ucx():
     if not ctypes.util.find_library("ucp"):
         pytest.skip("needs a system UCX, such as Debian's libucx0")
     return "system"
+
+
+@pytest.fixture(scope="session")
+def spy(tmp_path_factory):
+    library = tmp_path_factory.mktemp("spy") / "libspy.so"
+    source = Path(__file__).with_name("spy.c")
+    flags = ["-shared", "-fPIC", "-Wall", "-Wextra", "-Werror"]
+    subprocess.run(["cc", *flags, source, "-ldl", "-o", library], check=True)
+    return library
+
+
+@pytest.fixture
+def jvm(tmp_path, spy):
+    return Jvm(tmp_path, spy)

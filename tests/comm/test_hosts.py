@@ -9,8 +9,7 @@ from pathlib import Path
 import pytest
 
 from comm.ranks import connect, introduce, work_and_finish
-
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, to mount")
+from harness import needs_root
 
 
 def with_shared_memory(setup):

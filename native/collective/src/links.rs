@@ -98,7 +98,6 @@ impl Links {
             *idle_since = now;
         } else if now - *idle_since > YIELD {
             self.worker.sleep(TICK);
-            while self.worker.progress() {}
             return true;
         } else if now - *idle_since > SPIN {
             thread::yield_now();

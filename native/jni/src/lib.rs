@@ -7,11 +7,13 @@
 //! | `rounds`, `team`, `link` | running any plan: on threads, and across processes |
 //! | `bytes`, `answers` | plans and answers on their way through the JVM |
 //! | `kmeans` | the only module that knows an algorithm |
+//! | `doctor` | facts about this host, and a timed all-reduce |
 //! | `entry`, `handles`, `java` | errors, objects and values across the boundary |
 
 mod algorithm;
 mod answers;
 mod bytes;
+mod doctor;
 mod entry;
 mod handles;
 mod java;

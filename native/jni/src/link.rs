@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use firesteel_collective::{Group, Member, Memory, Options, Source, Ucx};
 use firesteel_rounds::Cancel;
+use jni::JNIEnv;
 use jni::objects::{GlobalRef, JByteArray, JByteBuffer, JObjectArray, JString};
 
 use crate::entry::{Failure, Result, entry};
@@ -30,6 +31,18 @@ unsafe impl Memory for PinnedBuffer {
     fn region(&self) -> NonNull<[u8]> {
         self.region
     }
+}
+
+/// The UCX in the directory `bundle`, or the system's if that is null.
+pub fn source(env: &mut JNIEnv, bundle: &JString) -> Result<Source> {
+    let bundle = java::text_or_none(env, bundle)?;
+    Ok(bundle.map_or(Source::System, |directory| Source::Bundled(directory.into())))
+}
+
+pub fn with_member<T>(link: Handle, work: impl FnOnce(&Member) -> Result<T>) -> Result<T> {
+    MEMBERS.with_borrow(|members| {
+        work(members.get(&link).ok_or_else(|| handles::stale::<Member>(link))?)
+    })
 }
 
 pub fn with_group<T>(link: Handle, work: impl FnOnce(&mut Group) -> Result<T>) -> Result<T> {
@@ -66,19 +79,14 @@ entry!("Library", openLink, |env,
         attempt: attempt.try_into()?,
         timeout: Duration::from_millis(timeout_millis.try_into()?),
     };
-    let bundle = java::text_or_none(env, &bundle)?;
-    let source = bundle.map_or(Source::System, |directory| Source::Bundled(directory.into()));
-    let member = Member::open(Ucx::load(&source)?, options, Box::new(memory))?;
+    let member = Member::open(Ucx::load(&source(env, &bundle)?)?, options, Box::new(memory))?;
     let link = handles::fresh();
     MEMBERS.with_borrow_mut(|members| members.insert(link, member));
     Ok(link)
 });
 
 entry!("Library", linkAddress, |env, link: Handle| -> JByteArray<'local> {
-    MEMBERS.with_borrow(|members| {
-        let member = members.get(&link).ok_or_else(|| handles::stale::<Member>(link))?;
-        Ok(env.byte_array_from_slice(member.address())?)
-    })
+    with_member(link, |member| Ok(env.byte_array_from_slice(member.address())?))
 });
 
 entry!("Library", connectLink, |env,

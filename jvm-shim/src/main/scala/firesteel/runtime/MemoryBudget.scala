@@ -7,7 +7,7 @@ import com.sun.management.OperatingSystemMXBean
 import org.apache.spark.SparkConf
 
 /** How much native memory an executor may use when `spark.firesteel.memory` does not say. */
-private[runtime] object MemoryBudget {
+private[firesteel] object MemoryBudget {
   private val MiB = 1L << 20
 
   def automatic(conf: SparkConf): Long = {

@@ -16,7 +16,7 @@ private[runtime] final class Run(val rows: LoadedRows, algorithm: Algorithm, fir
   /** The most recent plan that the driver has, and so where the run resumes. */
   var plan: Long = scope.own(firstPlan)
 
-  private var mayUseUcx = settings.exchange.contains("ucx") || !isNetworkEncrypted
+  private var mayUseUcx = settings.exchange.contains("ucx") || !Settings.isNetworkEncrypted(Mailbox.get.env.conf)
   private var nextGang = Deadline.now
   private var backOff = settings.slotWait
   private var waitingSince: Option[Deadline] = None
@@ -80,11 +80,4 @@ private[runtime] final class Run(val rows: LoadedRows, algorithm: Algorithm, fir
       )
     }
   }
-
-  /** UCX does not encrypt. */
-  private def isNetworkEncrypted: Boolean = Seq(
-    "spark.network.crypto.enabled",
-    "spark.authenticate.enableSaslEncryption",
-    "spark.ssl.rpc.enabled"
-  ).exists(Mailbox.get.env.conf.getBoolean(_, defaultValue = false))
 }

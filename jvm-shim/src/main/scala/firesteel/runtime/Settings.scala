@@ -7,6 +7,7 @@ import scala.concurrent.duration._
 import scala.util.Try
 
 import org.apache.commons.text.similarity.LevenshteinDistance
+import org.apache.spark.SparkConf
 import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.sql.SparkSession
 
@@ -153,6 +154,13 @@ private[firesteel] object Settings {
       connectTimeout = UcxConnectTimeout(conf)
     )
   }
+
+  /** UCX does not encrypt, so on such a network it is used only when named. */
+  def isNetworkEncrypted(conf: SparkConf): Boolean = Seq(
+    "spark.network.crypto.enabled",
+    "spark.authenticate.enableSaslEncryption",
+    "spark.ssl.rpc.enabled"
+  ).exists(conf.getBoolean(_, defaultValue = false))
 
   private val reported = TrieMap.empty[String, Unit]
 

@@ -9,7 +9,7 @@ import org.apache.spark.{SparkEnv, TaskContext}
 import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.sql.Dataset
 
-import firesteel.jni.Library
+import firesteel.jni.{Library, Storm}
 import firesteel.ml.clustering.{KMeansSpec, KMeansTrainer}
 
 /** What the cluster tests call inside executors, through SQL's `java_method`. */
@@ -22,6 +22,9 @@ object Probes {
   }
 
   def localDirectory(): String = CoreBridge.localDirectories(SparkEnv.get).head
+
+  def startStorm(): Int = Storm.start()
+  def stopStorm(): Int = Storm.stop()
 
   def peak(): Long = Library.get.memoryUse().peak
 

@@ -77,6 +77,12 @@ object CoreBridge {
   def localDirectories(env: SparkEnv): Array[String] =
     env.blockManager.diskBlockManager.localDirsString
 
+  /** The hosts of the executors that have registered, by name. A local master's is the driver. */
+  def executors(context: SparkContext): Map[String, String] = {
+    val processes = context.env.blockManager.master.getMemoryStatus.keys
+    processes.filter(context.isLocal || !_.isDriver).map(it => it.executorId -> it.host).toMap
+  }
+
   /** How many tasks an executor runs at once; one, until Spark's status store has heard of it. */
   def slots(context: SparkContext, executor: String): Int =
     Try(context.statusStore.executorSummary(executor).maxTasks).getOrElse(1).max(1)

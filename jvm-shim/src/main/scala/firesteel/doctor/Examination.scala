@@ -1,0 +1,91 @@
+package firesteel.doctor
+
+import java.security.SecureRandom
+
+import org.apache.spark.SparkContext
+import org.apache.spark.firesteelbridge.CoreBridge
+
+import firesteel.doctor.Findings.{fact, problem, problemIf}
+import firesteel.jni.Link
+import firesteel.runtime.Settings
+
+/** The doctor's round: the driver, each executor alone, and then all executors together. */
+private[firesteel] final class Examination(context: SparkContext) {
+  import Examination._
+
+  private val conf = context.getConf.getAll.toMap
+
+  def run(): Seq[Section] = {
+    val unknown = Settings.unknownKeys(conf).map(problem(_, "Correct or remove the setting."))
+    val (findings, executors) = settings match {
+      case Left(refusal) => (problem(refusal, "Correct the setting."), Nil)
+      case Right(settings) =>
+        val executors = examineExecutors(settings)
+        val none = problemIf(executors.isEmpty)(
+          s"no executor started within ${settings.timeout.toCoarsest}",
+          "Ask for no more cores and memory per executor than a worker has free."
+        )
+        val exchange = whyNotUcx(settings).fold("ucx")(reason => s"driver, because $reason")
+        (ProcessChecks.software(settings)._1 ++ fact("exchange", exchange) ++ none, executors)
+    }
+    Section("Driver", findings ++ Findings.all(unknown)) +: executors
+  }
+
+  private def settings: Either[String, Settings] =
+    try Right(Settings.from(conf))
+    catch { case refusal: IllegalArgumentException => Left(refusal.getMessage) }
+
+  private def whyNotUcx(settings: Settings): Option[String] = settings.exchange match {
+    case Some("driver") => Some("spark.firesteel.exchange says so")
+    case None if Settings.isNetworkEncrypted(context.getConf) =>
+      Some("Spark encrypts its traffic and UCX does not")
+    case _ => None
+  }
+
+  private def examineExecutors(settings: Settings): Seq[Section] = {
+    val executors = ExecutorSet.await(context, settings.timeout)
+    val names = executors.hosts.keySet
+    val cpus = context.getConf.getInt("spark.task.cpus", 1)
+    val threads = names.map(name => name -> CoreBridge.slots(context, name) * cpus).toMap
+    val token = if (whyNotUcx(settings).isEmpty) Some(newToken()) else None
+    val alone = executors.ask(names)(examineAlone(settings, threads, token))
+
+    val inOrder = names.toVector.sortBy(name => (name.length, name))
+    val ranks = inOrder.flatMap(name => alone.get(name).flatMap(_._2).map(name -> _))
+    val members = if (ranks.length > 1) ranks.map(_._1).toSet else Set.empty[String]
+    executors.ask(members)(startTiming(ranks))
+    val together = executors.ask(members)(_ => LinkCheck.result())
+
+    val silent = problem("it did not answer the doctor", "Look for the cause in its log.")
+    inOrder.map { name =>
+      val timed = if (members(name)) together.getOrElse(name, silent) else Findings()
+      Section(s"Executor $name on ${executors.hosts(name)}", alone.get(name).fold(silent)(_._1) ++ timed)
+    }
+  }
+}
+
+// Tasks are made here, where they cannot capture the SparkContext.
+private object Examination {
+  private def newToken(): Array[Byte] = {
+    val token = new Array[Byte](Link.TokenBytes)
+    new SecureRandom().nextBytes(token)
+    token
+  }
+
+  private def examineAlone(
+      settings: Settings,
+      threads: Map[String, Int],
+      token: Option[Array[Byte]]
+  ): String => (Findings, Option[Array[Byte]]) = { name =>
+    val (software, hasLibrary) = ProcessChecks.software(settings)
+    if (!hasLibrary) (software, None)
+    else {
+      val link = token.map(LinkCheck.open(settings, _))
+      val process = software ++ ProcessChecks.resources(settings, threads(name))
+      (process ++ link.fold(Findings())(_._1), link.flatMap(_._2))
+    }
+  }
+
+  private def startTiming(ranks: Vector[(String, Array[Byte])]): String => Unit =
+    _ => LinkCheck.start(ranks)
+}

@@ -1,0 +1,119 @@
+package firesteel.doctor
+
+import java.util.Locale
+import java.util.concurrent.Executors
+
+import scala.concurrent.duration.Duration
+import scala.concurrent.{Await, ExecutionContext, Future}
+import scala.util.control.NonFatal
+
+import org.apache.spark.SparkEnv
+import org.apache.spark.firesteelbridge.CoreBridge
+
+import firesteel.doctor.Findings.{fact, problem, problemIf}
+import firesteel.jni.{DoctorLibrary, Library, Link, NativeLoader, Scope}
+import firesteel.runtime.Settings
+
+/**
+ * This executor's rank in the doctor's all-reduce. It has a thread of its own that outlives the tasks
+ * that steer it, so the ranks need not hold task slots at the same time. Each step may be repeated.
+ */
+private[doctor] object LinkCheck {
+  private val Trials = Seq(("8 KiB", 8 << 10, 200), ("256 KiB", 256 << 10, 20), ("8 MiB", 8 << 20, 3))
+  private val OrUseDriver = "Or set spark.firesteel.exchange to driver."
+
+  private val owner = ExecutionContext.fromExecutor(Executors.newSingleThreadExecutor { work =>
+    val thread = new Thread(work, "firesteel-doctor")
+    thread.setDaemon(true)
+    thread
+  })
+
+  private var link: Option[Link] = None
+  private var opening: Option[Future[(Findings, Option[Array[Byte]])]] = None
+  private var timing: Option[Future[Findings]] = None
+
+  /** Returns this rank's address too, unless UCX cannot start. */
+  def open(settings: Settings, token: Array[Byte]): (Findings, Option[Array[Byte]]) = synchronized {
+    if (opening.isEmpty) opening = Some(Future(openNow(settings, token))(owner))
+    Await.result(opening.get, Duration.Inf)
+  }
+
+  /** Starts connecting and timing. `ranks` are the executors' names with their addresses. */
+  def start(ranks: Vector[(String, Array[Byte])]): Unit = synchronized {
+    if (timing.isEmpty) timing = Some(Future(link.fold(Findings())(time(_, ranks)))(owner))
+  }
+
+  /** The link's time-out bounds this wait. */
+  def result(): Findings = synchronized(timing).fold(Findings())(Await.result(_, Duration.Inf))
+
+  private def openNow(settings: Settings, token: Array[Byte]): (Findings, Option[Array[Byte]]) =
+    try {
+      val bundle = NativeLoader.load().filter(_ => settings.ucx.bundled)
+      val version = DoctorLibrary.get.ucxVersion(bundle.map(_.toString).orNull)
+      val host = CoreBridge.host(SparkEnv.get)
+      val opened = Link.open(settings.ucx, host, token, 0, settings.connectTimeout)
+      link = Some(opened)
+      val ucx = fact("UCX", s"$version, ${if (bundle.isEmpty) "the system's" else "bundled"}")
+      (ucx ++ transports(opened, settings), Some(opened.address))
+    } catch {
+      case NonFatal(error) => (problem(error.getMessage, cure(error.getMessage)), None)
+    }
+
+  private def transports(link: Link, settings: Settings): Findings = {
+    def items(lines: String) = lines.split("\n").filter(_.nonEmpty).toVector
+    val resources = items(DoctorLibrary.get.linkResources(link.handle))
+    val warnings = items(DoctorLibrary.get.linkWarnings(link.handle))
+    val (usedPorts, unusedPorts) =
+      items(DoctorLibrary.get.rdmaPorts()).partition(port => resources.exists(_.endsWith(s"/$port")))
+    val isChosenByUser = settings.ucx.transports.nonEmpty || settings.ucx.devices.nonEmpty
+    fact("transports", resources.mkString(", ")) ++
+      Findings.all(warnings.map(warning => problem(warning, cure(warning)))) ++
+      problemIf(usedPorts.isEmpty && unusedPorts.nonEmpty && !isChosenByUser)(
+        s"UCX does not use the RDMA ports ${unusedPorts.mkString(", ")}",
+        "The bundled UCX needs a very recent rdma-core. Install the host's own UCX, and set " +
+          "spark.firesteel.ucx.library to system."
+      ) ++
+      problemIf(usedPorts.nonEmpty && ProcessChecks.lockedMemory != "unlimited")(
+        s"RDMA may lock only ${ProcessChecks.lockedMemory} bytes",
+        cure("without RDMA")
+      )
+  }
+
+  private def time(link: Link, ranks: Vector[(String, Array[Byte])]): Findings =
+    try
+      Scope.using(Library.get.newCancel()) { cancel =>
+        val rank = ranks.indexWhere(_._1 == SparkEnv.get.executorId)
+        val transport = link.connect(rank, ranks.map(_._2).toArray, cancel)
+        val times = Trials.map { case (size, bytes, calls) =>
+          val seconds = DoctorLibrary.get.timeAllReduce(link.handle, bytes, calls)
+          "%s in %.3f ms".formatLocal(Locale.ROOT, size, seconds * 1000)
+        }
+        link.finish()
+        fact("all-reduce", s"${ranks.length} ranks over $transport: ${times.mkString(", ")}")
+      }
+    catch {
+      case NonFatal(error) =>
+        val what = """rank (\d+)""".r.replaceAllIn(
+          String.valueOf(error.getMessage),
+          found => s"executor ${ranks(found.group(1).toInt)._1}"
+        )
+        problem(s"the all-reduce failed: $what", cure(what))
+    } finally link.close()
+
+  private def cure(message: String): String = {
+    val cures = Seq(
+      "file descriptors" -> "Raise the executors' limit on open files (ulimit -n).",
+      "without shared memory" -> "Give /dev/shm 64 MiB of free space (docker run --shm-size).",
+      "without RDMA" -> "Let executors lock memory without limit (ulimit -l unlimited).",
+      "is from UCX" -> "Set spark.firesteel.ucx.library to bundled, or install one UCX everywhere.",
+      "UCX cannot be used" -> s"Put UCX 1.13 or later on the executors' library path. $OrUseDriver",
+      "no network interface" -> "Name the interface in spark.firesteel.ucx.devices.",
+      "not available" ->
+        "Set spark.firesteel.ucx.transports and .devices to ones that this host has, or to auto."
+    )
+    cures.collectFirst { case (sign, cure) if message.contains(sign) => cure }.getOrElse {
+      "Let executors reach each other on any TCP port, or on those of " +
+        s"spark.executorEnv.UCX_TCP_PORT_RANGE. $OrUseDriver"
+    }
+  }
+}

@@ -1,0 +1,130 @@
+package firesteel.jni
+
+import java.io.File
+import java.lang.ref.WeakReference
+import java.net.URLClassLoader
+import java.nio.ByteBuffer
+import java.nio.channels.FileChannel
+import java.nio.file.{Files, Paths}
+import java.nio.file.attribute.PosixFilePermissions
+import java.util.concurrent.{CountDownLatch, ExecutionException, FutureTask}
+
+/** tests/comm/spy.c, which sees what Java cannot. */
+final class Spy {
+  System.load(sys.props("spy"))
+  // The JDK takes a signal of its own when it first opens a channel.
+  FileChannel.open(Paths.get(sys.props("spy"))).close()
+
+  @native def printProcess(): Unit
+  @native def useOtherUcx(): Unit
+}
+
+/** Takes the steps that its arguments name, in a bare JVM, for tests/comm. Prints `step: result`. */
+object Steps {
+  private lazy val spy = new Spy
+
+  def main(steps: Array[String]): Unit = steps.foreach(step => println(s"$step: ${outcome(step)}"))
+
+  private def outcome(step: String): Any =
+    try take(step)
+    catch {
+      case wrapped: ExecutionException => wrapped.getCause
+      case error: Exception => error
+    }
+
+  private def take(step: String): Any = step match {
+    case "load" => load()
+    case "instruction-sets" => DoctorLibrary.get.instructionSets()
+    case "other-abi" => initWith(0)
+    case "class-loaders" => (inClassLoaders() ++ inClassLoaders()).mkString(", ")
+    case "fit" => new TwoRanks(bundled = true).fit()
+    case "system-fit" => new TwoRanks(bundled = false).fit()
+    case "ucx-version" => DoctorLibrary.get.ucxVersion(NativeLoader.load().get.toString)
+    case "process" => spy.printProcess()
+    case "other-ucx" => spy.useOtherUcx()
+    case "unguarded-ucx" => System.load(sys.props("ucp"))
+    case "storm" => Seq.fill(5)(Storm.round()).sum
+    case "start-storm" => Storm.start()
+    case "stop-storm" => Storm.stop()
+    case "heap-buffer" => open(ByteBuffer.allocate(1 << 16))
+    case "pinning" => pinning()
+    case "close-twice" => closedLink()
+    case "use-after-close" => Library.get.linkAddress(closedLink())
+    case "use-on-other-thread" => useOnOtherThread()
+    case "allocate-too-much" => Library.get.newBytes(1L << 60)
+    case "panic" => Scope.using(Library.get.newCancel())(Library.get.newTeam(0, _))
+    case "exit-in-flight" => exitInFlight()
+  }
+
+  private def load(): String = {
+    Library.get
+    val directory = NativeLoader.load().get.getParent
+    s"${PosixFilePermissions.toString(Files.getPosixFilePermissions(directory))} $directory"
+  }
+
+  private def initWith(abi: Int): Any = {
+    val init = classOf[Library].getDeclaredMethods.find(_.getName.endsWith("init")).get
+    init.setAccessible(true)
+    try init.invoke(Library.get, Int.box(abi))
+    catch { case wrapped: ReflectiveOperationException => wrapped.getCause }
+  }
+
+  /** Fits in two new class loaders at once, and lets the collector have them. */
+  private def inClassLoaders(): Seq[AnyRef] = {
+    val path = sys.props("java.class.path").split(":").map(new File(_).toURI.toURL)
+    val fits = Seq.fill(2)(new FutureTask[AnyRef](() => {
+      val loader = new URLClassLoader(path, ClassLoader.getSystemClassLoader.getParent)
+      val ranks = loader.loadClass(classOf[TwoRanks].getName)
+      try ranks.getMethod("fit").invoke(ranks.getConstructors.head.newInstance(Boolean.box(true)))
+      finally loader.close()
+    }))
+    fits.foreach(new Thread(_).start())
+    try fits.map(_.get)
+    finally System.gc()
+  }
+
+  private def open(memory: ByteBuffer): Long = {
+    val bundle = NativeLoader.load().get.toString
+    Library.get.openLink(bundle, "127.0.0.1", null, null, new Array(16), 0, 60000, memory)
+  }
+
+  /** Whether a buffer that only the library refers to survives, before and after the clean-up. */
+  private def pinning(): String = {
+    def openOnNewBuffer() = {
+      val memory = ByteBuffer.allocateDirect(1 << 16)
+      (open(memory), new WeakReference(memory))
+    }
+    val (link, memory) = openOnNewBuffer()
+    def fate() = {
+      System.gc()
+      if (memory.get == null) "freed" else "held"
+    }
+    val before = fate()
+    Library.get.cleanup(link)
+    s"$before, then ${fate()}"
+  }
+
+  private def closedLink(): Long = {
+    val link = open(ByteBuffer.allocateDirect(1 << 16))
+    Seq(link, link, 0L, -1L).foreach(Library.get.cleanup)
+    link
+  }
+
+  private def useOnOtherThread(): Any = Scope.using(open(ByteBuffer.allocateDirect(1 << 16))) { link =>
+    val use = new FutureTask[Array[Byte]](() => Library.get.linkAddress(link))
+    new Thread(use).start()
+    use.get
+  }
+
+  private def exitInFlight(): Nothing = {
+    val connected = new CountDownLatch(2)
+    def reduceForEver() = new TwoRanks(bundled = true).run { (_, link, _) =>
+      connected.countDown()
+      DoctorLibrary.get.timeAllReduce(link.handle, 1 << 18, Int.MaxValue)
+    }
+    new Thread(() => println(reduceForEver())).start()
+    connected.await()
+    Thread.sleep(50)
+    sys.exit(0)
+  }
+}

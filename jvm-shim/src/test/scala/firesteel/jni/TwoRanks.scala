@@ -1,0 +1,69 @@
+package firesteel.jni
+
+import java.util.concurrent.{Exchanger, FutureTask}
+
+import scala.concurrent.duration._
+
+/** Two ranks on two threads of this JVM, joined by real UCX, without Spark. */
+final class TwoRanks(bundled: Boolean) {
+  private val library = Library.get
+  private val exchanger = new Exchanger[Array[Byte]]
+
+  /** Trains on 1, 2, 11 and 12, half of them on each rank, and returns the centres. */
+  def fit(): String = run { (rank, link, cancel) =>
+    Scope { scope =>
+      val partition = load(rank, Seq(1.0 + rank, 11.0 + rank), scope)
+      val summaries = swap(rank, library.summary(partition))
+      val kMeans = KMeansLibrary.get
+      val plan = scope.own(kMeans.trainKMeans(2, 9, 0, false, 1, false, 2, null, summaries))
+      val worker = scope.own(library.newWorker(plan, Array(partition), null))
+      val team = scope.own(library.newTeam(2, cancel))
+      while (!library.progress(plan).isDone) library.step(plan, worker, team, link.handle)
+      DoctorLibrary.get.timeAllReduce(link.handle, 1 << 20, 10)
+      kMeans.centres(plan).map(_.head).sortWith(_ < _).mkString(" ")
+    }
+  }
+
+  /** Returns rank 0's result. `work` gets the rank, its link and its cancel flag. */
+  def run[T](work: (Int, Link, Long) => T): T = {
+    val ranks = Seq(0, 1).map { rank =>
+      val task = new FutureTask[T](() => asRank(rank, work))
+      new Thread(task).start()
+      task
+    }
+    ranks.map(_.get).head
+  }
+
+  private def asRank[T](rank: Int, work: (Int, Link, Long) => T): T = {
+    val token = new Array[Byte](Link.TokenBytes)
+    val link = Link.open(UcxChoice(bundled, None, None), "127.0.0.1", token, 0, 1.minute)
+    try
+      Scope.using(library.newCancel()) { cancel =>
+        link.connect(rank, swap(rank, link.address), cancel)
+        val result = work(rank, link, cancel)
+        link.finish()
+        result
+      }
+    finally link.close()
+  }
+
+  private def swap(rank: Int, own: Array[Byte]): Array[Array[Byte]] = {
+    val other = exchanger.exchange(own, 60, SECONDS)
+    if (rank == 0) Array(own, other) else Array(other, own)
+  }
+
+  private def load(index: Int, rows: Seq[Double], scope: Scope): Long = {
+    library.configure(1L << 28, "warn")
+    val entries = DirectBuffers.allocate(4 * rows.length)
+    val values = DirectBuffers.allocate(8 * rows.length)
+    rows.foreach { value =>
+      entries.putInt(-1)
+      values.putDouble(value)
+    }
+    Seq(entries, values).foreach(_.flip())
+    val store = scope.own(library.newStore(Array(sys.props("java.io.tmpdir")), false))
+    val builder = scope.own(library.newBuilder(store, index, false))
+    library.loadRows(builder, 1, entries, values, false, DirectBuffers.allocate(0), null)
+    scope.own(library.finishPartition(builder))
+  }
+}

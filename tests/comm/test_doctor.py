@@ -1,0 +1,61 @@
+"""The doctor, run by spark-submit as a user would."""
+
+import os
+import re
+import subprocess
+from pathlib import Path
+
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+TWO_EXECUTORS = {
+    "spark.executor.cores": 1,
+    "spark.cores.max": 2,
+    "spark.executor.extraJavaOptions": f"{QUICK_JVM} -Xcheck:jni",
+}
+
+
+def doctor(master, conf, prefix=()):
+    """Returns the exit status, and the report's sections with their spaces folded."""
+    command = [*prefix, Path(os.environ["SPARK_HOME"], "bin/spark-submit"), "--master", master]
+    for name, value in {"spark.ui.enabled": "false", **conf}.items():
+        command += ["--conf", f"{name}={value}"]
+    command += ["--driver-java-options", QUICK_JVM, "--class", "firesteel.Doctor"]
+    ended = subprocess.run(
+        [*command, os.environ["FIRESTEEL_JAR"]], stdout=subprocess.PIPE, text=True, timeout=180
+    )
+    return ended.returncode, re.sub(" +", " ", ended.stdout).strip().split("\n\n")
+
+
+def test_a_healthy_cluster_is_described(cluster):
+    status, (driver, *executors, verdict) = doctor(cluster.url, TWO_EXECUTORS)
+    assert (status, verdict, len(executors)) == (0, "No problems found.", 2)
+    assert "exchange ucx" in driver
+    rows = [
+        r"versions Firesteel \d\S+, Spark \d\S+, Java \d\S+, Linux",
+        r"instruction sets .*portable",
+        r"cores 1 from Spark, \d+ usable, affinity \d",
+        r"native memory \d+ MiB",
+        r"limits open files \d+, locked memory (\d+|unlimited), /dev/shm \d+ MiB free",
+        r"UCX 1\.22\.0, bundled",
+        r"transports .*tcp/lo",
+        r"all-reduce 2 ranks over posix/memory.*: 8 KiB in [\d.]+ ms, .* 8 MiB in [\d.]+ ms",
+    ]
+    for executor in executors:
+        assert not [row for row in rows if not re.search(row, executor)], executor
+
+
+def test_executors_that_cannot_reach_each_other_are_named(cluster):
+    conf = {**TWO_EXECUTORS, "spark.firesteel.ucx.transports": "self"}
+    status, (_, first, second, verdict) = doctor(cluster.url, conf)
+    assert (status, verdict) == (1, "Problems found: 2.")
+    assert re.search("PROBLEM the all-reduce failed: executor 1 is unreachable.*\n cure ", first)
+    assert re.search("PROBLEM the all-reduce failed: executor 0 is unreachable.*\n cure ", second)
+
+
+def test_each_problem_comes_with_its_cure():
+    conf = {"spark.firesteel.ucx.transports": "nonesuch", "spark.firesteel.strikt": "true"}
+    one_core = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))]
+    status, (driver, executor, verdict) = doctor("local[2]", conf, one_core)
+    assert (status, verdict) == (1, "Problems found: 3.")
+    assert re.search("Did you mean spark.firesteel.strict.\n cure Correct", driver)
+    assert re.search("2 cores, but it may run on only 1\n cure .*taskset", executor)
+    assert re.search("'nonesuch' is not available.*\n cure .*ucx.transports", executor)

@@ -1,0 +1,94 @@
+"""UCX and our library leave the JVM as they found it, and misuse ends in an exception."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from comm.jvm import CENTRES
+
+HOSTILE_SETTINGS = {
+    "UCX_HANDLE_ERRORS": "bt",
+    "UCX_ERROR_SIGNALS": "SEGV,BUS,FPE,ILL",
+    "UCX_DEBUG_SIGNO": "HUP",
+    "UCX_MEM_EVENTS": "yes",
+    "UCX_RCACHE_ENABLE": "yes",
+}
+NATIVE_EXCEPTION = "firesteel.jni.NativeException: "
+
+
+@pytest.fixture(scope="module")
+def system_library(system_ucx):
+    """The path of the system's libucp, which holds its version."""
+    show = (
+        "import ctypes; ucp = ctypes.CDLL('libucp.so.0');"
+        "ucp.ucp_get_version_string.restype = ctypes.c_char_p;"
+        "print(ucp.ucp_get_version_string().decode(), open('/proc/self/maps').read())"
+    )
+    text = subprocess.check_output([sys.executable, "-c", show], text=True)
+    return text.split()[0], re.search(r"/\S*libucp\S*", text)[0]
+
+
+def assert_fits_leave_no_trace(jvm, fit, environment=None):
+    steps = ["process", "start-storm", fit, "process", fit, "stop-storm", "storm", "process"]
+    outcome = jvm.run("storm", *steps, environment=environment)
+    assert outcome.all(fit) == [CENTRES] * 2
+    assert int(outcome["stop-storm"]) > 0 and outcome.all("storm") == ["10"] * 2
+    before, *later = (set(state.split()) for state in outcome.all("state"))
+    assert [state ^ before for state in later] == [set(), set()]
+
+
+@pytest.mark.parametrize("settings", ["none", "variables", "file"])
+@pytest.mark.parametrize("fit", ["fit", "system-fit"])
+def test_signals_and_libc_are_untouched_whatever_ucx_is_told(jvm, request, fit, settings):
+    if fit == "system-fit":
+        request.getfixturevalue("system_ucx")
+    if settings == "file":
+        lines = (f"{name}={value}\n" for name, value in HOSTILE_SETTINGS.items())
+        (jvm.directory / "ucx.conf").write_text("".join(lines))
+    assert_fits_leave_no_trace(jvm, fit, HOSTILE_SETTINGS if settings == "variables" else None)
+
+
+def test_control_the_same_storm_kills_a_jvm_that_loads_old_ucx_unguarded(jvm, system_library):
+    version, path = system_library
+    if int(version.split(".")[1]) >= 20:
+        pytest.skip("needs a system UCX before 1.20, such as Debian 12's")
+    steps = ["storm", "process", "unguarded-ucx", "process", "storm"]
+    outcome = jvm.attempt(*steps, options=[f"-Ducp={path}"], prefix=["prlimit", "--core=0"])
+    before, after = (set(state.split()) for state in outcome.all("state"))
+    assert any(change.startswith("signal11=") for change in after - before)
+    assert outcome.status != 0 and outcome.all("storm") == ["10"]
+
+
+@pytest.mark.parametrize("order", [("other-ucx", "fit"), ("fit", "other-ucx")])
+def test_another_ucx_keeps_its_own_copy_and_settings(jvm, system_library, order):
+    # What users of a shuffle plugin set. They accept that it takes SIGHUP.
+    theirs = {"UCX_ERROR_SIGNALS": "", "UCX_TLS": "self", "UCX_NET_DEVICES": "lo"}
+    options = ["-XX:+AllowUserSignalHandlers"]
+    outcome = jvm.run(*order, *order, "ucx-version", environment=theirs, options=options)
+    assert outcome.all("fit") == [CENTRES] * 2 and outcome["ucx-version"] == "1.22.0"
+    assert outcome.all("other") == [f"version={system_library[0]} status=0 debug-signal=HUP"] * 2
+
+
+def test_communication_memory_is_direct_and_held_until_cleanup(jvm):
+    outcome = jvm.run("heap-buffer", "pinning")
+    assert outcome["heap-buffer"].startswith(f"{NATIVE_EXCEPTION}a direct ByteBuffer is required")
+    assert outcome["pinning"] == "held, then freed"
+
+
+def test_misuse_panics_and_failed_allocations_are_exceptions(jvm):
+    expected = {
+        "use-after-close": "is closed",
+        "use-on-other-thread": "is closed",
+        "allocate-too-much": f"cannot allocate {1 << 60} bytes",
+        "panic": "panicked, which is a bug in it: a team",
+    }
+    outcome = jvm.run("close-twice", *expected, "fit")
+    assert outcome["close-twice"].isdigit() and outcome["fit"] == CENTRES
+    for step, message in expected.items():
+        assert outcome[step].startswith(NATIVE_EXCEPTION) and message in outcome[step]
+
+
+def test_the_jvm_may_exit_in_the_middle_of_a_collective(jvm):
+    assert jvm.run("exit-in-flight").output == ""

@@ -1,0 +1,75 @@
+"""Ranks on hosts of their own, joined by a bridge."""
+
+import time
+
+import pytest
+
+from comm.ranks import connect, errors_within, introduce, tell, work_and_finish
+from harness import Network, needs_root
+
+pytestmark = needs_root
+
+
+@pytest.fixture(scope="module")
+def network():
+    with Network(3) as network:
+        for host in network.hosts:
+            host.run(
+                "ip link add docker0 type veth peer name container; ip link set container up;"
+                "ip address add 172.17.0.1/16 dev docker0; ip link set docker0 up"
+            )
+        yield network
+
+
+def open_on(ranks, hosts, **options):
+    """Without IPC in common, UCX takes the processes for remote, and no setting is needed."""
+    return [
+        ranks.open(prefix=host.command("unshare", "--ipc"), host=host.address, **options)
+        for host in hosts
+    ]
+
+
+def test_a_decoy_interface_is_not_even_opened(ranks, network):
+    group = connect(open_on(ranks, network.hosts))
+    assert all(set(rank.resources) == {"tcp/eth0", "posix/memory"} for rank in group)
+    assert all(rank.transport == "tcp/eth0" for rank in group)
+    work_and_finish(group)
+
+
+def test_control_the_decoy_leads_nowhere(ranks, network):
+    group = open_on(ranks, network.hosts[:2], devices="docker0", timeout=1)
+    introduce(group)
+    assert all("is unreachable" in error for error in errors_within(10, group))
+
+
+def test_sparks_interface_may_be_a_bridge(ranks, network):
+    group = connect(open_on(ranks, [network.hub, network.hosts[0]]))
+    assert group[0].transport == "tcp/bridge0"
+    work_and_finish(group)
+
+
+def test_sparks_address_may_be_ipv6(ranks, network):
+    group = []
+    for number, host in enumerate(network.hosts[:2], 1):
+        host.run(f"ip address add fd77::{number}/64 dev eth0 nodad")
+        group.append(ranks.open(prefix=host.command("unshare", "--ipc"), host=f"fd77::{number}"))
+    with network.cut(network.hosts[0]):  # Drops IPv4 alone.
+        work_and_finish(connect(group))
+
+
+def test_a_link_that_drops_packets_is_found_within_the_timeout(ranks, network):
+    group = connect(open_on(ranks, network.hosts, timeout=2))
+    tell(group, "loop", 1 << 20)
+    time.sleep(0.2)
+    with network.cut(network.hosts[2]):
+        errors = errors_within(5, group)
+    assert all(error.startswith("rank 2 stopped answering") for error in errors[:2])
+
+
+def test_connecting_through_a_firewall_times_out_and_can_be_cancelled(ranks, network):
+    group = open_on(ranks, network.hosts[:1], timeout=1) + open_on(ranks, network.hosts[1:2])
+    with network.cut(network.hosts[0]):
+        introduce(group)
+        assert errors_within(4, group[:1])[0].startswith("rank 1 is unreachable")
+        group[1].send("cancel")
+        assert errors_within(2, group[1:]) == ["cancelled"]
