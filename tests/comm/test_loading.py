@@ -98,7 +98,9 @@ def test_a_platform_without_a_library_is_named(jvm):
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="emulates an old x86-64")
 def test_a_cpu_without_avx_runs_the_portable_kernel(jvm):
     emulator = [shutil.which("qemu-x86_64"), "-cpu", "Nehalem"]
-    outcome = jvm.run("instruction-sets", "fit", prefix=emulator, options=["-XX:TieredStopAtLevel=1"])
+    outcome = jvm.run(
+        "instruction-sets", "fit", prefix=emulator, options=["-XX:TieredStopAtLevel=1"]
+    )
     assert (outcome["instruction-sets"], outcome["fit"]) == ("portable", CENTRES)
 
 

@@ -69,7 +69,9 @@ def test_a_link_that_drops_packets_is_found_within_the_timeout(ranks, network):
 def test_connecting_through_a_firewall_times_out_and_can_be_cancelled(ranks, network):
     group = open_on(ranks, network.hosts[:1], timeout=1) + open_on(ranks, network.hosts[1:2])
     with network.cut(network.hosts[0]):
+        before = group[1].cpu_seconds()
         introduce(group)
         assert errors_within(4, group[:1])[0].startswith("rank 1 is unreachable")
+        assert group[1].cpu_seconds() - before < 0.3
         group[1].send("cancel")
         assert errors_within(2, group[1:]) == ["cancelled"]

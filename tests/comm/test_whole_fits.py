@@ -32,7 +32,9 @@ def affinities(executors):
     return found
 
 
-@pytest.mark.parametrize(("library", "transport"), [("bundled", "posix/memory"), ("system", "tcp/lo")])
+@pytest.mark.parametrize(
+    ("library", "transport"), [("bundled", "posix/memory"), ("system", "tcp/lo")]
+)
 def test_a_fit_in_a_storm_names_its_transport(driver, expected, request, library, transport):
     if library == "system":
         request.getfixturevalue("system_ucx")
@@ -71,7 +73,11 @@ def test_a_missing_transport_costs_one_warning_or_fails_a_fit_that_insists(drive
 
 
 def test_executors_without_a_library_run_stock_mllib_with_one_warning(cluster):
-    conf = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -Dos.arch=riscv64"}
+    conf = {
+        "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -Dos.arch=riscv64",
+        # Spark's own default needs a native library too.
+        "spark.shuffle.mapStatus.compression.codec": "lz4",
+    }
     problem = Problem(rows=100, partitions=1, iterations=1, seeding_steps=1)
     reason = "executor 0 .* no native library for linux-riscv64"
     with Driver(cluster, executors=1, cores=1, conf=conf) as driver:

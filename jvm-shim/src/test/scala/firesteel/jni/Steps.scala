@@ -4,7 +4,6 @@ import java.io.File
 import java.lang.ref.WeakReference
 import java.net.URLClassLoader
 import java.nio.ByteBuffer
-import java.nio.channels.FileChannel
 import java.nio.file.{Files, Paths}
 import java.nio.file.attribute.PosixFilePermissions
 import java.util.concurrent.{CountDownLatch, ExecutionException, FutureTask}
@@ -12,8 +11,8 @@ import java.util.concurrent.{CountDownLatch, ExecutionException, FutureTask}
 /** tests/comm/spy.c, which sees what Java cannot. */
 final class Spy {
   System.load(sys.props("spy"))
-  // The JDK takes a signal of its own when it first opens a channel.
-  FileChannel.open(Paths.get(sys.props("spy"))).close()
+  // The JDK takes a signal of its own when it first reads from a channel.
+  Files.readAllBytes(Paths.get(sys.props("spy")))
 
   @native def printProcess(): Unit
   @native def useOtherUcx(): Unit

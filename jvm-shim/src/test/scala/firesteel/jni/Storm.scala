@@ -43,8 +43,8 @@ object Storm {
   private def rage(): Unit = while (!isCalm.get) {
     val start = System.nanoTime
     if (round() == 2) rounds += 1
-    // Full collections must leave the other threads some time.
-    Thread.sleep((System.nanoTime - start) / 1000000)
+    // Full collections must leave the other threads most of the time.
+    Thread.sleep(3 * (System.nanoTime - start) / 1000000)
   }
 
   private def read(cell: Cell): Int =
