@@ -1,4 +1,4 @@
-use crate::Row;
+use crate::{Row, Values};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stored<'a> {
@@ -55,6 +55,21 @@ impl<'a> Rows<'a> {
                 Row::Sparse(&indices[span.clone()], &values[span])
             }
         }
+    }
+
+    /// All rows back to back, if they are stored with every column.
+    #[inline(always)]
+    pub fn dense_values(&self) -> Option<Values<'a>> {
+        match self.values {
+            Stored::F64(values) => Some(Values::F64(values)),
+            Stored::F32(values) => Some(Values::F32(values)),
+            Stored::Sparse { .. } => None,
+        }
+    }
+
+    /// Whether any row was given as a sparse vector.
+    pub fn has_sparse_arrivals(&self) -> bool {
+        !self.sparse_flags.is_empty()
     }
 
     /// The row's weight; one if the input has none.

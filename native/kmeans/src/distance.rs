@@ -3,8 +3,11 @@
 //! Rounding settles near-ties, so [`Distance::decisive`] performs MLlib's operations in MLlib's
 //! order. Rust never fuses or reorders them, which also makes them the same on every CPU.
 
-use firesteel_blocks::{Row, Rows};
+use firesteel_blocks::{Row, Rows, Values};
 use serde::{Deserialize, Serialize};
+
+use crate::simd::{Element, WIDE, Wide, WideSimd, with_simd};
+use crate::{Centres, Isa};
 
 /// MLlib trusts a sparse row's distance by norms up to this relative error.
 const BY_NORMS_PRECISION: f64 = 1e-6;
@@ -56,13 +59,48 @@ impl Distance {
 
     /// The distance for costs. It may sum in another order than MLlib's, but always in the same.
     #[inline(always)]
-    pub(crate) fn cost(self, point: Point, centre: Point) -> f64 {
+    pub(crate) fn cost<S: WideSimd>(self, simd: S, point: Point, centre: Point) -> f64 {
+        let norms = [centre.norm, point.norm];
         match (point.row, centre.row) {
             _ if point.arrived_sparse => self.decisive(point, centre),
-            (Row::F64(x), Row::F64(c)) => self.dense_cost(x, c, [centre.norm, point.norm]),
-            (Row::F32(x), Row::F64(c)) => self.dense_cost(x, c, [centre.norm, point.norm]),
+            (Row::F64(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
+            (Row::F32(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
             _ => self.decisive(point, centre),
         }
+    }
+
+    /// [`Distance::cost`] from each row from `first` on to the centre of its label.
+    pub(crate) fn costs(
+        self,
+        isa: Isa,
+        (rows, first): (&Rows, usize),
+        labels: &[u32],
+        centres: &Centres,
+    ) -> Vec<f64> {
+        let mut costs = vec![0.0; labels.len()];
+        let (columns, centres) = (centres.columns(), &centres.rows());
+        let targets = costs.iter_mut().zip(labels).zip(first..);
+        // The same expressions, with the questions about storage asked once.
+        with_simd!(isa, |simd| match (rows.dense_values(), centres.dense_values()) {
+            (Some(values), Some(Values::F64(table))) if !rows.has_sparse_arrivals() => {
+                for ((cost, &label), index) in targets {
+                    let (c, start) =
+                        (&table[label as usize * columns..][..columns], index * columns);
+                    let norms =
+                        || [Point::of(centres, label as usize).norm, Point::of(rows, index).norm];
+                    *cost = match values {
+                        Values::F64(x) => self.dense_cost(simd, &x[start..][..columns], c, norms),
+                        Values::F32(x) => self.dense_cost(simd, &x[start..][..columns], c, norms),
+                    };
+                }
+            }
+            _ =>
+                for ((cost, &label), index) in targets {
+                    *cost =
+                        self.cost(simd, Point::of(rows, index), Point::of(centres, label as usize));
+                },
+        });
+        costs
     }
 
     /// How far [`Distance::cost`] can lie from [`Distance::decisive`] near `cost`.
@@ -81,29 +119,33 @@ impl Distance {
     }
 
     #[inline(always)]
-    fn dense_cost<T: Copy + Into<f64>>(self, x: &[T], c: &[f64], norms: [f64; 2]) -> f64 {
-        match self {
-            Self::Euclidean => sum_in_lanes(x, c, |x, c| (x - c) * (x - c)),
-            Self::Cosine => 1.0 - sum_in_lanes(x, c, |x, c| x * c) / norms[0] / norms[1],
-        }
-    }
-}
-
-#[inline(always)]
-fn sum_in_lanes<T: Copy + Into<f64>>(x: &[T], c: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
-    let ((x, x_rest), (c, c_rest)) = (x.as_chunks::<8>(), c.as_chunks::<8>());
-    let mut sum = 0.0;
-    if !x.is_empty() {
-        let mut lanes = [0.0; 8];
-        for (x, c) in x.iter().zip(c) {
-            for lane in 0..8 {
-                lanes[lane] += term(x[lane].into(), c[lane]);
-            }
+    fn dense_cost<S: WideSimd, T: Element>(
+        self,
+        simd: S,
+        x: &[T],
+        c: &[f64],
+        norms: impl Fn() -> [f64; 2],
+    ) -> f64 {
+        let ((x_whole, x_rest), (c_whole, c_rest)) = (x.as_chunks::<WIDE>(), c.as_chunks::<WIDE>());
+        let mut lanes = self.terms(simd, T::widen(simd, x_rest), simd.widen_f64(c_rest));
+        for (x, &c) in x_whole.iter().zip(c_whole) {
+            lanes = simd.wide_add(lanes, self.terms(simd, T::widen(simd, x), c));
         }
         let [a, b, c, d, e, f, g, h] = lanes;
-        sum = ((a + e) + (c + g)) + ((b + f) + (d + h));
+        let sum = ((a + b) + (c + d)) + ((e + f) + (g + h));
+        match self {
+            Self::Euclidean => sum,
+            Self::Cosine => 1.0 - sum / norms()[0] / norms()[1],
+        }
     }
-    x_rest.iter().zip(c_rest).fold(sum, |sum, (&x, &c)| sum + term(x.into(), c))
+
+    #[inline(always)]
+    fn terms<S: WideSimd>(self, simd: S, x: Wide, c: Wide) -> Wide {
+        match self {
+            Self::Euclidean => simd.wide_mul(simd.wide_sub(x, c), simd.wide_sub(x, c)),
+            Self::Cosine => simd.wide_mul(x, c),
+        }
+    }
 }
 
 /// ‖x‖² + ‖c‖² − 2 x·c, unless MLlib's estimate of its error is too large.

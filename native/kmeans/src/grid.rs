@@ -6,6 +6,8 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::simd::{WIDE, Wide, WideSimd};
+
 const MANTISSA_BITS: i32 = 52;
 const LOWEST_BIT: i32 = -1074;
 /// Terms stay below two to this power, or [`Grid::rounder`] would overflow.
@@ -49,14 +51,23 @@ impl Grid {
         self.split(term, |limb, part| sum[limb] = sum[limb].wrapping_add(part));
     }
 
-    /// Adds `terms` to as many sums, stored limb by limb, and leaves zeros in `terms`.
+    /// [`Grid::rounder`] for each limb, highest first, for [`Grid::add_wide`].
+    pub(crate) fn rounders(&self) -> Vec<f64> {
+        (0..self.limbs).rev().map(|limb| self.rounder(limb)).collect()
+    }
+
+    /// Adds eight terms to eight sums, whose limbs are stored highest first.
     #[inline(always)]
-    pub(crate) fn add_each(&self, terms: &mut [f64], sums: &mut [i64]) {
-        for limb in (0..self.limbs).rev() {
-            let rounder = self.rounder(limb);
-            for (sum, term) in sums[limb * terms.len()..].iter_mut().zip(&mut *terms) {
-                *sum = sum.wrapping_add(cut(term, rounder));
-            }
+    pub(crate) fn add_wide<S: WideSimd>(
+        simd: S,
+        rounders: &[f64],
+        mut terms: Wide,
+        sums: &mut [[i64; WIDE]],
+    ) {
+        for (&rounder, sums) in rounders.iter().zip(sums) {
+            let rounded = simd.wide_add(terms, [rounder; WIDE]);
+            terms = simd.wide_sub(terms, simd.wide_sub(rounded, [rounder; WIDE]));
+            *sums = simd.add_bit_difference(*sums, rounded, [rounder; WIDE]);
         }
     }
 
@@ -119,7 +130,7 @@ mod tests {
                 let (kept, passing) = (draw(), [(); 1000].map(|()| draw()));
                 let mut sum = vec![0; grid.limbs];
                 passing.iter().for_each(|&term| grid.add(term, &mut sum));
-                grid.add_each(&mut [kept], &mut sum);
+                grid.add(kept, &mut sum);
                 passing.iter().rev().for_each(|&term| grid.add(-term, &mut sum));
                 assert_eq!(grid.value(&sum), kept);
             }

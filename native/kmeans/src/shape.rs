@@ -69,6 +69,7 @@ impl Shape {
         };
         let sparse = u128::from(entries * SPARSE_BELOW) < u128::from(rows) * columns as u128;
         let width = if sparse { (entries / rows).max(1) as usize } else { columns };
+        let span_values = if width < 64 { 1 << 16 } else { 1 << 18 };
         Ok(Self {
             k,
             space: Space {
@@ -83,8 +84,8 @@ impl Shape {
             sparse_sums: sparse && 2 * entries < (k * columns) as u64,
             value_grid,
             weight_grid: Grid::new(weights.smallest, weights.largest, weights.fit_f32, rows),
-            // About a megabyte of rows, but little enough work that a cancellation is seen soon.
-            span_rows: ((1 << 18) / width).min((1 << 31) / (k * width)).clamp(16, 4096),
+            // Rows that stay in the cache, and little enough work that a cancellation is seen soon.
+            span_rows: (span_values / width).min((1 << 31) / (k * width)).clamp(16, 1 << 14),
         })
     }
 }

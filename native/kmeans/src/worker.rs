@@ -81,7 +81,7 @@ impl Worker {
         lloyd: &Lloyd,
         cancel: &Cancel,
     ) -> Result<Answer> {
-        let mut assignment = self.assignment(shape, &lloyd.centres)?;
+        let mut assignment = self.assignment(shape, &lloyd.centres, true)?;
         let (answer, distances) =
             assignment.iterate(shape, &self.holding, lloyd, self.sum_copies(shape), cancel)?;
         self.cache.assignment = Some(assignment);
@@ -97,15 +97,26 @@ impl Worker {
         cancel: &Cancel,
     ) -> Result<Answer> {
         let assignment =
-            self.assignment(shape, finish.entered.as_ref().unwrap_or(&finish.centres))?;
+            self.assignment(shape, finish.entered.as_ref().unwrap_or(&finish.centres), false)?;
         assignment.finish(shape, &self.holding, finish, cancel)
     }
 
     /// Takes the assignment out of the cache, so that a round that fails leaves none half-made.
-    fn assignment(&mut self, shape: &Shape, centres: &Arc<Centres>) -> Result<Assignment> {
+    fn assignment(
+        &mut self,
+        shape: &Shape,
+        centres: &Arc<Centres>,
+        more_to_come: bool,
+    ) -> Result<Assignment> {
         self.cache.seeding = NearestCandidates::default();
         self.prepare(shape, centres)?;
-        Ok(Assignment::resume(self.cache.assignment.take(), shape, &self.holding, centres))
+        Ok(Assignment::resume(
+            self.cache.assignment.take(),
+            shape,
+            &self.holding,
+            centres,
+            more_to_come,
+        ))
     }
 
     fn prepare(&mut self, shape: &Shape, centres: &Centres) -> Result<()> {
@@ -143,6 +154,7 @@ impl Worker {
         } else {
             PRIVATE_SUMS_BYTES.min(self.holding.budget.limit() / 16)
         };
-        ((room / Sums::bytes(shape, self.entries)) as usize).clamp(1, rayon::current_num_threads())
+        let threads = rayon::current_num_threads();
+        if threads as u64 * Sums::bytes(shape, self.entries) <= room { threads } else { 1 }
     }
 }

@@ -11,11 +11,21 @@ const PARALLEL: Init = Init::Parallel { steps: 2 };
 
 /// Between them these take one bound per row, groups, the sparse index and both kinds of sums.
 fn scenarios() -> Vec<(Data, usize, Distance)> {
-    let shapes = [(3000, 3, 1.0, 40), (900, 130, 1.0, 50), (700, 30, 0.3, 5), (1500, 200, 0.05, 4), (300, 3000, 0.02, 9)];
+    let shapes = [
+        (3000, 3, 1.0, 40),
+        (900, 130, 1.0, 50),
+        (700, 30, 0.3, 5),
+        (1500, 200, 0.05, 4),
+        (300, 3000, 0.02, 9),
+    ];
     let mut scenarios = Vec::new();
     for (seed, (rows, columns, density, k)) in shapes.into_iter().enumerate() {
         for (turn, distance) in [Distance::Euclidean, Distance::Cosine].into_iter().enumerate() {
-            scenarios.push((Data::blobs(seed as u64, rows, columns, density, (seed + turn) % 2 == 0), k, distance));
+            scenarios.push((
+                Data::blobs(seed as u64, rows, columns, density, (seed + turn) % 2 == 0),
+                k,
+                distance,
+            ));
         }
     }
     scenarios
@@ -45,7 +55,9 @@ fn plain_iteration(data: &Data, distance: Distance, centres: &mut [Vec<f64>]) ->
         clusters[label].0 += weight;
         clusters[label].1.iter_mut().zip(&row).for_each(|(sum, x)| *sum += weight * x);
     }
-    for (centre, (weight, sum)) in centres.iter_mut().zip(clusters).filter(|(_, cluster)| cluster.0 > 0.0) {
+    for (centre, (weight, sum)) in
+        centres.iter_mut().zip(clusters).filter(|(_, cluster)| cluster.0 > 0.0)
+    {
         *centre = prepare(&sum.iter().map(|x| x / weight).collect());
     }
     (cost, sizes)
@@ -59,12 +71,19 @@ fn the_pruned_algorithm_follows_the_plain_one() {
         assert!(training.history().len() > 1);
         for iteration in training.history() {
             let (cost, _) = plain_iteration(&data, distance, &mut expected);
-            assert!((iteration.cost / cost - 1.0).abs() < 1e-11, "{} is not {cost}", iteration.cost);
+            assert!(
+                (iteration.cost / cost - 1.0).abs() < 1e-11,
+                "{} is not {cost}",
+                iteration.cost
+            );
         }
         for (ours, plain) in centres(&training).concat().into_iter().zip(expected.concat()) {
             assert!((ours - plain).abs() < 1e-13, "{ours} is not {plain}");
         }
-        assert_eq!(training.model().unwrap().sizes, plain_iteration(&data, distance, &mut expected).1);
+        assert_eq!(
+            training.model().unwrap().sizes,
+            plain_iteration(&data, distance, &mut expected).1
+        );
     }
 }
 
@@ -83,7 +102,8 @@ fn workers_threads_instruction_sets_and_spills_change_no_bit() {
             let worker = |share: &[_]| Worker::new(budget.clone(), share.to_vec(), isa);
             let mut workers: Vec<_> = partitions.chunks(1 + turn).map(worker).collect();
             let pool = rayon::ThreadPoolBuilder::new().num_threads(3 - turn).build().unwrap();
-            let other = pool.install(|| complete(plan(&params, &partitions)?, &mut workers)).unwrap();
+            let other =
+                pool.install(|| complete(plan(&params, &partitions)?, &mut workers)).unwrap();
             assert_eq!(other.model(), reference.model());
             drop((hog, workers));
             assert_eq!(budget.used(), 0);
@@ -97,8 +117,11 @@ fn any_saved_round_resumes_on_new_or_used_workers() {
         let (budget, cancel) = (Budget::new(1 << 30), Cancel::default());
         let partitions = data.load(&budget, distance);
         let worker = |share: &[_]| Worker::new(budget.clone(), share.to_vec(), Isa::best());
-        let mut training = plan(&Params { max_iterations: 3, ..params(k, distance, PARALLEL) }, &partitions).unwrap();
-        let (mut whole, mut used, mut saved) = (worker(&partitions), worker(&partitions[..2]), Vec::new());
+        let mut training =
+            plan(&Params { max_iterations: 3, ..params(k, distance, PARALLEL) }, &partitions)
+                .unwrap();
+        let (mut whole, mut used, mut saved) =
+            (worker(&partitions), worker(&partitions[..2]), Vec::new());
         while !training.is_done() {
             saved.push(Vec::new());
             training.save(saved.last_mut().unwrap()).unwrap();
@@ -117,7 +140,8 @@ fn any_saved_round_resumes_on_new_or_used_workers() {
 
 #[test]
 fn a_cancelled_round_says_so_and_spoils_nothing() {
-    let (data, params) = (Data::blobs(1, 500, 4, 1.0, false), params(6, Distance::Euclidean, PARALLEL));
+    let (data, params) =
+        (Data::blobs(1, 500, 4, 1.0, false), params(6, Distance::Euclidean, PARALLEL));
     let (budget, cancelled) = (Budget::new(1 << 30), Cancel::default());
     cancelled.cancel();
     let partitions = data.load(&budget, params.distance);
@@ -125,7 +149,9 @@ fn a_cancelled_round_says_so_and_spoils_nothing() {
     let mut worker = Worker::new(budget, partitions, Isa::best());
     while !training.is_done() {
         assert!(training.answer(&mut worker, &cancelled).unwrap_err().is_cancelled());
-        training.advance(training.answer(&mut worker, &Cancel::default()).unwrap(), &Cancel::default()).unwrap();
+        training
+            .advance(training.answer(&mut worker, &Cancel::default()).unwrap(), &Cancel::default())
+            .unwrap();
     }
     assert_eq!(training.model(), fit(&data, &params).unwrap().model());
 }
@@ -155,21 +181,31 @@ fn garbled_answers_are_refused_without_a_panic() {
 
 #[test]
 fn a_centre_is_as_accurate_as_its_own_rows_allow() {
-    let data = Data::column([1e-30, 3e-30, 1e30, 3e30]);
+    let data = Data::column([1e-30, 3e-30, 2e30, 3e30]);
     // The small rows share a cluster with a huge one first.
     let start = Init::Given(vec![vec![-1e29], vec![2.2e30]]);
     let moved_on = Data::column([1e-30, 3e-30, 1e30, 1.1e30, 1.1e30]);
-    assert_eq!(centres(&fit(&moved_on, &params(2, Distance::Euclidean, start)).unwrap())[0], [(1e-30 + 3e-30) * 0.5]);
+    assert_eq!(
+        centres(&fit(&moved_on, &params(2, Distance::Euclidean, start)).unwrap())[0],
+        [(1e-30 + 3e-30) * 0.5]
+    );
     let start = Init::Given(vec![vec![0.0], vec![4e-30], vec![1.5e30]]);
-    assert_eq!(centres(&fit(&data, &params(3, Distance::Euclidean, start)).unwrap()), [[1e-30], [3e-30], [(1e30 + 3e30) * 0.5]]);
+    assert_eq!(
+        centres(&fit(&data, &params(3, Distance::Euclidean, start)).unwrap()),
+        [[1e-30], [3e-30], [(2e30 + 3e30) * 0.5]]
+    );
 }
 
 #[test]
 fn small_cases_have_their_known_results() {
     let euclidean = |k, init| params(k, Distance::Euclidean, init);
-    let three_values = fit(&Data::column([1.0, 5.0, 9.0].repeat(100)), &euclidean(5, PARALLEL)).unwrap();
+    let three_values =
+        fit(&Data::column([1.0, 5.0, 9.0].repeat(100)), &euclidean(5, PARALLEL)).unwrap();
     let model = three_values.model().unwrap();
-    assert_eq!((model.centres.len(), model.cost, model.sizes), (3, 0.0, &[100, 100, 100, 0, 0][..]));
+    assert_eq!(
+        (model.centres.len(), model.cost, model.sizes),
+        (3, 0.0, &[100, 100, 100, 0, 0][..])
+    );
 
     let identical = fit(&Data::column([3.0; 1000]), &euclidean(4, Init::Random)).unwrap();
     assert_eq!((centres(&identical), identical.history().len()), (vec![vec![3.0]], 1));
@@ -184,16 +220,21 @@ fn small_cases_have_their_known_results() {
 
 #[test]
 fn impossible_fits_are_refused_by_name() {
-    let refusal = |data: &Data, k, init| fit(data, &params(k, Distance::Euclidean, init)).err().unwrap();
+    let refusal =
+        |data: &Data, k, init| fit(data, &params(k, Distance::Euclidean, init)).err().unwrap();
     let (line, wide) = (Data::column([1.0, 2.0]), Data::blobs(1, 5, 300, 1.0, false));
     let ragged = Data { rows: vec![vec![1.0], vec![1.0, 2.0]], ..Data::default() };
-    let given = |centres: &[&[f64]]| Init::Given(centres.iter().map(|centre| centre.to_vec()).collect());
+    let given =
+        |centres: &[&[f64]]| Init::Given(centres.iter().map(|centre| centre.to_vec()).collect());
     assert!(matches!(refusal(&Data::default(), 2, PARALLEL), Error::NoRows));
     assert!(matches!(refusal(&ragged, 2, PARALLEL), Error::Ragged { expected: 1, found: 2, .. }));
     assert!(matches!(refusal(&line, (1 << 20) + 1, PARALLEL), Error::KOutOfRange(_)));
     assert!(matches!(refusal(&wide, 1 << 20, PARALLEL), Error::TooManyCells { .. }));
     assert!(matches!(refusal(&Data::column([1e200]), 2, PARALLEL), Error::Overflow { .. }));
     assert!(matches!(refusal(&line, 2, given(&[&[1.0]])), Error::InitialCount { .. }));
-    assert!(matches!(refusal(&line, 2, given(&[&[1.0], &[]])), Error::InitialLength { centre: 1, .. }));
+    assert!(matches!(
+        refusal(&line, 2, given(&[&[1.0], &[]])),
+        Error::InitialLength { centre: 1, .. }
+    ));
     assert!(matches!(refusal(&line, 2, given(&[&[1.0], &[f64::NAN]])), Error::InitialNotFinite(1)));
 }

@@ -7,13 +7,11 @@ use firesteel_rounds::{Answer, Cancel};
 
 use super::{Finish, HEADER, Lloyd, MOVED, Sums};
 use crate::Centres;
-use crate::distance::Point;
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::grid::Grid;
 use crate::holding::{Holding, Notes, Span};
 use crate::search::{Bounds, Drift, Groups, Scratch, Search};
 use crate::shape::Shape;
-use crate::simd::with_simd;
 
 /// The share of the budget that the rows' lower bounds may take.
 const BOUNDS_SHARE: u64 = 4;
@@ -43,19 +41,19 @@ struct Step<'a> {
 }
 
 impl Assignment {
-    /// Goes on from `earlier` if that has as many centres, however far away they are.
+    /// Goes on from `earlier` if that has as many centres, however far away they are. Groups are
+    /// formed only if `more_to_come`, since they pay in later rounds.
     pub(crate) fn resume(
         earlier: Option<Self>,
         shape: &Shape,
         holding: &Holding,
         centres: &Arc<Centres>,
+        more_to_come: bool,
     ) -> Self {
         earlier.filter(|earlier| earlier.centres.len() == centres.len()).unwrap_or_else(|| {
             let bounds_bytes = size_of::<f32>() as u64 * holding.row_count().max(1);
-            let groups = Groups::choose(
-                centres,
-                (holding.budget.limit() / BOUNDS_SHARE / bounds_bytes) as usize,
-            );
+            let affordable = (holding.budget.limit() / BOUNDS_SHARE / bounds_bytes) as usize;
+            let groups = Groups::choose(centres, if more_to_come { affordable } else { 1 });
             let words_per_row = 2 + groups.as_ref().map_or(1, Groups::len);
             let notes = holding.notes(shape.span_rows, 4 * words_per_row);
             Self { centres: Arc::clone(centres), groups, notes, sums: None }
@@ -84,18 +82,18 @@ impl Assignment {
                     .as_ref()
                     .map_or_else(|| vec![u32::MAX; span.range.len()], |note| note.labels.clone());
                 let after = step.apply(span, note, scratch);
-                let (thread, mut terms) = (rayon::current_thread_index().unwrap_or(0), Vec::new());
-                with_simd!(holding.isa, |_simd| for (index, (&old, &new)) in
-                    span.range.clone().zip(before.iter().zip(after))
-                {
-                    if old != new || rebuild {
-                        answer.sums[MOVED] += i64::from(old != new);
-                        let changes = [(new, 1.0), (old, -1.0)];
-                        for &(cluster, sign) in &changes[..if rebuild { 1 } else { 2 }] {
-                            sums.add(thread, cluster, (&span.rows, index), sign, &mut terms);
-                        }
-                    }
-                });
+                let moved = differences(&before, after);
+                answer.sums[MOVED] += moved.len() as i64;
+                let row = |at: usize| span.range.start + at;
+                if rebuild {
+                    let joining = after.iter().enumerate().map(|(at, &new)| (row(at), new, 1.0));
+                    sums.add(holding.isa, &span.rows, &joining.collect::<Vec<_>>());
+                } else {
+                    let changes = moved
+                        .iter()
+                        .flat_map(|&at| [(row(at), after[at], 1.0), (row(at), before[at], -1.0)]);
+                    sums.add(holding.isa, &span.rows, &changes.collect::<Vec<_>>());
+                }
                 if lloyd.needs_cost() {
                     add_cost(shape, holding, span, after, &lloyd.centres, answer);
                 }
@@ -157,7 +155,12 @@ impl<'a> Step<'a> {
         groups: Option<&'a Groups>,
     ) -> Result<Self> {
         let (search, drift) = rayon::join(
-            || Search::new(shape.space, new, groups, holding.isa),
+            || {
+                Ok::<_, Error>(
+                    Search::new(shape.space, new, groups, holding.isa)?
+                        .with_neighbours(holding.row_count()),
+                )
+            },
             || Drift::between(shape.space, old, new, groups),
         );
         Ok(Self {
@@ -188,6 +191,22 @@ impl<'a> Step<'a> {
     }
 }
 
+/// Where two runs of labels differ.
+fn differences(before: &[u32], after: &[u32]) -> Vec<usize> {
+    let mut places = Vec::new();
+    for (chunk, (before, after)) in before.chunks(32).zip(after.chunks(32)).enumerate() {
+        if before != after {
+            let mut bits = (0..before.len())
+                .fold(0u32, |bits, at| bits | u32::from(before[at] != after[at]) << at);
+            while bits != 0 {
+                places.push(32 * chunk + bits.trailing_zeros() as usize);
+                bits &= bits - 1;
+            }
+        }
+    }
+    places
+}
+
 fn add_cost(
     shape: &Shape,
     holding: &Holding,
@@ -196,10 +215,12 @@ fn add_cost(
     centres: &Centres,
     answer: &mut Answer,
 ) {
-    let (distance, centres, mut cost) = (shape.space.distance, centres.rows(), 0.0);
-    with_simd!(holding.isa, |_simd| for (index, &label) in span.range.clone().zip(labels) {
-        cost += distance.cost(Point::of(&span.rows, index), Point::of(&centres, label as usize))
-            * span.rows.weight(index);
-    });
+    let costs =
+        shape.space.distance.costs(holding.isa, (&span.rows, span.range.start), labels, centres);
+    let cost = costs
+        .iter()
+        .zip(span.range.clone())
+        .map(|(cost, index)| cost * span.rows.weight(index))
+        .sum();
     Grid::ANY.add(cost, &mut answer.sums);
 }

@@ -2,6 +2,7 @@
 
 mod assignment;
 mod sums;
+mod totals;
 mod update;
 
 use std::sync::Arc;
@@ -11,7 +12,7 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use assignment::Assignment;
 pub(crate) use sums::Sums;
-use sums::Totals;
+use totals::Totals;
 
 use crate::error::{Error, Result};
 use crate::grid::Grid;

@@ -1,4 +1,4 @@
-//! Each cluster's exact sum of rows and of weights: kept by a worker, and read back by the plan.
+//! Each cluster's exact sum of rows and of weights, as a worker keeps it.
 
 use std::sync::Mutex;
 
@@ -6,34 +6,45 @@ use firesteel_blocks::{Row, Rows};
 use firesteel_rounds::Answer;
 use rayon::prelude::*;
 
-use crate::error::{Error, Result, zeroed};
+use crate::Isa;
+use crate::error::{Result, zeroed};
+use crate::grid::Grid;
 use crate::holding::add_into;
 use crate::shape::Shape;
+use crate::simd::{Element, WIDE, WideSimd, with_simd};
 
 /// One limb of one column's sum: a key that orders by column and then from the highest limb down,
 /// and the limb.
-type Entry = [i64; 2];
-const LIMB_BITS: u32 = 16;
-const LIMB_MASK: i64 = (1 << LIMB_BITS) - 1;
+pub(super) type Entry = [i64; 2];
+pub(super) const LIMB_BITS: u32 = 16;
+pub(super) const LIMB_MASK: i64 = (1 << LIMB_BITS) - 1;
 
-/// A worker's sums. Threads work on separate copies as far as memory allows.
+/// Row, cluster, and 1 to add the row to the cluster or -1 to take it out.
+pub(super) type Change = (usize, u32, f64);
+
+/// A worker's sums.
 pub(crate) struct Sums {
     shape: Shape,
-    copies: Vec<Vec<Mutex<Cluster>>>,
+    clusters: usize,
+    rounders: Vec<f64>,
+    /// One copy of all clusters per thread; or, where memory is short, one cluster each.
+    locks: Vec<Mutex<Vec<Cluster>>>,
+    private: bool,
 }
 
 /// Aligned so that no two threads share a cache line.
 #[repr(align(64))]
 struct Cluster {
-    /// The weight's limbs; then, unless the sums are sparse, the columns limb by limb.
+    /// The weight's limbs; then, unless the sums are sparse, eight columns at a time, each
+    /// eight from its highest limb down.
     table: Vec<i64>,
     /// Sparse sums. Keys repeat beyond `compacted`.
     entries: Vec<Entry>,
     compacted: usize,
 }
 
-fn table_len(shape: &Shape) -> usize {
-    let columns = if shape.sparse_sums { 0 } else { shape.space.columns };
+pub(super) fn table_len(shape: &Shape) -> usize {
+    let columns = if shape.sparse_sums { 0 } else { shape.space.columns.next_multiple_of(WIDE) };
     shape.weight_grid.limbs + shape.value_grid.limbs * columns
 }
 
@@ -46,91 +57,96 @@ impl Sums {
     }
 
     pub(super) fn new(shape: &Shape, clusters: usize, copies: usize) -> Result<Self> {
-        let cluster = |_| {
-            Ok(Mutex::new(Cluster {
-                table: zeroed(table_len(shape))?,
-                entries: Vec::new(),
-                compacted: 0,
-            }))
-        };
-        let copies =
-            (0..copies).map(|_| (0..clusters).map(cluster).collect()).collect::<Result<_>>()?;
-        Ok(Self { shape: *shape, copies })
+        let cluster =
+            |_| Ok(Cluster { table: zeroed(table_len(shape))?, entries: Vec::new(), compacted: 0 });
+        let private = copies >= rayon::current_num_threads();
+        let (locks, per_lock) = if private { (copies, clusters) } else { (clusters, 1) };
+        let lock = |_| (0..per_lock).map(cluster).collect::<Result<_>>().map(Mutex::new);
+        let locks = (0..locks).map(lock).collect::<Result<_>>()?;
+        Ok(Self { shape: *shape, clusters, rounders: shape.value_grid.rounders(), locks, private })
     }
 
-    /// Adds row `index` to a cluster with a `sign` of 1, or takes it out with -1.
-    #[inline(always)]
-    pub(super) fn add(
-        &self,
-        thread: usize,
-        cluster: u32,
-        (rows, index): (&Rows, usize),
-        sign: f64,
-        terms: &mut Vec<f64>,
-    ) {
-        let Shape { value_grid, weight_grid, space, sparse_sums, .. } = &self.shape;
-        let factor = sign * space.distance.factor(rows, index);
-        let copy = if thread < self.copies.len() { thread } else { thread % self.copies.len() };
-        let cluster =
-            &mut *self.copies[copy][cluster as usize].lock().expect("no other span has panicked");
-        let (weight, columns) = cluster.table.split_at_mut(weight_grid.limbs);
-        weight_grid.add(sign * rows.weight(index), weight);
-        terms.clear();
-        match rows.row(index) {
-            row if *sparse_sums => {
-                row.for_each(|column, x| {
-                    value_grid.split(factor * x, |limb, part| {
-                        let key = (column as i64) << LIMB_BITS | (LIMB_MASK - limb as i64);
-                        cluster.entries.extend((part != 0).then_some([key, part]));
-                    });
-                });
-                if cluster.entries.len() > 2 * cluster.compacted + (1 << 16) {
-                    cluster.compact();
+    pub(super) fn add(&self, isa: Isa, rows: &Rows, changes: &[Change]) {
+        let lock = |index: usize| self.locks[index].lock().expect("no other span has panicked");
+        let mut own = self
+            .private
+            .then(|| lock(rayon::current_thread_index().unwrap_or(0) % self.locks.len()));
+        let Shape { weight_grid, space, .. } = &self.shape;
+        with_simd!(isa, |simd| for &(index, cluster, sign) in changes {
+            let mut shared;
+            let cluster = match &mut own {
+                Some(copy) => &mut copy[cluster as usize],
+                None => {
+                    shared = lock(cluster as usize);
+                    &mut shared[0]
                 }
-                return;
+            };
+            let (weight, columns) = cluster.table.split_at_mut(weight_grid.limbs);
+            weight_grid.add(sign * rows.weight(index), weight);
+            let factor = sign * space.distance.factor(rows, index);
+            match rows.row(index) {
+                row if self.shape.sparse_sums => cluster.list(&self.shape.value_grid, row, factor),
+                Row::F64(values) => self.add_dense(simd, values, factor, columns),
+                Row::F32(values) => self.add_dense(simd, values, factor, columns),
+                row @ Row::Sparse(..) => self.add_sparse(row, factor, columns),
             }
-            Row::F64(values) => terms.extend(values.iter().map(|x| factor * x)),
-            Row::F32(values) => terms.extend(values.iter().map(|&x| factor * f64::from(x))),
-            row @ Row::Sparse(..) => {
-                return row.for_each(|column, x| {
-                    value_grid.split(factor * x, |limb, part| {
-                        let sum = &mut columns[limb * space.columns + column];
-                        *sum = sum.wrapping_add(part);
-                    });
-                });
-            }
+        });
+    }
+
+    #[inline(always)]
+    fn add_dense<S: WideSimd, T: Element>(
+        &self,
+        simd: S,
+        values: &[T],
+        factor: f64,
+        sums: &mut [i64],
+    ) {
+        let mut sums = sums.as_chunks_mut::<WIDE>().0;
+        for values in values.chunks(WIDE) {
+            let limbs = sums.split_off_mut(..self.rounders.len()).expect("a sum for each column");
+            Grid::add_wide(
+                simd,
+                &self.rounders,
+                simd.wide_mul(T::widen(simd, values), [factor; WIDE]),
+                limbs,
+            );
         }
-        value_grid.add_each(terms, columns);
+    }
+
+    fn add_sparse(&self, row: Row, factor: f64, sums: &mut [i64]) {
+        let (grid, sums) = (&self.shape.value_grid, sums.as_chunks_mut::<WIDE>().0);
+        row.for_each(|column, x| {
+            grid.split(factor * x, |limb, part| {
+                let sum = &mut sums[(column / WIDE + 1) * grid.limbs - 1 - limb][column % WIDE];
+                *sum = sum.wrapping_add(part);
+            });
+        });
     }
 
     /// Appends the tables to `answer`'s sums, and sparse sums to its records.
     pub(super) fn write(&mut self, answer: &mut Answer) -> Result<()> {
         let (start, len) = (answer.sums.len(), table_len(&self.shape));
-        let mut sums = zeroed(start + self.copies[0].len() * len)?;
+        let mut sums = zeroed(start + self.clusters * len)?;
         sums[..start].copy_from_slice(&answer.sums);
-        for copy in &mut self.copies {
-            let mut clusters: Vec<_> = copy
-                .iter_mut()
-                .map(|cluster| cluster.get_mut().expect("no span has panicked"))
-                .collect();
-            let tables = sums[start..].par_chunks_mut(len).zip(&mut clusters);
-            tables
-                .with_min_len(if self.shape.sparse_sums { 1 } else { 1 + (1 << 15) / len })
-                .for_each(|(table, cluster)| {
-                    add_into(table, &cluster.table);
-                    cluster.compact();
-                });
-            answer.records.reserve(
-                clusters.iter().map(|cluster| size_of_val(&cluster.entries[..])).sum::<usize>()
-                    + 16 * clusters.len(),
-            );
-            for (index, cluster) in
-                clusters.iter().enumerate().filter(|(_, cluster)| !cluster.entries.is_empty())
-            {
-                let heading: Entry = [index as i64, cluster.entries.len() as i64];
-                answer.records.extend_from_slice(bytemuck::bytes_of(&heading));
-                answer.records.extend_from_slice(bytemuck::cast_slice(&cluster.entries));
-            }
+        let locks = self.locks.iter_mut();
+        let mut clusters: Vec<_> =
+            locks.flat_map(|lock| lock.get_mut().expect("no span has panicked")).collect();
+        let per_task = if self.shape.sparse_sums { 1 } else { 1 + (1 << 15) / len };
+        for copy in clusters.chunks_mut(self.clusters) {
+            let tables = sums[start..].par_chunks_mut(len).zip(copy).with_min_len(per_task);
+            tables.for_each(|(table, cluster)| {
+                add_into(table, &cluster.table);
+                cluster.compact();
+            });
+        }
+        let listed = clusters.iter().zip((0..self.clusters as i64).cycle());
+        let listed = listed.filter(|(cluster, _)| !cluster.entries.is_empty());
+        let words: usize = listed.clone().map(|(cluster, _)| 1 + cluster.entries.len()).sum();
+        answer.records.reserve(words * size_of::<Entry>());
+        for (cluster, index) in listed {
+            let heading: Entry = [index, cluster.entries.len() as i64];
+            answer.records.extend_from_slice(bytemuck::bytes_of(&heading));
+            answer.records.extend_from_slice(bytemuck::cast_slice(&cluster.entries));
         }
         answer.sums = sums;
         Ok(())
@@ -138,6 +154,18 @@ impl Sums {
 }
 
 impl Cluster {
+    fn list(&mut self, grid: &Grid, row: Row, factor: f64) {
+        row.for_each(|column, x| {
+            grid.split(factor * x, |limb, part| {
+                let key = (column as i64) << LIMB_BITS | (LIMB_MASK - limb as i64);
+                self.entries.extend((part != 0).then_some([key, part]));
+            });
+        });
+        if self.entries.len() > 2 * self.compacted + (1 << 16) {
+            self.compact();
+        }
+    }
+
     fn compact(&mut self) {
         if self.entries.len() > self.compacted {
             compact(&mut self.entries);
@@ -147,7 +175,7 @@ impl Cluster {
 }
 
 /// Leaves one entry per key, in order, and no zero.
-fn compact(entries: &mut Vec<Entry>) {
+pub(super) fn compact(entries: &mut Vec<Entry>) {
     // The stable sort merges runs that are already in order.
     entries.sort_by_key(|[key, _]| *key);
     entries.dedup_by(|[key, part], [kept_key, sum]| {
@@ -155,77 +183,4 @@ fn compact(entries: &mut Vec<Entry>) {
         key == kept_key
     });
     entries.retain(|[_, sum]| *sum != 0);
-}
-
-/// The sums of all workers together.
-pub(super) struct Totals<'a> {
-    shape: &'a Shape,
-    tables: &'a [i64],
-    /// Per cluster, each worker's entries.
-    lists: Vec<Vec<&'a [[u8; size_of::<Entry>()]]>>,
-}
-
-impl<'a> Totals<'a> {
-    pub(super) fn read(
-        shape: &'a Shape,
-        clusters: usize,
-        tables: &'a [i64],
-        records: &'a [u8],
-    ) -> Result<Self> {
-        let (mut words, rest) = records.as_chunks();
-        if tables.len() != clusters * table_len(shape) || !rest.is_empty() {
-            return Err(Error::BadAnswer);
-        }
-        let mut lists = vec![Vec::new(); clusters];
-        while let Some(&heading) = words.split_off_first() {
-            let [cluster, count]: Entry = bytemuck::cast(heading);
-            let list = words.split_off(..count as usize).ok_or(Error::BadAnswer)?;
-            lists.get_mut(cluster as usize).ok_or(Error::BadAnswer)?.push(list);
-        }
-        Ok(Self { shape, tables, lists })
-    }
-
-    fn table(&self, cluster: usize) -> (&[i64], &[i64]) {
-        let len = table_len(self.shape);
-        self.tables[cluster * len..][..len].split_at(self.shape.weight_grid.limbs)
-    }
-
-    pub(super) fn weight(&self, cluster: usize) -> f64 {
-        self.shape.weight_grid.value(self.table(cluster).0)
-    }
-
-    /// The weighted sum of a cluster's rows, with its columns if the sums are sparse.
-    pub(super) fn sum(&self, cluster: usize) -> Result<(Option<Vec<u32>>, Vec<f64>)> {
-        let (grid, columns) = (self.shape.value_grid, self.shape.space.columns);
-        if !self.shape.sparse_sums {
-            let mut values = vec![0.0; columns];
-            for (limb, parts) in self.table(cluster).1.chunks(columns).enumerate().rev() {
-                values
-                    .iter_mut()
-                    .zip(parts)
-                    .for_each(|(value, &part)| *value += grid.value_of(limb, part));
-            }
-            return Ok((None, values));
-        }
-        let mut entries: Vec<Entry> = Vec::new();
-        for list in &self.lists[cluster] {
-            entries.extend(list.iter().map(|&word| bytemuck::cast::<_, Entry>(word)));
-        }
-        compact(&mut entries);
-        let (mut indices, mut values) =
-            (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
-        for [key, part] in entries {
-            let (column, limb) =
-                ((key >> LIMB_BITS) as usize, (LIMB_MASK - (key & LIMB_MASK)) as usize);
-            if column >= columns || limb >= grid.limbs {
-                return Err(Error::BadAnswer);
-            }
-            if indices.last() != Some(&(column as u32)) {
-                indices.push(column as u32);
-                values.push(0.0);
-            }
-            values[indices.len() - 1] += grid.value_of(limb, part);
-        }
-        Ok((Some(indices), values))
-    }
 }

@@ -4,7 +4,7 @@ use firesteel_blocks::Row;
 use firesteel_rounds::Cancel;
 use rayon::prelude::*;
 
-use super::sums::Totals;
+use super::totals::Totals;
 use crate::distance::{Point, dot, squared_distance};
 use crate::error::{Error, Result, check};
 use crate::shape::Shape;
@@ -86,7 +86,7 @@ impl Centre {
         match distance {
             Distance::Euclidean => {
                 let shift = squared_distance(centre.row(), old.row);
-                centre.varying_cost = weight * (shift - distance.cost(centre.point(), origin));
+                centre.varying_cost = weight * (shift - squared_distance(centre.row(), origin.row));
                 centre.converged = shift <= tolerance * tolerance;
             }
             Distance::Cosine if centre.norm == 0.0 => {
@@ -116,9 +116,5 @@ impl Centre {
             Some(indices) => Row::Sparse(indices, &self.values),
             None => Row::F64(&self.values),
         }
-    }
-
-    fn point(&self) -> Point<'_> {
-        Point { row: self.row(), norm: self.norm, arrived_sparse: false }
     }
 }

@@ -8,7 +8,7 @@ use crate::Centres;
 
 /// Each outweighs the two roundings of an update, so a bound stays a bound.
 const ROUND_UP: f32 = 1.0 + 2.0 * f32::EPSILON;
-const ROUND_DOWN: f32 = 1.0 - 2.0 * f32::EPSILON;
+pub(super) const ROUND_DOWN: f32 = 1.0 - 2.0 * f32::EPSILON;
 
 /// What is known about a span of rows. The sparse search uses the labels alone.
 pub(crate) struct Bounds<'a> {
@@ -57,15 +57,18 @@ impl Bounds<'_> {
         let Some(drift) = drift else {
             return doubtful.extend(0..self.labels.len() as u32);
         };
+        // Clamping in place of a bounds check lets the loop run on vectors.
+        let Some(last) = drift.of_centre.len().checked_sub(1) else { return };
+        let of_centre = &drift.of_centre[..];
         for (upper, &label) in self.upper.iter_mut().zip(&*self.labels) {
-            *upper = (*upper + drift.of_centre[label as usize]) * ROUND_UP;
+            *upper = (*upper + of_centre[(label as usize).min(last)]) * ROUND_UP;
         }
         doubtful.resize(self.labels.len(), 0);
-        let mut count = 0;
+        let (mut count, listed) = (0, &mut doubtful[..]);
         if let [most] = drift.of_group[..] {
             self.lower.iter_mut().for_each(|lower| *lower = (*lower - most) * ROUND_DOWN);
             for (row, (lower, upper)) in self.lower.iter().zip(&*self.upper).enumerate() {
-                doubtful[count] = row as u32;
+                listed[count] = row as u32;
                 count += usize::from(lower <= upper);
             }
         } else {
@@ -76,7 +79,7 @@ impl Bounds<'_> {
                     *lower = (*lower - most) * ROUND_DOWN;
                     in_doubt |= *lower <= upper;
                 }
-                doubtful[count] = row as u32;
+                listed[count] = row as u32;
                 count += usize::from(in_doubt);
             }
         }

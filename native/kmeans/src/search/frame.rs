@@ -1,44 +1,25 @@
-//! The coordinates in which the f32 screen works, and how wrong it can be in them.
-//!
-//! `docs/algorithm.md` derives the constants.
+//! The coordinates in which the f32 screen works.
 
-use firesteel_blocks::{Row, Rows};
+use firesteel_blocks::{Row, Rows, Values};
 
 use super::Space;
+use super::kernel::transpose;
+use super::margins::{Margins, SLACK};
 use crate::distance::{Point, for_each_pair};
 use crate::grid::{exponent, power_of_two};
-use crate::simd::{LANES, Lanes, Simd, TAG_MASK};
+use crate::simd::{Element, LANES, Lanes, Simd, WIDE, Wide};
 use crate::{Centres, Distance};
 
 /// Values are scaled to below two to this power: far from underflow, and no score can overflow.
 const HEADROOM_EXPONENT: i32 = 44;
-/// The unit roundoff of f32.
-const ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
-/// Covers the few f32 roundings in computing a bound itself.
-const SLACK: f64 = 32.0 * ROUNDOFF;
-/// Below this norm, squares underflow enough that a row divided by it need not be a unit vector.
-const SMALLEST_SOUND_NORM: f64 = 1e-140;
 
 /// Maps a point to `x * scale - shift`, after dividing a cosine point by its norm.
 pub(super) struct Frame {
     distance: Distance,
     columns: usize,
     scale: f64,
-    shift: Vec<[f64; LANES]>,
+    shift: Vec<[Wide; 2]>,
     pub margins: Margins,
-}
-
-/// Turns a screened squared distance into bounds on the true distance.
-///
-/// If one centre's upper bound is below another's lower bound, the f64 decision prefers it too.
-#[derive(Clone, Copy)]
-pub(super) struct Margins {
-    per_squared_norm: f32,
-    underflow: f32,
-    up: f32,
-    down: f32,
-    /// Covers the f64 decision's own rounding. Infinite if the screen proves nothing.
-    decision: f32,
 }
 
 impl Frame {
@@ -48,7 +29,7 @@ impl Frame {
             distance: space.distance,
             columns: space.columns,
             scale,
-            shift: vec![[0.0; LANES]; space.columns.div_ceil(LANES)],
+            shift: vec![[[0.0; WIDE]; 2]; space.columns.div_ceil(LANES)],
             margins: Margins::new(space, scale, centres),
         };
         // Errors grow with the distance from the origin. A median stays amid the rows even when
@@ -57,8 +38,9 @@ impl Frame {
         let sample: Vec<_> = sample.map(|index| centres.point(index)).collect();
         let scales: Vec<_> = sample.iter().map(|point| frame.scale_of(point.norm)).collect();
         let mut values = vec![0.0; sample.len()];
-        for (column, shift) in
-            frame.shift.as_flattened_mut()[..space.columns].iter_mut().enumerate()
+        for (column, shift) in frame.shift.as_flattened_mut().as_flattened_mut()[..space.columns]
+            .iter_mut()
+            .enumerate()
         {
             for ((value, point), scale) in values.iter_mut().zip(&sample).zip(&scales) {
                 *value = point.row.entry(column).map_or(0.0, |(_, x)| x * scale);
@@ -107,26 +89,98 @@ impl Frame {
         expanded: &mut Vec<f64>,
     ) -> S::Vector {
         let scale = self.scale_of(rows.norm(index).unwrap_or(f64::NAN));
-        let mut squares = simd.splat(0.0);
-        let targets = packed.iter_mut().zip(&self.shift);
         match rows.row(index) {
-            Row::F32(values) => {
-                for ((lanes, shift), x) in targets.zip(values.chunks(LANES)) {
-                    let vector = simd.narrow_f32(x, scale, shift);
-                    squares = simd.mul_add(vector, vector, squares);
-                    *lanes = simd.store(vector);
-                }
+            Row::F32(values) => self.pack_values(simd, values, scale, packed),
+            row => self.pack_values(simd, row.to_dense(self.columns, expanded), scale, packed),
+        }
+    }
+
+    /// Writes sixteen rows as a panel.
+    #[inline(always)]
+    pub(super) fn pack_panel<S: Simd>(
+        &self,
+        simd: S,
+        rows: &Rows,
+        indices: &[usize; LANES],
+        panel: &mut [Lanes],
+        expanded: &mut Vec<f64>,
+    ) {
+        let scales = match self.distance {
+            Distance::Euclidean => [self.scale; LANES],
+            Distance::Cosine => indices.map(|index| self.scale_of(Point::of(rows, index).norm)),
+        };
+        match rows.dense_values() {
+            Some(Values::F64(values)) => {
+                self.transpose_values(simd, values, indices, &scales, panel)
             }
-            row => {
-                let values = row.to_dense(self.columns, expanded);
-                for ((lanes, shift), x) in targets.zip(values.chunks(LANES)) {
-                    let vector = simd.narrow_f64(x, scale, shift);
-                    squares = simd.mul_add(vector, vector, squares);
-                    *lanes = simd.store(vector);
+            Some(Values::F32(values)) => {
+                self.transpose_values(simd, values, indices, &scales, panel)
+            }
+            None => {
+                expanded.clear();
+                expanded.resize(LANES * self.columns, 0.0);
+                for (cells, &index) in expanded.chunks_mut(self.columns).zip(indices) {
+                    rows.row(index).for_each(|column, x| cells[column] = x);
                 }
+                self.transpose_values(
+                    simd,
+                    expanded,
+                    &std::array::from_fn(|lane| lane),
+                    &scales,
+                    panel,
+                );
             }
         }
+    }
+
+    #[inline(always)]
+    fn pack_values<S: Simd, T: Element>(
+        &self,
+        simd: S,
+        values: &[T],
+        scale: f64,
+        packed: &mut [Lanes],
+    ) -> S::Vector {
+        let (whole, rest) = values.as_chunks::<LANES>();
+        let mut squares = simd.splat(0.0);
+        for ((lanes, shift), x) in packed.iter_mut().zip(&self.shift).zip(whole) {
+            let vector = convert(simd, x, scale, shift);
+            squares = simd.mul_add(vector, vector, squares);
+            *lanes = simd.store(vector);
+        }
+        if !rest.is_empty() {
+            let vector = convert(simd, rest, scale, &self.shift[whole.len()]);
+            squares = simd.mul_add(vector, vector, squares);
+            packed[whole.len()] = simd.store(vector);
+        }
         squares
+    }
+
+    #[inline(always)]
+    fn transpose_values<S: Simd, T: Element>(
+        &self,
+        simd: S,
+        values: &[T],
+        indices: &[usize; LANES],
+        scales: &[f64; LANES],
+        panel: &mut [Lanes],
+    ) {
+        let (zero, mut squared_norms) = (simd.splat(0.0), simd.splat(0.0));
+        for (chunk, (targets, shift)) in panel[1..].chunks_mut(LANES).zip(&self.shift).enumerate() {
+            let mut vectors = [zero; LANES];
+            for lane in 0..LANES {
+                let x = &values[indices[lane] * self.columns + chunk * LANES..][..targets.len()];
+                vectors[lane] = convert(simd, x, scales[lane], shift);
+            }
+            transpose(simd, &mut vectors);
+            let mut squares = zero;
+            for (target, &vector) in targets.iter_mut().zip(&vectors) {
+                squares = simd.mul_add(vector, vector, squares);
+                *target = simd.store(simd.mul_add(vector, simd.splat(-2.0), zero));
+            }
+            squared_norms = simd.add(squared_norms, squares);
+        }
+        panel[0] = simd.store(squared_norms);
     }
 
     #[inline(always)]
@@ -138,54 +192,13 @@ impl Frame {
     }
 }
 
-impl Margins {
-    fn new(space: Space, scale: f64, centres: &Centres) -> Self {
-        let columns = space.columns as f64;
-        let roundings = (columns + columns / LANES as f64 + 12.0) * ROUNDOFF;
-        let gamma = roundings / (1.0 - roundings);
-        let tagging = f64::from(TAG_MASK + 1) * f64::from(f32::EPSILON);
-        let relative = (3.0 * gamma + tagging) * 1.001;
-
-        let smallest_norm = centres.norms().iter().copied().fold(space.smallest_norm, f64::min);
-        let f64_roundoff = (columns + 8.0) * f64::EPSILON;
-        let noise = match space.distance {
-            _ if roundings > 0.05 => f64::INFINITY,
-            Distance::Cosine if smallest_norm < SMALLEST_SOUND_NORM => f64::INFINITY,
-            Distance::Cosine => 16.0 * f64_roundoff * scale * scale,
-            Distance::Euclidean => {
-                let norms =
-                    if space.has_sparse_rows { (space.largest * scale).powi(2) } else { 0.0 };
-                4.0 * f64_roundoff * (columns * norms + f64::MIN_POSITIVE * scale * scale)
-            }
-        };
-        let relative = relative.clamp(0.0, 0.5);
-        Self {
-            per_squared_norm: (6.01 * gamma * (1.0 + 2.0 * gamma)) as f32,
-            underflow: (columns + 256.0) as f32 * 8.0 * f32::MIN_POSITIVE,
-            up: ((1.0 + SLACK) / (1.0 - relative)) as f32,
-            down: ((1.0 - SLACK) / (1.0 + relative)) as f32,
-            decision: (3.0 * noise).sqrt() as f32,
-        }
+/// `x * scale - shift` in f64, rounded, for up to sixteen values.
+#[inline(always)]
+fn convert<S: Simd, T: Element>(simd: S, x: &[T], scale: f64, shift: &[Wide; 2]) -> S::Vector {
+    let low = simd.wide_sub(simd.wide_mul(T::widen(simd, x), [scale; WIDE]), shift[0]);
+    if x.len() <= WIDE {
+        return simd.narrow([low, [0.0; WIDE]]);
     }
-
-    /// The part of a row's error that does not grow with the distance.
-    #[inline(always)]
-    pub(super) fn error(&self, squared_norm: f32) -> f32 {
-        squared_norm * self.per_squared_norm + self.underflow
-    }
-
-    #[inline(always)]
-    pub(super) fn upper(&self, score: f32, error: f32) -> f32 {
-        ((score + error).max(0.0) * self.up).sqrt() + self.decision
-    }
-
-    #[inline(always)]
-    pub(super) fn lower(&self, score: f32, error: f32) -> f32 {
-        ((score - error).max(0.0) * self.down).sqrt()
-    }
-
-    /// An upper bound, given the true squared distance to within f64 rounding.
-    pub(super) fn upper_of_cost(&self, cost: f64) -> f32 {
-        self.upper(cost as f32, self.underflow)
-    }
+    let high = simd.wide_sub(simd.wide_mul(T::widen(simd, &x[WIDE..]), [scale; WIDE]), shift[1]);
+    simd.narrow([low, high])
 }

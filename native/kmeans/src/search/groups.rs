@@ -47,8 +47,8 @@ impl Groups {
     }
 
     #[inline(always)]
-    pub(super) fn centre_in(&self, slot: u32) -> u32 {
-        self.centre_in[slot as usize]
+    pub(super) fn order(&self) -> &[u32] {
+        &self.centre_in
     }
 
     #[inline(always)]
@@ -57,14 +57,14 @@ impl Groups {
     }
 
     #[inline(always)]
-    pub(super) fn size(&self, group: usize) -> usize {
-        self.size.min(self.centre_in.len() - group * self.size)
+    pub(super) fn members(&self, group: usize) -> &[u32] {
+        &self.centre_in[group * self.size..self.centre_in.len().min((group + 1) * self.size)]
     }
 
     #[inline(always)]
     pub(super) fn panels(&self, group: usize) -> Range<usize> {
         let start = group * self.size / LANES;
-        start..start + self.size(group).div_ceil(LANES)
+        start..start + self.members(group).len().div_ceil(LANES)
     }
 }
 

@@ -5,61 +5,81 @@
 
 use std::ops::Range;
 
-use firesteel_blocks::Rows;
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
+use firesteel_blocks::{Row, Rows};
 
 use super::Space;
 use crate::distance::Point;
 use crate::error::{Result, zeroed};
-use crate::simd::with_simd;
+use crate::simd::{Lanes, WIDE, Wide, WideSimd, prefetch, with_simd};
 use crate::{Centres, Distance, Isa};
 
 /// A column that one centre in this many uses is stored in full, and added by vectors.
 const FULL_FROM: usize = 6;
-const WIDTH: usize = 8;
+
+#[derive(Clone, Copy, Zeroable)]
+struct Column {
+    start: u32,
+    /// Of a listed column, or [`FULL`].
+    len: u32,
+}
+
+const FULL: u32 = u32::MAX;
+
+#[derive(Clone, Copy, Zeroable)]
+struct Listed {
+    centre: usize,
+    value: f64,
+}
 
 /// Centres, transposed.
 pub(crate) struct Index<'a> {
     isa: Isa,
     distance: Distance,
     centres: &'a Centres,
-    /// Per column, where its entries start. A full column has one for each of `slope`.
-    starts: Vec<usize>,
-    owners: Vec<u32>,
-    values: Vec<f64>,
+    /// Per column, where its entries are.
+    columns: Vec<Column>,
+    /// The entries of the rarer columns.
+    listed: Vec<Listed>,
+    /// The common columns, each with a value for each of `slope`. Only the alignment is f32's.
+    full: Vec<Lanes>,
     /// `offset + slope * dot` orders the centres as their distances do, up to rounding.
-    offset: Vec<[f64; WIDTH]>,
-    slope: Vec<[f64; WIDTH]>,
+    offset: Vec<Wide>,
+    slope: Vec<Wide>,
     largest_squared_norm: f64,
 }
 
 impl<'a> Index<'a> {
     pub(super) fn new(space: Space, centres: &'a Centres, isa: Isa) -> Result<Self> {
-        let full = centres.len().next_multiple_of(WIDTH);
-        let mut filled = zeroed::<u32>(space.columns)?;
+        let chunks = centres.len().div_ceil(WIDE);
+        let mut columns = zeroed::<Column>(space.columns)?;
         (0..centres.len())
-            .for_each(|centre| centres.row(centre).for_each(|column, _| filled[column] += 1));
-        let mut starts = zeroed::<usize>(space.columns + 1)?;
-        for (column, count) in filled.iter_mut().enumerate() {
-            let count = std::mem::take(count) as usize;
-            starts[column + 1] =
-                starts[column] + if count * FULL_FROM >= full { full } else { count };
+            .for_each(|centre| centres.row(centre).for_each(|column, _| columns[column].len += 1));
+        let (mut listed_len, mut full_len) = (0, 0);
+        for column in &mut columns {
+            let count = column.len as usize;
+            let (end, size, len) = match count * FULL_FROM >= chunks * WIDE {
+                true => (&mut full_len, chunks, FULL),
+                false => (&mut listed_len, count, 0),
+            };
+            // Neither length can pass that of the centres' own entries, which a u32 holds.
+            *column = Column { start: *end as u32, len };
+            *end += size;
         }
-        let (mut owners, mut values) =
-            (zeroed(starts[space.columns])?, zeroed(starts[space.columns])?);
+        let (mut listed, mut full) = (zeroed(listed_len)?, zeroed::<Lanes>(full_len)?);
+        let cells: &mut [f64] = cast_slice_mut(&mut full);
         for centre in 0..centres.len() {
-            centres.row(centre).for_each(|column, value| {
-                if starts[column + 1] - starts[column] == full {
-                    values[starts[column] + centre] = value;
-                } else {
-                    let at = starts[column] + filled[column] as usize;
-                    (owners[at], values[at]) = (centre as u32, value);
-                    filled[column] += 1;
+            centres.row(centre).for_each(|column, value| match &mut columns[column] {
+                Column { start, len: FULL } => cells[*start as usize * WIDE + centre] = value,
+                Column { start, len } => {
+                    listed[(*start + *len) as usize] = Listed { centre, value };
+                    *len += 1;
                 }
             });
         }
 
-        let mut offset = vec![[f64::INFINITY; WIDTH]; full / WIDTH];
-        let mut slope = vec![[0.0; WIDTH]; full / WIDTH];
+        let mut offset = vec![[f64::INFINITY; WIDE]; chunks];
+        let mut slope = vec![[0.0; WIDE]; chunks];
         for (centre, norm) in centres.norms().iter().enumerate() {
             (offset.as_flattened_mut()[centre], slope.as_flattened_mut()[centre]) =
                 match space.distance {
@@ -74,9 +94,9 @@ impl<'a> Index<'a> {
             isa,
             distance,
             centres,
-            starts,
-            owners,
-            values,
+            columns,
+            listed,
+            full,
             offset,
             slope,
             largest_squared_norm,
@@ -88,56 +108,72 @@ impl<'a> Index<'a> {
     }
 
     pub(super) fn label(&self, rows: &Rows, span: Range<usize>, labels: &mut [u32]) {
-        let mut dots = vec![[0.0; WIDTH]; self.slope.len()];
-        with_simd!(self.isa, |_simd| for (index, label) in span.zip(labels) {
+        let mut aligned = vec![Lanes::default(); self.slope.len()];
+        let dots = cast_slice_mut(&mut aligned);
+        with_simd!(self.isa, |simd| for (index, label) in span.zip(labels) {
             let point = Point::of(rows, index);
-            self.gather_dots(point, &mut dots);
-            *label = self.nearest(point, &dots);
+            self.look_ahead(rows, index);
+            self.gather_dots(simd, point, dots);
+            *label = self.nearest(simd, point, dots);
         });
     }
 
+    /// A row's columns lie all over the index, so their look-ups start two rows early.
     #[inline(always)]
-    fn gather_dots(&self, point: Point, dots: &mut [[f64; WIDTH]]) {
-        dots.fill([0.0; WIDTH]);
+    fn look_ahead(&self, rows: &Rows, index: usize) {
+        let columns = |ahead| match (index + ahead < rows.count()).then(|| rows.row(index + ahead))
+        {
+            Some(Row::Sparse(columns, _)) => columns,
+            _ => &[],
+        };
+        for &column in columns(2) {
+            prefetch(self.columns.as_ptr().wrapping_add(column as usize).cast());
+        }
+        for &column in columns(1) {
+            let Column { start, len } = self.columns[column as usize];
+            let listed = self.listed.as_ptr().wrapping_add(start as usize).cast::<u8>();
+            let full = self.full.as_ptr().wrapping_add(start as usize).cast();
+            let first = std::hint::select_unpredictable(len == FULL, full, listed);
+            (0..3).for_each(|line| prefetch(first.wrapping_add(line * size_of::<Lanes>())));
+        }
+    }
+
+    #[inline(always)]
+    fn gather_dots<S: WideSimd>(&self, simd: S, point: Point, dots: &mut [Wide]) {
+        dots.fill([0.0; WIDE]);
         let mut position = 0;
         while let Some((column, x)) = point.row.entry(position) {
             position += 1;
-            let span = self.starts[column]..self.starts[column + 1];
-            let values = &self.values[span.clone()];
-            if values.len() == dots.len() * WIDTH {
-                for (dots, values) in dots.iter_mut().zip(values.as_chunks::<WIDTH>().0) {
-                    let mut sums = *dots;
-                    sums.iter_mut().zip(*values).for_each(|(sum, value)| *sum += x * value);
-                    *dots = sums;
+            let Column { start, len } = self.columns[column];
+            if len == FULL {
+                let values: &[Wide] = cast_slice(&self.full[start as usize..][..dots.len()]);
+                for (dots, &values) in dots.iter_mut().zip(values) {
+                    *dots = simd.wide_add(*dots, simd.wide_mul([x; WIDE], values));
                 }
             } else {
-                for (&owner, value) in self.owners[span].iter().zip(values) {
-                    dots.as_flattened_mut()[owner as usize] += x * value;
+                for entry in &self.listed[start as usize..][..len as usize] {
+                    dots.as_flattened_mut()[entry.centre] += x * entry.value;
                 }
             }
         }
     }
 
     #[inline(always)]
-    fn nearest(&self, point: Point, dots: &[[f64; WIDTH]]) -> u32 {
-        let mut least = [f64::INFINITY; WIDTH];
+    fn nearest<S: WideSimd>(&self, simd: S, point: Point, dots: &[Wide]) -> u32 {
+        let mut least = [f64::INFINITY; WIDE];
         for chunk in 0..dots.len() {
-            for (least, score) in least.iter_mut().zip(self.scores(dots, chunk)) {
-                *least = if score < *least { score } else { *least };
-            }
+            least = simd.wide_min(least, self.scores(simd, dots, chunk));
         }
-        let threshold = least.into_iter().fold(f64::INFINITY, f64::min) + self.tolerance(point);
+        let least = least.into_iter().fold(f64::INFINITY, |a, b| if b < a { b } else { a });
+        let threshold = [least + self.tolerance(point); WIDE];
         let mut nearest = (f64::INFINITY, 0);
         for chunk in 0..dots.len() {
-            let scores = self.scores(dots, chunk);
-            if !scores.iter().fold(false, |any, &score| any | (score <= threshold)) {
-                continue;
-            }
-            for lane in (0..WIDTH).filter(|&lane| scores[lane] <= threshold) {
-                let centre = chunk * WIDTH + lane;
-                let distance =
-                    self.distance
-                        .decisive_given(point, self.centres.point(centre), || dots[chunk][lane]);
+            let mut near = simd.wide_at_most(self.scores(simd, dots, chunk), threshold);
+            while near != 0 {
+                let centre = chunk * WIDE + near.trailing_zeros() as usize;
+                near &= near - 1;
+                let dot = || dots.as_flattened()[centre];
+                let distance = self.distance.decisive_given(point, self.centres.point(centre), dot);
                 if distance < nearest.0 {
                     nearest = (distance, centre as u32);
                 }
@@ -147,10 +183,8 @@ impl<'a> Index<'a> {
     }
 
     #[inline(always)]
-    fn scores(&self, dots: &[[f64; WIDTH]], chunk: usize) -> [f64; WIDTH] {
-        let (mut scores, slope, dots) = (self.offset[chunk], self.slope[chunk], dots[chunk]);
-        (0..WIDTH).for_each(|lane| scores[lane] += slope[lane] * dots[lane]);
-        scores
+    fn scores<S: WideSimd>(&self, simd: S, dots: &[Wide], chunk: usize) -> Wide {
+        simd.wide_add(self.offset[chunk], simd.wide_mul(self.slope[chunk], dots[chunk]))
     }
 
     /// How far above the least score the decisive distance may still find its winner.

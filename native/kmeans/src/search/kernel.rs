@@ -1,153 +1,234 @@
-//! The fused f32 kernel: squared distances and their two smallest, without storing the distances.
+//! The f32 kernel: a tile of squared distances that stays in registers.
 //!
-//! A *panel* holds sixteen centres, one per lane: their squared norms, then −2 × each column. A
-//! tile of rows by panels stays in registers while the columns stream by. Each score then takes its
-//! centre's number in its lowest bits, so that a plain minimum carries the label along.
+//! One side of a tile is [`Packed`] points, broadcast a column at a time. The other is *panels*,
+//! which hold sixteen points, one per lane: their squared norms, then −2 × each column. `by_row`
+//! puts rows in the lanes and `by_centre` centres. Both tag each score with its centre, in the
+//! lowest bits, so that a plain minimum carries the label along and no distance is ever stored.
 
-use crate::simd::{LANES, Lanes, Simd, TAG_MASK};
+use firesteel_blocks::Values;
 
-/// The score of a lane without a centre. Real scores are smaller, and a tag leaves it finite.
+use super::screen::Chosen;
+use crate::simd::{LANES, Lanes, Simd, TAG_MASK, prefetch};
+
+/// The squared norm of a centre that is only padding. Real scores are far smaller.
 pub(super) const NOWHERE: f32 = 1e37;
-/// The most panels that tags can tell apart.
-pub(super) const MAX_PANELS: usize = (TAG_MASK as usize + 1) / LANES;
+/// The most centres that tags can tell apart.
+pub(super) const MAX_TAGGED: usize = TAG_MASK as usize + 1;
 
-static TAGS: [Lanes; MAX_PANELS] = {
-    let (mut tags, mut slot) = ([Lanes([0.0; LANES]); MAX_PANELS], 0);
-    while slot < MAX_PANELS * LANES {
-        tags[slot / LANES].0[slot % LANES] = f32::from_bits(slot as u32);
-        slot += 1;
-    }
-    tags
-};
-
-/// Up to sixteen packed rows. Those past `count` are any valid rows, and their results are junk.
-pub(super) struct Sixteen<'a> {
-    /// All packed rows.
-    pub values: &'a [f32],
-    /// Where each of these starts in `values`.
-    pub starts: [usize; LANES],
-    pub squared_norms: Lanes,
-    pub count: usize,
+/// Points in the frame, one after another.
+#[derive(Default)]
+pub(super) struct Packed {
+    pub values: Vec<Lanes>,
+    /// Vectors from one point to the next.
+    pub stride: usize,
+    pub squared_norms: Vec<f32>,
 }
 
-/// Per row, the smallest and second smallest tagged score against `panels`.
-#[inline(always)]
-pub(super) fn two_nearest<S: Simd>(
-    simd: S,
-    rows: &Sixteen,
-    panels: &[Lanes],
-    columns: usize,
-) -> [Lanes; 2] {
-    let mut least = [[simd.splat(NOWHERE); 2]; LANES];
-    let mut first = 0;
-    while first < rows.count {
-        first += match (rows.count - first, S::WIDE_TILES) {
-            (..=4, _) => strip::<S, 4>(simd, rows, first, panels, columns, &mut least),
-            (_, true) => strip::<S, 8>(simd, rows, first, panels, columns, &mut least),
-            (_, false) => strip::<S, 6>(simd, rows, first, panels, columns, &mut least),
-        };
+impl Packed {
+    /// An odd stride spreads the points of a tile over the cache's sets.
+    pub(super) fn stride_for(vectors: usize) -> usize {
+        vectors | 1
     }
-    merge_least::<S, 8>(simd, &mut least);
-    merge_least::<S, 4>(simd, &mut least);
-    merge_least::<S, 2>(simd, &mut least);
-    merge_least::<S, 1>(simd, &mut least);
-    [simd.store(least[0][0]), simd.store(least[0][1])]
-}
 
-/// `ROWS` rows from `first` on, against all panels. Returns `ROWS`.
-#[inline(always)]
-fn strip<S: Simd, const ROWS: usize>(
-    simd: S,
-    rows: &Sixteen,
-    first: usize,
-    panels: &[Lanes],
-    columns: usize,
-    least: &mut [[S::Vector; 2]; LANES],
-) -> usize {
-    let mut values = [&rows.values[..0]; ROWS];
-    for (values, &start) in values.iter_mut().zip(&rows.starts[first..first + ROWS]) {
-        *values = &rows.values[start..][..columns];
-    }
-    let tile = Tile { values, squared_norms: &rows.squared_norms.0[first..first + ROWS], columns };
-    let least = &mut least[first..first + ROWS];
-    let (mut panels, mut tags) = (panels, &TAGS[..]);
-    while !panels.is_empty() {
-        let len = columns + 1;
-        // Two and two are faster than three and one.
-        let done = if !S::WIDE_TILES || panels.len() == len {
-            tile.fold::<S, 1>(simd, panels, tags, least)
-        } else if panels.len() == 2 * len || panels.len() == 4 * len {
-            tile.fold::<S, 2>(simd, panels, tags, least)
-        } else {
-            tile.fold::<S, 3>(simd, panels, tags, least)
-        };
-        (panels, tags) = (&panels[done * len..], &tags[done..]);
-    }
-    ROWS
-}
-
-struct Tile<'a, const ROWS: usize> {
-    /// Each is `columns` long.
-    values: [&'a [f32]; ROWS],
-    squared_norms: &'a [f32],
-    columns: usize,
-}
-
-#[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
-impl<const ROWS: usize> Tile<'_, ROWS> {
-    /// Folds the scores against the first `PANELS` panels into `least`. Returns `PANELS`.
     #[inline(always)]
-    fn fold<S: Simd, const PANELS: usize>(
-        &self,
-        simd: S,
-        panels: &[Lanes],
-        tags: &[Lanes],
-        least: &mut [[S::Vector; 2]],
-    ) -> usize {
-        let len = self.columns + 1;
-        let (panels, tags) = (&panels[..PANELS * len], &tags[..PANELS]);
-        let mut scores = [[simd.splat(0.0); PANELS]; ROWS];
-        for row in 0..ROWS {
-            for panel in 0..PANELS {
-                let squared_norm = simd.splat(self.squared_norms[row]);
-                scores[row][panel] = simd.add(simd.load(&panels[panel * len]), squared_norm);
-            }
+    pub(super) fn vectors_of(&self, point: usize, vectors: usize) -> &[Lanes] {
+        &self.values[point * self.stride..][..vectors]
+    }
+
+    #[inline(always)]
+    pub(super) fn columns_of(&self, point: usize, columns: usize) -> &[f32] {
+        &bytemuck::cast_slice(&self.values)[point * self.stride * LANES..][..columns]
+    }
+}
+
+/// The two nearest of some centres, for sixteen rows.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Found {
+    pub best: Lanes,
+    pub second: Lanes,
+    /// The position of the best among those centres.
+    pub position: [u32; LANES],
+    pub squared_norms: Lanes,
+}
+
+impl Found {
+    /// From scores whose tags count from `first`.
+    #[inline(always)]
+    pub(super) fn new([best, second]: [Lanes; 2], first: usize, squared_norms: Lanes) -> Self {
+        let position = best.0.map(|score| first as u32 + (score.to_bits() & TAG_MASK));
+        Self { best, second, position, squared_norms }
+    }
+
+    /// Takes in what was found among further centres.
+    #[inline(always)]
+    pub(super) fn merge<S: Simd>(&mut self, simd: S, other: &Self) {
+        let nearer = |lane: usize| other.best.0[lane] < self.best.0[lane];
+        self.position = std::array::from_fn(|lane| {
+            if nearer(lane) { other.position[lane] } else { self.position[lane] }
+        });
+        let mut least =
+            [simd.load(&self.best), simd.min(simd.load(&self.second), simd.load(&other.second))];
+        keep_least(simd, &mut least, simd.load(&other.best));
+        (self.best, self.second) = (simd.store(least[0]), simd.store(least[1]));
+    }
+}
+
+/// Keeps the two smallest scores in each lane.
+#[inline(always)]
+pub(super) fn keep_least<S: Simd>(simd: S, least: &mut [S::Vector; 2], score: S::Vector) {
+    *least = [simd.min(least[0], score), simd.min(least[1], simd.max(least[0], score))];
+}
+
+/// Fetches the next rows from memory a little per column, while the kernel is busy with these.
+pub(super) struct Ahead {
+    address: *const u8,
+    step: usize,
+}
+
+impl Ahead {
+    /// Prefetching an unmapped address is slow, so this asks for one that is always at hand.
+    pub(super) fn idle() -> Self {
+        static AT_HAND: u8 = 0;
+        Self { address: &AT_HAND, step: 0 }
+    }
+
+    /// Spreads `rows` over about `prefetches` requests, unless the gaps between them are most of the way.
+    #[inline(always)]
+    pub(super) fn over(rows: Chosen, columns: usize, prefetches: usize) -> Self {
+        let (start, row_bytes): (*const u8, _) = match rows.rows.dense_values() {
+            Some(Values::F64(values)) => (values.as_ptr().cast(), 8 * columns),
+            Some(Values::F32(values)) => (values.as_ptr().cast(), 4 * columns),
+            None => return Self::idle(),
+        };
+        match *rows.offsets {
+            [first, .., last] if (last.abs_diff(first) as usize) < 3 * rows.offsets.len() => Self {
+                address: start.wrapping_add((rows.first + first as usize) * row_bytes),
+                step: ((last.abs_diff(first) as usize + 1) * row_bytes)
+                    .div_ceil(prefetches.max(1))
+                    .min(64),
+            },
+            _ => Self::idle(),
         }
-        for column in 0..self.columns {
-            let mut centres = [simd.splat(0.0); PANELS];
+    }
+}
+
+/// How often a tile of `panels` panels asks for a cache line.
+pub(super) fn prefetches_per_tile(panels: usize, columns: usize) -> usize {
+    columns / 4 * (panels + 1)
+}
+
+/// The scores of `POINTS` points, each `columns` long, against the first `PANELS` panels.
+#[inline(always)]
+#[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
+pub(super) fn tile<S: Simd, const POINTS: usize, const PANELS: usize>(
+    simd: S,
+    (points, squared_norms): ([&[f32]; POINTS], [f32; POINTS]),
+    panels: &[Lanes],
+    columns: usize,
+    ahead: &mut Ahead,
+) -> [[S::Vector; PANELS]; POINTS] {
+    let len = columns + 1;
+    assert!(panels.len() >= PANELS * len && points.iter().all(|point| point.len() == columns));
+    let mut scores = [[simd.splat(0.0); PANELS]; POINTS];
+    for point in 0..POINTS {
+        for panel in 0..PANELS {
+            scores[point][panel] =
+                simd.add(simd.load(&panels[panel * len]), simd.splat(squared_norms[point]));
+        }
+    }
+    let mut cursor =
+        Cursor { points: points.map(<[f32]>::as_ptr), panels: [panels.as_ptr(); PANELS] };
+    for panel in 0..PANELS {
+        cursor.panels[panel] = panels.as_ptr().wrapping_add(panel * len + 1);
+    }
+    let (mut address, step) = (ahead.address, ahead.step);
+    for _ in 0..columns / 4 {
+        for _ in 0..PANELS + 1 {
+            prefetch(address);
+            address = address.wrapping_add(step);
+        }
+        // SAFETY: the assertion found `columns` columns behind each pointer, and the two loops
+        // take that many in all.
+        unsafe { cursor.multiply::<S, 4>(simd, &mut scores) };
+    }
+    for _ in 0..columns % 4 {
+        // SAFETY: as above.
+        unsafe { cursor.multiply::<S, 1>(simd, &mut scores) };
+    }
+    ahead.address = address;
+    scores
+}
+
+/// The next column of each side of a tile.
+struct Cursor<const POINTS: usize, const PANELS: usize> {
+    points: [*const f32; POINTS],
+    panels: [*const Lanes; PANELS],
+}
+
+impl<const POINTS: usize, const PANELS: usize> Cursor<POINTS, PANELS> {
+    /// Adds the products of the next `COLUMNS` columns to `scores`, and moves past them.
+    ///
+    /// # Safety
+    /// That many columns must be readable behind each pointer.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
+    unsafe fn multiply<S: Simd, const COLUMNS: usize>(
+        &mut self,
+        simd: S,
+        scores: &mut [[S::Vector; PANELS]; POINTS],
+    ) {
+        for column in 0..COLUMNS {
+            let mut lanes = [simd.splat(0.0); PANELS];
             for panel in 0..PANELS {
-                // SAFETY: `panels` was cut to `PANELS` runs of `columns + 1` above.
-                centres[panel] =
-                    simd.load(unsafe { panels.get_unchecked(panel * len + 1 + column) });
+                // SAFETY: the caller vouches for this column.
+                lanes[panel] = simd.load(unsafe { &*self.panels[panel].add(column) });
             }
-            for row in 0..ROWS {
-                // SAFETY: `strip`, which alone makes tiles, cuts each row to `columns`.
-                let x = simd.splat(unsafe { *self.values[row].get_unchecked(column) });
+            for point in 0..POINTS {
+                // SAFETY: the caller vouches for this column.
+                let x = simd.splat(unsafe { *self.points[point].add(column) });
                 for panel in 0..PANELS {
-                    scores[row][panel] = simd.mul_add(x, centres[panel], scores[row][panel]);
+                    scores[point][panel] = simd.mul_add(x, lanes[panel], scores[point][panel]);
                 }
             }
         }
-        for row in 0..ROWS {
-            let [mut best, mut second] = least[row];
-            for panel in 0..PANELS {
-                let score = simd.tag(scores[row][panel], simd.load(&tags[panel]));
-                second = simd.min(second, simd.max(best, score));
-                best = simd.min(best, score);
-            }
-            least[row] = [best, second];
+        for point in 0..POINTS {
+            let next = self.points[point].wrapping_add(COLUMNS);
+            self.points[point] =
+                if PANELS == 1 && S::WIDE_TILES { own_register(next) } else { next };
         }
-        PANELS
+        for panel in 0..PANELS {
+            self.panels[panel] = self.panels[panel].wrapping_add(COLUMNS);
+        }
     }
 }
 
-/// Halves both the vectors and the lanes per row, which in the end leaves row `i` in lane `i`.
+/// Keeps the compiler from sharing one index among pointers: on Intel cores a multiply-add from an
+/// indexed address takes two slots instead of one.
 #[inline(always)]
-fn merge_least<S: Simd, const RUN: usize>(simd: S, least: &mut [[S::Vector; 2]; LANES]) {
-    for row in 0..RUN {
-        let [a, b] = simd.interleave::<RUN>(least[row][0], least[row + RUN][0]);
-        let [c, d] = simd.interleave::<RUN>(least[row][1], least[row + RUN][1]);
-        least[row] = [simd.min(a, b), simd.min(simd.max(a, b), simd.min(c, d))];
+#[allow(unused_mut, clippy::pointers_in_nomem_asm_block, reason = "the assembly is empty")]
+fn own_register(mut pointer: *const f32) -> *const f32 {
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    // SAFETY: there is no instruction, so the pointer comes back unchanged.
+    unsafe {
+        std::arch::asm!("/* {0} */", inout(reg) pointer, options(pure, nomem, nostack, preserves_flags));
+    }
+    pointer
+}
+
+/// Swaps vectors and lanes.
+#[inline(always)]
+pub(super) fn transpose<S: Simd>(simd: S, vectors: &mut [S::Vector; LANES]) {
+    swap_runs::<S, 8>(simd, vectors);
+    swap_runs::<S, 4>(simd, vectors);
+    swap_runs::<S, 2>(simd, vectors);
+    swap_runs::<S, 1>(simd, vectors);
+}
+
+#[inline(always)]
+fn swap_runs<S: Simd, const RUN: usize>(simd: S, vectors: &mut [S::Vector; LANES]) {
+    for pair in 0..LANES / 2 {
+        let at = pair / RUN * 2 * RUN + pair % RUN;
+        [vectors[at], vectors[at + RUN]] = simd.interleave::<RUN>(vectors[at], vectors[at + RUN]);
     }
 }
 

@@ -3,14 +3,19 @@
 //! Everything here is a faster way to that same label, so its choices never show in a result.
 
 mod bounds;
+mod by_centre;
+mod by_row;
 mod frame;
+mod grouped;
 mod groups;
 mod index;
 mod kernel;
+mod margins;
+mod neighbours;
 mod screen;
 #[cfg(test)]
 mod tests;
-mod tracking;
+mod ungrouped;
 
 use std::ops::Range;
 
@@ -56,6 +61,14 @@ impl<'a> Search<'a> {
             true => Self::Sparse(Index::new(space, centres, isa)?),
             false => Self::Dense(Screen::new(space, centres, groups, isa)?),
         })
+    }
+
+    /// Prepares to skip centres far from a row's own, if tracking `rows` rows could repay that.
+    pub(crate) fn with_neighbours(mut self, rows: u64) -> Self {
+        if let Self::Dense(screen) = &mut self {
+            screen.neighbours = neighbours::Neighbours::if_worthwhile(screen, rows);
+        }
+        self
     }
 
     /// Labels the rows of `span` afresh.

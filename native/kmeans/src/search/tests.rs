@@ -25,16 +25,20 @@ struct Case {
 impl Case {
     fn new(seed: i64) -> Self {
         let mut random = JavaRandom::new(seed.wrapping_mul(0x9E37_79B9_7F4A_7C15_u64 as i64));
-        let mut one_of = |choices: &[f64]| choices[random.below(if cfg!(miri) { 4.min(choices.len()) } else { choices.len() })];
+        let mut one_of = |choices: &[f64]| {
+            choices[random.below(if cfg!(miri) { 4.min(choices.len()) } else { choices.len() })]
+        };
         let columns = one_of(&[1.0, 3.0, 17.0, 2.0, 8.0, 15.0, 16.0, 33.0, 100.0, 700.0]) as usize;
         let k = one_of(&[1.0, 17.0, 33.0, 50.0, 2.0, 16.0, 64.0, 100.0, 300.0]) as usize;
         let scale = one_of(&[1.0, 1.0, 1.0, 1e-30, 1e30, 1e-160, 1e100]);
         let unevenness = one_of(&[0.0, 0.0, 3.0, 30.0]);
         let offset = scale * one_of(&[0.0, 0.0, 1.0, 1e3, 1e6, 1e12]);
         let (density, on_lattice) = (one_of(&[1.0, 1.0, 0.6, 0.1]), one_of(&[0.0, 0.0, 1.0]) > 0.0);
-        let distance = if one_of(&[0.0, 0.0, 1.0]) > 0.0 { Distance::Cosine } else { Distance::Euclidean };
+        let distance =
+            if one_of(&[0.0, 0.0, 1.0]) > 0.0 { Distance::Cosine } else { Distance::Euclidean };
         let scales = (0..columns).map(|_| scale * 10f64.powf(unevenness * random.unit())).collect();
-        let mut case = Self { random, distance, scales, offset, density, on_lattice, centres: Vec::new() };
+        let mut case =
+            Self { random, distance, scales, offset, density, on_lattice, centres: Vec::new() };
         for _ in 0..k.min(24_000 / columns) {
             let centre = match case.random.below(12) {
                 0 if !case.centres.is_empty() => case.near_tie(),
@@ -64,7 +68,8 @@ impl Case {
             Distance::Euclidean => 1.0,
         };
         let lean = (self.random.unit() - 0.5) * 10f64.powf(-3.0 - 15.0 * self.random.unit());
-        let row = a.iter().zip(b).map(|(a, b)| (0.5 + lean) * a + (0.5 - lean) * b * ratio).collect();
+        let row =
+            a.iter().zip(b).map(|(a, b)| (0.5 + lean) * a + (0.5 - lean) * b * ratio).collect();
         self.with_direction(row)
     }
 
@@ -77,7 +82,9 @@ impl Case {
 
     fn rows(&mut self) -> Arc<Partition> {
         let (mut entries, mut values, mut indices) = (Vec::new(), Vec::new(), Vec::new());
-        let to_f32 = self.random.below(3) == 0 && (1e-35..1e5).contains(&self.scales[0]) && self.offset < 1e9;
+        let to_f32 = self.random.below(3) == 0
+            && (1e-35..1e5).contains(&self.scales[0])
+            && self.offset < 1e9;
         for _ in 0..ROWS {
             let mut row = if self.random.below(4) == 0 { self.anywhere() } else { self.near_tie() };
             if to_f32 {
@@ -97,7 +104,9 @@ impl Case {
         let store = Store::new(Budget::new(1 << 30), Vec::new(), false);
         let mut builder = PartitionBuilder::new(store, 0, self.distance == Distance::Cosine);
         let (columns, values) = (self.scales.len(), Values::F64(&values));
-        builder.push(Batch { columns, entries: &entries, values, indices: &indices, weights: None }).unwrap();
+        builder
+            .push(Batch { columns, entries: &entries, values, indices: &indices, weights: None })
+            .unwrap();
         builder.finish()
     }
 
@@ -111,7 +120,8 @@ impl Case {
             stops.push(stop);
             for centre in &mut centres {
                 let step = if self.random.below(4) == 0 { reach } else { 0.0 };
-                let moved = centre.iter().zip(self.anywhere()).map(|(x, to)| x + step * (to - x)).collect();
+                let moved =
+                    centre.iter().zip(self.anywhere()).map(|(x, to)| x + step * (to - x)).collect();
                 *centre = self.with_direction(moved);
             }
         }
@@ -121,17 +131,30 @@ impl Case {
     fn space(&self, rows: &Partition, stops: &[Centres]) -> Space {
         let (summary, mut largest) = (rows.summary(), rows.summary().values.largest);
         for stop in stops {
-            (0..stop.len()).for_each(|at| stop.row(at).for_each(|_, x| largest = largest.max(x.abs())));
+            (0..stop.len())
+                .for_each(|at| stop.row(at).for_each(|_, x| largest = largest.max(x.abs())));
         }
         let (has_sparse_rows, smallest_norm) = (summary.has_sparse_rows, summary.norms.smallest);
-        Space { distance: self.distance, columns: summary.columns, largest, has_sparse_rows, smallest_norm }
+        Space {
+            distance: self.distance,
+            columns: summary.columns,
+            largest,
+            has_sparse_rows,
+            smallest_norm,
+        }
     }
 }
 
 fn f64_labels(distance: Distance, rows: &Rows, centres: &Centres) -> Vec<u32> {
     let label = |row| {
-        let to = |centre| (distance.decisive(Point::of(rows, row), centres.point(centre)), centre as u32);
-        (0..centres.len()).map(to).reduce(|best, next| if next.0 < best.0 { next } else { best }).unwrap().1
+        let to = |centre| {
+            (distance.decisive(Point::of(rows, row), centres.point(centre)), centre as u32)
+        };
+        (0..centres.len())
+            .map(to)
+            .reduce(|best, next| if next.0 < best.0 { next } else { best })
+            .unwrap()
+            .1
     };
     (0..rows.count()).map(label).collect()
 }
@@ -141,8 +164,10 @@ fn follow(seed: i64, sparse: bool, grouped: bool) -> f64 {
     let mut case = Case::new(seed);
     let (partition, stops) = (case.rows(), case.journey(sparse));
     let (space, open) = (case.space(&partition, &stops), partition.blocks()[0].open().unwrap());
-    let groups = (grouped && stops[0].len() > 16).then(|| Groups::new(&stops[0], 1 + stops[0].len() / 100));
-    let expected: Vec<_> = stops.iter().map(|stop| f64_labels(case.distance, &open.rows(), stop)).collect();
+    let groups =
+        (grouped && stops[0].len() > 16).then(|| Groups::new(&stops[0], 1 + stops[0].len() / 100));
+    let expected: Vec<_> =
+        stops.iter().map(|stop| f64_labels(case.distance, &open.rows(), stop)).collect();
     let mut computed = 0;
     for isa in Isa::supported() {
         let bounds = &mut Bounds {
@@ -151,9 +176,12 @@ fn follow(seed: i64, sparse: bool, grouped: bool) -> f64 {
             lower: &mut vec![0.0; ROWS * groups.as_ref().map_or(1, Groups::len)],
         };
         for (stop, centres) in stops.iter().enumerate() {
-            let drift = (stop > 0).then(|| Drift::between(space, &stops[stop - 1], centres, groups.as_ref()));
+            let drift = (stop > 0)
+                .then(|| Drift::between(space, &stops[stop - 1], centres, groups.as_ref()));
             let search = Search::new(space, centres, groups.as_ref(), isa).unwrap();
-            computed += search.track(&open.rows(), 0, bounds, drift.as_ref(), &mut Scratch::default());
+            let search = search.with_neighbours(if seed % 3 == 0 { 0 } else { u64::MAX });
+            computed +=
+                search.track(&open.rows(), 0, bounds, drift.as_ref(), &mut Scratch::default());
             assert_eq!(bounds.labels, expected[stop], "seed {seed}, stop {stop}, {}", isa.name());
         }
     }

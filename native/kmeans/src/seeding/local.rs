@@ -78,7 +78,7 @@ fn plus_plus(
             let first = task * task_points;
             let lower = |point: usize, cost: &mut f64| {
                 let (point, latest) = (points.point(point), points.point(latest));
-                *cost = cost.min(with_simd!(isa, |_simd| space.distance.cost(point, latest)));
+                *cost = cost.min(with_simd!(isa, |simd| space.distance.cost(simd, point, latest)));
             };
             match &screen {
                 Some(screen) => screen.for_each_maybe_nearer(latest, first, costs, lower),

@@ -10,7 +10,6 @@ use crate::error::Result;
 use crate::holding::{Holding, Notes, Span};
 use crate::search::{Scratch, Search};
 use crate::shape::Shape;
-use crate::simd::with_simd;
 
 /// A worker's cache during seeding.
 #[derive(Default)]
@@ -77,19 +76,13 @@ impl Nearest {
         scratch: &mut Scratch,
     ) -> Self {
         let mut labels = vec![0; span.range.len()];
-        let mut costs = vec![0.0; span.range.len()];
-        let (distance, candidates) = (pass.shape.space.distance, pass.candidates.rows());
-        if candidates.count() - first > 1 {
+        if pass.candidates.len() - first > 1 {
             search.label(&span.rows, span.range.clone(), &mut labels, scratch);
         }
-        with_simd!(pass.holding.isa, |_simd| {
-            for ((label, cost), index) in labels.iter_mut().zip(&mut costs).zip(span.range.clone())
-            {
-                *label += first as u32;
-                *cost = distance
-                    .cost(Point::of(&span.rows, index), Point::of(&candidates, *label as usize));
-            }
-        });
+        labels.iter_mut().for_each(|label| *label += first as u32);
+        let rows = (&span.rows, span.range.start);
+        let costs =
+            pass.shape.space.distance.costs(pass.holding.isa, rows, &labels, pass.candidates);
         Self { labels, costs }
     }
 

@@ -2,7 +2,9 @@
 
 use std::arch::x86_64::*;
 
-use super::{LANES, Lanes, Simd, TAG_MASK};
+use bytemuck::cast;
+
+use super::{Lanes, Simd, TAG_MASK, WIDE, Wide, WideSimd};
 
 type Pair = [__m256; 2];
 
@@ -14,40 +16,15 @@ impl Avx2 {
         (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
     }
 
+    /// All ones in those of eight lanes that lie below `len`.
     #[inline(always)]
-    fn narrow(self, wide: [__m256d; 4], scale: f64, shift: &[f64; LANES]) -> Pair {
-        let shift: [__m256d; 4] = bytemuck::cast(*shift);
+    fn mask(self, len: usize) -> __m256i {
         // SAFETY: `self` proves the features.
         unsafe {
-            let mut quarters = [_mm_setzero_ps(); 4];
-            for at in 0..4 {
-                let shifted = _mm256_fmsub_pd(wide[at], _mm256_set1_pd(scale), shift[at]);
-                quarters[at] = _mm256_cvtpd_ps(shifted);
-            }
-            [_mm256_set_m128(quarters[1], quarters[0]), _mm256_set_m128(quarters[3], quarters[2])]
-        }
-    }
-
-    /// The first four of `x`, padded with zeros. Masked loads are slow on some of these CPUs.
-    #[inline(always)]
-    fn quarter<T: Copy + Default>(x: &[T], quarter: usize) -> [T; 4] {
-        let zero = T::default();
-        match *x.get(4 * quarter..).unwrap_or_default() {
-            [a, b, c, d, ..] => [a, b, c, d],
-            [a, b, c] => [a, b, c, zero],
-            [a, b] => [a, b, zero, zero],
-            [a] => [a, zero, zero, zero],
-            [] => [zero; 4],
-        }
-    }
-
-    #[inline(always)]
-    fn quarters<T: Copy + Default>(x: &[T]) -> [[T; 4]; 4] {
-        match x.as_chunks::<4>().0.first_chunk() {
-            Some(whole) => *whole,
-            None => {
-                [Self::quarter(x, 0), Self::quarter(x, 1), Self::quarter(x, 2), Self::quarter(x, 3)]
-            }
+            _mm256_cmpgt_epi32(
+                _mm256_set1_epi32(len.min(WIDE) as i32),
+                cast([0, 1, 2, 3, 4, 5, 6, 7]),
+            )
         }
     }
 
@@ -73,6 +50,7 @@ impl Simd for Avx2 {
     #[inline]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx2,fma")]
+        #[inline(never)]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -82,12 +60,12 @@ impl Simd for Avx2 {
 
     #[inline(always)]
     fn load(self, lanes: &Lanes) -> Pair {
-        bytemuck::cast(*lanes)
+        cast(*lanes)
     }
 
     #[inline(always)]
     fn store(self, vector: Pair) -> Lanes {
-        bytemuck::cast(vector)
+        cast(vector)
     }
 
     #[inline(always)]
@@ -149,22 +127,94 @@ impl Simd for Avx2 {
     }
 
     #[inline(always)]
-    fn narrow_f64(self, x: &[f64], scale: f64, shift: &[f64; LANES]) -> Pair {
-        self.narrow(bytemuck::cast(Self::quarters(x)), scale, shift)
+    fn narrow(self, [low, high]: [Wide; 2]) -> Pair {
+        let [a, b, c, d]: [__m256d; 4] = cast([low, high]);
+        // SAFETY: `self` proves the features.
+        unsafe {
+            [
+                _mm256_set_m128(_mm256_cvtpd_ps(b), _mm256_cvtpd_ps(a)),
+                _mm256_set_m128(_mm256_cvtpd_ps(d), _mm256_cvtpd_ps(c)),
+            ]
+        }
+    }
+}
+
+impl WideSimd for Avx2 {
+    #[inline(always)]
+    fn widen_f64(self, x: &[f64]) -> Wide {
+        if let Some(whole) = x.first_chunk() {
+            return *whole;
+        }
+        let [low, high]: [__m128i; 2] = cast(self.mask(x.len()));
+        // SAFETY: `self` proves the features, and lanes beyond `x` are masked, so not read.
+        unsafe {
+            cast([
+                _mm256_maskload_pd(x.as_ptr(), _mm256_cvtepi32_epi64(low)),
+                _mm256_maskload_pd(x.as_ptr().wrapping_add(4), _mm256_cvtepi32_epi64(high)),
+            ])
+        }
     }
 
     #[inline(always)]
-    fn narrow_f32(self, x: &[f32], scale: f64, shift: &[f64; LANES]) -> Pair {
-        let x: [__m128; 4] = bytemuck::cast(Self::quarters(x));
+    fn widen_f32(self, x: &[f32]) -> Wide {
+        // SAFETY: `self` proves the features, and lanes beyond `x` are masked, so not read.
+        unsafe {
+            let [low, high]: [__m128; 2] = match x.first_chunk::<WIDE>() {
+                Some(whole) => cast(*whole),
+                None => cast(_mm256_maskload_ps(x.as_ptr(), self.mask(x.len()))),
+            };
+            cast([_mm256_cvtps_pd(low), _mm256_cvtps_pd(high)])
+        }
+    }
+
+    #[inline(always)]
+    fn wide_add(self, a: Wide, b: Wide) -> Wide {
+        let [a, b]: [[__m256d; 2]; 2] = cast([a, b]);
         // SAFETY: `self` proves the features.
-        let wide = unsafe {
-            [
-                _mm256_cvtps_pd(x[0]),
-                _mm256_cvtps_pd(x[1]),
-                _mm256_cvtps_pd(x[2]),
-                _mm256_cvtps_pd(x[3]),
-            ]
-        };
-        self.narrow(wide, scale, shift)
+        unsafe { cast([_mm256_add_pd(a[0], b[0]), _mm256_add_pd(a[1], b[1])]) }
+    }
+
+    #[inline(always)]
+    fn wide_sub(self, a: Wide, b: Wide) -> Wide {
+        let [a, b]: [[__m256d; 2]; 2] = cast([a, b]);
+        // SAFETY: `self` proves the features.
+        unsafe { cast([_mm256_sub_pd(a[0], b[0]), _mm256_sub_pd(a[1], b[1])]) }
+    }
+
+    #[inline(always)]
+    fn wide_mul(self, a: Wide, b: Wide) -> Wide {
+        let [a, b]: [[__m256d; 2]; 2] = cast([a, b]);
+        // SAFETY: `self` proves the features.
+        unsafe { cast([_mm256_mul_pd(a[0], b[0]), _mm256_mul_pd(a[1], b[1])]) }
+    }
+
+    #[inline(always)]
+    fn wide_min(self, a: Wide, b: Wide) -> Wide {
+        let [a, b]: [[__m256d; 2]; 2] = cast([a, b]);
+        // SAFETY: `self` proves the features.
+        unsafe { cast([_mm256_min_pd(a[0], b[0]), _mm256_min_pd(a[1], b[1])]) }
+    }
+
+    #[inline(always)]
+    fn wide_at_most(self, a: Wide, b: Wide) -> u8 {
+        let [a, b]: [[__m256d; 2]; 2] = cast([a, b]);
+        // SAFETY: `self` proves the features.
+        unsafe {
+            let low = _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_LE_OQ>(a[0], b[0]));
+            let high = _mm256_movemask_pd(_mm256_cmp_pd::<_CMP_LE_OQ>(a[1], b[1]));
+            (low | high << 4) as u8
+        }
+    }
+
+    #[inline(always)]
+    fn add_bit_difference(self, sums: [i64; WIDE], a: Wide, b: Wide) -> [i64; WIDE] {
+        let [sums, a, b]: [[__m256i; 2]; 3] = [cast(sums), cast(a), cast(b)];
+        // SAFETY: `self` proves the features.
+        unsafe {
+            cast([
+                _mm256_add_epi64(sums[0], _mm256_sub_epi64(a[0], b[0])),
+                _mm256_add_epi64(sums[1], _mm256_sub_epi64(a[1], b[1])),
+            ])
+        }
     }
 }

@@ -2,7 +2,9 @@
 
 use std::arch::x86_64::*;
 
-use super::{LANES, Lanes, Simd, TAG_MASK};
+use bytemuck::cast;
+
+use super::{LANES, Lanes, Simd, TAG_MASK, WIDE, Wide, WideSimd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Avx512(());
@@ -15,24 +17,12 @@ impl Avx512 {
             && is_x86_feature_detected!("avx512bw");
         present.then_some(Self(()))
     }
-
-    #[inline(always)]
-    fn narrow(self, [low, high]: [__m512d; 2], scale: f64, shift: &[f64; LANES]) -> __m512 {
-        let shift: [__m512d; 2] = bytemuck::cast(*shift);
-        // SAFETY: `self` proves the features.
-        unsafe {
-            let scale = _mm512_set1_pd(scale);
-            let low = _mm512_cvtpd_ps(_mm512_fmsub_pd(low, scale, shift[0]));
-            let high = _mm512_cvtpd_ps(_mm512_fmsub_pd(high, scale, shift[1]));
-            _mm512_insertf32x8::<1>(_mm512_castps256_ps512(low), high)
-        }
-    }
 }
 
-/// Which lanes of each half lie below `len`.
+/// Which of eight lanes lie below `len`.
 #[inline(always)]
-fn masks(len: usize) -> [u8; 2] {
-    (((1u32 << len.min(LANES)) - 1) as u16).to_le_bytes()
+fn mask(len: usize) -> u8 {
+    ((1u32 << len.min(WIDE)) - 1) as u8
 }
 
 /// Sources for `interleave`, where those from `LANES` on are the second vector's.
@@ -53,6 +43,7 @@ impl Simd for Avx512 {
     #[inline]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw")]
+        #[inline(never)]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
@@ -62,12 +53,12 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn load(self, lanes: &Lanes) -> __m512 {
-        bytemuck::cast(*lanes)
+        cast(*lanes)
     }
 
     #[inline(always)]
     fn store(self, vector: __m512) -> Lanes {
-        bytemuck::cast(vector)
+        cast(vector)
     }
 
     #[inline(always)]
@@ -115,32 +106,70 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn interleave<const RUN: usize>(self, a: __m512, b: __m512) -> [__m512; 2] {
-        let even = bytemuck::cast(const { sources(RUN, false) });
-        let odd = bytemuck::cast(const { sources(RUN, true) });
+        let even = cast(const { sources(RUN, false) });
+        let odd = cast(const { sources(RUN, true) });
         // SAFETY: `self` proves the features.
         unsafe { [_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b)] }
     }
 
     #[inline(always)]
-    fn narrow_f64(self, x: &[f64], scale: f64, shift: &[f64; LANES]) -> __m512 {
-        let ([low, high], at) = (masks(x.len()), x.as_ptr());
+    fn narrow(self, [low, high]: [Wide; 2]) -> __m512 {
+        // SAFETY: `self` proves the features.
+        unsafe {
+            _mm512_insertf32x8::<1>(
+                _mm512_castps256_ps512(_mm512_cvtpd_ps(cast(low))),
+                _mm512_cvtpd_ps(cast(high)),
+            )
+        }
+    }
+}
+
+impl WideSimd for Avx512 {
+    #[inline(always)]
+    fn widen_f64(self, x: &[f64]) -> Wide {
         // SAFETY: `self` proves the features, and lanes beyond `x` are masked, so not read.
-        let wide = unsafe {
-            [_mm512_maskz_loadu_pd(low, at), _mm512_maskz_loadu_pd(high, at.wrapping_add(8))]
-        };
-        self.narrow(wide, scale, shift)
+        unsafe { cast(_mm512_maskz_loadu_pd(mask(x.len()), x.as_ptr())) }
     }
 
     #[inline(always)]
-    fn narrow_f32(self, x: &[f32], scale: f64, shift: &[f64; LANES]) -> __m512 {
-        let ([low, high], at) = (masks(x.len()), x.as_ptr());
+    fn widen_f32(self, x: &[f32]) -> Wide {
         // SAFETY: `self` proves the features, and lanes beyond `x` are masked, so not read.
-        let wide = unsafe {
-            [
-                _mm512_cvtps_pd(_mm256_maskz_loadu_ps(low, at)),
-                _mm512_cvtps_pd(_mm256_maskz_loadu_ps(high, at.wrapping_add(8))),
-            ]
-        };
-        self.narrow(wide, scale, shift)
+        unsafe { cast(_mm512_cvtps_pd(_mm256_maskz_loadu_ps(mask(x.len()), x.as_ptr()))) }
+    }
+
+    #[inline(always)]
+    fn wide_add(self, a: Wide, b: Wide) -> Wide {
+        // SAFETY: `self` proves the features.
+        unsafe { cast(_mm512_add_pd(cast(a), cast(b))) }
+    }
+
+    #[inline(always)]
+    fn wide_sub(self, a: Wide, b: Wide) -> Wide {
+        // SAFETY: `self` proves the features.
+        unsafe { cast(_mm512_sub_pd(cast(a), cast(b))) }
+    }
+
+    #[inline(always)]
+    fn wide_mul(self, a: Wide, b: Wide) -> Wide {
+        // SAFETY: `self` proves the features.
+        unsafe { cast(_mm512_mul_pd(cast(a), cast(b))) }
+    }
+
+    #[inline(always)]
+    fn wide_min(self, a: Wide, b: Wide) -> Wide {
+        // SAFETY: `self` proves the features.
+        unsafe { cast(_mm512_min_pd(cast(a), cast(b))) }
+    }
+
+    #[inline(always)]
+    fn wide_at_most(self, a: Wide, b: Wide) -> u8 {
+        // SAFETY: `self` proves the features.
+        unsafe { _mm512_cmp_pd_mask::<_CMP_LE_OQ>(cast(a), cast(b)) }
+    }
+
+    #[inline(always)]
+    fn add_bit_difference(self, sums: [i64; WIDE], a: Wide, b: Wide) -> [i64; WIDE] {
+        // SAFETY: `self` proves the features.
+        unsafe { cast(_mm512_add_epi64(cast(sums), _mm512_sub_epi64(cast(a), cast(b)))) }
     }
 }

@@ -7,8 +7,10 @@ mod avx512;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
+mod wide;
 
 use bytemuck::{Pod, Zeroable};
+pub(crate) use wide::{Element, WIDE, Wide, WideSimd};
 
 pub(crate) const LANES: usize = 16;
 /// The low bits of a score that [`Simd::tag`] replaces.
@@ -22,12 +24,12 @@ pub(crate) struct Lanes(pub [f32; LANES]);
 /// Holding a value proves that the CPU has the instruction set.
 ///
 /// The methods are fast only when inlined into [`Simd::enable`], so callers are `inline(always)`.
-pub(crate) trait Simd: Copy {
+pub(crate) trait Simd: WideSimd {
     type Vector: Copy;
     /// Whether the registers hold a tile of 8 rows by 3 vectors, rather than 6 by 1.
     const WIDE_TILES: bool = false;
 
-    /// Compiles `work` for this instruction set.
+    /// Compiles `work` for this instruction set, as a function with all registers to itself.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;
 
     fn load(self, lanes: &Lanes) -> Self::Vector;
@@ -47,16 +49,10 @@ pub(crate) trait Simd: Copy {
     /// of `a` and `b` in turn, and likewise the odd runs.
     fn interleave<const RUN: usize>(self, a: Self::Vector, b: Self::Vector) -> [Self::Vector; 2];
 
-    /// `x * scale - shift` for the first sixteen of `x`, computed in f64. Missing values are zero.
+    /// Rounds sixteen doubles.
     #[inline(always)]
-    fn narrow_f64(self, x: &[f64], scale: f64, shift: &[f64; LANES]) -> Self::Vector {
-        self.load(&portable::narrow(x, scale, shift))
-    }
-
-    /// As [`Simd::narrow_f64`].
-    #[inline(always)]
-    fn narrow_f32(self, x: &[f32], scale: f64, shift: &[f64; LANES]) -> Self::Vector {
-        self.load(&portable::narrow(x, scale, shift))
+    fn narrow(self, halves: [Wide; 2]) -> Self::Vector {
+        self.load(&Lanes(bytemuck::cast::<_, [f64; LANES]>(halves).map(|x| x as f32)))
     }
 }
 
@@ -143,14 +139,14 @@ macro_rules! with_simd {
 }
 pub(crate) use with_simd;
 
-/// Asks for the cache lines of `data` ahead of their use.
+/// Asks for a cache line ahead of its use. Any address will do.
 #[inline(always)]
-pub(crate) fn prefetch<T>(data: &[T]) {
+pub(crate) fn prefetch(address: *const u8) {
     #[cfg(all(target_arch = "x86_64", not(miri)))]
-    for offset in (0..size_of_val(data) + 63).step_by(64) {
+    // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults, whatever the address.
+    unsafe {
         use std::arch::x86_64::{_MM_HINT_T1, _mm_prefetch};
-        // SAFETY: every x86-64 CPU has SSE, and a prefetch never faults, whatever the address.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>(data.as_ptr().cast::<i8>().wrapping_add(offset)) };
+        _mm_prefetch::<_MM_HINT_T1>(address.cast());
     }
-    let _ = data;
+    let _ = address;
 }

@@ -2,7 +2,7 @@
 
 use std::arch::aarch64::*;
 
-use super::{Lanes, Simd, TAG_MASK};
+use super::{Lanes, Simd, TAG_MASK, WideSimd};
 
 type Quad = [float32x4_t; 4];
 
@@ -28,9 +28,12 @@ fn interleave_register<const RUN: usize>(a: float32x4_t, b: float32x4_t) -> [flo
     }
 }
 
+impl WideSimd for Neon {}
+
 impl Simd for Neon {
     type Vector = Quad;
 
+    #[inline(never)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{LANES, Lanes, Simd, TAG_MASK};
+use super::{LANES, Lanes, Simd, TAG_MASK, WideSimd};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Portable;
@@ -12,18 +12,12 @@ fn lanewise(a: Lanes, b: Lanes, combine: impl Fn(f32, f32) -> f32) -> Lanes {
     Lanes(from_fn(|lane| combine(a.0[lane], b.0[lane])))
 }
 
-#[inline(always)]
-pub(super) fn narrow<T: Copy + Into<f64>>(x: &[T], scale: f64, shift: &[f64; LANES]) -> Lanes {
-    let wide: [f64; LANES] = match x.first_chunk::<LANES>() {
-        Some(whole) => whole.map(Into::into),
-        None => from_fn(|lane| x.get(lane).map_or(0.0, |&value| value.into())),
-    };
-    Lanes(from_fn(|lane| (wide[lane] * scale - shift[lane]) as f32))
-}
+impl WideSimd for Portable {}
 
 impl Simd for Portable {
     type Vector = Lanes;
 
+    #[inline(never)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         work()
     }

@@ -41,16 +41,22 @@ impl Data {
     /// Overlapping blobs, of whose values about `density` are set.
     pub fn blobs(seed: u64, rows: usize, columns: usize, density: f64, weighted: bool) -> Self {
         let mut random = Random(seed);
-        let means: Vec<Vec<_>> = (0..20).map(|_| (0..columns).map(|_| random.unit()).collect()).collect();
+        let means: Vec<Vec<_>> =
+            (0..20).map(|_| (0..columns).map(|_| random.unit()).collect()).collect();
         let row = |at: usize| {
             let always = random.below(columns);
             let value = |(column, mean): (usize, &f64)| {
-                if column == always || random.unit() < density { mean + random.unit() - 0.8 } else { 0.0 }
+                if column == always || random.unit() < density {
+                    mean + random.unit() - 0.8
+                } else {
+                    0.0
+                }
             };
             means[at % 20].iter().enumerate().map(value).collect()
         };
         let rows: Vec<_> = (0..rows).map(row).collect();
-        let weights = weighted.then(|| rows.iter().map(|_| (3.0 * random.unit() - 0.3).max(0.0)).collect());
+        let weights =
+            weighted.then(|| rows.iter().map(|_| (3.0 * random.unit() - 0.3).max(0.0)).collect());
         Self { rows, weights, as_sparse: density < 1.0 }
     }
 
@@ -58,20 +64,28 @@ impl Data {
     pub fn load(&self, budget: &Arc<Budget>, distance: Distance) -> Vec<Arc<Partition>> {
         let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], true);
         let partition = |index: usize| {
-            let mut builder = PartitionBuilder::new(Arc::clone(&store), index as u32, distance == Distance::Cosine);
+            let mut builder = PartitionBuilder::new(
+                Arc::clone(&store),
+                index as u32,
+                distance == Distance::Cosine,
+            );
             let end = self.rows.len() * (index + 1) / 5;
             for first in (self.rows.len() * index / 5..end).step_by(150) {
                 let span = first..end.min(first + 150);
                 let (mut entries, mut values, mut indices) = (Vec::new(), Vec::new(), Vec::new());
                 for row in &self.rows[span.clone()] {
-                    let given: Vec<_> = (0..row.len()).filter(|&at| !self.as_sparse || row[at] != 0.0).collect();
+                    let given: Vec<_> =
+                        (0..row.len()).filter(|&at| !self.as_sparse || row[at] != 0.0).collect();
                     entries.push(if self.as_sparse { given.len() as i32 } else { DENSE_ROW });
                     values.extend(given.iter().map(|&at| row[at]));
                     indices.extend(given.iter().filter(|_| self.as_sparse).map(|&at| at as i32));
                 }
-                let (columns, weights) = (self.rows[first].len(), self.weights.as_ref().map(|all| &all[span]));
+                let (columns, weights) =
+                    (self.rows[first].len(), self.weights.as_ref().map(|all| &all[span]));
                 let values = Values::F64(&values);
-                builder.push(Batch { columns, entries: &entries, values, indices: &indices, weights }).unwrap();
+                builder
+                    .push(Batch { columns, entries: &entries, values, indices: &indices, weights })
+                    .unwrap();
             }
             builder.finish()
         };
@@ -84,7 +98,8 @@ pub fn params(k: usize, distance: Distance, init: Init) -> Params {
 }
 
 pub fn plan(params: &Params, partitions: &[Arc<Partition>]) -> Result<Training, Error> {
-    let summaries: Vec<_> = partitions.iter().map(|partition| partition.summary().clone()).collect();
+    let summaries: Vec<_> =
+        partitions.iter().map(|partition| partition.summary().clone()).collect();
     Training::new(params.clone(), &summaries)
 }
 
@@ -101,7 +116,8 @@ pub fn merge(answers: impl Iterator<Item = Answer>) -> Answer {
 pub fn complete(mut training: Training, workers: &mut [Worker]) -> Result<Training, Error> {
     let cancel = Cancel::default();
     while !training.is_done() {
-        let answers: Result<Vec<_>, _> = workers.iter_mut().map(|worker| training.answer(worker, &cancel)).collect();
+        let answers: Result<Vec<_>, _> =
+            workers.iter_mut().map(|worker| training.answer(worker, &cancel)).collect();
         training.advance(merge(answers?.into_iter().rev()), &cancel)?;
     }
     Ok(training)

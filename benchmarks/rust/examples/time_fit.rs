@@ -14,7 +14,8 @@ use std::{env, fs};
 
 use bytemuck::Pod;
 use firesteel_blocks::{
-    BATCH_ROWS, BATCH_VALUE_BYTES, Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store, Values,
+    BATCH_ROWS, BATCH_VALUE_BYTES, Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store,
+    Values,
 };
 use firesteel_kmeans::{Distance, Init, Isa, Params, Training, Worker};
 use firesteel_rounds::{Cancel, Plan};
@@ -96,10 +97,12 @@ fn main() -> Result<()> {
     let batches = input.batches();
 
     for _ in 0..runs.parse()? {
-        let (budget, cancel, start) = (Budget::new(u64::MAX / 2), Cancel::default(), Instant::now());
+        let (budget, cancel, start) =
+            (Budget::new(u64::MAX / 2), Cancel::default(), Instant::now());
         let partitions = load(&batches, &budget)?;
         let loading = start.elapsed().as_secs_f64();
-        let summaries: Vec<_> = partitions.iter().map(|partition| partition.summary().clone()).collect();
+        let summaries: Vec<_> =
+            partitions.iter().map(|partition| partition.summary().clone()).collect();
         let mut training = Training::new(params.clone(), &summaries)?;
         let mut worker = Worker::new(Arc::clone(&budget), partitions, isa);
         let mut rounds = Vec::new();
@@ -117,7 +120,8 @@ fn main() -> Result<()> {
             statistics.distances_computed as f64 / statistics.distances_possible.max(1) as f64,
             budget.peak(),
         );
-        let centres: Vec<_> = (0..model.centres.len()).flat_map(|at| model.centres.to_dense(at)).collect();
+        let centres: Vec<_> =
+            (0..model.centres.len()).flat_map(|at| model.centres.to_dense(at)).collect();
         fs::write(directory.join("centres.f64"), bytemuck::cast_slice(&centres))?;
     }
     Ok(())

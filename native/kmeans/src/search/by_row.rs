@@ -1,0 +1,142 @@
+//! Screens with rows in the lanes: a few panels of rows meet any list of centres.
+
+use super::Screen;
+use super::kernel::{Ahead, Found, MAX_TAGGED, NOWHERE, keep_least, prefetches_per_tile, tile};
+use super::screen::{Chosen, Scratch};
+use crate::simd::{LANES, Lanes, Simd, with_simd};
+
+/// Rows that are screened together.
+pub(super) const RUN_ROWS: usize = 3 * LANES;
+
+impl Screen<'_> {
+    /// Packs up to [`RUN_ROWS`] rows into `scratch.panels`.
+    pub(super) fn pack_panels(&self, run: Chosen, scratch: &mut Scratch) {
+        let len = self.centres.columns() + 1;
+        scratch.panels.resize(RUN_ROWS / LANES * len, Lanes::default());
+        with_simd!(self.isa, |simd| for (panel, offsets) in
+            scratch.panels.chunks_exact_mut(len).zip(run.offsets.chunks(LANES))
+        {
+            let mut indices = [run.first + offsets[0] as usize; LANES];
+            indices
+                .iter_mut()
+                .zip(offsets)
+                .for_each(|(index, &offset)| *index = run.first + offset as usize);
+            self.frame.pack_panel(simd, run.rows, &indices, panel, &mut scratch.expanded);
+        });
+    }
+
+    /// Screens the first `rows` rows of `scratch.panels` against `centres`, into `scratch.found`.
+    pub(super) fn scan_panels(
+        &self,
+        rows: usize,
+        centres: &[u32],
+        scratch: &mut Scratch,
+        ahead: &mut Ahead,
+    ) {
+        let Scratch { panels, found, .. } = scratch;
+        found.resize(rows.div_ceil(LANES), Found::default());
+        with_simd!(self.isa, |simd| self.scan_with(simd, panels, centres, found, ahead));
+    }
+
+    /// About how many prefetches a whole run makes while it meets every centre.
+    pub(super) fn prefetches_per_run(&self) -> usize {
+        let (centres, columns) = (self.centres.len(), self.centres.columns());
+        with_simd!(self.isa, |simd| match has_wide_tiles(simd) {
+            true => centres.div_ceil(8) * prefetches_per_tile(3, columns),
+            false => centres.div_ceil(6) * 3 * prefetches_per_tile(1, columns),
+        })
+    }
+
+    #[inline(always)]
+    fn scan_with<S: Simd>(
+        &self,
+        simd: S,
+        panels: &[Lanes],
+        centres: &[u32],
+        found: &mut [Found],
+        ahead: &mut Ahead,
+    ) {
+        let len = self.centres.columns() + 1;
+        for (stretch, centres) in centres.chunks(MAX_TAGGED).enumerate() {
+            let first = stretch * MAX_TAGGED;
+            match (S::WIDE_TILES, found.len()) {
+                (true, 3) => simd.enable(
+                    #[inline(always)]
+                    || self.stretch::<S, 3>(simd, panels, (centres, first), found, ahead),
+                ),
+                (true, 2) => simd.enable(
+                    #[inline(always)]
+                    || self.stretch::<S, 2>(simd, panels, (centres, first), found, ahead),
+                ),
+                _ => {
+                    for (panel, found) in panels.chunks(len).zip(found.chunks_mut(1)) {
+                        simd.enable(
+                            #[inline(always)]
+                            || self.stretch::<S, 1>(simd, panel, (centres, first), found, ahead),
+                        );
+                    }
+                }
+            }
+        }
+    }
+
+    /// As many centres as tags tell apart, from position `first` on.
+    #[inline(always)]
+    fn stretch<S: Simd, const PANELS: usize>(
+        &self,
+        simd: S,
+        panels: &[Lanes],
+        (centres, first): (&[u32], usize),
+        found: &mut [Found],
+        ahead: &mut Ahead,
+    ) {
+        let mut least = [[simd.splat(NOWHERE); 2]; PANELS];
+        let mut done = 0;
+        while done < centres.len() {
+            let rest = (&centres[done..], done);
+            done += match (centres.len() - done, S::WIDE_TILES) {
+                (..=4, _) => self.fold::<S, 4, PANELS>(simd, panels, rest, &mut least, ahead),
+                (_, true) => self.fold::<S, 8, PANELS>(simd, panels, rest, &mut least, ahead),
+                (_, false) => self.fold::<S, 6, PANELS>(simd, panels, rest, &mut least, ahead),
+            };
+        }
+        for (panel, [best, second]) in least.into_iter().enumerate() {
+            let squared_norms = panels[panel * (self.centres.columns() + 1)];
+            let new = Found::new([simd.store(best), simd.store(second)], first, squared_norms);
+            if first == 0 { found[panel] = new } else { found[panel].merge(simd, &new) }
+        }
+    }
+
+    /// Folds the first `POINTS` of `centres`, tagged from `tag` on, into `least`. Returns `POINTS`.
+    #[inline(always)]
+    #[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
+    fn fold<S: Simd, const POINTS: usize, const PANELS: usize>(
+        &self,
+        simd: S,
+        panels: &[Lanes],
+        (centres, tag): (&[u32], usize),
+        least: &mut [[S::Vector; 2]; PANELS],
+        ahead: &mut Ahead,
+    ) -> usize {
+        let columns = self.centres.columns();
+        let mut points = ([self.packed.columns_of(0, columns); POINTS], [NOWHERE; POINTS]);
+        for at in 0..POINTS {
+            if let Some(&centre) = centres.get(at) {
+                points.0[at] = self.packed.columns_of(centre as usize, columns);
+                points.1[at] = self.packed.squared_norms[centre as usize];
+            }
+        }
+        let scores = tile::<S, POINTS, PANELS>(simd, points, panels, columns, ahead);
+        for at in 0..POINTS {
+            let tag = simd.splat(f32::from_bits(((tag + at) % MAX_TAGGED) as u32));
+            for panel in 0..PANELS {
+                keep_least(simd, &mut least[panel], simd.tag(scores[at][panel], tag));
+            }
+        }
+        POINTS
+    }
+}
+
+fn has_wide_tiles<S: Simd>(_: S) -> bool {
+    S::WIDE_TILES
+}
