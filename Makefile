@@ -39,7 +39,7 @@ export FIRESTEEL_UCX := $(UCX)
 export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
 
 .PHONY: example dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak matrix sanitize
-.PHONY: smoke lint format clean
+.PHONY: smoke bench lint format clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -71,12 +71,22 @@ native: $(TOOLS) $(UCX)
 		--target-dir target
 	$(PYTHON) tools/stage_native.py target/$(RUST_TARGET)/release/libfiresteel.so $(UCX) $(NATIVE)
 
+## Benchmark
+
+WORKLOADS := $(addprefix $(CACHE)/data/,images.npy pixels.npy text.npz embeddings.npy tall.npy)
+PEERS := $(VENV)/peers-$(call checksum,benchmarks/requirements.txt)
+
+# Writes docs/performance.md. `make bench ARGS='kernel all_reduce'` repeats only those.
+bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS)
+	cargo build --release --workspace --example time_fit --example time_all_reduce
+	PYTHONPATH=$(SPARK_DIR):python $(PYTHON) benchmarks/bench.py $(CACHE)/data $(ARGS)
+
 ## Test
 
 test: lint cargo-test jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_3) $(CACHE)/spark-$(SPARK_4) pytest
 
 cargo-test:
-	cargo test --workspace
+	cargo test
 
 # make pytest ARGS='tests/api/test_python.py -k stock'
 pytest: $(TOOLS) $(SPARK_DIR) $(UCX)
@@ -101,8 +111,8 @@ smoke: $(SPARK_DIR) $(CACHE)/java-$(JAVA)
 # unit tests cover the kernels and blocks; real ranks cover the UCX wrapper.
 SANITIZED := RUSTFLAGS=-Zsanitizer=address CARGO_TARGET_DIR=target/sanitized cargo +nightly
 sanitize: $(TOOLS) $(UCX)
-	$(SANITIZED) test --workspace --target $(RUST_TARGET) --lib --tests
-	$(SANITIZED) build --workspace --target $(RUST_TARGET) --example rank
+	$(SANITIZED) test --target $(RUST_TARGET) --lib --tests
+	$(SANITIZED) build --target $(RUST_TARGET) --example rank
 	FIRESTEEL_RANK=target/sanitized/$(RUST_TARGET)/debug/examples/rank $(PYTHON) -m pytest \
 		$(addprefix tests/comm/test_,collectives.py peer_failures.py strangers.py)
 
@@ -142,6 +152,13 @@ $(CACHE)/java-%: | $(TOOLS)
 
 $(CACHE)/data/%.npy: | $(TOOLS) $(SPARK_DIR)
 	$(PYTHON) benchmarks/workloads.py $(@D) $*
+
+$(CACHE)/data/%.npz: | $(TOOLS) $(SPARK_DIR)
+	$(PYTHON) benchmarks/workloads.py $(@D) $*
+
+$(PEERS): | $(TOOLS)
+	$(PYTHON) -m pip install --quiet --requirement benchmarks/requirements.txt
+	touch $@
 
 $(UCX): | $(TOOLS)
 	rm -rf $@.part

@@ -1,0 +1,106 @@
+"""Twenty iterations from given centres, against the single-machine libraries."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import faiss
+import numpy as np
+from scipy import sparse
+from sklearn.cluster import KMeans
+from sklearn.metrics import pairwise_distances_argmin_min
+from sklearnex.cluster import KMeans as OneDalKMeans
+from superkmeans import SuperKMeans
+
+import native
+from results import Table, at_least, require, timed
+from workloads import WORKLOADS, Matrix
+
+EXACT = ("scikit-learn", "oneDAL", "faiss")
+# f32 peers settle near-ties otherwise, and scikit-learn refills empty clusters.
+COST_TOLERANCE = 2e-3
+
+
+def with_estimator(estimator: Any, rows: Matrix, centres: Matrix) -> Matrix:
+    model = estimator(
+        len(centres), init=centres.copy(), n_init=1, max_iter=native.ITERATIONS, tol=0
+    )
+    return model.fit(rows).cluster_centers_
+
+
+def with_faiss(rows: Matrix, centres: Matrix) -> Matrix:
+    k, columns = centres.shape
+    model = faiss.Kmeans(columns, k, niter=native.ITERATIONS, max_points_per_centroid=len(rows))
+    model.train(rows, init_centroids=centres)
+    return model.centroids
+
+
+def with_superkmeans(rows: Matrix, centres: Matrix) -> Matrix:
+    everything = {"sampling_fraction": 1.0, "max_points_per_cluster": 10**6}
+    steps = {"iters": native.ITERATIONS, "early_termination": False, "hierarchical": False}
+    return SuperKMeans(*centres.shape, **everything, **steps).train(rows)
+
+
+def peers(rows: Matrix, centres: Matrix) -> Iterator[tuple[str, Callable[[], Matrix]]]:
+    """Each gets the rows as f32, its fastest form, converted before the clock starts."""
+    rows, centres = rows.astype(np.float32), centres.astype(np.float32)
+    yield "scikit-learn", partial(with_estimator, KMeans, rows, centres)
+    yield "oneDAL", partial(with_estimator, OneDalKMeans, rows, centres)
+    if not sparse.issparse(rows):
+        yield "faiss", partial(with_faiss, rows, centres)
+        yield "SuperKMeans", partial(with_superkmeans, rows, centres)
+
+
+def cost(rows: Matrix, centres: Matrix) -> float:
+    """On at most 20,000 evenly spaced rows, in f64."""
+    sample = rows[:: rows.shape[0] // 20_000 + 1].astype(np.float64)
+    return float(np.sum(pairwise_distances_argmin_min(sample, centres.astype(np.float64))[1] ** 2))
+
+
+def iterations(data: Path) -> Table:
+    table = Table(
+        "Twenty iterations from given centres",
+        f"""No Spark, two threads, Euclidean distance, loading excluded, in seconds. The peers run
+        once, on f32 rows; Firesteel, which is exact in f64, gives the median of three runs.
+        Its cost must be within {COST_TOLERANCE:g} of each peer's, but for SuperKMeans, which
+        prunes approximately and draws its own centres. Target: 3x the fastest of the first three,
+        and ahead of SuperKMeans. Memory is the peak that Firesteel's budget counted, over the size
+        of the rows as f64 (target: at most 1.8x for dense rows of 20 columns or more).""",
+        [
+            "Workload",
+            *EXACT,
+            "SuperKMeans",
+            "Firesteel",
+            "with AVX2",
+            "Speed-up",
+            "over SuperKMeans",
+            "Distances screened",
+            "Memory",
+        ],
+    )
+    for name, workload in WORKLOADS.items():
+        dense = data / f"{name}.npy"
+        rows = np.load(dense) if dense.exists() else sparse.load_npz(data / f"{name}.npz")
+        centres = native.initial_centres(rows, workload.k)
+        ours = native.iterate(rows, centres)
+        narrow = native.iterate(rows, centres, "avx2", runs=1) if ours.isa == "avx512" else ours
+        require(np.array_equal(ours.centres, narrow.centres), "AVX2 gives other bits")
+        our_cost, seconds = cost(rows, ours.centres), {}
+        for peer, run in peers(rows, centres):
+            seconds[peer], found = timed(run)
+            gap = abs(cost(rows, found) / our_cost - 1)
+            require(peer not in EXACT or gap < COST_TOLERANCE, f"{peer} is {gap:.1e} off on {name}")
+        table.figures[name] = min(seconds.get(peer, np.inf) for peer in EXACT) / ours.seconds
+        table.figures[f"{name} seconds"] = ours.seconds
+        table.add(
+            f"`{name}`",
+            *(seconds.get(peer, "-") for peer in (*EXACT, "SuperKMeans")),
+            ours.seconds,
+            narrow.seconds if narrow.isa == "avx2" else "-",
+            at_least(table.figures[name], 3),
+            at_least(seconds["SuperKMeans"] / ours.seconds, 1) if dense.exists() else "-",
+            f"{ours.screened:.0%}",
+            f"{ours.peak_bytes / (8 * rows.size):.2f}x" if dense.exists() else "-",
+        )
+    return table

@@ -1,0 +1,217 @@
+"""The whole `fit`, against stock MLlib in the same Spark session."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from statistics import geometric_mean, median
+from typing import Any
+
+import numpy as np
+from pyspark.ml.clustering import KMeans as StockKMeans
+from pyspark.ml.clustering import KMeansModel
+from pyspark.ml.functions import array_to_vector
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType
+
+from firesteel.ml.clustering import KMeans
+from results import Table, at_least, at_most, require, timed
+from workloads import WORKLOADS
+
+SOLVERS = ("row", "block")
+# A solver whose trial takes this many times as long as the other's is not run in full.
+HOPELESS = 1.5
+SAME_MODEL = ("images", "tall")
+COST_TOLERANCE = {"images": 1e-9, "tall": 1e-9, "pixels": 1e-4}
+
+
+@contextmanager
+def session(master: str = "local[2]") -> Iterator[SparkSession]:
+    settings: dict[str, Any] = {
+        "spark.jars": os.environ["FIRESTEEL_JAR"],
+        "spark.driver.memory": "10g",
+        "spark.executor.memory": "4g",
+        "spark.scheduler.minRegisteredResourcesRatio": "1",
+        "spark.cores.max": "2",
+        "spark.sql.shuffle.partitions": "4",
+        "spark.ui.enabled": "false",
+        "spark.ui.showConsoleProgress": "false",
+        "spark.firesteel.strict": "true",
+        "spark.firesteel.exchange": "ucx",
+    }
+    # Spark runs a task on each core, so a threaded BLAS would only slow MLlib down.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    spark = SparkSession.builder.master(master).config(map=settings).getOrCreate()
+    spark.sparkContext.setLogLevel("ERROR")
+    try:
+        yield spark
+    finally:
+        spark.stop()
+
+
+@contextmanager
+def cached(rows: DataFrame) -> Iterator[DataFrame]:
+    if isinstance(rows.schema["features"].dataType, ArrayType):
+        rows = rows.select(array_to_vector(sql.col("features")).alias("features"))
+    rows.cache().count()
+    try:
+        yield rows
+    finally:
+        rows.unpersist(blocking=True)
+
+
+def fit(estimator: StockKMeans, rows: DataFrame) -> tuple[float, KMeansModel]:
+    return timed(lambda: estimator.fit(rows))
+
+
+def race(
+    rows: DataFrame, needs_row: bool, **params: Any
+) -> tuple[dict[str, float], dict[str, KMeansModel]]:
+    """Times MLlib's solvers once each, and Firesteel before, between and after them."""
+    trial = {**params, "initMode": "random", "maxIter": 3}
+    with cached(rows.sample(0.1, seed=0)) as sample:
+        for solver in SOLVERS:
+            StockKMeans(**{**params, "k": 5, "maxIter": 2}, solver=solver).fit(sample)
+        trials = {solver: fit(StockKMeans(**trial, solver=solver), sample)[0] for solver in SOLVERS}
+    ours = KMeans(**params)
+    ours.fit(rows)
+    our_runs = [fit(ours, rows)]
+    runs = {}
+    for solver in SOLVERS:
+        if trials[solver] < HOPELESS * min(trials.values()) or (needs_row and solver == "row"):
+            runs[solver] = fit(StockKMeans(**params, solver=solver), rows)
+        our_runs.append(fit(ours, rows))
+    runs["firesteel"] = median(seconds for seconds, _ in our_runs), our_runs[0][1]
+    return {name: run[0] for name, run in runs.items()}, {
+        name: run[1] for name, run in runs.items()
+    }
+
+
+def cost_gap(models: dict[str, KMeansModel], tolerance: float) -> float:
+    stock = models.get("row") or models["block"]
+    gap = abs(models["firesteel"].summary.trainingCost / stock.summary.trainingCost - 1)
+    require(gap <= tolerance, f"the cost is {gap:.1e} from MLlib's")
+    return gap
+
+
+def require_same_model(ours: KMeansModel, stock: KMeansModel) -> None:
+    require(ours.summary.numIter == stock.summary.numIter, "numIter differs")
+    require(ours.summary.clusterSizes == stock.summary.clusterSizes, "clusterSizes differ")
+    np.testing.assert_allclose(ours.clusterCenters(), stock.clusterCenters(), rtol=1e-9, atol=0)
+
+
+def time_cells(seconds: dict[str, float]) -> tuple[list[object], float]:
+    stock = min(seconds.get(solver, np.inf) for solver in SOLVERS)
+    return [seconds.get(name, "-") for name in (*SOLVERS, "firesteel")], stock / seconds[
+        "firesteel"
+    ]
+
+
+TIME_COLUMNS = ["MLlib `row` (s)", "MLlib `block` (s)", "Firesteel (s)"]
+
+
+def whole_fit(data: Path) -> Table:
+    table = Table(
+        "Whole fit",
+        f"""Spark `local[2]`, cached input, default params, seed 1, after a warm-up. MLlib runs once
+        with native OpenBLAS; Firesteel's time is the median of three runs before, between and after
+        MLlib's. A dash is a solver that took over {HOPELESS} times as long as the other in a trial
+        on a tenth of the rows. On `images` and `tall` the run also checks that `numIter` and
+        `clusterSizes` equal the `row` solver's, and that every coordinate of every centre is within
+        1e-9 relative. Target: 25x on each and 40x in the geometric mean.""",
+        ["Workload", *TIME_COLUMNS, "Speed-up", "Relative gap in cost"],
+    )
+    with session() as spark:
+        for name, workload in WORKLOADS.items():
+            with cached(spark.read.parquet(str(data / name))) as rows:
+                params = {"k": workload.k, "distanceMeasure": workload.distance, "seed": 1}
+                seconds, models = race(rows, name in COST_TOLERANCE, **params)
+            if name in SAME_MODEL:
+                require_same_model(models["firesteel"], models["row"])
+            gap = cost_gap(models, COST_TOLERANCE.get(name, 1e-6))
+            cells, table.figures[name] = time_cells(seconds)
+            table.add(f"`{name}`", *cells, at_least(table.figures[name], 25), f"{gap:.0e}")
+    table.add(
+        "Geometric mean", "", "", "", at_least(geometric_mean(table.figures.values()), 40), ""
+    )
+    return table
+
+
+def noise(spark: SparkSession, rows: int, columns: int) -> DataFrame:
+    values = sql.transform(sql.sequence(sql.lit(1), sql.lit(columns)), lambda _: sql.rand(0))
+    return spark.range(0, rows, numPartitions=2).select(values.alias("features"))
+
+
+def uniform_noise(_: Path) -> Table:
+    table = Table(
+        "Whole fit on uniform noise",
+        """As above, on rows that bounds prune least. Target: 10x wherever MLlib takes over 10 s,
+        and no slower on 1,000 rows.""",
+        ["Rows", "Columns", "k", *TIME_COLUMNS, "Speed-up"],
+    )
+    shapes = [
+        (1_000_000, 2, 8),
+        (100_000, 2, 2000),
+        (400_000, 32, 8),
+        (40_000, 64, 500),
+        (20_000, 2000, 8),
+        (3000, 2000, 100),
+        (1000, 10, 8),
+    ]
+    with session() as spark:
+        for count, columns, k in shapes:
+            with cached(noise(spark, count, columns)) as rows:
+                seconds, models = race(rows, needs_row=False, k=k, seed=1)
+            cost_gap(models, 1e-9)
+            cells, ratio = time_cells(seconds)
+            target = 10 if ratio * seconds["firesteel"] > 10 else 1
+            table.add(f"{count:,}", f"{columns:,}", f"{k:,}", *cells, at_least(ratio, target))
+    return table
+
+
+def executors(data: Path) -> Table:
+    table = Table(
+        "Two executors against one",
+        """Firesteel's whole fit on two executor JVMs of one core each, over UCX, against
+        `local[2]`. Medians of five warm fits; the models are equal bit for bit. Target: at most
+        1.2x the time.""",
+        ["Workload", "`local[2]` (s)", "Two executors (s)", "Ratio"],
+    )
+    names = ("images", "pixels", "text")
+    seconds: dict[str, list[float]] = {name: [] for name in names}
+    centres: dict[str, list[Any]] = {name: [] for name in names}
+    for master in ("local[2]", "local-cluster[2,1,4096]"):
+        with session(master) as spark:
+            for name in names:
+                estimator = KMeans(
+                    k=WORKLOADS[name].k, distanceMeasure=WORKLOADS[name].distance, seed=1
+                )
+                with cached(spark.read.parquet(str(data / name))) as rows:
+                    runs = [fit(estimator, rows) for _ in range(7)][2:]
+                seconds[name].append(median(took for took, _ in runs))
+                centres[name].append(runs[0][1].clusterCenters())
+    for name, (one, two) in seconds.items():
+        require(np.array_equal(*centres[name]), f"the centres of {name} differ")
+        table.add(f"`{name}`", one, two, at_most(two / one, 1.2))
+    return table
+
+
+def spark_overhead(_: Path) -> Table:
+    table = Table(
+        "Spark's fixed costs",
+        """Two executors of one core; 1,000 rows of 10 columns, k = 8; medians of nine warm fits. A
+        round of the driver exchange is the difference from UCX, divided by the rounds.""",
+        ["Measure", "Milliseconds"],
+    )
+    estimator = KMeans(k=8, seed=1, initMode="random", tol=0, maxIter=10)
+    seconds = {}
+    with session("local-cluster[2,1,4096]") as spark, cached(noise(spark, 1000, 10)) as rows:
+        for exchange in ("ucx", "driver"):
+            spark.conf.set("spark.firesteel.exchange", exchange)
+            seconds[exchange] = median([fit(estimator, rows)[0] for _ in range(14)][5:])
+        rounds = estimator.fit(rows).summary.numIter + 2
+    table.figures = {"fit": seconds["ucx"], "round": (seconds["driver"] - seconds["ucx"]) / rounds}
+    table.add("A fit over UCX", 1e3 * table.figures["fit"])
+    table.add("A round of the driver exchange", 1e3 * table.figures["round"])
+    return table

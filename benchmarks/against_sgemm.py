@@ -1,0 +1,84 @@
+"""One unpruned assignment pass, against a matrix product of the same shape."""
+
+import ctypes
+import json
+import subprocess
+import sys
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+
+from native import ROOT
+from results import Table, at_least, require, timed
+from workloads import Matrix
+
+ROW_MAJOR, AS_IS, TRANSPOSED = 101, 111, 112
+
+
+def with_openblas(rows: Matrix, centres: Matrix, products: Matrix) -> None:
+    np.matmul(rows, centres.T, out=products)
+
+
+def with_mkl(rows: Matrix, centres: Matrix, products: Matrix) -> None:
+    mkl = ctypes.CDLL(str(next(Path(sys.prefix, "lib").glob("libmkl_rt.so*"))))
+    (count, columns), k = rows.shape, len(centres)
+    a, b, c = (ctypes.c_void_p(matrix.ctypes.data) for matrix in (rows, centres, products))
+    one, zero = ctypes.c_float(1), ctypes.c_float(0)
+    mkl.cblas_sgemm(
+        ROW_MAJOR, AS_IS, TRANSPOSED, count, k, columns, one, a, columns, b, columns, zero, c, k
+    )
+
+
+def sgemm_seconds(multiply: Callable[[Matrix, Matrix, Matrix], None], shape: list[int]) -> float:
+    count, columns, k = shape
+    rows, centres = (np.random.default_rng(0).random((n, columns), np.float32) for n in (count, k))
+    products = np.zeros((count, k), np.float32)
+    seconds = median(timed(partial(multiply, rows, centres, products))[0] for _ in range(11))
+    require(np.allclose(products[-1], centres @ rows[-1], rtol=1e-3), "sgemm is off")
+    return seconds
+
+
+def kernel(_: Path) -> Table:
+    table = Table(
+        "One unpruned pass",
+        """GFLOP/s on two threads, counting 2 x rows x columns x k, on uniform f32 rows. Firesteel's
+        pass (criterion's median) includes packing, the minimum and the f64 decisions; `sgemm` only
+        multiplies, and always with the widest instructions. Target: 0.85x the better `sgemm`.""",
+        ["Rows", "Columns", "k", "OpenBLAS", "MKL", "Firesteel", "with AVX2", "Ratio"],
+    )
+    bench = [
+        "cargo",
+        "bench",
+        "--quiet",
+        "--workspace",
+        "--bench",
+        "assignment",
+        "--",
+    ]
+    listing = subprocess.check_output([*bench, "--list"], cwd=ROOT, text=True)
+    cases = [line.partition(":")[0].split("/") for line in listing.splitlines() if "/" in line]
+    for name in dict.fromkeys(name for name, _ in cases):
+        subprocess.run([*bench, f"^{name}/"], cwd=ROOT, check=True, stdout=subprocess.DEVNULL)
+        shape = [int(size) for size in name.split("x")]
+        gigaflops = 2e-9 * float(np.prod(shape))
+        theirs = [
+            gigaflops / sgemm_seconds(multiply, shape) for multiply in (with_openblas, with_mkl)
+        ]
+        ours = {}
+        for isa in (isa for case, isa in cases if case == name):
+            estimates = json.loads(
+                (ROOT / "target/criterion" / name / isa / "new/estimates.json").read_text()
+            )
+            ours[isa] = gigaflops / (1e-9 * estimates["median"]["point_estimate"])
+        widest = next(iter(ours.values()))
+        table.add(
+            *(f"{size:,}" for size in shape),
+            *theirs,
+            widest,
+            ours.get("avx2", "-"),
+            at_least(widest / max(theirs), 0.85),
+        )
+    return table

@@ -1,0 +1,64 @@
+"""Runs Firesteel's k-means without Spark, through rust/examples/time_fit.rs."""
+
+import json
+import subprocess
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from statistics import median
+
+import numpy as np
+from scipy import sparse
+
+from workloads import Matrix
+
+ROOT = Path(__file__).parent.parent
+EXAMPLES = ROOT / "target/release/examples"
+ITERATIONS = 20
+
+
+@dataclass
+class Run:
+    # Of the iterations and the last pass, without loading.
+    seconds: float
+    isa: str
+    screened: float
+    peak_bytes: int
+    centres: Matrix
+
+
+def initial_centres(rows: Matrix, k: int) -> Matrix:
+    """k distinct rows."""
+    drawn = rows[np.random.default_rng(1).choice(rows.shape[0], 4 * k, replace=False)]
+    drawn = drawn.toarray() if sparse.issparse(drawn) else drawn
+    return drawn[np.sort(np.unique(drawn, axis=0, return_index=True)[1])[:k]]
+
+
+def iterate(rows: Matrix, centres: Matrix, isa: str | None = None, runs: int = 3) -> Run:
+    k, columns = centres.shape
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        values = rows.data if sparse.issparse(rows) else rows
+        values.tofile(folder / f"values.f{8 * values.itemsize}")
+        if sparse.issparse(rows):
+            rows.indices.astype(np.int32).tofile(folder / "indices.i32")
+            np.diff(rows.indptr).astype(np.int32).tofile(folder / "entries.i32")
+        centres.astype(np.float64).tofile(folder / "init.f64")
+        command = [
+            EXAMPLES / "time_fit",
+            folder,
+            columns,
+            k,
+            ITERATIONS,
+            runs,
+            *([isa] if isa else []),
+        ]
+        lines = subprocess.check_output([str(word) for word in command], text=True).splitlines()
+        reports = [json.loads(line) for line in lines]
+        return Run(
+            seconds=median(report["seconds"] - report["loading"] for report in reports),
+            isa=reports[0]["isa"],
+            screened=reports[0]["screened"],
+            peak_bytes=reports[0]["peak_bytes"],
+            centres=np.fromfile(folder / "centres.f64").reshape(k, columns),
+        )
