@@ -39,6 +39,11 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// The same rows, of which those flagged 1 count as given sparse.
+    pub fn with_sparse_flags(self, sparse_flags: &'a [u8]) -> Self {
+        Self { sparse_flags, ..self }
+    }
+
     /// How many rows there are.
     pub fn count(&self) -> usize {
         self.len

@@ -15,6 +15,8 @@ pub struct Centres {
     compressed: Option<Compressed>,
     /// What MLlib takes each norm to be, which for a cosine centre is exactly one.
     norms: Vec<f64>,
+    /// See [`Point::arrived_sparse`], which only `random` seeding hands on. It ends at the last 1.
+    sparse_flags: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -26,7 +28,13 @@ struct Compressed {
 impl Centres {
     pub(crate) fn empty(columns: usize, sparse: bool) -> Self {
         let compressed = sparse.then(|| Compressed { offsets: vec![0], indices: Vec::new() });
-        Self { columns, values: Vec::new(), compressed, norms: Vec::new() }
+        Self {
+            columns,
+            values: Vec::new(),
+            compressed,
+            norms: Vec::new(),
+            sparse_flags: Vec::new(),
+        }
     }
 
     /// None, stored as these are.
@@ -60,12 +68,13 @@ impl Centres {
 
     #[inline(always)]
     pub(crate) fn rows(&self) -> Rows<'_> {
-        match &self.compressed {
+        let rows = match &self.compressed {
             None => Rows::dense(self.columns, &self.values, &self.norms),
             Some(Compressed { offsets, indices }) => {
                 Rows::compressed(self.columns, offsets, indices, &self.values, &self.norms)
             }
-        }
+        };
+        rows.with_sparse_flags(&self.sparse_flags)
     }
 
     #[inline(always)]
@@ -83,10 +92,14 @@ impl Centres {
     }
 
     pub(crate) fn push(&mut self, row: Row) -> Result<()> {
-        self.push_with_norm(row, row.norm())
+        self.push_measured(row, false)
     }
 
-    pub(crate) fn push_with_norm(&mut self, row: Row, norm: f64) -> Result<()> {
+    pub(crate) fn push_measured(&mut self, row: Row, arrived_sparse: bool) -> Result<()> {
+        self.push_point(Point { row, norm: row.norm(), arrived_sparse })
+    }
+
+    pub(crate) fn push_point(&mut self, Point { row, norm, arrived_sparse }: Point) -> Result<()> {
         let (start, columns) = (self.values.len(), self.columns);
         let too_large = || Error::Allocation(8 * (start + columns));
         let room = match (row, &self.compressed) {
@@ -103,6 +116,10 @@ impl Centres {
         } else {
             self.values.extend_from_slice(row.to_dense(columns, &mut Vec::new()));
         }
+        if arrived_sparse {
+            self.sparse_flags.resize(self.len(), 0);
+            self.sparse_flags.push(1);
+        }
         self.norms.push(norm);
         Ok(())
     }
@@ -110,7 +127,9 @@ impl Centres {
     /// Those at `indices`, with their norms measured anew.
     pub(crate) fn select(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {
         let mut selected = self.cleared();
-        indices.into_iter().try_for_each(|index| selected.push(self.row(index)))?;
+        for point in indices.into_iter().map(|index| self.point(index)) {
+            selected.push_measured(point.row, point.arrived_sparse)?;
+        }
         Ok(selected)
     }
 

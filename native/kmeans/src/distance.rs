@@ -12,6 +12,9 @@ use crate::{Centres, Isa};
 /// MLlib trusts a sparse row's distance by norms up to this relative error.
 const BY_NORMS_PRECISION: f64 = 1e-6;
 
+/// Below this cosine distance so many digits cancel that the order of the sum shows in the cost.
+const CANCELLING_COSINE: f64 = 1e-4;
+
 /// MLlib's `distanceMeasure`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Distance {
@@ -25,8 +28,9 @@ pub enum Distance {
 #[derive(Clone, Copy)]
 pub(crate) struct Point<'a> {
     pub row: Row<'a>,
-    /// NaN for dense Euclidean rows, which do not need it.
+    /// NaN for dense Euclidean rows, which seldom need it.
     pub norm: f64,
+    /// Whether MLlib would hold it as a sparse vector, and so measure it by norms.
     pub arrived_sparse: bool,
 }
 
@@ -38,6 +42,11 @@ impl<'a> Point<'a> {
             norm: rows.norm(index).unwrap_or(f64::NAN),
             arrived_sparse: rows.arrived_sparse(index),
         }
+    }
+
+    #[inline(always)]
+    pub(crate) fn measured_norm(self) -> f64 {
+        if self.norm.is_nan() { self.row.norm() } else { self.norm }
     }
 }
 
@@ -52,7 +61,9 @@ impl Distance {
     pub(crate) fn decisive_given(self, point: Point, centre: Point, dot: impl Fn() -> f64) -> f64 {
         match self {
             Self::Cosine => 1.0 - dot() / centre.norm / point.norm,
-            Self::Euclidean if point.arrived_sparse => by_norms(point, centre, dot()),
+            Self::Euclidean if point.arrived_sparse || centre.arrived_sparse => {
+                by_norms(point, centre, dot())
+            }
             Self::Euclidean => squared_distance(point.row, centre.row),
         }
     }
@@ -62,7 +73,7 @@ impl Distance {
     pub(crate) fn cost<S: WideSimd>(self, simd: S, point: Point, centre: Point) -> f64 {
         let norms = [centre.norm, point.norm];
         match (point.row, centre.row) {
-            _ if point.arrived_sparse => self.decisive(point, centre),
+            _ if point.arrived_sparse || centre.arrived_sparse => self.decisive(point, centre),
             (Row::F64(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
             (Row::F32(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
             _ => self.decisive(point, centre),
@@ -82,7 +93,9 @@ impl Distance {
         let targets = costs.iter_mut().zip(labels).zip(first..);
         // The same expressions, with the questions about storage asked once.
         with_simd!(isa, |simd| match (rows.dense_values(), centres.dense_values()) {
-            (Some(values), Some(Values::F64(table))) if !rows.has_sparse_arrivals() => {
+            (Some(values), Some(Values::F64(table)))
+                if !rows.has_sparse_arrivals() && !centres.has_sparse_arrivals() =>
+            {
                 for ((cost, &label), index) in targets {
                     let (c, start) =
                         (&table[label as usize * columns..][..columns], index * columns);
@@ -131,11 +144,15 @@ impl Distance {
         for (x, &c) in x_whole.iter().zip(c_whole) {
             lanes = simd.wide_add(lanes, self.terms(simd, T::widen(simd, x), c));
         }
-        let [a, b, c, d, e, f, g, h] = lanes;
+        let (centre, [a, b, c, d, e, f, g, h]) = (c, lanes);
         let sum = ((a + b) + (c + d)) + ((e + f) + (g + h));
         match self {
             Self::Euclidean => sum,
-            Self::Cosine => 1.0 - sum / norms()[0] / norms()[1],
+            Self::Cosine => {
+                let cost = |dot: f64| 1.0 - dot / norms()[0] / norms()[1];
+                let in_order = || x.iter().zip(centre).fold(0.0, |sum, (&x, c)| sum + x.into() * c);
+                if cost(sum) < CANCELLING_COSINE { cost(in_order()) } else { cost(sum) }
+            }
         }
     }
 
@@ -152,8 +169,8 @@ impl Distance {
 #[inline(always)]
 fn by_norms(point: Point, centre: Point, dot: f64) -> f64 {
     const EPSILON: f64 = f64::EPSILON;
-    let squares = centre.norm * centre.norm + point.norm * point.norm;
-    let gap = centre.norm - point.norm;
+    let norm = point.measured_norm();
+    let (squares, gap) = (centre.norm * centre.norm + norm * norm, centre.norm - norm);
     let distance = squares - 2.0 * dot;
     if 2.0 * EPSILON * squares / (gap * gap + EPSILON) < BY_NORMS_PRECISION {
         return distance;

@@ -71,15 +71,38 @@ impl Grid {
         }
     }
 
-    /// The value of one limb of a sum. Add these from the highest limb down.
-    #[inline(always)]
-    pub(crate) fn value_of(&self, limb: usize, sum: i64) -> f64 {
-        sum as f64 * power_of_two(self.low + self.width * limb as i32)
+    /// The f64 nearest to a sum.
+    #[inline]
+    pub(crate) fn value(&self, sum: &[i64]) -> f64 {
+        match sum[..self.limbs] {
+            // Both parts convert exactly, which leaves one rounding.
+            [low, high] if (low.unsigned_abs() | high.unsigned_abs()) >> 53 == 0 => {
+                high as f64 * self.unit(1) + low as f64 * self.unit(0)
+            }
+            _ => self.round(sum),
+        }
     }
 
-    /// The value of a sum.
-    pub(crate) fn value(&self, sum: &[i64]) -> f64 {
-        (0..self.limbs).rev().fold(0.0, |value, limb| value + self.value_of(limb, sum[limb]))
+    fn round(&self, sum: &[i64]) -> f64 {
+        let (mut top, mut lowest) = (0i128, self.limbs);
+        while lowest > 0 && top.unsigned_abs() >> (126 - self.width) == 0 {
+            lowest -= 1;
+            top = (top << self.width) + i128::from(sum[lowest]);
+        }
+        // If limbs are left, `top` has over 70 bits: they matter only by their carry, and by
+        // whether anything remains to break a tie.
+        let (mut carry, mut remains) = (0i128, false);
+        for &limb in &sum[..lowest] {
+            carry += i128::from(limb);
+            remains |= carry & ((1 << self.width) - 1) != 0;
+            carry >>= self.width;
+        }
+        ((top + carry) | i128::from(remains)) as f64 * self.unit(lowest)
+    }
+
+    #[inline(always)]
+    fn unit(&self, limb: usize) -> f64 {
+        power_of_two(self.low + self.width * limb as i32)
     }
 
     /// A number whose last place is the limb's unit.
@@ -133,6 +156,20 @@ mod tests {
                 grid.add(kept, &mut sum);
                 passing.iter().rev().for_each(|&term| grid.add(-term, &mut sum));
                 assert_eq!(grid.value(&sum), kept);
+            }
+        }
+    }
+
+    #[test]
+    fn a_sum_is_rounded_once() {
+        let (half_step, crumb) = (f64::EPSILON / 2.0, power_of_two(-300));
+        for (nudge, expected) in [(crumb, 1.0f64.next_up()), (0.0, 1.0), (-crumb, 1.0)] {
+            for sign in [1.0, -1.0] {
+                for grid in [Grid::new(crumb, 1.0, false, 3), Grid::ANY] {
+                    let mut sum = vec![0; grid.limbs];
+                    [1.0, half_step, nudge].iter().for_each(|term| grid.add(sign * term, &mut sum));
+                    assert_eq!(grid.value(&sum), sign * expected);
+                }
             }
         }
     }

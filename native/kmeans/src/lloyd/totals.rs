@@ -1,11 +1,9 @@
 //! Reads the clusters' sums back from the merged answers.
 
-use std::array::from_fn;
-
 use super::sums::{Entry, LIMB_BITS, LIMB_MASK, compact, table_len};
 use crate::error::{Error, Result};
 use crate::shape::Shape;
-use crate::simd::{WIDE, Wide};
+use crate::simd::WIDE;
 
 /// The sums of all workers together.
 pub(super) struct Totals<'a> {
@@ -47,14 +45,15 @@ impl<'a> Totals<'a> {
     /// The weighted sum of a cluster's rows, with its columns if the sums are sparse.
     pub(super) fn sum(&self, cluster: usize) -> Result<(Option<Vec<u32>>, Vec<f64>)> {
         let (grid, columns) = (self.shape.value_grid, self.shape.space.columns);
+        let mut sum = vec![0; grid.limbs];
         if !self.shape.sparse_sums {
-            let units: Vec<_> = (0..grid.limbs).rev().map(|limb| grid.value_of(limb, 1)).collect();
+            let table = self.table(cluster).1.as_chunks::<WIDE>().0;
             let mut values = Vec::with_capacity(columns + WIDE);
-            for limbs in self.table(cluster).1.as_chunks::<WIDE>().0.chunks(grid.limbs) {
-                let add = |sums: Wide, (parts, unit): (&[i64; WIDE], &f64)| {
-                    from_fn(|at| sums[at] + parts[at] as f64 * unit)
-                };
-                values.extend(limbs.iter().zip(&units).fold([0.0; WIDE], add));
+            for limbs in table.chunks(grid.limbs) {
+                for lane in 0..WIDE {
+                    sum.iter_mut().rev().zip(limbs).for_each(|(limb, parts)| *limb = parts[lane]);
+                    values.push(grid.value(&sum));
+                }
             }
             values.truncate(columns);
             return Ok((None, values));
@@ -66,17 +65,15 @@ impl<'a> Totals<'a> {
         compact(&mut entries);
         let (mut indices, mut values) =
             (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
-        for [key, part] in entries {
-            let (column, limb) =
-                ((key >> LIMB_BITS) as usize, (LIMB_MASK - (key & LIMB_MASK)) as usize);
-            if column >= columns || limb >= grid.limbs {
-                return Err(Error::BadAnswer);
+        for entries in entries.chunk_by(|[a, _], [b, _]| a >> LIMB_BITS == b >> LIMB_BITS) {
+            sum.fill(0);
+            for [key, part] in entries {
+                *sum.get_mut((LIMB_MASK - (key & LIMB_MASK)) as usize).ok_or(Error::BadAnswer)? =
+                    *part;
             }
-            if indices.last() != Some(&(column as u32)) {
-                indices.push(column as u32);
-                values.push(0.0);
-            }
-            values[indices.len() - 1] += grid.value_of(limb, part);
+            let column = (entries[0][0] >> LIMB_BITS) as usize;
+            indices.push((column < columns).then_some(column as u32).ok_or(Error::BadAnswer)?);
+            values.push(grid.value(&sum));
         }
         Ok((Some(indices), values))
     }

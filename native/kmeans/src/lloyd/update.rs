@@ -55,10 +55,10 @@ pub(super) fn move_centres(
         });
         for (cluster, centre) in clusters.zip(centres.collect::<Result<Vec<_>>>()?) {
             let Some(centre) = centre else {
-                moved.centres.push_with_norm(old.row(cluster), old.norms()[cluster])?;
+                moved.centres.push_point(old.point(cluster))?;
                 continue;
             };
-            moved.centres.push_with_norm(centre.row(), centre.norm)?;
+            moved.centres.push_point(centre.point())?;
             moved.converged &= centre.converged;
             moved.varying_cost += centre.varying_cost;
         }
@@ -85,7 +85,7 @@ impl Centre {
         centre.norm = centre.row().norm();
         match distance {
             Distance::Euclidean => {
-                let shift = squared_distance(centre.row(), old.row);
+                let shift = distance.decisive(centre.point(), old);
                 centre.varying_cost = weight * (shift - squared_distance(centre.row(), origin.row));
                 centre.converged = shift <= tolerance * tolerance;
             }
@@ -109,6 +109,10 @@ impl Centre {
             f64::INFINITY => self.values.iter_mut().for_each(|value| *value /= divisor),
             reciprocal => self.values.iter_mut().for_each(|value| *value *= reciprocal),
         }
+    }
+
+    fn point(&self) -> Point<'_> {
+        Point { row: self.row(), norm: self.norm, arrived_sparse: false }
     }
 
     fn row(&self) -> Row<'_> {

@@ -193,7 +193,7 @@ impl<'a> Index<'a> {
         match self.distance {
             Distance::Cosine => 64.0 * f64::EPSILON * point.norm,
             Distance::Euclidean => {
-                let norm = if point.norm.is_nan() { point.row.norm() } else { point.norm };
+                let norm = point.measured_norm();
                 let size = norm * norm + self.largest_squared_norm + f64::MIN_POSITIVE;
                 8.0 * (self.centres.columns() + 8) as f64 * f64::EPSILON * size
             }

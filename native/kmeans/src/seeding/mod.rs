@@ -19,6 +19,7 @@ use random::XorShift;
 use sample::{Position, take_sample};
 
 use crate::Centres;
+use crate::distance::Point;
 use crate::error::{Error, Result};
 use crate::grid::Grid;
 use crate::holding::Holding;
@@ -86,7 +87,7 @@ impl Seeding {
                 for (index, cost) in span.range.clone().zip(&known.costs) {
                     if random.unit() < 2.0 * cost * shape.k as f64 / total_cost {
                         let position = Position { partition, row: first_row + index as u64 };
-                        records::write(position, span.rows.row(index), &mut answer.records);
+                        records::write(position, Point::of(&span.rows, index), &mut answer.records);
                     }
                 }
             }),
@@ -124,7 +125,10 @@ impl Seeding {
             Round::Draw { step, .. } => (records::read(&total.records, shape, None)?, step + 1),
         };
         let mut candidates = Centres::clone(&self.candidates);
-        drawn.into_iter().try_for_each(|record| candidates.push(record.row()))?;
+        for record in drawn {
+            // MLlib's k-means|| makes its candidates dense vectors, and `random` leaves them be.
+            candidates.push_measured(record.row(), record.arrived_sparse && self.steps == 0)?;
+        }
         // A duplicate changes no cost and wins no row, so it can go now rather than at the end.
         self.candidates = Arc::new(candidates.distinct()?);
         self.round = match next_step {

@@ -6,6 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::sample::Position;
 use crate::centres::for_each_set;
+use crate::distance::Point;
 use crate::error::{Error, Result, check};
 use crate::holding::Holding;
 use crate::shape::Shape;
@@ -15,6 +16,7 @@ pub(super) struct Record {
     position: Position,
     indices: Vec<u32>,
     values: Vec<f64>,
+    pub arrived_sparse: bool,
 }
 
 impl Record {
@@ -30,9 +32,14 @@ impl Record {
     }
 }
 
-pub(super) fn write(position: Position, row: Row, records: &mut Vec<u8>) {
-    let mut record = Record { position, indices: Vec::new(), values: Vec::new() };
-    for_each_set(row, |column, value| {
+pub(super) fn write(position: Position, point: Point, records: &mut Vec<u8>) {
+    let mut record = Record {
+        position,
+        indices: Vec::new(),
+        values: Vec::new(),
+        arrived_sparse: point.arrived_sparse,
+    };
+    for_each_set(point.row, |column, value| {
         record.indices.push(column as u32);
         record.values.push(value);
     });
@@ -80,7 +87,7 @@ pub(super) fn fetch(holding: &Holding, positions: &[Position], cancel: &Cancel) 
             for &position in inside {
                 write(
                     position,
-                    open.rows().row((position.row - placed.first_row) as usize),
+                    Point::of(&open.rows(), (position.row - placed.first_row) as usize),
                     &mut answer.records,
                 );
             }
