@@ -43,7 +43,7 @@ def test_ranks_that_cannot_reach_each_other_use_the_driver(driver, network, expe
 def test_a_link_between_ranks_that_is_cut_while_iterating(driver, network, expected):
     model = expected(LONG_ITERATING)
     fit = driver.fit(LONG_ITERATING, **HASTY)
-    fit.wait_for_iteration()
+    fit.wait_for("Keeping iteration [1-9]")
     with network.cut_ucx(network.hosts[0]):
         fit.wait_for("Recovering .* could not reach executor . on 10.77.0.. over UCX")
     assert (fit.model, fit.facts["recoveries"]) == (model, "1")

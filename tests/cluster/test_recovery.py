@@ -58,6 +58,8 @@ def test_kill_while_iterating_resumes_from_kept_centres(driver, expected, exchan
     problem = LONG_ITERATING if exchange == "ucx" else Problem(iterations=12)
     model, victim = expected(problem), driver.executors[1]
     fit = driver.fit(problem, exchange=exchange, **OFTEN)
+    if exchange == "ucx":
+        fit.wait_for("Keeping iteration [1-9]")
     fit.wait_for_iteration()
     victim.kill()
     assert_recovered(fit, model, victim, "iterating")

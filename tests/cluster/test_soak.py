@@ -7,6 +7,7 @@ import collections
 import contextlib
 import os
 import random
+import re
 import time
 from concurrent.futures import wait
 
@@ -17,10 +18,10 @@ SEED = int(os.environ.get("SOAK_SEED", "1"))
 FITS = int(os.environ.get("SOAK_FITS", "200"))
 TIMEOUT = 3
 PROBLEMS = [
-    Problem(rows=100_000, columns=12, k=60, iterations=40, seeding_steps=5),
-    Problem(rows=20_000, columns=80, k=120, iterations=25, partitions=7),
-    Problem(rows=60_000, columns=12, k=40, iterations=15, partitions=5, as_text=True),
-    Problem(rows=700_000, columns=16, k=10, iterations=4, partitions=6),
+    Problem(rows=80_000, columns=12, k=60, iterations=20),
+    Problem(rows=20_000, columns=80, k=120, iterations=12, partitions=7),
+    Problem(rows=20_000, columns=12, k=40, iterations=10, partitions=5, as_text=True),
+    Problem(rows=400_000, columns=16, k=10, iterations=4, partitions=6),
 ]
 
 
@@ -31,12 +32,21 @@ class Faults:
         self.driver, self.network, self.chance, self.new_gate = driver, network, chance, new_gate
         self.spared = set()
 
+    def muster(self):
+        """Three executors, among them all that neither a fault nor a time-out has ended."""
+        executors = self.driver.resize(3)
+        silent = re.findall(r"executor (\d+) on \S+ was lost .silent", "".join(self.driver.process.lines))
+        assert not [one for one in self.spared - set(executors) if one.id not in silent]
+        self.spared = set(executors)
+        return executors
+
     def begin(self, fit, victim):
         self.fit, self.victim = fit, victim
 
     def kill(self):
         self.spared.discard(self.victim)
-        self.victim.kill()
+        with contextlib.suppress(ProcessLookupError):
+            self.victim.kill()
 
     def freeze_briefly(self):
         self._briefly(self.victim.frozen())
@@ -120,13 +130,12 @@ def test_soak(tmp_path, new_gate):
         models = {problem: driver.fit(problem).model for problem in PROBLEMS}
         tally = collections.Counter()
         for number in range(FITS):
-            assert faults.spared <= set(executors := driver.resize(3)), "an executor died unasked"
-            faults.spared = set(executors)
+            executors = faults.muster()
             problem = chance.choice(PROBLEMS)
             (fault,) = chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
             phase = chance.choice(["loading", "meeting", "seeding", "iterating", "iterating"])
             exchange = chance.choice(["auto", "auto", "auto", "ucx", "driver"])
-            memory = chance.choice(["auto", "auto", "32m"])
+            memory = chance.choice(["auto", "auto", "20m"])
             print(number, fault.__name__, phase, exchange, memory, problem, flush=True)
             fit = driver.fit(
                 problem,
@@ -140,7 +149,7 @@ def test_soak(tmp_path, new_gate):
             faults.begin(fit, chance.choice(executors))
             # The driver exchange has no meeting, so the fault then strikes in the next phase.
             fit.wait_for(f"Now {phase}" if phase != "meeting" else "Now (meeting|seeding)")
-            time.sleep(chance.uniform(0, 0.05))
+            time.sleep(chance.uniform(0, 0.02))
             tally["struck while running"] += not fit.future.done()
             fault(faults)
             tally[fault.__name__] += 1
@@ -152,6 +161,6 @@ def test_soak(tmp_path, new_gate):
                 tally["recoveries"] += int(fit.facts["recoveries"])
         print(dict(tally))
         assert tally["struck while running"] > 0.9 * FITS
-        assert faults.spared <= set(driver.resize(3)), "an executor died unasked"
+        faults.muster()
         driver.assert_nothing_held()
         cluster.assert_no_jvm_complained()

@@ -12,7 +12,10 @@ from harness.network import LOOPBACK, Host
 from harness.processes import Process
 
 # Start-up is most of what a test's JVM does.
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData"
+QUICK_JVM = (
+    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms256m"
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:MetaspaceSize=256m"
+)
 DAEMON_CONF = {
     "spark.deploy.maxExecutorRetries": -1,
     "spark.master.rest.enabled": "false",

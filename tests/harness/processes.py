@@ -15,10 +15,11 @@ PATIENCE = 120
 
 def eventually(check, what, within=PATIENCE):
     """Returns the first true result of `check`."""
-    deadline = time.monotonic() + within
+    start = time.monotonic()
     while not (result := check()):
-        assert time.monotonic() < deadline, f"waited {within} s for {what}"
-        time.sleep(0.02)
+        waited = time.monotonic() - start
+        assert waited < within, f"waited {within} s for {what}"
+        time.sleep(min(0.01 + waited / 10, 0.25))
     return result
 
 

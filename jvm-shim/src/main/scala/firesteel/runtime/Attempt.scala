@@ -14,6 +14,7 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
   val scope: Scope = new Scope
 
   private var over = false
+  private var hasBegun = false
   private var tasks = 0
   private var addresses: Option[Array[Array[Byte]]] = None
   private var cancelFlag: Option[Long] = None
@@ -42,10 +43,15 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
     plan.get
   }
 
-  /** Counts the calling task, and returns whether it is the first. */
-  def join(): Boolean = changing {
-    tasks += 1
-    tasks == 1
+  /** Counts the calling task during `work`, and tells it whether it was the first to come. */
+  def join(work: Boolean => Unit): Unit = {
+    val isFirst = changing {
+      tasks += 1
+      try !hasBegun
+      finally hasBegun = true
+    }
+    try work(isFirst)
+    finally changing(tasks -= 1)
   }
 
   def introduce(ranks: Array[Array[Byte]]): Unit = changing { addresses = Some(ranks) }

@@ -26,9 +26,11 @@ private[runtime] final class GangTask(fit: FitRef, gang: Gang)
   override def apply(preferred: Holder): Report = {
     for (holding <- Holding.of(fit); attempt <- holding.attempt(gang.attempt)) {
       val rank = gang.shares.indexWhere(_.holder == holding.here)
-      if (rank >= 0 && attempt.join()) lead(holding, attempt, rank)
+      if (rank >= 0) attempt.join { isFirst =>
+        if (isFirst) lead(holding, attempt, rank) else attempt.awaitEnd()
+      }
       // Spark would kill the original if a speculative copy returned first.
-      else if (rank >= 0 || TaskContext.get().attemptNumber() > 0) attempt.awaitEnd()
+      else if (TaskContext.get().attemptNumber() > 0) attempt.awaitEnd()
     }
     Report.Left
   }

@@ -63,7 +63,7 @@ private[runtime] final class Journal(maxRetries: Int) {
 
   def reached(progress: Progress): Unit = {
     enter(progress.phase)
-    if (Log.isDebugEnabled) Log.debug(s"Iteration ${progress.iteration}, cost ${progress.cost}")
+    if (progress.iteration > 0) Log.debug(s"Iteration ${progress.iteration}, cost ${progress.cost}")
   }
 
   def ranOn(exchange: String, transport: String, ranks: Int, threads: Int): Unit = {

@@ -1,7 +1,5 @@
 package firesteel.runtime
 
-import java.io.IOException
-
 import scala.concurrent.duration.FiniteDuration
 import scala.util.Try
 
@@ -61,7 +59,7 @@ private[runtime] object Parcel {
     }
   }
 
-  final class Withdrawn extends IOException("its sender no longer has the data")
+  final class Withdrawn extends Setback("a plan or an answer was withdrawn before it was read")
 
   object Server extends Mailbox.Recipient {
     override def receive(message: Any, sender: Endpoint): Option[Any] = message match {

@@ -32,6 +32,7 @@ private[runtime] final class Run(val rows: LoadedRows, algorithm: Algorithm, fir
       } catch {
         case setback: Setback =>
           rows.journal.survive(setback)
+          waitingSince = None
           rows.complete()
           val progress = Library.get.progress(plan)
           Log.info(s"Resuming at iteration ${progress.iteration} (${progress.phase})")
@@ -48,6 +49,7 @@ private[runtime] final class Run(val rows: LoadedRows, algorithm: Algorithm, fir
     val next = scope.own(algorithm.loadPlan(savedPlan))
     scope.free(plan)
     plan = next
+    Log.debug(s"Keeping iteration ${Library.get.progress(plan).iteration}")
   }
 
   override def close(): Unit = scope.close()
