@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from harness import Cluster, Driver, Network, needs_root
 from scenes import LONG_ITERATING, OFTEN, SMALL
+
+from harness import Cluster, Driver, Network, needs_root
 
 pytestmark = needs_root
 HASTY = {"timeout": "3s", "ucx_connectTimeout": "1s", **OFTEN}

@@ -4,10 +4,11 @@ import collections
 import threading
 from pathlib import Path
 
-from harness import Problem
-from harness.problems import session_with
 from py4j.protocol import Py4JJavaError
 from scenes import native_threads
+
+from harness import Problem
+from harness.problems import session_with
 
 GOOD = Problem(rows=400, partitions=2)
 BAD = Problem(rows=400, partitions=2, value="if(id = 399, double('nan'), id + {})")
@@ -60,7 +61,9 @@ def levels(driver):
         "shared segments": sum(text.count("/dev/shm") + text.count("SYSV") for text in maps),
         "heap MiB": sum(map(int, live.values())) >> 20,
         "resident MiB": sum(executor.resident_bytes for executor in executors) >> 20,
-        "driver heap MiB": driver.call(lambda spark: spark._jvm.firesteel.runtime.Probes.liveBytes())
+        "driver heap MiB": driver.call(
+            lambda spark: spark._jvm.firesteel.runtime.Probes.liveBytes()
+        )
         >> 20,
     }
 

@@ -3,8 +3,9 @@
 import subprocess
 
 import pytest
-from harness import Problem, eventually, needs_root
 from scenes import BUDGET, FIVE_BUDGETS, fit_that_spills
+
+from harness import Problem, eventually, needs_root
 
 
 def test_five_times_the_budget_gives_the_same_bits(driver, expected):

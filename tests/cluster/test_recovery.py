@@ -3,7 +3,6 @@
 import re
 
 import pytest
-from harness import Problem, eventually
 from scenes import (
     LONG_ITERATING,
     LONG_SEEDING,
@@ -13,6 +12,8 @@ from scenes import (
     native_threads,
 )
 
+from harness import Problem, eventually
+
 # Its rows differ each time that they are computed.
 UNSTEADY = Problem(rows=4_000, value="{} + double(java_method('java.lang.Math', 'random'))")
 
@@ -20,7 +21,9 @@ UNSTEADY = Problem(rows=4_000, value="{} + double(java_method('java.lang.Math', 
 def assert_recovered(fit, model, victim, phase):
     assert fit.model == model
     assert fit.facts["recoveries"] == "1"
-    assert re.search(rf"Recovering .* executor {victim.id} on \S+ was lost .* while {phase}", fit.log)
+    assert re.search(
+        rf"Recovering .* executor {victim.id} on \S+ was lost .* while {phase}", fit.log
+    )
 
 
 def test_kill_while_loading(driver, expected, new_gate):
@@ -70,9 +73,8 @@ def test_a_short_freeze_is_waited_out_and_a_long_one_ends_the_executor(driver, e
     model, (survivor, victim) = expected(LONG_ITERATING), driver.executors
     fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)
     fit.wait_for_iteration()
-    with victim.frozen():
-        with pytest.raises(TimeoutError):
-            fit.future.result(timeout=0.7)
+    with victim.frozen(), pytest.raises(TimeoutError):
+        fit.future.result(timeout=0.7)
     assert (fit.model, fit.facts["recoveries"]) == (model, "0")
 
     fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)

@@ -3,8 +3,9 @@
 import re
 
 import pytest
-from harness import Problem, eventually
 from scenes import SMALL, TEXT, assert_as_stock
+
+from harness import Problem, eventually
 
 WIDE = Problem(rows=6_000, columns=70, k=40, partitions=7, iterations=3)
 PROBLEMS = [SMALL, WIDE, TEXT]

@@ -4,8 +4,6 @@ import dataclasses
 import time
 
 import pytest
-from harness import Problem, eventually
-from harness.problems import PROBES
 from scenes import (
     ENDLESS,
     SMALL,
@@ -14,6 +12,9 @@ from scenes import (
     fit_whose_holder_is_busy,
     native_threads,
 )
+
+from harness import Problem, eventually
+from harness.problems import PROBES
 
 
 def stages_of_each_job(driver, fit):
@@ -41,7 +42,9 @@ def test_union_coalesce_and_more_partitions_than_slots_take_two_jobs_and_no_shuf
 @pytest.mark.parametrize("exchange", ["ucx", "driver"])
 def test_empty_partitions_and_an_executor_without_rows(driver, exchange):
     problem = Problem(rows=400, partitions=4, k=3)
-    model = driver.fit(problem, prepare=lambda rows: rows.where("id < 100"), exchange=exchange).model
+    model = driver.fit(
+        problem, prepare=lambda rows: rows.where("id < 100"), exchange=exchange
+    ).model
     assert model == driver.fit(dataclasses.replace(problem, rows=100, partitions=1)).model
     assert sum(model["sizes"]) == 100
 

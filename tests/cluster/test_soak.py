@@ -12,6 +12,7 @@ import time
 from concurrent.futures import wait
 
 import pytest
+
 from harness import Cluster, Driver, Network, Problem, needs_root
 
 SEED = int(os.environ.get("SOAK_SEED", "1"))
@@ -35,7 +36,9 @@ class Faults:
     def muster(self):
         """Three executors, among them all that neither a fault nor a time-out has ended."""
         executors = self.driver.resize(3)
-        silent = re.findall(r"executor (\d+) on \S+ was lost .silent", "".join(self.driver.process.lines))
+        silent = re.findall(
+            r"executor (\d+) on \S+ was lost .silent", "".join(self.driver.process.lines)
+        )
         assert not [one for one in self.spared - set(executors) if one.id not in silent]
         self.spared = set(executors)
         return executors
@@ -45,8 +48,7 @@ class Faults:
 
     def kill(self):
         self.spared.discard(self.victim)
-        with contextlib.suppress(ProcessLookupError):
-            self.victim.kill()
+        self.victim.kill()
 
     def freeze_briefly(self):
         self._briefly(self.victim.frozen())
@@ -82,7 +84,9 @@ class Faults:
         self.driver.call(kill)
 
     def evict_tickets(self):
-        self.driver.call(lambda spark: [rdd.unpersist() for rdd in spark._jsc.getPersistentRDDs().values()])
+        self.driver.call(
+            lambda spark: [rdd.unpersist() for rdd in spark._jsc.getPersistentRDDs().values()]
+        )
 
     def take_slots(self):
         gate = self.new_gate()

@@ -4,8 +4,9 @@ import dataclasses
 import time
 
 import pytest
-from harness import LOOPBACK, Cluster, Driver, Host, Problem, eventually
 from scenes import BUDGET, FIVE_BUDGETS, LONG_ITERATING, SMALL, fit_that_spills
+
+from harness import LOOPBACK, Cluster, Driver, Host, Problem, eventually
 
 ENCRYPTED = {
     "spark.authenticate": "true",

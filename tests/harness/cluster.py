@@ -33,16 +33,15 @@ class Executor:
     directory: Path
 
     def kill(self):
-        os.kill(self.pid, signal.SIGKILL)
+        self._send(signal.SIGKILL)
 
     @contextlib.contextmanager
     def frozen(self):
-        os.kill(self.pid, signal.SIGSTOP)
+        self._send(signal.SIGSTOP)
         try:
             yield
         finally:
-            with contextlib.suppress(ProcessLookupError):
-                os.kill(self.pid, signal.SIGCONT)
+            self._send(signal.SIGCONT)
 
     @property
     def threads(self):
@@ -61,7 +60,14 @@ class Executor:
 
     @property
     def resident_bytes(self):
-        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE")
+        return int(Path(f"/proc/{self.pid}/statm").read_text().split()[1]) * os.sysconf(
+            "SC_PAGESIZE"
+        )
+
+    def _send(self, number):
+        # Spark may have ended it first.
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(self.pid, number)
 
     def _each(self, pattern, read):
         found = []
@@ -86,7 +92,9 @@ class Cluster(contextlib.ExitStack):
         self.directory = directory
         self.head = head
         self.conf = conf or {}
-        properties = " ".join(f"-D{key}={value}" for key, value in (DAEMON_CONF | self.conf).items())
+        properties = " ".join(
+            f"-D{key}={value}" for key, value in (DAEMON_CONF | self.conf).items()
+        )
         self.environment = {
             "SPARK_CONF_DIR": str(Path(__file__).parent),
             "SPARK_DAEMON_MEMORY": "256m",
@@ -99,8 +107,7 @@ class Cluster(contextlib.ExitStack):
             self.url = master.wait_for(r"Starting Spark master at (\S+)")[1]
             resources = ["--cores", cores, "--memory", "64g", "--work-dir", directory / "work"]
             self.workers = {
-                host: self._start(host, "worker.Worker", *resources, self.url)
-                for host in hosts
+                host: self._start(host, "worker.Worker", *resources, self.url) for host in hosts
             }
             undo.pop_all()
 
@@ -120,7 +127,10 @@ class Cluster(contextlib.ExitStack):
     def assert_no_jvm_complained(self):
         """No JVM has crashed, and -Xcheck:jni has found nothing."""
         assert not list(self.directory.rglob("hs_err_*"))
-        for output in [*self.directory.glob("work/*/*/stdout"), *self.directory.glob("driver*.log")]:
+        for output in [
+            *self.directory.glob("work/*/*/stdout"),
+            *self.directory.glob("driver*.log"),
+        ]:
             complaint = JNI_COMPLAINT.search(output.read_text())
             assert not complaint, f"{output}: {complaint[0]}"
         for worker in self.workers.values():

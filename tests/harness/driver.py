@@ -139,7 +139,9 @@ class Driver(contextlib.AbstractContextManager):
 
     def occupy(self, gate, tasks):
         """Starts a job that holds `tasks` slots until `gate` opens."""
-        return self.submit(lambda spark: spark.range(0, tasks, 1, tasks).where(gate.condition).collect())
+        return self.submit(
+            lambda spark: spark.range(0, tasks, 1, tasks).where(gate.condition).collect()
+        )
 
     @property
     def executors(self):
@@ -156,8 +158,7 @@ class Driver(contextlib.AbstractContextManager):
 
         def settled():
             for extra in self.cluster.executors(self.application)[count:]:
-                with contextlib.suppress(ProcessLookupError):
-                    extra.kill()
+                extra.kill()
             known = self.call(lambda spark: spark._jsc.sc().getExecutorIds().size())
             executors = self.executors
             return executors if known == len(executors) == count else None
@@ -178,7 +179,9 @@ class Driver(contextlib.AbstractContextManager):
         found = {}
 
         def ask(spark):
-            return [tuple(row) for row in spark.range(0, tasks, 1, tasks).selectExpr(*calls).collect()]
+            return [
+                tuple(row) for row in spark.range(0, tasks, 1, tasks).selectExpr(*calls).collect()
+            ]
 
         eventually(lambda: found.update(self.call(ask)) or wanted <= found.keys(), "every executor")
         return found
@@ -200,8 +203,7 @@ class Driver(contextlib.AbstractContextManager):
     def __exit__(self, *_):
         self.process.close()
         for executor in self.cluster.executors(self.application):
-            with contextlib.suppress(ProcessLookupError):
-                executor.kill()
+            executor.kill()
 
     def _request(self, count):
         def request(spark):

@@ -29,7 +29,9 @@ class Gate:
     def arrivals(self):
         """The executor and partition of each task that has come."""
         names = (path.name for path in self.directory.glob("arrived-*"))
-        return [(found[1], int(found[2])) for found in map(re.compile(r"\w+-(\w+)-(\d+)").match, names)]
+        return [
+            (found[1], int(found[2])) for found in map(re.compile(r"\w+-(\w+)-(\d+)").match, names)
+        ]
 
     def open(self, executor=None):
         (self.directory / (f"open-{executor.id}" if executor else "open")).touch()
@@ -52,7 +54,9 @@ class Problem:
     def dataset(self, spark, gate=None):
         numbers = spark.range(0, self.rows, 1, self.partitions)
         # The values are never null, and the array's type has to say so for MLlib's model.
-        values = ", ".join(f"nvl({self.value.format(column)}, 0d)" for column in range(self.columns))
+        values = ", ".join(
+            f"nvl({self.value.format(column)}, 0d)" for column in range(self.columns)
+        )
         rows = numbers.filter(gate.condition) if gate else numbers
         if not self.as_text:
             return rows.selectExpr("id", f"array({values}) as features")

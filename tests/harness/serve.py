@@ -1,4 +1,4 @@
-"""The PySpark program of a `Driver`: calls each function that it is sent, on a thread of its own."""
+"""The PySpark program of a `Driver`: calls each function that it is sent, on its own thread."""
 
 import pickle
 import sys
@@ -22,7 +22,11 @@ def main():
             reply = number, True, pickle.loads(function)(spark)
         except Exception as error:
             cause = getattr(error, "java_exception", None)
-            reply = number, False, cause.toString() if cause else f"{error}\n{traceback.format_exc()}"
+            reply = (
+                number,
+                False,
+                cause.toString() if cause else f"{error}\n{traceback.format_exc()}",
+            )
         with sending:
             connection.send(reply)
 
