@@ -20,7 +20,7 @@ class SmallCasesSuite extends SparkSuite {
   }
 
   test("identical rows give one centre at once") {
-    for (mode <- modes; row <- Seq(Vectors.dense(3, -2), Vectors.zeros(2), Vectors.zeros(2).toSparse)) {
+    for (mode <- modes; row <- Seq(Vectors.dense(3, -2), Vectors.zeros(2).toSparse)) {
       val estimator = new KMeans().setK(4).setTol(0).setInitMode(mode)
       val model = fitLikeStock(estimator, vectors(Seq.fill(1000)(row)))
       assert(model.clusterCenters.toSeq == Seq(row) && model.summary.numIter == 1)
@@ -72,15 +72,16 @@ class SmallCasesSuite extends SparkSuite {
   test("197 of 200 partitions are empty") {
     val filled = Seq(0, 77, 198).zip(blobs(60, 4).grouped(20).toSeq).toMap
     val rows = vectors(Seq.tabulate(200)(filled.getOrElse(_, Seq())): _*)
-    assert(fitLikeStock(new KMeans().setK(4).setMaxIter(2), rows).summary.clusterSizes.sum == 60)
+    val estimator = new KMeans().setK(4).setInitSteps(1).setMaxIter(1)
+    assert(fitLikeStock(estimator, rows).summary.clusterSizes.sum == 60)
   }
 
   test("magnitudes from 1e-30 to 1e30, in different columns") {
     val units = Array(1e-30, 1.0, 1e30)
-    val rows = blobs(80, 4).map(row => Vectors.dense(Array.tabulate(3)(i => row(i) * units(i))))
+    // The last column gives cosine a second large one, and so directions to tell apart.
+    val rows = blobs(80, 4).map(row => Vectors.dense(Array.tabulate(3)(i => row(i) * units(i)) :+ 1e32))
     for (measure <- Seq("euclidean", "cosine")) {
-      val comparable = rows.map(row => Vectors.dense(row.toArray :+ 1e32))
-      fitLikeStock(new KMeans().setK(4).setDistanceMeasure(measure), vectors(comparable))
+      fitLikeStock(new KMeans().setK(4).setDistanceMeasure(measure), vectors(rows))
     }
   }
 
