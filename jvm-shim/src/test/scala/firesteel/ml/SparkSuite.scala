@@ -5,6 +5,7 @@ import java.nio.file.{Files, Path}
 import scala.reflect.ClassTag
 
 import org.apache.commons.io.FileUtils
+import org.apache.spark.{SparkConf, TinyJobsContext}
 import org.apache.spark.ml.clustering.{KMeansModel, KMeans => StockKMeans}
 import org.apache.spark.ml.linalg.{Vector, Vectors}
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
@@ -59,22 +60,25 @@ abstract class SparkSuite extends AnyFunSuite {
 object SparkSuite {
 
   /** Tuned for thousands of tiny jobs. */
-  lazy val session: SparkSession = SparkSession
-    .builder()
-    .config("spark.firesteel.strict", "true")
-    .config("spark.ui.enabled", "false")
-    .config("spark.scheduler.minRegisteredResourcesRatio", "1")
-    .config("spark.scheduler.maxRegisteredResourcesWaitingTime", "5min")
-    .config("spark.default.parallelism", "1")
-    .config("spark.sql.shuffle.partitions", "1")
-    .config("spark.sql.adaptive.enabled", "false")
-    .config("spark.sql.ui.explainMode", "simple")
-    .config("spark.broadcast.blockSize", "64k")
-    .config("spark.broadcast.compress", "false")
-    .config("spark.shuffle.compress", "false")
-    .config("spark.shuffle.checksum.enabled", "false")
-    .config("spark.buffer.pageSize", "1m")
-    .getOrCreate()
+  private def conf = new SparkConf()
+    .set("spark.firesteel.strict", "true")
+    .set("spark.ui.enabled", "false")
+    .set("spark.scheduler.minRegisteredResourcesRatio", "1")
+    .set("spark.scheduler.maxRegisteredResourcesWaitingTime", "5min")
+    .set("spark.default.parallelism", "1")
+    .set("spark.sql.shuffle.partitions", "1")
+    .set("spark.sql.adaptive.enabled", "false")
+    .set("spark.sql.ui.explainMode", "simple")
+    .set("spark.broadcast.blockSize", "64k")
+    .set("spark.broadcast.compress", "false")
+    .set("spark.shuffle.compress", "false")
+    .set("spark.shuffle.checksum.enabled", "false")
+    .set("spark.buffer.pageSize", "1m")
+
+  lazy val session: SparkSession = {
+    new TinyJobsContext(conf) // It becomes the active context, which the builder takes.
+    SparkSession.builder().getOrCreate()
+  }
 
   /** A broadcast is serialised once, where `parallelize` would send the rows with every task. */
   def partitioned[T: ClassTag](partitions: Seq[Seq[T]]): RDD[T] = {

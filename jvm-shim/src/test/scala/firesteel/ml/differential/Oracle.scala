@@ -5,12 +5,12 @@ import java.nio.file.{Files, Paths, StandardCopyOption}
 import scala.util.Try
 
 import org.apache.commons.lang3.SerializationUtils
-import org.apache.spark.SPARK_VERSION
+import org.apache.spark.{SPARK_VERSION, TinyJobsContext}
 import org.apache.spark.mllib.clustering.RowSolver
 
 import firesteel.ml.{Fitted, SparkSuite}
 
-/** Stock MLlib's answer to a case. Getting it is most of the cost of the differential test. */
+/** Stock MLlib's answer to a case. */
 object Oracle {
 
   /** Answers are kept in the directory `STOCK_ANSWERS`, if the environment names one. */
@@ -27,9 +27,9 @@ object Oracle {
     }
   }
 
-  /** Four cases in five skip the estimator's SQL layer, which doubles the time of a small fit. */
+  /** Most cases skip the SQL layer and the scheduler, which take nine tenths of a small fit. */
   private def ask(input: Case): Try[Fitted] = Try {
-    if (input.number % 5 == 0) Fitted(SparkSuite.stockTwin(input.estimator).fit(input.frame))
-    else RowSolver.fit(input)
+    if (input.number % 25 == 0) Fitted(SparkSuite.stockTwin(input.estimator).fit(input.frame))
+    else TinyJobsContext.onThisThread(RowSolver.fit(input))
   }
 }

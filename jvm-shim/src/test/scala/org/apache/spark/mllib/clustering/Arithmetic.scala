@@ -10,6 +10,9 @@ private trait Arithmetic {
   /** Gives a row's nearest centre and its cost. */
   def search(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
+
+  /** The end of k-means||: from weighted candidates to k centres. */
+  def reduce(candidates: Array[VectorWithNorm], weights: Array[Double], k: Int): Array[VectorWithNorm]
   def total(partitions: Seq[Seq[Double]]): Double
   def mean(partitions: Seq[Seq[VectorWithNorm]]): VectorWithNorm
   def isConverged(old: VectorWithNorm, next: VectorWithNorm, tol: Double): Boolean
@@ -24,6 +27,9 @@ private final class StockArithmetic(measure: DistanceMeasure) extends Arithmetic
 
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) =
     measure.findClosest(centers, _)
+
+  def reduce(candidates: Array[VectorWithNorm], weights: Array[Double], k: Int): Array[VectorWithNorm] =
+    LocalKMeans.kMeansPlusPlus(0, candidates, weights, k, 30)
 
   def total(partitions: Seq[Seq[Double]]): Double = partitions.map(_.sum).sum
 
@@ -59,6 +65,40 @@ private final class ExactArithmetic(measure: DistanceMeasure) extends Arithmetic
 
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) =
     search(centers)
+
+  /** As `LocalKMeans`, but without its shortcut and without the fused multiply-add of its BLAS. */
+  def reduce(candidates: Array[VectorWithNorm], weights: Array[Double], k: Int): Array[VectorWithNorm] = {
+    val euclidean = new ExactArithmetic(new EuclideanDistanceMeasure)
+    val random = new java.util.Random(0)
+    def pick(shares: Array[Double]) = {
+      val running = shares.scanLeft(0.0)(_ + _).tail
+      val target = random.nextDouble() * running.last
+      candidates(running.indexWhere(_ >= target))
+    }
+    var centers = Array(pick(weights))
+    var costs = weights.map(_ => Double.PositiveInfinity)
+    while (centers.length < k) {
+      val latest = euclidean.search(centers.takeRight(1))
+      costs = costs.zip(candidates).map { case (cost, point) => math.min(cost, latest(point)._2) }
+      centers :+= pick(costs.zip(weights).map { case (cost, weight) => cost * weight })
+    }
+
+    var (labels, moved, rounds) = (Seq.empty[Int], true, 0)
+    while (moved && rounds < 30) {
+      val next = candidates.map(euclidean.search(centers)).map(_._1).toSeq
+      centers = Array.tabulate(k) { label =>
+        val members = next.indices.filter(next(_) == label)
+        val weight = members.map(weights).sum
+        def sum(column: Int) = members.map(i => weights(i) * candidates(i).vector(column)).sum
+        if (weight == 0) candidates(random.nextInt(candidates.length))
+        else new VectorWithNorm(Array.tabulate(candidates.head.vector.size)(sum(_) * (1 / weight)))
+      }
+      moved = next != labels
+      labels = next
+      rounds += 1
+    }
+    centers
+  }
 
   def total(partitions: Seq[Seq[Double]]): Double =
     partitions.flatten.filter(_ != 0).foldLeft(BigDecimal.ZERO)(_ add new BigDecimal(_)).doubleValue

@@ -1,5 +1,6 @@
 package org.apache.spark.mllib.clustering
 
+import org.apache.spark.TinyJobsContext
 import org.apache.spark.mllib.linalg.{Vector, Vectors}
 import org.apache.spark.util.random.XORShiftRandom
 
@@ -25,7 +26,8 @@ final class Replay private (input: Case, arithmetic: Arithmetic) {
   private def sample(count: Int): Seq[Vector] = {
     val starts = partitions.scanLeft(0)(_ + _.size)
     val numbers = starts.zip(starts.tail).map { case (from, until) => from until until }
-    SparkSuite.partitioned(numbers).takeSample(false, count, seed).toSeq.map(points(_).vector)
+    val drawn = TinyJobsContext.onThisThread(SparkSuite.partitioned(numbers).takeSample(false, count, seed))
+    drawn.toSeq.map(points(_).vector)
   }
 
   private def withNorms(vectors: Seq[Vector]) = vectors.map(new VectorWithNorm(_)).toArray
@@ -59,7 +61,7 @@ final class Replay private (input: Case, arithmetic: Arithmetic) {
     else {
       val all = candidates()
       val weights = count(arithmetic.seedingSearch(all), all.length).map(_.toDouble).toArray
-      if (all.length <= getK) all else LocalKMeans.kMeansPlusPlus(0, all, weights, getK, 30)
+      if (all.length <= getK) all else arithmetic.reduce(all, weights, getK)
     }
 
   private def run(): Fitted = {
