@@ -84,9 +84,11 @@ class Faults:
         self.driver.call(kill)
 
     def evict_tickets(self):
-        self.driver.call(
-            lambda spark: [rdd.unpersist() for rdd in spark._jsc.getPersistentRDDs().values()]
-        )
+        def evict(spark):
+            for rdd in spark._jsc.getPersistentRDDs().values():
+                rdd.unpersist(False)
+
+        self.driver.call(evict)
 
     def take_slots(self):
         gate = self.new_gate()
@@ -140,7 +142,7 @@ def test_soak(tmp_path, new_gate):
             phase = chance.choice(["loading", "meeting", "seeding", "iterating", "iterating"])
             exchange = chance.choice(["auto", "auto", "auto", "ucx", "driver"])
             memory = chance.choice(["auto", "auto", "20m"])
-            print(number, fault.__name__, phase, exchange, memory, problem, flush=True)
+            print(number, fault.__name__, phase, exchange, memory, PROBLEMS.index(problem), flush=True)
             fit = driver.fit(
                 problem,
                 exchange=exchange,
@@ -149,6 +151,7 @@ def test_soak(tmp_path, new_gate):
                 ucx_connectTimeout="2s",
                 slotWait="500ms",
                 checkpointInterval="20ms",
+                maxRetries=8,
             )
             faults.begin(fit, chance.choice(executors))
             # The driver exchange has no meeting, so the fault then strikes in the next phase.

@@ -19,16 +19,13 @@ def main():
 
     def call(number, function):
         try:
-            reply = number, True, pickle.loads(function)(spark)
+            reply = pickle.dumps((number, True, pickle.loads(function)(spark)))
         except Exception as error:
             cause = getattr(error, "java_exception", None)
-            reply = (
-                number,
-                False,
-                cause.toString() if cause else f"{error}\n{traceback.format_exc()}",
-            )
+            message = cause.toString() if cause else f"{error}\n{traceback.format_exc()}"
+            reply = pickle.dumps((number, False, message))
         with sending:
-            connection.send(reply)
+            connection.send_bytes(reply)
 
     while True:
         threading.Thread(target=call, args=connection.recv(), daemon=True).start()
