@@ -142,7 +142,9 @@ def test_soak(tmp_path, new_gate):
             phase = chance.choice(["loading", "meeting", "seeding", "iterating", "iterating"])
             exchange = chance.choice(["auto", "auto", "auto", "ucx", "driver"])
             memory = chance.choice(["auto", "auto", "20m"])
-            print(number, fault.__name__, phase, exchange, memory, PROBLEMS.index(problem), flush=True)
+            print(
+                number, fault.__name__, phase, exchange, memory, PROBLEMS.index(problem), flush=True
+            )
             fit = driver.fit(
                 problem,
                 exchange=exchange,

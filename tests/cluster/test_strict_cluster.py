@@ -20,76 +20,80 @@ def two_hosts(tmp_path_factory):
     # Spark speculates only on another host.
     hosts = [LOOPBACK, Host("127.0.0.2")]
     directory = tmp_path_factory.mktemp("strict")
-    with Cluster(directory, cores=1, hosts=hosts, conf=ENCRYPTED) as cluster:
+    with Cluster(directory, cores=2, hosts=hosts, conf=ENCRYPTED) as cluster:
         yield cluster
         cluster.assert_no_jvm_complained()
 
 
-class TestWithSpeculation:
-    @pytest.fixture(scope="class")
-    def driver(self, two_hosts):
-        conf = {
-            "spark.io.encryption.enabled": "true",
-            "spark.driver.maxResultSize": "1m",
-            "spark.rpc.message.maxSize": 1,
-            "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
-            "spark.kryo.registrationRequired": "true",
-            "spark.speculation": "true",
-            "spark.speculation.quantile": 0.5,
-            "spark.speculation.multiplier": 1.5,
-            "spark.speculation.efficiency.enabled": "false",
-            "spark.speculation.task.duration.threshold": "200ms",
-            "spark.locality.wait": "300ms",
-            "spark.firesteel.memory": BUDGET,
-        }
-        with Driver(two_hosts, executors=2, cores=1, conf=conf) as driver:
-            driver.resize(2)
-            # A cold executor would lose its first partitions to speculative copies.
-            for _ in range(2):
-                assert driver.fit(SMALL).model
-            yield driver
-            driver.assert_nothing_held()
+@pytest.fixture(scope="module")
+def driver(two_hosts):
+    conf = {
+        "spark.io.encryption.enabled": "true",
+        "spark.driver.maxResultSize": "1m",
+        "spark.rpc.message.maxSize": 1,
+        "spark.serializer": "org.apache.spark.serializer.KryoSerializer",
+        "spark.kryo.registrationRequired": "true",
+        "spark.speculation": "true",
+        "spark.speculation.quantile": 0.5,
+        "spark.speculation.multiplier": 1.5,
+        "spark.speculation.efficiency.enabled": "false",
+        "spark.speculation.task.duration.threshold": "200ms",
+        "spark.locality.wait": "300ms",
+        "spark.firesteel.memory": BUDGET,
+    }
+    with Driver(two_hosts, executors=2, cores=1, conf=conf) as driver:
+        driver.resize(2)
+        # A cold executor would lose its first partitions to speculative copies.
+        for _ in range(2):
+            assert driver.fit(SMALL).model
+        yield driver
+        driver.assert_nothing_held()
 
-    def test_an_encrypted_network_gets_ucx_only_by_name(self, driver, expected):
-        for exchange, used in [("auto", "driver"), ("ucx", "ucx")]:
-            fit = driver.fit(SMALL, exchange=exchange)
-            assert (fit.model, fit.facts["exchange"]) == (expected(SMALL), used)
 
-    def test_spilled_rows_are_encrypted_and_memory_stays_within_the_budget(self, driver, expected):
-        model = expected(FIVE_BUDGETS)
-        fit, is_readable = fit_that_spills(driver, FIVE_BUDGETS)
-        assert not is_readable
-        assert fit.model == model
-        assert all(BUDGET / 2 < int(peak) <= BUDGET for peak in driver.probe("peak").values())
+def test_an_encrypted_network_gets_ucx_only_by_name(driver, expected):
+    for exchange, used in [("auto", "driver"), ("ucx", "ucx")]:
+        fit = driver.fit(SMALL, exchange=exchange)
+        assert (fit.model, fit.facts["exchange"]) == (expected(SMALL), used)
 
-    @pytest.mark.parametrize("exchange", ["ucx", "driver"])
-    def test_plans_and_answers_beyond_sparks_limits_on_messages(self, driver, expected, exchange):
-        problem = Problem(rows=2_000, columns=200, k=1_000, iterations=1, seeding_steps=1)
-        model = expected(problem)
-        assert len(model["centres"]) > 1 << 20
-        assert driver.fit(problem, exchange=exchange, memory="1g").model == model
 
-    def test_a_speculative_load_counts_its_rows_once(self, driver, expected, new_gate):
-        gate = new_gate()
-        gate.open(driver.executors[0])
-        assert driver.fit(SMALL, gate).model == expected(SMALL)
-        partitions = [partition for _, partition in gate.arrivals]
-        assert len(partitions) > len(set(partitions))
+def test_spilled_rows_are_encrypted_and_memory_stays_within_the_budget(driver, expected):
+    model = expected(FIVE_BUDGETS)
+    fit, is_readable = fit_that_spills(driver, FIVE_BUDGETS)
+    assert not is_readable
+    assert fit.model == model
+    assert all(BUDGET / 2 < int(peak) <= BUDGET for peak in driver.probe("peak").values())
 
-    def test_a_speculative_copy_of_a_rank_does_not_end_it(self, driver, expected):
-        problem = dataclasses.replace(LONG_ITERATING, partitions=1)
-        model = expected(problem)
-        fit = driver.fit(problem, memory="1g")
-        assert (fit.model, fit.facts["recoveries"]) == (model, "0")
-        group = fit.group
 
-        def attempts_of_the_rank(spark):
-            spark._jsc.sc().listenerBus().waitUntilEmpty()
-            tracker = spark.sparkContext.statusTracker()
-            (stage,) = tracker.getJobInfo(max(tracker.getJobIdsForGroup(group))).stageIds
-            return spark._jsc.sc().statusStore().taskList(stage, 0, 10).size()
+@pytest.mark.parametrize("exchange", ["ucx", "driver"])
+def test_plans_and_answers_beyond_sparks_limits_on_messages(driver, expected, exchange):
+    problem = Problem(rows=2_000, columns=200, k=1_000, iterations=1, seeding_steps=1)
+    model = expected(problem)
+    assert len(model["centres"]) > 1 << 20
+    assert driver.fit(problem, exchange=exchange, memory="1g").model == model
 
-        assert driver.call(attempts_of_the_rank) == 2
+
+def test_a_speculative_load_counts_its_rows_once(driver, expected, new_gate):
+    gate = new_gate()
+    gate.open(driver.executors[0])
+    assert driver.fit(SMALL, gate).model == expected(SMALL)
+    partitions = [partition for _, partition in gate.arrivals]
+    assert len(partitions) > len(set(partitions))
+
+
+def test_a_speculative_copy_of_a_rank_does_not_end_it(driver, expected):
+    problem = dataclasses.replace(LONG_ITERATING, partitions=1)
+    model = expected(problem)
+    fit = driver.fit(problem, memory="1g")
+    assert (fit.model, fit.facts["recoveries"]) == (model, "0")
+    group = fit.group
+
+    def attempts_of_the_rank(spark):
+        spark._jsc.sc().listenerBus().waitUntilEmpty()
+        tracker = spark.sparkContext.statusTracker()
+        (stage,) = tracker.getJobInfo(max(tracker.getJobIdsForGroup(group))).stageIds
+        return spark._jsc.sc().statusStore().taskList(stage, 0, 10).size()
+
+    assert driver.call(attempts_of_the_rank) == 2
 
 
 def test_dynamic_allocation_keeps_holders_and_takes_them_afterwards(two_hosts, expected, new_gate):
