@@ -79,7 +79,12 @@ private[firesteel] final class Library private () {
   @native def linkAddress(link: Long): Array[Byte]
 
   /** Returns the name of the transport. */
-  @native def connectLink(link: Long, rank: Int, addresses: Array[Array[Byte]], cancel: Long): String
+  @native def connectLink(
+      link: Long,
+      rank: Int,
+      addresses: Array[Array[Byte]],
+      cancel: Long
+  ): String
   @native def finishLink(link: Long): Unit
 }
 

@@ -57,7 +57,12 @@ private[runtime] final class Holding private (val fit: FitRef, mailbox: Mailbox)
 
   def usage(plan: Long, worker: Long): Usage = {
     val library = Library.get
-    Usage(worker, library.effort(plan, worker), library.memoryUse().peak, library.spilledBytes(store))
+    Usage(
+      worker,
+      library.effort(plan, worker),
+      library.memoryUse().peak,
+      library.spilledBytes(store)
+    )
   }
 
   override def receive(message: Any, sender: Endpoint): Option[Any] = {

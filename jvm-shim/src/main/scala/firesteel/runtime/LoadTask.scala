@@ -38,7 +38,14 @@ private[runtime] final class LoadTask(fit: FitRef, format: RowFormat)
           batch.flush()
         } finally batch.close()
         val handle = holding.scope.own(library.finishPartition(builder))
-        Ticket(partition, holding.here, handle, reader.rows, reader.columns, library.summary(handle))
+        Ticket(
+          partition,
+          holding.here,
+          handle,
+          reader.rows,
+          reader.columns,
+          library.summary(handle)
+        )
     }
   }
 }

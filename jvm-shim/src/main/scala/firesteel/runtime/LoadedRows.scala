@@ -102,7 +102,10 @@ private[firesteel] final class LoadedRows private (
     tickets(ticket.partition) match {
       case Some(first) if !Arrays.equals(first.summary, ticket.summary) =>
         if (roster.isLost(first.holder)) throw new InputChanged(ticket.partition)
-        if (isRepeatable) Log.warn("The input differs when it is computed again, so its rows cannot move to idle executors")
+        if (isRepeatable)
+          Log.warn(
+            "The input differs when it is computed again, so its rows cannot move to idle executors"
+          )
         isRepeatable = false
         drop(ticket)
         false

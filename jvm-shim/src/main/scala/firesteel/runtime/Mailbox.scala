@@ -44,7 +44,12 @@ private[runtime] final class Mailbox private (val env: SparkEnv) {
     to.tell(encode((route, message)), self)
 
   /** The reply is `None` if the route has closed. */
-  def ask[T](to: Endpoint, route: String, message: Any, timeout: FiniteDuration): Future[Option[T]] =
+  def ask[T](
+      to: Endpoint,
+      route: String,
+      message: Any,
+      timeout: FiniteDuration
+  ): Future[Option[T]] =
     to.ask(encode((route, message)), self, timeout).map(decode[Option[T]])(SameThread)
 
   def askAndWait[T](to: Endpoint, route: String, message: Any, timeout: FiniteDuration): Option[T] =

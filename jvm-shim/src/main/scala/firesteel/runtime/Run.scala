@@ -16,7 +16,8 @@ private[runtime] final class Run(val rows: LoadedRows, algorithm: Algorithm, fir
   /** The most recent plan that the driver has, and so where the run resumes. */
   var plan: Long = scope.own(firstPlan)
 
-  private var mayUseUcx = settings.exchange.contains("ucx") || !Settings.isNetworkEncrypted(Mailbox.get.env.conf)
+  private var mayUseUcx =
+    settings.exchange.contains("ucx") || !Settings.isNetworkEncrypted(Mailbox.get.env.conf)
   private var nextGang = Deadline.now
   private var backOff = settings.slotWait
   private var waitingSince: Option[Deadline] = None

@@ -171,6 +171,8 @@ private[firesteel] object Settings {
     val names = Keys.map(_.name)
     conf.keys.toList
       .filter(name => distance(name.take(Prefix.length), Prefix) <= 2 && !names.contains(name))
-      .map(name => s"Ignoring $name: no such setting. Did you mean ${names.minBy(distance(name, _))}?")
+      .map(name =>
+        s"Ignoring $name: no such setting. Did you mean ${names.minBy(distance(name, _))}?"
+      )
   }
 }

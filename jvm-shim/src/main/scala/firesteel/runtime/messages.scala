@@ -24,7 +24,12 @@ private[runtime] final case class Ticket(
 )
 
 /** What a worker has cost so far. */
-private[runtime] final case class Usage(worker: Long, effort: Effort, peakBytes: Long, spilled: Long)
+private[runtime] final case class Usage(
+    worker: Long,
+    effort: Effort,
+    peakBytes: Long,
+    spilled: Long
+)
 
 /** Everything that the driver's thread of a fit waits for. */
 private[runtime] sealed trait Event
@@ -47,7 +52,8 @@ private[runtime] object Report {
   // From tasks that load or answer.
   final case class Loaded(ticket: Ticket, answer: Option[Report]) extends Report
   final case class BadRow(partition: Int, error: BadRowException) extends Report
-  final case class Answered(holder: Holder, partitions: Vector[Int], answer: Parcel, usage: Usage) extends Report
+  final case class Answered(holder: Holder, partitions: Vector[Int], answer: Parcel, usage: Usage)
+      extends Report
   case object Misplaced extends Report
 
   // From the tasks of a gang, in this order.

@@ -59,7 +59,8 @@ class LoadingSuite extends SparkSuite {
     val sizes = LoadedRows.using(source, Settings(spark)) { loaded =>
       for (centres <- List(Array(0.0, 99.0), Array(0.0, 21.0, 99.0))) yield {
         val start = centres.map(Array(_))
-        val plan = library.trainKMeans(start.length, 0, 0, false, 1, true, 1, start, loaded.summaries)
+        val plan =
+          library.trainKMeans(start.length, 0, 0, false, 1, true, 1, start, loaded.summaries)
         loaded.run(algorithm, plan)(library.sizes(_).toList)
       }
     }

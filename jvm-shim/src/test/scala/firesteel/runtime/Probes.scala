@@ -53,7 +53,8 @@ object Probes {
     val arrival = s"arrived-${executor()}-${task.partitionId()}-${task.taskAttemptId()}"
     Files.createFile(Paths.get(directory, arrival))
     val deadline = 5.minutes.fromNow
-    def isOpen = Seq("open", s"open-${executor()}").exists(n => Files.exists(Paths.get(directory, n)))
+    def isOpen =
+      Seq("open", s"open-${executor()}").exists(n => Files.exists(Paths.get(directory, n)))
     while (!isOpen && !task.isInterrupted() && deadline.hasTimeLeft()) Thread.sleep(10)
     arrival
   }

@@ -23,7 +23,8 @@ object CoreBridge {
     def tell(message: Array[Byte], sender: Endpoint): Unit = ref.send((message, sender.ref))
 
     def ask(message: Array[Byte], sender: Endpoint, timeout: FiniteDuration): Future[Array[Byte]] =
-      ref.ask[Array[Byte]]((message, sender.ref), new RpcTimeout(timeout, "spark.firesteel.timeout"))
+      ref
+        .ask[Array[Byte]]((message, sender.ref), new RpcTimeout(timeout, "spark.firesteel.timeout"))
   }
 
   /** Answers messages on a thread of its own, one at a time, until `env` stops. */
@@ -93,7 +94,8 @@ object CoreBridge {
       case backend: CoarseGrainedSchedulerBackend =>
         // A cut-off executor never learns that it was killed, so the scheduler is told as well.
         try context.killAndReplaceExecutor(executor)
-        finally backend.driverEndpoint.send(RemoveExecutor(executor, new ExecutorLossReason(reason)))
+        finally
+          backend.driverEndpoint.send(RemoveExecutor(executor, new ExecutorLossReason(reason)))
       case _ =>
     }
 }
