@@ -220,7 +220,7 @@
               <include>src/**/*.scala</include>
             </includes>
             <scalafmt>
-              <version>3.8.3</version>
+              <version>3.8.1</version>
               <file>${root}/.scalafmt.conf</file>
             </scalafmt>
           </scala>

@@ -36,7 +36,9 @@ def test_what_depends_on_spark_and_scala_on_spark_4():
 
 def soak(build, *arguments, **options):
     answers = str(ROOT / ".cache/stock-answers")
-    run(build, *arguments, timeout=4 * 3600, STOCK_ANSWERS=answers, SUITE_JAVA_OPTIONS="", **options)
+    run(
+        build, *arguments, timeout=4 * 3600, STOCK_ANSWERS=answers, SUITE_JAVA_OPTIONS="", **options
+    )
 
 
 @pytest.mark.soak

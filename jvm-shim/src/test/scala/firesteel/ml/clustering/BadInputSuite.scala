@@ -67,7 +67,8 @@ class BadInputSuite extends SparkSuite {
   test("a zero vector with cosine, as the same kind of exception as stock's") {
     val message = "Cosine distance is not defined for zero-length vectors."
     for (rows <- around(Some(Vectors.dense(0, -0.0)))) {
-      val cause = assertBadRow(onPixels.setDistanceMeasure("cosine"), rows, "pixels", message).getCause
+      val cause =
+        assertBadRow(onPixels.setDistanceMeasure("cosine"), rows, "pixels", message).getCause
       assert(cause.isInstanceOf[AssertionError])
       assertMentions(cause, message)
     }

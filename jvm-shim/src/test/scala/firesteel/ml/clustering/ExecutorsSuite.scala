@@ -8,6 +8,7 @@ import firesteel.ml.SparkSuite
 /** The contract's cases that need executor processes: run it on a `local-cluster` master. */
 @DoNotDiscover
 class ExecutorsSuite extends SparkSuite {
+
   /** The driver is among them. */
   private def executors =
     spark.sparkContext.statusTracker.getExecutorInfos.map(info => (info.host, info.port)).toSet
@@ -35,7 +36,9 @@ class ExecutorsSuite extends SparkSuite {
     spark.range(1).count()
     val before = executors
     for (bad <- Seq(Seq(null), onALine(Double.NaN), blobs(1, 1))) {
-      assertThrows[SparkException](new KMeans().fit(vectors(onALine(1), onALine(2) ++ bad, onALine(3))))
+      assertThrows[SparkException](
+        new KMeans().fit(vectors(onALine(1), onALine(2) ++ bad, onALine(3)))
+      )
     }
     assertThrows[IllegalArgumentException](new KMeans().fit(vectors(Seq(), Seq(), Seq())))
     assert(new KMeans().fit(fiveRows).summary.clusterSizes.sum == 5)

@@ -47,7 +47,8 @@ class ModelSuite extends SparkSuite {
     assert(summary.cluster.columns.toSeq == Seq("label"))
     assert(summary.predictions.count() == 90)
     assert(summary.clusterSizes.toSeq == Seq.fill(5)(18L))
-    val cost = points.map(point => Vectors.sqdist(point, model.clusterCenters(model.predict(point))))
+    val cost =
+      points.map(point => Vectors.sqdist(point, model.clusterCenters(model.predict(point))))
     assert((summary.trainingCost / cost.sum - 1).abs < 1e-9)
   }
 
@@ -84,7 +85,8 @@ class ModelSuite extends SparkSuite {
       vectors(dense.map(row => if (row(0) > 0) row.toSparse else row))
     )
     val expected = Fitted(fitLikeStock(estimator, vectors(dense)))
-    for (form <- forms) assert(Fitted(fitLikeStock(estimator, form)).differenceFrom(expected).isEmpty)
+    for (form <- forms)
+      assert(Fitted(fitLikeStock(estimator, form)).differenceFrom(expected).isEmpty)
   }
 
   test("a centre is the weighted mean, and sizes ignore weights") {
@@ -109,7 +111,9 @@ class ModelSuite extends SparkSuite {
       val ones = make.setWeightCol("weight").fit(weighted(points.map(_ -> 1.0)))
       assert(Fitted(ones).differenceFrom(Fitted(make.fit(vectors(points)))).isEmpty)
 
-      val doubled = weighted(points.zipWithIndex.map { case (row, i) => (row, if (i < 9) 2.0 else 1.0) })
+      val doubled = weighted(points.zipWithIndex.map { case (row, i) =>
+        (row, if (i < 9) 2.0 else 1.0)
+      })
       val repeated = make.fit(vectors(points ++ points.take(9)))
       assert(sortedCenters(make.setWeightCol("weight").fit(doubled)) == sortedCenters(repeated))
     }

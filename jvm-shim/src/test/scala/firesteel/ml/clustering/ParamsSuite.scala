@@ -8,9 +8,13 @@ import firesteel.ml.{Fitted, SparkSuite}
 class ParamsSuite extends SparkSuite {
   private lazy val rows = vectors(blobs(60, 4))
 
-  private def byName(params: Params) = params.extractParamMap().toSeq.map { pair =>
-    pair.param.name -> pair.value
-  }.toMap
+  private def byName(params: Params) = params
+    .extractParamMap()
+    .toSeq
+    .map { pair =>
+      pair.param.name -> pair.value
+    }
+    .toMap
 
   private def customise(estimator: StockKMeans) = estimator
     .setK(7)
@@ -60,8 +64,9 @@ class ParamsSuite extends SparkSuite {
   test("fit takes param pairs, a param map and several maps") {
     val estimator = new KMeans()
     val expected = Fitted(fitLikeStock(new KMeans().setK(4), rows))
-    val models = estimator.fit(rows, estimator.k -> 4) +: estimator.fit(rows, ParamMap(estimator.k -> 4)) +:
-      estimator.fit(rows, Seq(3, 4).map(k => ParamMap(estimator.k -> k)))
+    val models =
+      estimator.fit(rows, estimator.k -> 4) +: estimator.fit(rows, ParamMap(estimator.k -> 4)) +:
+        estimator.fit(rows, Seq(3, 4).map(k => ParamMap(estimator.k -> k)))
     assert(models.map(Fitted(_).differenceFrom(expected).isEmpty) == Seq(true, true, false, true))
     assert(estimator.getK == 2)
   }

@@ -49,7 +49,10 @@ class PipelineSuite extends SparkSuite {
       val loaded = CrossValidator.load(s"$directory/validator")
       assert(loaded.getEstimator.isInstanceOf[KMeans])
       val ours = loaded.setParallelism(2).fit(rows)
-      assertClose(ours.avgMetrics, validator(new StockKMeans().setSolver("row")).fit(rows).avgMetrics)
+      assertClose(
+        ours.avgMetrics,
+        validator(new StockKMeans().setSolver("row")).fit(rows).avgMetrics
+      )
       assert(ours.bestModel.asInstanceOf[KMeansModel].getK == 3)
     }
   }

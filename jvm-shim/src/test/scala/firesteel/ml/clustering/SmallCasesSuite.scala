@@ -79,14 +79,16 @@ class SmallCasesSuite extends SparkSuite {
   test("magnitudes from 1e-30 to 1e30, in different columns") {
     val units = Array(1e-30, 1.0, 1e30)
     // The last column gives cosine a second large one, and so directions to tell apart.
-    val rows = blobs(80, 4).map(row => Vectors.dense(Array.tabulate(3)(i => row(i) * units(i)) :+ 1e32))
+    val rows =
+      blobs(80, 4).map(row => Vectors.dense(Array.tabulate(3)(i => row(i) * units(i)) :+ 1e32))
     for (measure <- Seq("euclidean", "cosine")) {
       fitLikeStock(new KMeans().setK(4).setDistanceMeasure(measure), vectors(rows))
     }
   }
 
   test("magnitudes from 1e-30 to 1e30 in one column, and the small centres stay accurate") {
-    val rows = vectors(onALine((-30 to 30 by 10).flatMap(e => Seq(1, 1.5).map(_ * math.pow(10, e))): _*))
+    val rows =
+      vectors(onALine((-30 to 30 by 10).flatMap(e => Seq(1, 1.5).map(_ * math.pow(10, e))): _*))
     val estimator = new KMeans().setK(14).setInitMode("random").setTol(0)
     assert(fitLikeStock(estimator, rows).summary.clusterSizes.toSeq == Seq.fill(14)(1L))
     for (mode <- modes) fitLikeStock(new KMeans().setK(7).setInitSteps(5).setInitMode(mode), rows)

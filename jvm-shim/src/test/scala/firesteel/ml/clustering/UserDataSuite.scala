@@ -18,7 +18,8 @@ class UserDataSuite extends SparkSuite {
   private def counted(values: Seq[Vector]): (DataFrame, () => Long) = {
     val counter = spark.sparkContext.longAccumulator
     val count = udf { (row: Vector) => counter.add(1); row }
-    val rows = vectors(values.take(20), values.drop(20)).select(count(col("features")).as("features"))
+    val rows =
+      vectors(values.take(20), values.drop(20)).select(count(col("features")).as("features"))
     (rows, () => counter.sum)
   }
 

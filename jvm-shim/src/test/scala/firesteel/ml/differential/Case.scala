@@ -18,7 +18,8 @@ final class Case(val number: Int) {
 
   private def oneOf[T](choices: T*): T = choices(random.nextInt(choices.size))
   private def chance(probability: Double) = random.nextDouble() < probability
-  private def logUniform(low: Double, high: Double) = low * math.pow(high / low, random.nextDouble())
+  private def logUniform(low: Double, high: Double) =
+    low * math.pow(high / low, random.nextDouble())
   private def size(low: Int, usual: Int, rare: Int) =
     (if (chance(0.04)) logUniform(usual, rare) else logUniform(low, usual + 1)).toInt
   private def normal() =
@@ -74,7 +75,8 @@ final class Case(val number: Int) {
       kept
     }
     val means = Seq.fill(size(1, 12, 40))(Array.fill(columns)(4 * normal()))
-    val units = Array.fill(columns)(if (scale == "per column") logUniform(1e-30, 1e30) else magnitude)
+    val units =
+      Array.fill(columns)(if (scale == "per column") logUniform(1e-30, 1e30) else magnitude)
     val offset = if (scale == "offset") logUniform(10, 1e12).round.toDouble else 0.0
     def draw() = {
       val row = shape match {

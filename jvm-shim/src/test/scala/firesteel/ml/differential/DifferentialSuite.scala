@@ -53,7 +53,9 @@ class DifferentialSuite extends SparkSuite {
 
     val unexplained = verdicts.count(_.isInstanceOf[Unexplained])
     val rounding = verdicts.count(_.isInstanceOf[Rounding])
-    info(s"${verdicts.count(_ == Agreed)} agree, rounding parts $rounding, $unexplained unexplained")
+    info(
+      s"${verdicts.count(_ == Agreed)} agree, rounding parts $rounding, $unexplained unexplained"
+    )
     assert(unexplained == 0)
   }
 }
@@ -71,6 +73,7 @@ private object DifferentialSuite {
   def difference(a: Try[Fitted], b: Try[Fitted]): Option[String] = (a, b) match {
     case (Success(a), Success(b)) => a.differenceFrom(b)
     case (Failure(a), Failure(b)) if lacksDirection(a) && lacksDirection(b) => None
-    case _ => Some(Seq(a, b).map(_.fold(_.toString.take(300), _ => "a model")).mkString(" against "))
+    case _ =>
+      Some(Seq(a, b).map(_.fold(_.toString.take(300), _ => "a model")).mkString(" against "))
   }
 }

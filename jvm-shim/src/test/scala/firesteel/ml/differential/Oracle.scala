@@ -20,9 +20,12 @@ object Oracle {
     if (Files.exists(file)) SerializationUtils.deserialize[Try[Fitted]](Files.readAllBytes(file))
     else {
       val answer = ask(input)
-      val part = Files.createTempFile(Files.createDirectories(file.getParent), "answer", ".part")
-      Files.write(part, SerializationUtils.serialize(answer.asInstanceOf[java.io.Serializable]))
-      Files.move(part, file, StandardCopyOption.ATOMIC_MOVE)
+      // A failure may be this run's own, such as an interrupt.
+      if (answer.isSuccess) {
+        val part = Files.createTempFile(Files.createDirectories(file.getParent), "answer", ".part")
+        Files.write(part, SerializationUtils.serialize(answer.asInstanceOf[java.io.Serializable]))
+        Files.move(part, file, StandardCopyOption.ATOMIC_MOVE)
+      }
       answer
     }
   }

@@ -10,7 +10,8 @@ final class TinyJobsContext(conf: SparkConf) extends SparkContext(conf) {
   import TinyJobsContext.unscheduled
 
   /** Cleaning parses a class file for every lambda, and only the shell's closures need it. */
-  override private[spark] def clean[F <: AnyRef](closure: F, checkSerializable: Boolean): F = closure
+  override private[spark] def clean[F <: AnyRef](closure: F, checkSerializable: Boolean): F =
+    closure
 
   override def runJob[T, U: ClassTag](
       rdd: RDD[T],
@@ -33,8 +34,9 @@ final class TinyJobsContext(conf: SparkConf) extends SparkContext(conf) {
       for (source <- shuffle.rdd.partitions.indices) {
         val combined = mutable.Map.empty[Any, Any]
         for (pair <- compute(shuffle.rdd.asInstanceOf[RDD[Product2[Any, Any]]], source)) {
-          combined(pair._1) =
-            combined.get(pair._1).fold(aggregator.createCombiner(pair._2))(aggregator.mergeValue(_, pair._2))
+          combined(pair._1) = combined
+            .get(pair._1)
+            .fold(aggregator.createCombiner(pair._2))(aggregator.mergeValue(_, pair._2))
         }
         for ((key, part) <- combined if shuffle.partitioner.getPartition(key) == partition) {
           merged(key) = merged.get(key).fold(part)(aggregator.mergeCombiners(_, part))

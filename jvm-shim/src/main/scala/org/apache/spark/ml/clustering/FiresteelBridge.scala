@@ -21,7 +21,12 @@ object FiresteelBridge {
       numIter: Int
   ): KMeansModel = {
     val trained =
-      new RddKMeansModel(centers.map(RddVectors.fromML), estimator.getDistanceMeasure, cost, numIter)
+      new RddKMeansModel(
+        centers.map(RddVectors.fromML),
+        estimator.getDistanceMeasure,
+        cost,
+        numIter
+      )
     new KMeansModel(estimator.uid, trained).setParent(estimator)
   }
 

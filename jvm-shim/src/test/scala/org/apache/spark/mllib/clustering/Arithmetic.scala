@@ -12,7 +12,11 @@ private trait Arithmetic {
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
 
   /** The end of k-means||: from weighted candidates to k centres. */
-  def reduce(candidates: Array[VectorWithNorm], weights: Array[Double], k: Int): Array[VectorWithNorm]
+  def reduce(
+      candidates: Array[VectorWithNorm],
+      weights: Array[Double],
+      k: Int
+  ): Array[VectorWithNorm]
   def total(partitions: Seq[Seq[Double]]): Double
   def mean(partitions: Seq[Seq[VectorWithNorm]]): VectorWithNorm
   def isConverged(old: VectorWithNorm, next: VectorWithNorm, tol: Double): Boolean
@@ -28,7 +32,11 @@ private final class StockArithmetic(measure: DistanceMeasure) extends Arithmetic
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) =
     measure.findClosest(centers, _)
 
-  def reduce(candidates: Array[VectorWithNorm], weights: Array[Double], k: Int): Array[VectorWithNorm] =
+  def reduce(
+      candidates: Array[VectorWithNorm],
+      weights: Array[Double],
+      k: Int
+  ): Array[VectorWithNorm] =
     LocalKMeans.kMeansPlusPlus(0, candidates, weights, k, 30)
 
   def total(partitions: Seq[Seq[Double]]): Double = partitions.map(_.sum).sum
@@ -67,7 +75,11 @@ private final class ExactArithmetic(measure: DistanceMeasure) extends Arithmetic
     search(centers)
 
   /** As `LocalKMeans`, but without its shortcut and without the fused multiply-add of its BLAS. */
-  def reduce(candidates: Array[VectorWithNorm], weights: Array[Double], k: Int): Array[VectorWithNorm] = {
+  def reduce(
+      candidates: Array[VectorWithNorm],
+      weights: Array[Double],
+      k: Int
+  ): Array[VectorWithNorm] = {
     val euclidean = new ExactArithmetic(new EuclideanDistanceMeasure)
     val random = new java.util.Random(0)
     def pick(shares: Array[Double]) = {

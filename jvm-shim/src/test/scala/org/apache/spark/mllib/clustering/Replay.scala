@@ -26,7 +26,8 @@ final class Replay private (input: Case, arithmetic: Arithmetic) {
   private def sample(count: Int): Seq[Vector] = {
     val starts = partitions.scanLeft(0)(_ + _.size)
     val numbers = starts.zip(starts.tail).map { case (from, until) => from until until }
-    val drawn = TinyJobsContext.onThisThread(SparkSuite.partitioned(numbers).takeSample(false, count, seed))
+    val drawn =
+      TinyJobsContext.onThisThread(SparkSuite.partitioned(numbers).takeSample(false, count, seed))
     drawn.toSeq.map(points(_).vector)
   }
 
@@ -34,18 +35,20 @@ final class Replay private (input: Case, arithmetic: Arithmetic) {
 
   private def candidates(): Array[VectorWithNorm] = {
     var costs = partitions.map(_.map(_ => Double.PositiveInfinity))
-    val rounds = (0 until getInitSteps).scanLeft(sample(1).map(_.toDense: Vector)) { (latest, step) =>
-      val nearest = arithmetic.seedingSearch(withNorms(latest))
-      costs = partitions.zip(costs).map { case (rows, old) =>
-        rows.zip(old).map { case (row, cost) => math.min(nearest(row)._2, cost) }
-      }
-      val total = arithmetic.total(costs)
-      partitions.indices.flatMap { index =>
-        val random = new XORShiftRandom(seed ^ (step << 16) ^ index)
-        partitions(index).zip(costs(index)).collect {
-          case (row, cost) if random.nextDouble() < 2.0 * cost * getK / total => row.vector.toDense
+    val rounds = (0 until getInitSteps).scanLeft(sample(1).map(_.toDense: Vector)) {
+      (latest, step) =>
+        val nearest = arithmetic.seedingSearch(withNorms(latest))
+        costs = partitions.zip(costs).map { case (rows, old) =>
+          rows.zip(old).map { case (row, cost) => math.min(nearest(row)._2, cost) }
         }
-      }
+        val total = arithmetic.total(costs)
+        partitions.indices.flatMap { index =>
+          val random = new XORShiftRandom(seed ^ (step << 16) ^ index)
+          partitions(index).zip(costs(index)).collect {
+            case (row, cost) if random.nextDouble() < 2.0 * cost * getK / total =>
+              row.vector.toDense
+          }
+        }
     }
     withNorms(rounds.flatten.distinct)
   }
@@ -70,7 +73,9 @@ final class Replay private (input: Case, arithmetic: Arithmetic) {
     while (iterations < getMaxIter && !converged) {
       val nearest = arithmetic.search(centers)
       val labelled = partitions.map(_.map(point => (point, nearest(point))))
-      cost = arithmetic.total(labelled.map(_.map { case (point, (_, cost)) => cost * point.weight }))
+      cost = arithmetic.total(labelled.map(_.map { case (point, (_, cost)) =>
+        cost * point.weight
+      }))
       val clusters = labelled.map(_.groupBy { case (_, (label, _)) => label })
       val moved = centers.indices.map { label =>
         val members = clusters.flatMap(_.get(label)).map(_.map(_._1))
@@ -83,12 +88,18 @@ final class Replay private (input: Case, arithmetic: Arithmetic) {
       iterations += 1
     }
     val vectors = centers.map(_.vector).toVector
-    Fitted(vectors.map(_.toArray), cost, iterations, count(arithmetic.search(withNorms(vectors)), getK))
+    Fitted(
+      vectors.map(_.toArray),
+      cost,
+      iterations,
+      count(arithmetic.search(withNorms(vectors)), getK)
+    )
   }
 }
 
 object Replay {
-  def roundingAsStock(input: Case): Fitted = new Replay(input, new StockArithmetic(measure(input))).run()
+  def roundingAsStock(input: Case): Fitted =
+    new Replay(input, new StockArithmetic(measure(input))).run()
 
   def roundingAsFiresteel(input: Case): Fitted =
     new Replay(input, new ExactArithmetic(measure(input))).run()

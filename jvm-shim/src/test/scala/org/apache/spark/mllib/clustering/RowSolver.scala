@@ -21,6 +21,11 @@ object RowSolver {
       .runWithWeight(SparkSuite.partitioned(rows), handlePersistence = false, None)
     val sizes = new Array[Long](getK)
     for ((row, _) <- rows.flatten) sizes(model.predict(row)) += 1
-    Fitted(model.clusterCenters.map(_.toArray).toVector, model.trainingCost, model.numIter, sizes.toVector)
+    Fitted(
+      model.clusterCenters.map(_.toArray).toVector,
+      model.trainingCost,
+      model.numIter,
+      sizes.toVector
+    )
   }
 }
