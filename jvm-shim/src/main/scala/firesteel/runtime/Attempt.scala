@@ -19,7 +19,7 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
   private var addresses: Option[Array[Array[Byte]]] = None
   private var cancelFlag: Option[Long] = None
 
-  // Loading a plan is slow and talks to the driver, so it must not hold the lock that `close` needs.
+  // Loading a plan is slow and talks to the driver, so it must not hold up `close`.
   private val planLock = new Object
   private var plan: Option[Long] = None
 

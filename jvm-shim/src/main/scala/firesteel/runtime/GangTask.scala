@@ -50,7 +50,7 @@ private[runtime] final class GangTask(fit: FitRef, gang: Gang)
           if (!attempt.isOver) holding.report(attempt, Report.Failed(holding.here, error))
           if (!NonFatal(error)) throw error
       }
-      // The link stays open meanwhile, so that its closing cannot reach the driver before the cause.
+      // Closing the link now would make peers fail, and their news could overtake the cause.
       attempt.awaitEnd()
     } finally link.foreach(_.close())
   }

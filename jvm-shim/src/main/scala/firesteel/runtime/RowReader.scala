@@ -90,7 +90,7 @@ private[runtime] final class RowReader(format: RowFormat, batch: RowBatch) {
   }
 }
 
-/** The struct of Spark's `VectorUDT`, which is part of its Parquet format and so does not change. */
+/** The struct of Spark's `VectorUDT`, which is fixed: it is part of the Parquet format. */
 private object RowReader {
   private final val VectorFields = 4
   private final val KindField = 0

@@ -79,7 +79,8 @@ private[runtime] final class Run(val rows: LoadedRows, algorithm: Algorithm, fir
     if (waitingSince.isEmpty || GangExchange.isAnyRunning) waitingSince = Some(Deadline.now)
     if (waitingSince.exists(since => (since + settings.timeout).isOverdue())) {
       throw new SparkException(
-        s"${busy.getMessage} for ${settings.timeout.toCoarsest}, and spark.firesteel.exchange is ucx"
+        s"${busy.getMessage} for ${settings.timeout.toCoarsest}, " +
+          "and spark.firesteel.exchange is ucx"
       )
     }
   }
