@@ -2,6 +2,7 @@
 
 import os
 import select
+import socket
 import subprocess
 import time
 from pathlib import Path
@@ -59,6 +60,15 @@ class Rank:
     def cpu_seconds(self):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def listening_address(self):
+        """The host and port of the rank's one listening socket."""
+        process = Path(f"/proc/{self.process.pid}")
+        sockets = {str(descriptor.readlink()) for descriptor in (process / "fd").iterdir()}
+        rows = [line.split() for line in (process / "net/tcp").read_text().splitlines()[1:]]
+        [local] = [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
+        host, port = local.split(":")
+        return socket.inet_ntoa(bytes.fromhex(host)[::-1]), int(port, 16)
 
     def close(self):
         with self.process:

@@ -57,6 +57,13 @@ def test_sparks_address_may_be_ipv6(ranks, network):
         work_and_finish(connect(group))
 
 
+def test_a_firewall_need_open_only_the_ports_that_the_user_chooses(ranks, network):
+    confined = {"UCX_TCP_PORT_RANGE": "40000-40001"}
+    first, second = open_on(ranks, network.hosts[:2], environment=confined)
+    assert {rank.listening_address()[1] for rank in (first, second)} <= {40000, 40001}
+    work_and_finish(connect([first, second]))
+
+
 def test_a_link_that_drops_packets_is_found_within_the_timeout(ranks, network):
     group = connect(open_on(ranks, network.hosts, timeout=2))
     tell(group, "loop", 1 << 20)

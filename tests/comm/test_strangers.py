@@ -3,23 +3,12 @@
 import contextlib
 import random
 import socket
-from pathlib import Path
 
 import pytest
 
 from comm.ranks import run, work_and_finish
 
 SESSION = slice(8, 28)
-
-
-def listening_port(rank):
-    process = Path(f"/proc/{rank.process.pid}")
-    sockets = {str(descriptor.readlink()) for descriptor in (process / "fd").iterdir()}
-    rows = [line.split() for line in (process / "net/tcp").read_text().splitlines()[1:]]
-    [local] = [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets]
-    host, port = local.split(":")
-    assert host == "0100007F", "a rank listens on Spark's interface alone"
-    return int(port, 16)
 
 
 def in_session_of(rank, address):
@@ -33,7 +22,8 @@ def in_session_of(rank, address):
 
 def test_noise_on_the_port_does_no_harm(ranks):
     group = ranks.group(2, transports="tcp")
-    place = ("127.0.0.1", listening_port(group[0]))
+    place = group[0].listening_address()
+    assert place[0] == "127.0.0.1"
     noise = random.Random(1)
     messages = [b"", b"GET / HTTP/1.1\r\n\r\n", *(noise.randbytes(4**n) for n in range(9))]
     with socket.create_connection(place) as idle:
