@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import socket
 import subprocess
 import time
@@ -60,6 +61,17 @@ class Rank:
     def cpu_seconds(self):
         fields = Path(f"/proc/{self.process.pid}/stat").read_text().rsplit(")", 1)[1].split()
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def freeze_in_mid_work(self):
+        """Stops the rank, if it can outside a system call: it may be half through a message."""
+        for _ in range(50):
+            self.process.send_signal(signal.SIGSTOP)
+            time.sleep(0.002)
+            if Path(f"/proc/{self.process.pid}/syscall").read_text().startswith("-1"):
+                return
+            self.process.send_signal(signal.SIGCONT)
+            time.sleep(0.001)
+        self.process.send_signal(signal.SIGSTOP)
 
     def listening_address(self):
         """The host and port of the rank's one listening socket."""

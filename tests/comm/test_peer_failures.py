@@ -42,8 +42,9 @@ def test_a_frozen_rank_is_found_within_the_timeout_and_fails_when_it_wakes(ranks
     tell(group, "loop", 1 << 22)
     time.sleep(0.2)
     frozen = group.pop(1)
-    frozen.process.send_signal(signal.SIGSTOP)
-    assert all(error.startswith("rank 1 stopped answering") for error in errors_within(5, group))
+    frozen.freeze_in_mid_work()
+    errors = errors_within(5, group)
+    assert all(error.startswith("rank 1 stopped answering") for error in errors), errors
     frozen.process.send_signal(signal.SIGCONT)
     errors_within(10, [frozen])
 

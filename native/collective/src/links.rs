@@ -11,6 +11,7 @@ use firesteel_rounds::Cancel;
 
 use crate::algorithms::Topology;
 use crate::partner::{Heard, Partner};
+use crate::process::Process;
 use crate::ucx::{Buffer, Worker};
 use crate::wire::{Channel, HEADER_BYTES, Header, Notice, SENDER_BITS, Session};
 use crate::{Error, Fault};
@@ -116,7 +117,20 @@ impl Links {
             return Err(Error::Cancelled);
         }
         self.swap_notices()?;
-        self.partners.iter().try_for_each(|partner| partner.check(self.timeout))
+        let health = self.partners.iter().try_for_each(|partner| partner.check(self.timeout));
+        health.map_err(|error| self.first_cause(error))
+    }
+
+    /// All senders of a host share one queue to this rank, so one that is stopped halfway through
+    /// a message silences the others too.
+    fn first_cause(&self, error: Error) -> Error {
+        let stopped = self.partners.iter().find(|partner| partner.process == Process::Stopped);
+        match (error, stopped) {
+            (Error::Peer { fault: Fault::Silent, detail, .. }, Some(partner)) => {
+                Fault::Silent.of(partner.rank, detail)
+            }
+            (error, _) => error,
+        }
     }
 
     fn swap_notices(&mut self) -> Result<(), Error> {

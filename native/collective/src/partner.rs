@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
+use crate::process::Process;
 use crate::ucx::{Buffer, Endpoint, SHARED_MEMORY, Status};
 use crate::wire::{HEADER_BYTES, Header, Notice, Session};
-use crate::{Error, Fault, process};
+use crate::{Error, Fault};
 
 /// The last word from a partner.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +23,7 @@ pub(crate) struct Partner {
     /// What the connection runs on, once the partner has answered.
     pub(crate) lanes: Vec<String>,
     pid: u32,
-    is_zombie: bool,
+    pub(crate) process: Process,
     /// The number of the next piece of data, in both directions.
     pub(crate) sequence: u32,
     pub(crate) heard: Heard,
@@ -40,7 +41,7 @@ impl Partner {
             endpoint,
             lanes: Vec::new(),
             pid,
-            is_zombie: false,
+            process: Process::Running,
             sequence: 0,
             heard,
             silence,
@@ -51,8 +52,9 @@ impl Partner {
 
     /// Queues a notice for `flush`, in place of any that has not left yet, and takes a pulse.
     pub(crate) fn beat(&mut self, notice: Notice) {
-        let is_local = self.lanes.iter().any(|lane| lane == SHARED_MEMORY);
-        self.is_zombie = is_local && process::is_zombie(self.pid);
+        if self.lanes.iter().any(|lane| lane == SHARED_MEMORY) {
+            self.process = Process::of(self.pid);
+        }
         self.unsent = Some(notice);
     }
 
@@ -77,7 +79,7 @@ impl Partner {
     /// Fails if the connection is broken or has been silent for `timeout`.
     pub(crate) fn check(&self, timeout: Duration) -> Result<(), Error> {
         self.endpoint.check().map_err(|status| self.broken(status))?;
-        if self.is_zombie {
+        if self.process == Process::Zombie {
             return Err(Fault::Lost.of(self.rank, "its process has ended"));
         }
         if self.silence < timeout {

@@ -1,10 +1,24 @@
-//! Watching a partner on the same host.
+//! Watching a partner on the same host, for what shared memory cannot tell.
 
 use std::fs;
 
-/// Whether the process has ended but its parent has not reaped it, as in a container without an
-/// init process. Over shared memory, UCX takes such a partner for alive.
-pub(crate) fn is_zombie(pid: u32) -> bool {
-    fs::read_to_string(format!("/proc/{pid}/status"))
-        .is_ok_and(|status| status.contains("\nState:\tZ") && status.contains("\nThreads:\t1\n"))
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Process {
+    /// Or on another host, or gone, which UCX finds by itself.
+    Running,
+    /// By a signal or a debugger.
+    Stopped,
+    /// Ended but not reaped, as in a container without an init process. UCX takes it for alive.
+    Zombie,
+}
+
+impl Process {
+    pub(crate) fn of(pid: u32) -> Self {
+        let status = fs::read_to_string(format!("/proc/{pid}/status")).unwrap_or_default();
+        match status.split_once("\nState:\t").and_then(|(_, state)| state.chars().next()) {
+            Some('T' | 't') => Self::Stopped,
+            Some('Z') if status.contains("\nThreads:\t1\n") => Self::Zombie,
+            _ => Self::Running,
+        }
+    }
 }
