@@ -59,7 +59,10 @@ private[firesteel] final class Examination(context: SparkContext) {
     val silent = problem("it did not answer the doctor", "Look for the cause in its log.")
     inOrder.map { name =>
       val timed = if (members(name)) together.getOrElse(name, silent) else Findings()
-      Section(s"Executor $name on ${executors.hosts(name)}", alone.get(name).fold(silent)(_._1) ++ timed)
+      Section(
+        s"Executor $name on ${executors.hosts(name)}",
+        alone.get(name).fold(silent)(_._1) ++ timed
+      )
     }
   }
 }

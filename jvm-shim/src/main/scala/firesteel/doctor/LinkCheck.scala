@@ -19,7 +19,8 @@ import firesteel.runtime.Settings
  * that steer it, so the ranks need not hold task slots at the same time. Each step may be repeated.
  */
 private[doctor] object LinkCheck {
-  private val Trials = Seq(("8 KiB", 8 << 10, 200), ("256 KiB", 256 << 10, 20), ("8 MiB", 8 << 20, 3))
+  private val Trials =
+    Seq(("8 KiB", 8 << 10, 200), ("256 KiB", 256 << 10, 20), ("8 MiB", 8 << 20, 3))
   private val OrUseDriver = "Or set spark.firesteel.exchange to driver."
 
   private val owner = ExecutionContext.fromExecutor(Executors.newSingleThreadExecutor { work =>
@@ -64,7 +65,9 @@ private[doctor] object LinkCheck {
     val resources = items(DoctorLibrary.get.linkResources(link.handle))
     val warnings = items(DoctorLibrary.get.linkWarnings(link.handle))
     val (usedPorts, unusedPorts) =
-      items(DoctorLibrary.get.rdmaPorts()).partition(port => resources.exists(_.endsWith(s"/$port")))
+      items(DoctorLibrary.get.rdmaPorts()).partition(port =>
+        resources.exists(_.endsWith(s"/$port"))
+      )
     val isChosenByUser = settings.ucx.transports.nonEmpty || settings.ucx.devices.nonEmpty
     fact("transports", resources.mkString(", ")) ++
       Findings.all(warnings.map(warning => problem(warning, cure(warning)))) ++

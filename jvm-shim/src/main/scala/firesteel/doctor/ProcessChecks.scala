@@ -20,7 +20,8 @@ private[doctor] object ProcessChecks {
   def software(settings: Settings): (Findings, Boolean) = {
     val system = Seq("os.name", "os.version", "os.arch").map(sys.props).mkString(" ")
     val java = sys.props("java.version")
-    val versions = fact("versions", s"Firesteel $version, Spark $SPARK_VERSION, Java $java, $system")
+    val versions =
+      fact("versions", s"Firesteel $version, Spark $SPARK_VERSION, Java $java, $system")
     try {
       val available = DoctorLibrary.get.instructionSets()
       val lacking = settings.instructionSet.filterNot(available.split(", ").contains).map { name =>

@@ -6,23 +6,25 @@ import java.util.Locale
 
 import scala.annotation.tailrec
 
-/** Loads the native library that the jar carries.
-  *
-  * Each class loader unpacks a copy of its own into a new private directory. So processes share
-  * nothing, no file is ever stale, and the JVM's rule of one class loader per library file holds.
-  */
+/**
+ * Loads the native library that the jar carries.
+ *
+ * Each class loader unpacks a copy of its own into a new private directory. So processes share
+ * nothing, no file is ever stale, and the JVM's rule of one class loader per library file holds.
+ */
 private[firesteel] object NativeLoader {
   private val Library: String = "libfiresteel.so"
 
   private var loaded: Option[Path] = None
 
-  /** Loads the library once, and returns the directory of the bundled UCX if the jar has one.
-    *
-    * A failure is not remembered: a full disk may have room at the next fit.
-    *
-    * @throws NativeUnavailableException
-    *   with the reason
-    */
+  /**
+   * Loads the library once, and returns the directory of the bundled UCX if the jar has one.
+   *
+   * A failure is not remembered: a full disk may have room at the next fit.
+   *
+   * @throws NativeUnavailableException
+   *   with the reason
+   */
   def load(): Option[Path] = synchronized {
     if (loaded.isEmpty) loaded = Some(loadFromFirst(NativeBundle(platform), places, Nil))
     loaded.map(_.resolve("ucx")).filter(Files.isDirectory(_))

@@ -109,10 +109,11 @@ object Steps {
     link
   }
 
-  private def useOnOtherThread(): Any = Scope.using(open(ByteBuffer.allocateDirect(1 << 16))) { link =>
-    val use = new FutureTask[Array[Byte]](() => Library.get.linkAddress(link))
-    new Thread(use).start()
-    use.get
+  private def useOnOtherThread(): Any = Scope.using(open(ByteBuffer.allocateDirect(1 << 16))) {
+    link =>
+      val use = new FutureTask[Array[Byte]](() => Library.get.linkAddress(link))
+      new Thread(use).start()
+      use.get
   }
 
   private def exitInFlight(): Nothing = {
