@@ -32,6 +32,9 @@ private[firesteel] final case class Settings(
 private[firesteel] object Settings {
   private val Prefix = "spark.firesteel."
 
+  /** Users write huge times to mean "never", and those would overflow a deadline. */
+  private val Longest = 365.days
+
   /** The values that a key takes: in words, and as a parser. */
   final case class Values[T](allowed: String, parse: String => Option[T])
 
@@ -68,7 +71,7 @@ private[firesteel] object Settings {
   // A bare number is refused: Spark reads it as seconds for some keys, milliseconds for others.
   private val time = mapped(number("a time with its unit, such as 500ms", 1) { text =>
     require(text.last.isLetter)
-    JavaUtils.timeStringAsMs(text).min(365.days.toMillis)
+    JavaUtils.timeStringAsMs(text).min(Longest.toMillis)
   })(_.millis)
 
   private def key[T](name: String, default: String, values: Values[T])(doc: String): Key[T] =
@@ -145,7 +148,7 @@ private[firesteel] object Settings {
       exchange = Exchange(conf),
       memory = Memory(conf),
       instructionSet = InstructionSet(conf),
-      timeout = Timeout(conf).getOrElse(sparkTimeout.seconds.min(365.days)),
+      timeout = Timeout(conf).getOrElse(sparkTimeout.min(Longest.toSeconds).seconds),
       slotWait = SlotWait(conf),
       checkpointInterval = CheckpointInterval(conf),
       maxRetries = MaxRetries(conf),
