@@ -39,7 +39,7 @@ export FIRESTEEL_UCX := $(UCX)
 export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
 
 .PHONY: example dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak matrix sanitize
-.PHONY: smoke bench lint format clean
+.PHONY: smoke bench neon lint format clean
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
@@ -115,6 +115,13 @@ sanitize: $(TOOLS) $(UCX)
 	$(SANITIZED) build --target $(RUST_TARGET) --example rank
 	FIRESTEEL_RANK=target/sanitized/$(RUST_TARGET)/debug/examples/rank $(PYTHON) -m pytest \
 		$(addprefix tests/comm/test_,collectives.py peer_failures.py strangers.py)
+
+# The NEON kernel's tests, under qemu-user. A static binary needs no AArch64 system libraries.
+neon:
+	rustup target add aarch64-unknown-linux-musl
+	CARGO_TARGET_AARCH64_UNKNOWN_LINUX_MUSL_LINKER=rust-lld \
+		CARGO_TARGET_AARCH64_UNKNOWN_LINUX_MUSL_RUNNER=qemu-aarch64 \
+		cargo test --package firesteel-kmeans --target aarch64-unknown-linux-musl --lib --tests
 
 lint: $(TOOLS) $(CACHE)/spark-$(SPARK_3)
 	cargo fmt --all --check
