@@ -63,8 +63,8 @@ private[runtime] final class Rank(holding: Holding, attempt: Attempt, gang: Gang
       val start = Deadline.now
       checkpoint.foreach(Parcel.discard(_, attempt.scope))
       checkpoint = Some(save(plan))
-      report(Report.Checkpoint(checkpoint.get))
       val spent = Deadline.now - start
+      report(Report.Checkpoint(checkpoint.get))
       nextCheckpoint = holding.fit.settings.checkpointInterval.max(spent * 20).fromNow
     }
     if (progress.phase != phase || nextProgress.isOverdue()) {
