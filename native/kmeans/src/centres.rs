@@ -62,8 +62,8 @@ impl Centres {
         self.compressed.is_some()
     }
 
-    pub(crate) fn bytes(&self) -> u64 {
-        (self.values.len() * if self.is_sparse() { 12 } else { 8 } + 12 * self.len()) as u64
+    pub(crate) fn value_count(&self) -> u64 {
+        self.values.len() as u64
     }
 
     #[inline(always)]

@@ -10,7 +10,7 @@ use crate::simd::{Element, WIDE, Wide, WideSimd, with_simd};
 use crate::{Centres, Isa};
 
 /// MLlib trusts a sparse row's distance by norms up to this relative error.
-const BY_NORMS_PRECISION: f64 = 1e-6;
+pub(crate) const BY_NORMS_PRECISION: f64 = 1e-6;
 
 /// Below this cosine distance so many digits cancel that the order of the sum shows in the cost.
 const CANCELLING_COSINE: f64 = 1e-4;

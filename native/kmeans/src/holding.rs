@@ -107,7 +107,6 @@ impl Holding {
                 let open = place.block.open()?;
                 let (span_rows, kept) = (notes.span_rows, notes.room.is_some());
                 let run = |(index, note): (usize, &mut Option<T>)| -> Result<()> {
-                    check(cancel)?;
                     let range =
                         index * span_rows..place.block.row_count().min((index + 1) * span_rows);
                     let desk = &desks[rayon::current_thread_index().unwrap_or(0)];
@@ -116,7 +115,8 @@ impl Holding {
                         desk.get_or_insert_with(|| (blank(), Scratch::default()));
                     visit(&Span { rows: open.rows(), range, place }, note, answer, scratch);
                     note.take_if(|_| !kept);
-                    Ok(())
+                    // A search that is cancelled stops anywhere.
+                    check(cancel)
                 };
                 // A thread that waits for other spans may open further blocks, each a copy if spilled.
                 match open.was_spilled() {

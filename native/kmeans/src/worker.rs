@@ -8,12 +8,15 @@ use firesteel_rounds::{Answer, Cancel};
 use crate::error::Result;
 use crate::holding::Holding;
 use crate::lloyd::{Assignment, Finish, Lloyd, Sums};
+use crate::search::WIDEST_SCREENED;
 use crate::seeding::{NearestCandidates, Seeding};
 use crate::shape::Shape;
 use crate::{Centres, Isa};
 
 /// What a thread needs for searching, beside a few packed rows.
 const SCRATCH_BYTES: u64 = 1 << 20;
+/// Those rows: 80 as f32, and 16 sparse ones spread out as f64.
+const PACKED_BYTES_PER_COLUMN: u64 = 80 * 4 + 16 * 8;
 /// Threads get sums of their own while those take no more than this in all.
 const PRIVATE_SUMS_BYTES: u64 = 64 << 20;
 
@@ -126,26 +129,35 @@ impl Worker {
         let needed = self.working_bytes(shape, centres);
         if self.working_memory.as_ref().is_none_or(|reserved| reserved.bytes() < needed) {
             self.working_memory = None;
-            self.working_memory =
-                Some(self.holding.budget.require(needed, "the centers and their sums")?);
+            let require = || self.holding.budget.require(needed, "the centers and their sums");
+            self.working_memory = Some(require().or_else(|_| {
+                // The budget can spill rows to make room, but only we can give up our notes.
+                self.cache = Cache::default();
+                require()
+            })?);
         }
         Ok(())
     }
 
-    /// All that is neither rows nor notes on them. It covers the iterations from the first round
-    /// on, so that centres too large for the budget are refused at once.
+    /// All that is neither rows nor notes on them. It covers dense iterations from the first round
+    /// on, so that most fits too large for the budget are refused at once. How sparse the centres of
+    /// sparse rows will be is not known beforehand, so that part follows them as they grow.
     fn working_bytes(&self, shape: &Shape, centres: &Centres) -> u64 {
         let columns = shape.space.columns as u64;
         let cells = shape.k as u64 * columns;
-        let model =
-            if shape.sparse { 12 * (cells.min(shape.entries) + columns) } else { 8 * cells };
+        let values = if shape.sparse { cells.min(shape.entries / 16) } else { cells };
+        let values = values.max(centres.value_count());
         // Old centres, new ones and the layout for searching; the sums, and their copy that travels.
-        let tables = 3 * model.max(centres.bytes())
-            + (self.sum_copies(shape) as u64 + 1) * Sums::bytes(shape, self.entries);
+        let tables = 3 * values * if shape.sparse { 16 } else { 8 }
+            + (self.sum_copies(shape) as u64 + 1) * Sums::bytes(shape, values.min(self.entries));
+        let (index, packed_rows) = match shape.space.columns {
+            _ if shape.sparse => (8 * columns, 0),
+            ..=WIDEST_SCREENED => (0, PACKED_BYTES_PER_COLUMN * columns),
+            _ => (72 * columns, 0),
+        };
         let blocks = self.holding.blocks().iter().map(|placed| placed.block.bytes() as u64);
-        let packed_rows = if shape.sparse { 0 } else { 32 * 4 * columns };
         let per_thread = blocks.max().unwrap_or(0) + SCRATCH_BYTES + packed_rows;
-        tables + rayon::current_num_threads() as u64 * per_thread
+        tables + index + rayon::current_num_threads() as u64 * per_thread
     }
 
     fn sum_copies(&self, shape: &Shape) -> usize {

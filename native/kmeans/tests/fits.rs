@@ -238,3 +238,18 @@ fn impossible_fits_are_refused_by_name() {
     ));
     assert!(matches!(refusal(&line, 2, given(&[&[1.0], &[f64::NAN]])), Error::InitialNotFinite(1)));
 }
+
+#[test]
+fn rows_too_wide_for_the_screen_follow_the_plain_algorithm() {
+    let data = Data::blobs(2, 6, (1 << 17) + 1, 1.0, false);
+    let mut expected = data.rows[..2].to_vec();
+    let training =
+        fit(&data, &params(2, Distance::Euclidean, Init::Given(expected.clone()))).unwrap();
+    let plain = training
+        .history()
+        .iter()
+        .map(|_| plain_iteration(&data, Distance::Euclidean, &mut expected));
+    let ((cost, sizes), model) = (plain.last().unwrap(), training.model().unwrap());
+    assert!((model.cost / cost - 1.0).abs() < 1e-11);
+    assert_eq!(model.sizes, sizes);
+}

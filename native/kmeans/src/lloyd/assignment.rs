@@ -7,7 +7,7 @@ use firesteel_rounds::{Answer, Cancel};
 
 use super::{Finish, HEADER, Lloyd, MOVED, Sums};
 use crate::Centres;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::grid::Grid;
 use crate::holding::{Holding, Notes, Span};
 use crate::search::{Bounds, Drift, Groups, Scratch, Search};
@@ -69,8 +69,14 @@ impl Assignment {
         copies: usize,
         cancel: &Cancel,
     ) -> Result<(Answer, u64)> {
-        let step =
-            Step::new(shape, holding, [&self.centres, &lloyd.centres], self.groups.as_ref())?;
+        let step = Step::new(
+            shape,
+            holding,
+            [&self.centres, &lloyd.centres],
+            self.groups.as_ref(),
+            cancel,
+        )?
+        .for_labelled_rows(self.sums.is_some(), holding);
         // Sums follow the rows that move, unless some rows' earlier clusters are unknown.
         let kept = self.sums.take().filter(|_| self.notes.are_complete());
         let rebuild = kept.is_none();
@@ -117,7 +123,7 @@ impl Assignment {
         let to_entered = finish
             .entered
             .as_ref()
-            .map(|entered| Step::new(shape, holding, [known, entered], groups));
+            .map(|entered| Step::new(shape, holding, [known, entered], groups, cancel));
         let to_entered = to_entered.transpose()?.zip(finish.entered.as_ref());
         let knows_entered = finish.entered.as_ref() == Some(known);
         let to_final = Step::new(
@@ -125,7 +131,9 @@ impl Assignment {
             holding,
             [finish.entered.as_ref().unwrap_or(known), &finish.centres],
             groups,
-        )?;
+            cancel,
+        )?
+        .for_labelled_rows(finish.entered.is_some(), holding);
 
         holding.sweep(
             &mut self.notes,
@@ -153,14 +161,10 @@ impl<'a> Step<'a> {
         holding: &Holding,
         [old, new]: [&'a Arc<Centres>; 2],
         groups: Option<&'a Groups>,
+        cancel: &'a Cancel,
     ) -> Result<Self> {
         let (search, drift) = rayon::join(
-            || {
-                Ok::<_, Error>(
-                    Search::new(shape.space, new, groups, holding.isa)?
-                        .with_neighbours(holding.row_count()),
-                )
-            },
+            || Search::new(shape.space, new, groups, holding.isa, cancel),
             || Drift::between(shape.space, old, new, groups),
         );
         Ok(Self {
@@ -169,6 +173,12 @@ impl<'a> Step<'a> {
             lower_per_row: groups.map_or(1, Groups::len),
             distances: AtomicU64::new(0),
         })
+    }
+
+    /// Neighbour lists help only rows that have a label already.
+    fn for_labelled_rows(self, labelled: bool, holding: &Holding) -> Self {
+        let rows = if labelled { holding.row_count() } else { 0 };
+        Self { search: self.search.with_neighbours(rows), ..self }
     }
 
     /// Returns the span's new labels.

@@ -49,7 +49,7 @@ pub(super) fn table_len(shape: &Shape) -> usize {
 }
 
 impl Sums {
-    /// About the memory of one copy, on a worker that holds `entries` values.
+    /// About the memory of one copy, whose lists have `entries` columns in all.
     pub(crate) fn bytes(shape: &Shape, entries: u64) -> u64 {
         let listed = if shape.sparse_sums { entries * shape.value_grid.limbs as u64 } else { 0 };
         (shape.k * (8 * table_len(shape) + size_of::<Mutex<Cluster>>())) as u64
@@ -161,7 +161,7 @@ impl Cluster {
                 self.entries.extend((part != 0).then_some([key, part]));
             });
         });
-        if self.entries.len() > 2 * self.compacted + (1 << 16) {
+        if self.entries.len() > 2 * self.compacted + (1 << 12) {
             self.compact();
         }
     }

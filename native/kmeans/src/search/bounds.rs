@@ -34,7 +34,7 @@ impl Drift {
         new: &Centres,
         groups: Option<&Groups>,
     ) -> Self {
-        if new.is_sparse() {
+        if !super::suits_the_screen(new) {
             return Self::default();
         }
         let centres = (0..new.len()).into_par_iter().with_min_len(1 + (1 << 14) / space.columns);

@@ -27,7 +27,8 @@ impl Groups {
         // The bounds take at most half the memory of the rows as f64.
         let most = most.min(MAX_GROUPS).min(centres.columns()).max(1);
         let per_group = WORTHWHILE_COLUMNS.div_ceil(centres.columns()).max(panels.div_ceil(most));
-        (!centres.is_sparse() && panels >= 2 * per_group).then(|| Self::new(centres, per_group))
+        (super::suits_the_screen(centres) && panels >= 2 * per_group)
+            .then(|| Self::new(centres, per_group))
     }
 
     pub(super) fn new(centres: &Centres, panels_per_group: usize) -> Self {
@@ -78,7 +79,8 @@ fn bisect(centres: &Centres, members: &mut [u32], size: usize) {
         Row::F64(values) => values,
         _ => unreachable!("only dense centres are grouped"),
     };
-    for _ in 0..6 {
+    // This cannot be cancelled, so the largest models make do with one pass.
+    for _ in 0..((1 << 26) / (centres.len() * centres.columns())).clamp(1, 6) {
         let mut direction = vec![0.0; centres.columns()];
         for (position, &centre) in members.iter().enumerate() {
             let share =

@@ -7,6 +7,7 @@ use std::ops::Range;
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use firesteel_blocks::{Row, Rows};
+use firesteel_rounds::Cancel;
 
 use super::Space;
 use crate::distance::Point;
@@ -35,6 +36,7 @@ struct Listed {
 /// Centres, transposed.
 pub(crate) struct Index<'a> {
     isa: Isa,
+    cancel: &'a Cancel,
     distance: Distance,
     centres: &'a Centres,
     /// Per column, where its entries are.
@@ -50,7 +52,12 @@ pub(crate) struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    pub(super) fn new(space: Space, centres: &'a Centres, isa: Isa) -> Result<Self> {
+    pub(super) fn new(
+        space: Space,
+        centres: &'a Centres,
+        isa: Isa,
+        cancel: &'a Cancel,
+    ) -> Result<Self> {
         let chunks = centres.len().div_ceil(WIDE);
         let mut columns = zeroed::<Column>(space.columns)?;
         (0..centres.len())
@@ -92,6 +99,7 @@ impl<'a> Index<'a> {
         let distance = space.distance;
         Ok(Self {
             isa,
+            cancel,
             distance,
             centres,
             columns,
@@ -111,6 +119,10 @@ impl<'a> Index<'a> {
         let mut aligned = vec![Lanes::default(); self.slope.len()];
         let dots = cast_slice_mut(&mut aligned);
         with_simd!(self.isa, |simd| for (index, label) in span.zip(labels) {
+            // Where MLlib distrusts the norms, each row costs whole centres.
+            if self.cancel.is_cancelled() {
+                break;
+            }
             let point = Point::of(rows, index);
             self.look_ahead(rows, index);
             self.gather_dots(simd, point, dots);

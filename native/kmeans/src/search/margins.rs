@@ -1,6 +1,7 @@
 //! How wrong the f32 screen can be. `docs/algorithm.md` derives the constants.
 
 use super::Space;
+use crate::distance::BY_NORMS_PRECISION;
 use crate::simd::{LANES, Lanes, TAG_MASK};
 use crate::{Centres, Distance};
 
@@ -33,24 +34,16 @@ impl Margins {
         let tagging = f64::from(TAG_MASK + 1) * f64::from(f32::EPSILON);
         let relative = (3.0 * gamma + tagging) * 1.001;
 
-        let smallest_norm = centres.norms().iter().copied().fold(space.smallest_norm, f64::min);
-        let f64_roundoff = (columns + 8.0) * f64::EPSILON;
-        let noise = match space.distance {
-            _ if roundings > 0.05 => f64::INFINITY,
-            Distance::Cosine if smallest_norm < SMALLEST_SOUND_NORM => f64::INFINITY,
-            Distance::Cosine => 16.0 * f64_roundoff * scale * scale,
-            Distance::Euclidean => {
-                let norms =
-                    if space.has_sparse_rows { (space.largest * scale).powi(2) } else { 0.0 };
-                4.0 * f64_roundoff * (columns * norms + f64::MIN_POSITIVE * scale * scale)
-            }
+        let (noise, relative_noise) = match roundings {
+            ..=0.05 => decision_errors(space, scale, centres),
+            _ => (f64::INFINITY, 0.0),
         };
         let relative = relative.clamp(0.0, 0.5);
         Self {
             per_squared_norm: (6.01 * gamma * (1.0 + 2.0 * gamma)) as f32,
             underflow: (columns + 256.0) as f32 * 8.0 * f32::MIN_POSITIVE,
             up: ((1.0 + SLACK) / (1.0 - relative)) as f32,
-            down: ((1.0 - SLACK) / (1.0 + relative)) as f32,
+            down: ((1.0 - SLACK - 2.0 * relative_noise) / (1.0 + relative)) as f32,
             decision: (3.0 * noise).sqrt() as f32,
         }
     }
@@ -86,6 +79,34 @@ impl Margins {
     /// An upper bound, given the true squared distance to within f64 rounding.
     pub(super) fn upper_of_cost(&self, cost: f64) -> f32 {
         self.upper(cost as f32, self.underflow)
+    }
+}
+
+/// The absolute and the relative error of the f64 decision, in the frame. Which of them carries the
+/// error depends on the space alone, since bounds from different iterations meet.
+fn decision_errors(space: Space, scale: f64, centres: &Centres) -> (f64, f64) {
+    let columns = space.columns as f64;
+    let roundoff = (columns + 8.0) * f64::EPSILON;
+    let underflow = 4.0 * roundoff * (f64::MIN_POSITIVE * scale * scale);
+    match space.distance {
+        Distance::Cosine => {
+            let smallest = centres.norms().iter().copied().fold(space.smallest_norm, f64::min);
+            let is_sound = smallest >= SMALLEST_SOUND_NORM;
+            (if is_sound { 16.0 * roundoff * scale * scale } else { f64::INFINITY }, 0.0)
+        }
+        Distance::Euclidean if space.has_sparse_rows => {
+            // One outlier would blow up a bound from the largest norm. But MLlib goes by norms only
+            // where it estimates their error to be small beside the distance plus epsilon.
+            let absolute = 4.0 * roundoff * columns * (space.largest * scale).powi(2);
+            let relative = 2.0 * (columns + 8.0) * BY_NORMS_PRECISION;
+            let floor = relative * f64::EPSILON * scale * scale;
+            let typical = floor + relative * (space.smallest_norm * scale).powi(2);
+            match relative < 0.05 && typical < absolute {
+                true => (underflow + floor, relative),
+                false => (underflow + absolute, 0.0),
+            }
+        }
+        Distance::Euclidean => (underflow, 0.0),
     }
 }
 

@@ -20,6 +20,7 @@ mod ungrouped;
 use std::ops::Range;
 
 use firesteel_blocks::Rows;
+use firesteel_rounds::Cancel;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use bounds::{Bounds, Drift};
@@ -39,8 +40,15 @@ pub(crate) struct Space {
     pub largest: f64,
     /// Whether any distance is computed by norms.
     pub has_sparse_rows: bool,
-    /// Of the rows, for the cosine.
+    /// Of the rows whose norms are kept, zeros aside.
     pub smallest_norm: f64,
+}
+
+/// Wider rows would take much memory to pack, for a screen that proves little.
+pub(crate) const WIDEST_SCREENED: usize = 1 << 17;
+
+pub(crate) fn suits_the_screen(centres: &Centres) -> bool {
+    !centres.is_sparse() && centres.columns() <= WIDEST_SCREENED
 }
 
 /// Centres, prepared for searching.
@@ -50,16 +58,17 @@ pub(crate) enum Search<'a> {
 }
 
 impl<'a> Search<'a> {
-    /// Without `groups`, the centres are one group.
+    /// Without `groups`, the centres are one group. Once `cancel` is set, labels may be wrong.
     pub(crate) fn new(
         space: Space,
         centres: &'a Centres,
         groups: Option<&'a Groups>,
         isa: Isa,
+        cancel: &'a Cancel,
     ) -> Result<Self> {
-        Ok(match centres.is_sparse() {
-            true => Self::Sparse(Index::new(space, centres, isa)?),
-            false => Self::Dense(Screen::new(space, centres, groups, isa)?),
+        Ok(match suits_the_screen(centres) {
+            true => Self::Dense(Screen::new(space, centres, groups, isa, cancel)?),
+            false => Self::Sparse(Index::new(space, centres, isa, cancel)?),
         })
     }
 

@@ -11,6 +11,9 @@ const MOST: usize = 64;
 /// The table costs about as much as screening this many rows per centre.
 const ROWS_PER_CENTRE: u64 = 100;
 
+/// Building it cannot be cancelled, so it may take only about a second.
+const MOST_WORK: usize = 1 << 32;
+
 pub(super) struct Neighbours {
     /// Entries per centre.
     width: usize,
@@ -23,8 +26,9 @@ pub(super) struct Neighbours {
 impl Neighbours {
     pub(super) fn if_worthwhile(screen: &Screen, rows: u64) -> Option<Self> {
         let count = screen.centres.len();
-        (screen.groups.is_none() && count >= LANES && rows / ROWS_PER_CENTRE >= count as u64)
-            .then(|| Self::new(screen))
+        let repays = count >= LANES && rows / ROWS_PER_CENTRE >= count as u64;
+        let is_quick = count * count * (screen.centres.columns() + 32) <= MOST_WORK;
+        (screen.groups.is_none() && repays && is_quick).then(|| Self::new(screen))
     }
 
     fn new(screen: &Screen) -> Self {

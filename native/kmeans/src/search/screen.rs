@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use bytemuck::cast_slice;
 use firesteel_blocks::Rows;
+use firesteel_rounds::Cancel;
 
 use super::frame::Frame;
 use super::kernel::{self, Found, NOWHERE, Packed};
@@ -22,6 +23,7 @@ pub(crate) struct Screen<'a> {
     pub(super) groups: Option<&'a Groups>,
     pub(super) neighbours: Option<Neighbours>,
     distance: Distance,
+    cancel: &'a Cancel,
     /// The centres in the frame, one after another.
     pub(super) packed: Packed,
     /// The same as panels, in the order of their slots.
@@ -68,6 +70,7 @@ impl<'a> Screen<'a> {
         centres: &'a Centres,
         groups: Option<&'a Groups>,
         isa: Isa,
+        cancel: &'a Cancel,
     ) -> Result<Self> {
         let (frame, count) = (Frame::new(space, centres), centres.len());
         let (stride, len) = (Packed::stride_for(frame.vectors()), space.columns + 1);
@@ -97,6 +100,7 @@ impl<'a> Screen<'a> {
             groups,
             neighbours: None,
             distance,
+            cancel,
             packed,
             panels,
             everyone,
@@ -184,7 +188,8 @@ impl<'a> Screen<'a> {
                 simd.store(self.frame.pack(simd, rows, index, &mut packed, &mut Vec::new()));
             let squared_norm = squares.0.map(f64::from).iter().sum::<f64>() as f32;
             let row = &cast_slice(&packed)[..self.centres.columns()];
-            for panel in panels {
+            // In f64 a span can take long.
+            for panel in panels.take_while(|_| !self.cancel.is_cancelled()) {
                 let scores = kernel::scores(simd, row, squared_norm, self.panels(panel..panel + 1));
                 let lowers = margins.lowers(&scores, &Lanes([squared_norm; LANES]));
                 if !lowers.iter().fold(false, |any, &lower| any | (lower <= upper)) {

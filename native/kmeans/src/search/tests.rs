@@ -168,7 +168,7 @@ fn follow(seed: i64, sparse: bool, grouped: bool) -> f64 {
         (grouped && stops[0].len() > 16).then(|| Groups::new(&stops[0], 1 + stops[0].len() / 100));
     let expected: Vec<_> =
         stops.iter().map(|stop| f64_labels(case.distance, &open.rows(), stop)).collect();
-    let mut computed = 0;
+    let (mut computed, cancel) = (0, Cancel::default());
     for isa in Isa::supported() {
         let bounds = &mut Bounds {
             labels: &mut [0; ROWS],
@@ -178,7 +178,7 @@ fn follow(seed: i64, sparse: bool, grouped: bool) -> f64 {
         for (stop, centres) in stops.iter().enumerate() {
             let drift = (stop > 0)
                 .then(|| Drift::between(space, &stops[stop - 1], centres, groups.as_ref()));
-            let search = Search::new(space, centres, groups.as_ref(), isa).unwrap();
+            let search = Search::new(space, centres, groups.as_ref(), isa, &cancel).unwrap();
             let search = search.with_neighbours(if seed % 3 == 0 { 0 } else { u64::MAX });
             computed +=
                 search.track(&open.rows(), 0, bounds, drift.as_ref(), &mut Scratch::default());
@@ -199,6 +199,18 @@ fn one_bound_per_group_gives_the_f64_label() {
     for seed in CASES..2 * CASES {
         follow(seed, false, true);
     }
+}
+
+#[test]
+fn an_outlier_among_sparse_rows_does_not_blunt_the_screen() {
+    let (distance, has_sparse_rows) = (Distance::Euclidean, true);
+    let space = Space { distance, columns: 100, largest: 1e9, has_sparse_rows, smallest_norm: 5.0 };
+    let mut centres = Centres::empty(100, false);
+    centres.push(Row::F64(&[1.0; 100])).unwrap();
+    let frame = frame::Frame::new(space, &centres);
+    let [near, far, norm] = [200.0, 201.0, 100.0].map(|cost| frame.scaled_cost(cost) as f32);
+    let error = frame.margins.error(norm);
+    assert!(frame.margins.upper(near, error) < frame.margins.lower(far, error));
 }
 
 #[test]

@@ -8,7 +8,7 @@ use rayon::prelude::*;
 
 use super::random::JavaRandom;
 use crate::error::{Result, check};
-use crate::search::{Scratch, Search, Space};
+use crate::search::{Scratch, Screen, Search, Space, suits_the_screen};
 use crate::shape::Shape;
 use crate::simd::{LANES, with_simd};
 use crate::{Centres, Distance, Isa};
@@ -64,8 +64,8 @@ fn plus_plus(
     cancel: &Cancel,
 ) -> Result<Vec<usize>> {
     let isa = Isa::best();
-    let screen = (!points.is_sparse())
-        .then(|| crate::search::Screen::new(space, points, None, isa))
+    let screen = suits_the_screen(points)
+        .then(|| Screen::new(space, points, None, isa, cancel))
         .transpose()?;
     let width = if points.is_sparse() { 256 } else { space.columns };
     let task_points = (VALUES_PER_TASK / width).max(1).next_multiple_of(LANES);
@@ -108,13 +108,13 @@ fn label(
     span_rows: usize,
     cancel: &Cancel,
 ) -> Result<Vec<u32>> {
-    let search = Search::new(space, centres, None, Isa::best())?;
+    let search = Search::new(space, centres, None, Isa::best(), cancel)?;
     let mut labels = vec![0; points.len()];
     let spans = labels.par_chunks_mut(span_rows).enumerate();
     spans.try_for_each_init(Scratch::default, |scratch, (span, labels)| {
         let first = span * span_rows;
+        search.label(&points.rows(), first..first + labels.len(), labels, scratch);
         check(cancel)
-            .map(|()| search.label(&points.rows(), first..first + labels.len(), labels, scratch))
     })?;
     Ok(labels)
 }

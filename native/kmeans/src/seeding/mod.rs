@@ -20,7 +20,7 @@ use sample::{Position, take_sample};
 
 use crate::Centres;
 use crate::distance::Point;
-use crate::error::{Error, Result};
+use crate::error::{Error, Result, check};
 use crate::grid::Grid;
 use crate::holding::Holding;
 use crate::shape::Shape;
@@ -126,6 +126,7 @@ impl Seeding {
         };
         let mut candidates = Centres::clone(&self.candidates);
         for record in drawn {
+            check(cancel)?;
             // MLlib's k-means|| makes its candidates dense vectors, and `random` leaves them be.
             candidates.push_measured(record.row(), record.arrived_sparse && self.steps == 0)?;
         }

@@ -45,7 +45,7 @@ impl NearestCandidates {
             Some((known, notes)) if candidates.starts_with(&known) => (known.len(), notes),
             _ => (0, holding.notes(shape.span_rows, size_of::<u32>() + size_of::<f64>())),
         };
-        let search = |centres| Search::new(shape.space, centres, None, holding.isa);
+        let search = |centres| Search::new(shape.space, centres, None, holding.isa, cancel);
         let all = (seen == 0 || !notes.are_complete()).then(|| search(candidates)).transpose()?;
         let unseen = (1..candidates.len())
             .contains(&seen)
