@@ -49,7 +49,7 @@ private[doctor] object LinkCheck {
 
   private def openNow(settings: Settings, token: Array[Byte]): (Findings, Option[Array[Byte]]) =
     try {
-      val bundle = NativeLoader.load().filter(_ => settings.ucx.bundled)
+      val bundle = Some(NativeLoader.load()).filter(_ => settings.ucx.bundled)
       val version = DoctorLibrary.get.ucxVersion(bundle.map(_.toString).orNull)
       val host = CoreBridge.host(SparkEnv.get)
       val opened = Link.open(settings.ucx, host, token, 0, settings.connectTimeout)

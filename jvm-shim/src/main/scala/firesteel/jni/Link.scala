@@ -48,7 +48,7 @@ private[firesteel] object Link {
       attempt: Int,
       timeout: FiniteDuration
   ): Link = {
-    val bundle = if (ucx.bundled) NativeLoader.load().map(_.toString) else None
+    val bundle = if (ucx.bundled) Some(NativeLoader.load().toString) else None
     val memory = buffers.take()
     val handle = Library.get.openLink(
       bundle.orNull,

@@ -18,16 +18,16 @@ private[firesteel] object NativeLoader {
   private var loaded: Option[Path] = None
 
   /**
-   * Loads the library once, and returns the directory of the bundled UCX if the jar has one.
+   * Loads the library once, and returns the directory of the bundled UCX.
    *
    * A failure is not remembered: a full disk may have room at the next fit.
    *
    * @throws NativeUnavailableException
    *   with the reason
    */
-  def load(): Option[Path] = synchronized {
+  def load(): Path = synchronized {
     if (loaded.isEmpty) loaded = Some(loadFromFirst(NativeBundle(platform), places, Nil))
-    loaded.map(_.resolve("ucx")).filter(Files.isDirectory(_))
+    loaded.get.resolve("ucx")
   }
 
   private def platform: String = {

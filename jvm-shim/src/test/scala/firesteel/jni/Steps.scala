@@ -38,7 +38,7 @@ object Steps {
     case "class-loaders" => (inClassLoaders() ++ inClassLoaders()).mkString(", ")
     case "fit" => new TwoRanks(bundled = true).fit()
     case "system-fit" => new TwoRanks(bundled = false).fit()
-    case "ucx-version" => DoctorLibrary.get.ucxVersion(NativeLoader.load().get.toString)
+    case "ucx-version" => DoctorLibrary.get.ucxVersion(NativeLoader.load().toString)
     case "process" => spy.printProcess()
     case "other-ucx" => spy.useOtherUcx()
     case "unguarded-ucx" => System.load(sys.props("ucp"))
@@ -57,7 +57,7 @@ object Steps {
 
   private def load(): String = {
     Library.get
-    val directory = NativeLoader.load().get.getParent
+    val directory = NativeLoader.load().getParent
     s"${PosixFilePermissions.toString(Files.getPosixFilePermissions(directory))} $directory"
   }
 
@@ -83,7 +83,7 @@ object Steps {
   }
 
   private def open(memory: ByteBuffer): Long = {
-    val bundle = NativeLoader.load().get.toString
+    val bundle = NativeLoader.load().toString
     Library.get.openLink(bundle, "127.0.0.1", null, null, new Array(16), 0, 60000, memory)
   }
 
