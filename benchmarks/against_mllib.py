@@ -27,11 +27,11 @@ COST_TOLERANCE = {"images": 1e-9, "tall": 1e-9, "pixels": 1e-4}
 
 
 @contextmanager
-def session(master: str = "local[2]") -> Iterator[SparkSession]:
+def session(master: str = "local[2]", executor_memory: str = "4g") -> Iterator[SparkSession]:
     settings: dict[str, Any] = {
         "spark.jars": os.environ["FIRESTEEL_JAR"],
         "spark.driver.memory": "10g",
-        "spark.executor.memory": "4g",
+        "spark.executor.memory": executor_memory,
         "spark.scheduler.minRegisteredResourcesRatio": "1",
         "spark.cores.max": "2",
         "spark.sql.shuffle.partitions": "4",
@@ -194,6 +194,31 @@ def executors(data: Path) -> Table:
     for name, (one, two) in seconds.items():
         require(np.array_equal(*centres[name]), f"the centres of {name} differ")
         table.add(f"`{name}`", one, two, at_most(two / one, 1.2))
+    return table
+
+
+def small_executors(data: Path) -> Table:
+    table = Table(
+        "Executors of Spark's default size",
+        """`images` on two executors of one core and 1 GB of heap, against MLlib's default solver
+        there. Each holds about 210 MiB of rows. 192 MiB is the native budget of such an executor in
+        a container, and rows beyond a budget spill to disk. The bits are checked to be the same.""",
+        ["Native budget", "MLlib (s)", "Firesteel (s)", "Speed-up"],
+    )
+    params: dict[str, Any] = {"k": WORKLOADS["images"].k, "seed": 1}
+    with (
+        session("local-cluster[2,1,1024]", "1g") as spark,
+        cached(spark.read.parquet(str(data / "images"))) as rows,
+    ):
+        StockKMeans(k=5, maxIter=2).fit(rows)
+        stock_seconds, stock = fit(StockKMeans(**params), rows)
+        first = KMeans(**params).fit(rows)
+        cost_gap({"row": stock, "firesteel": first}, 1e-9)
+        for budget in ("auto", "192m", "42m"):
+            spark.conf.set("spark.firesteel.memory", budget)
+            seconds, model = fit(KMeans(**params), rows)
+            require(np.array_equal(model.clusterCenters(), first.clusterCenters()), "bits differ")
+            table.add(f"`{budget}`", stock_seconds, seconds, f"{stock_seconds / seconds:.3g}x")
     return table
 
 

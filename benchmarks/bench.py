@@ -24,6 +24,7 @@ BENCHMARKS = {
     "kernel": "against_sgemm",
     "all_reduce": "against_mpi",
     "executors": "against_mllib",
+    "small_executors": "against_mllib",
     "spark_overhead": "against_mllib",
     "growth": "scaling",
 }
