@@ -57,6 +57,8 @@ def levels(driver):
     return {
         "descriptors": sum(len(executor.descriptors) for executor in executors),
         "threads": sum(len(executor.threads) for executor in executors),
+        "driver descriptors": len(driver.jvm.descriptors),
+        "driver threads": len(driver.jvm.threads),
         "files": sum(path.is_file() for path in (driver.cluster.directory / "local").rglob("*")),
         "shared segments": sum(text.count("/dev/shm") + text.count("SYSV") for text in maps),
         "heap MiB": sum(map(int, live.values())) >> 20,
@@ -77,5 +79,6 @@ def test_levels_after_500_fits(driver):
     # Spark's pools and caches move a little. One leak in each cancelled fit would move more.
     slack = {"descriptors": 8, "threads": 12, "files": 0, "shared segments": 0}
     slack |= {"heap MiB": 16, "resident MiB": 100, "driver heap MiB": 32}
+    slack |= {"driver descriptors": 12, "driver threads": 16}
     grown = {name: after[name] - before[name] for name in slack}
     assert all(grown[name] <= slack[name] for name in slack), (before, after)

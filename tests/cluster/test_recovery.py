@@ -69,6 +69,18 @@ def test_kill_while_iterating_resumes_from_kept_centres(driver, expected, exchan
     assert re.search(r"Resuming at iteration [1-9]", fit.log)
 
 
+def test_kill_after_a_shuffle(driver):
+    def shuffle(rows):
+        return rows.repartition(4, "id").sortWithinPartitions("id")
+
+    problem, victim = Problem(iterations=12), driver.executors[1]
+    model = driver.fit(problem, prepare=shuffle).model
+    fit = driver.fit(problem, prepare=shuffle, exchange="driver")
+    fit.wait_for_iteration()
+    victim.kill()
+    assert_recovered(fit, model, victim, "iterating")
+
+
 def test_a_short_freeze_is_waited_out_and_a_long_one_ends_the_executor(driver, expected):
     model, (survivor, victim) = expected(LONG_ITERATING), driver.executors
     fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)
@@ -121,3 +133,12 @@ def test_input_that_differs_stays_where_it_is_when_slots_are_busy(driver, new_ga
     other_job.open()
     assert sum(fit.model["sizes"]) == UNSTEADY.rows
     assert fit.facts["recoveries"] == "0"
+
+
+def test_input_that_differs_starts_over_if_the_slots_never_come(driver, new_gate):
+    busy = driver.executors[0]
+    settings = {"slotWait": "300ms", "timeout": "3s"}
+    fit, other_job = fit_whose_holder_is_busy(driver, UNSTEADY, busy, new_gate, **settings)
+    assert sum(fit.model["sizes"]) == UNSTEADY.rows
+    assert f"start over, since no task slot came free on executor {busy.id}" in fit.log
+    other_job.open()

@@ -117,6 +117,16 @@ def test_cancelling_stops_native_work_within_two_seconds(driver, exchange, metho
     assert "Recovering" not in fit.log
 
 
+def test_cancelling_while_only_the_driver_works(driver):
+    # Choosing among the candidates is the one long step, and the driver exchange does it there.
+    problem = Problem(rows=100_000, columns=16, k=30_000, seeding_steps=1)
+    fit = driver.fit(problem, exchange="driver")
+    eventually(lambda: fit.log.endswith("Working on the driver\n"), "the driver to work")
+    driver.cancel(fit)
+    eventually(lambda: "firesteel-0" not in driver.jvm.threads, "native work to stop", within=2)
+    assert "cancelled" in fit.error
+
+
 def test_cancelling_a_load(driver, new_gate):
     gate = new_gate()
     fit = driver.fit(SMALL, gate)

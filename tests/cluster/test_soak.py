@@ -7,7 +7,6 @@ import collections
 import contextlib
 import os
 import random
-import re
 import time
 from concurrent.futures import wait
 
@@ -34,12 +33,9 @@ class Faults:
         self.spared = set()
 
     def muster(self):
-        """Three executors, among them all that neither a fault nor a time-out has ended."""
+        """Three executors, among them all that no fault has ended."""
         executors = self.driver.resize(3)
-        silent = re.findall(
-            r"executor (\d+) on \S+ was lost .silent", "".join(self.driver.process.lines)
-        )
-        assert not [one for one in self.spared - set(executors) if one.id not in silent]
+        assert self.spared <= set(executors), "an executor died unasked"
         self.spared = set(executors)
         return executors
 

@@ -11,7 +11,7 @@ from concurrent.futures import Future
 
 from pyspark import cloudpickle
 
-from harness.cluster import QUICK_JVM
+from harness.cluster import QUICK_JVM, Executor
 from harness.network import BLOCK_MANAGER_PORT, LOOPBACK
 from harness.problems import PROBES, session_with
 from harness.processes import PATIENCE, Process, eventually
@@ -152,6 +152,12 @@ class Driver(contextlib.AbstractContextManager):
 
         names = self.call(known)
         return [found for found in self.cluster.executors(self.application) if found.id in names]
+
+    @property
+    def jvm(self):
+        """The driver's own, to look at as one looks at an executor's."""
+        (pid,) = self.process.children()
+        return Executor("driver", pid, self.cluster.head, self.cluster.directory)
 
     def resize(self, count):
         """Returns `count` executors, once those are all that there are."""

@@ -1,14 +1,18 @@
 """Hosts made from network namespaces. No route leads out of them."""
 
 import contextlib
-import os
 import subprocess
 import uuid
 from dataclasses import dataclass
 
 import pytest
 
-needs_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root, for namespaces and mounts")
+# Root in a container may lack the capabilities, so this tries them.
+TRY_ROOT = "command -v ip && command -v nft && unshare --net --mount true"
+needs_root = pytest.mark.skipif(
+    subprocess.run(TRY_ROOT, shell=True, capture_output=True).returncode != 0,
+    reason="needs root that may make namespaces and mounts, iproute2 and nftables",
+)
 
 # Spark's own traffic between executors uses this port, so a test can block everything else.
 BLOCK_MANAGER_PORT = 7079

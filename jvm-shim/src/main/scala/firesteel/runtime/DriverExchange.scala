@@ -1,6 +1,7 @@
 package firesteel.runtime
 
 import scala.collection.mutable
+import scala.concurrent.duration._
 
 import org.apache.spark.firesteelbridge.CoreBridge
 
@@ -21,9 +22,11 @@ private[runtime] final class DriverExchange(run: Run) {
     rows.journal.reached(library.progress(run.plan))
     val total = scope.own(library.newTotal())
     run.withRequest(new Round(_, total).collect())
-    val threads = conf.getInt("spark.driver.cores", 1)
-    val team = scope.own(library.newTeam(threads, scope.own(library.newCancel())))
-    library.advance(run.plan, total, team)
+    val cancel = scope.own(library.newCancel())
+    val team = scope.own(library.newTeam(conf.getInt("spark.driver.cores", 1), cancel))
+    val plan = run.plan
+    try Sentinel.guard(rows)(library.advance(plan, total, team))
+    finally library.cancel(cancel)
   }
 
   /** One share for each slot. They stay the same from round to round, and so do their workers. */
@@ -46,6 +49,7 @@ private[runtime] final class DriverExchange(run: Run) {
 
     def collect(): Unit = {
       askHolders(shares)
+      val giveUp = coordinator.settings.timeout.fromNow
       while (unanswered.nonEmpty) {
         // Spark found no slot on these holders. Their rows move to where it finds one, if they can.
         if (rows.isRepeatable) {
@@ -54,16 +58,19 @@ private[runtime] final class DriverExchange(run: Run) {
           }
         } else {
           val left = unanswered.toVector.map(rows.ticket).groupBy(_.holder)
-          askHolders(left.values.toVector.flatMap(sharesOf))
+          if (giveUp.isOverdue()) {
+            throw new LoadedRows.StartOver(s"no task slot came free on ${left.keys.mkString(", ")}")
+          }
+          askHolders(left.values.toVector.flatMap(sharesOf), DriverExchange.Pause)
         }
       }
       val threads = shares.length * conf.getInt("spark.task.cpus", 1)
       rows.journal.ranOn("driver", "spark", holders.length, threads)
     }
 
-    private def askHolders(asked: Vector[Share]): Unit = {
+    private def askHolders(asked: Vector[Share], pause: FiniteDuration = Duration.Zero): Unit = {
       val placed = asked.map(share => share.holder -> share)
-      val tasks = new PlacedRDD(coordinator.context, placed, task(asked.length))
+      val tasks = new PlacedRDD(coordinator.context, placed, task(asked.length, pause))
       val needed = asked.map(_.holder).toSet
       coordinator.run(tasks.setName("Firesteel round"), asked.indices) { job =>
         for (_ <- asked) job.next(needed).foreach(add(job, _, needed))
@@ -80,11 +87,11 @@ private[runtime] final class DriverExchange(run: Run) {
     }
 
     /** Answers that travel as task results count against `spark.driver.maxResultSize`. */
-    private def task(count: Int): RoundTask = {
+    private def task(count: Int, pause: FiniteDuration = Duration.Zero): RoundTask = {
       val limit = Some(conf.getSizeAsBytes("spark.driver.maxResultSize", "1g")).filter(_ > 0)
       val allowed = limit.fold(DriverExchange.MostQueued)(_.min(DriverExchange.MostQueued)) / 4
       val mostEnclosed = (allowed / count).min(Parcel.MostEnclosed.toLong).toInt
-      new RoundTask(coordinator.fit, coordinator.nextAttempt, request, mostEnclosed)
+      new RoundTask(coordinator.fit, coordinator.nextAttempt, request, mostEnclosed, pause)
     }
   }
 }
@@ -93,4 +100,7 @@ private object DriverExchange {
 
   /** Bounds the heap that answers take while they wait to be added. */
   private val MostQueued = 256L << 20
+
+  /** Between tries to get a slot on a holder. A task pauses, so that the fit can be cancelled. */
+  private val Pause = 200.millis
 }

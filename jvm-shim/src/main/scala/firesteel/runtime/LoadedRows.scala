@@ -101,7 +101,8 @@ private[firesteel] final class LoadedRows private (
     def drop(copy: Ticket): Unit = roster.tell(copy.holder, Order.Drop(Vector(copy.handle)))
     tickets(ticket.partition) match {
       case Some(first) if !Arrays.equals(first.summary, ticket.summary) =>
-        if (roster.isLost(first.holder)) throw new InputChanged(ticket.partition)
+        if (roster.isLost(first.holder))
+          throw new StartOver(s"partition ${ticket.partition} was lost")
         if (isRepeatable)
           Log.warn(
             "The input differs when it is computed again, so its rows cannot move to idle executors"
@@ -139,22 +140,24 @@ private[firesteel] object LoadedRows {
         try {
           rows.complete()
           Some(use(rows))
+        } catch {
+          case error: SparkException =>
+            throw journal.explain(error, rows.roster.firstLoss(rows.held.map(_.holder).toSet))
         } finally rows.uncache(rows.cached.toSet)
       } catch {
-        case changed: InputChanged =>
-          journal.survive(new Setback(changed.getMessage))
+        case restart: StartOver =>
+          journal.survive(new Setback(restart.getMessage))
           None
-        case error: SparkException =>
-          throw journal.explain(error, coordinator.roster.firstLoss(_ => true))
       } finally coordinator.close()
     }
     Iterator.continually(once()).collectFirst { case Some(result) => result }.get
   }
 
-  private final class InputChanged(partition: Int)
+  /** Rows must be loaded again, and the input will not repeat them. */
+  private[runtime] final class StartOver(why: String)
       extends Exception(
-        s"partition $partition had other rows when Spark computed it again, so the fit has to " +
-          "start over (checkpoint the input, or write it out, to prevent that)"
+        s"the fit had to start over, since $why and the input had other rows when Spark computed " +
+          "it again (checkpoint it, or write it out, to prevent that)"
       )
 
   private final class AnswerAfterLoad(round: RoundTask)

@@ -1,5 +1,6 @@
 package firesteel.runtime
 
+import scala.concurrent.duration.FiniteDuration
 import scala.util.control.NonFatal
 
 import org.apache.spark.{TaskContext, TaskKilledException}
@@ -23,7 +24,8 @@ private[runtime] final class RoundTask(
     fit: FitRef,
     attemptNumber: Int,
     request: Request,
-    mostEnclosed: Int
+    mostEnclosed: Int,
+    pauseIfMisplaced: FiniteDuration
 ) extends (Share => Report)
     with Serializable {
 
@@ -35,7 +37,8 @@ private[runtime] final class RoundTask(
         if (holding.here == share.holder) Some(answer(holding, attempt, share))
         else {
           // Spark would kill the original if a speculative copy returned first.
-          if (TaskContext.get().attemptNumber() > 0) attempt.awaitEnd(fit.settings.timeout)
+          val isCopy = TaskContext.get().attemptNumber() > 0
+          attempt.awaitEnd(if (isCopy) fit.settings.timeout else pauseIfMisplaced)
           None
         }
     } yield report
