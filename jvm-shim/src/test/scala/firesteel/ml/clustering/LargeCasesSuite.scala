@@ -40,22 +40,14 @@ class LargeCasesSuite extends SparkSuite {
   }
 
   test("k = 50,000 needs no table of k x k or rows x k") {
-    val random = new Random(2)
-    val values = Seq.fill(60000)(random.nextDouble())
-    val rows = vectors(onALine(values: _*))
-    def fit(iterations: Int) =
-      new KMeans().setK(50000).setInitMode("random").setMaxIter(iterations).fit(rows)
-    val start = fit(0).clusterCenters.map(_(0)).sorted
-    val (model, peak) = withNativePeak(fit(1))
-    assert(peak < 512 * MiB) // Either table has 2.5 billion entries or more.
-
-    // Stock would take minutes, but on a line a search in sorted centres is an oracle.
-    val borders = start.zip(start.tail).map { case (left, right) => (left + right) / 2 }
-    val clusters = values.groupBy(value => Arrays.binarySearch(borders, value)).values
-    val means = clusters.map(cluster => cluster.sum / cluster.size).toSeq.sorted
-    val centers = model.clusterCenters.map(_(0)).sorted
-    assert(centers.length == 50000 && means.length == 50000)
-    assert(centers.zip(means).forall { case (center, mean) => (center - mean).abs < 1e-15 })
+    // Stock would take minutes. With as many centres as rows, each row must find its own.
+    val lattice = Seq.tabulate(50000)(i => Vectors.dense(i % 37, i / 37 % 37, i / 37 / 37))
+    val estimator = new KMeans().setK(50000).setInitMode("random")
+    val (model, peak) = withNativePeak(estimator.fit(vectors(lattice)))
+    assert(peak < 512 * MiB) // Either table would have 2.5 billion entries.
+    assert(model.clusterCenters.toSet.diff(lattice.toSet).isEmpty)
+    assert(model.summary.clusterSizes.count(_ == 1) == 50000)
+    assert((model.summary.numIter, model.summary.trainingCost) == ((1, 0.0)))
   }
 
   test("one partition above 2 GiB") {
