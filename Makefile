@@ -67,7 +67,7 @@ jar-3.5 jar-4: jar-%: native
 native: $(TOOLS) $(UCX)
 	RUSTFLAGS="--remap-path-prefix=$${CARGO_HOME:-$$HOME/.cargo}=cargo \
 		--remap-path-prefix=$$(rustc --print sysroot)=rust --remap-path-prefix=$(CURDIR)=." \
-		cargo zigbuild --release --package firesteel-jni --target $(RUST_TARGET).$(GLIBC) \
+		cargo zigbuild --locked --release --package firesteel-jni --target $(RUST_TARGET).$(GLIBC) \
 		--target-dir target
 	$(PYTHON) tools/stage_native.py target/$(RUST_TARGET)/release/libfiresteel.so $(UCX) $(NATIVE)
 
@@ -86,7 +86,7 @@ bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS)
 test: lint cargo-test jar-3.5 jar-4 $(CACHE)/spark-$(SPARK_3) $(CACHE)/spark-$(SPARK_4) pytest
 
 cargo-test:
-	cargo test
+	cargo test --locked
 
 # make pytest ARGS='tests/api/test_python.py -k stock'
 pytest: $(TOOLS) $(SPARK_DIR) $(UCX)
@@ -125,7 +125,7 @@ neon:
 
 lint: $(TOOLS) $(CACHE)/spark-$(SPARK_3)
 	cargo fmt --all --check
-	cargo clippy --workspace --all-targets -- -D warnings
+	cargo clippy --locked --workspace --all-targets -- -D warnings
 	$(MVN) spotless:check
 	ruff format --check
 	ruff check

@@ -10,7 +10,7 @@ import firesteel.doctor.Examination
  * It prints what it finds on each executor, and each problem with its cure. It exits with 1 if there
  * is a problem.
  */
-object Doctor {
+object Doctor extends NeedsItsSpark {
   def main(arguments: Array[String]): Unit = {
     val conf = new SparkConf()
       .setIfMissing("spark.app.name", "Firesteel doctor")

@@ -3,8 +3,10 @@ package firesteel.ml
 import org.apache.spark.sql.Column
 import org.apache.spark.sql.functions.{coalesce, lit, nanvl, raise_error, transform}
 
+import firesteel.NeedsItsSpark
+
 /** Column functions that prepare features. */
-object functions {
+object functions extends NeedsItsSpark {
 
   /**
    * Gives an array of numbers the type that MLlib demands of features: no element may be null.

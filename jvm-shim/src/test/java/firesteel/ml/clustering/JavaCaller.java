@@ -34,9 +34,20 @@ public final class JavaCaller {
     return loaded.fit(rows.withColumn("features", non_null_array(col("features"))));
   }
 
-  /** A first use of the class that needs no Spark session. */
+  /** A first use of the jar, for the test of what the wrong one says. */
   public static void main(String[] arguments) {
-    Object used = arguments[0].equals("read") ? KMeans.read() : new KMeans();
-    System.out.println(used.getClass());
+    switch (arguments[0]) {
+      case "new":
+        new KMeans();
+        break;
+      case "read":
+        KMeans.read();
+        break;
+      case "function":
+        non_null_array(null);
+        break;
+      default:
+        firesteel.Doctor.main(new String[0]);
+    }
   }
 }

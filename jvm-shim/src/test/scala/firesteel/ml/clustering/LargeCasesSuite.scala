@@ -17,13 +17,13 @@ class LargeCasesSuite extends SparkSuite {
     s"$field:\\s+(\\d+) kB".r.findFirstMatchIn(text).get.group(1).toLong * 1024
   }
 
-  /** The result, and a lower bound on how far resident memory outside the heap rose meanwhile. */
+  /** The result, and how far resident memory outside the heap rose meanwhile. */
   private def withNativePeak[T](body: => T): (T, Long) = {
     spark.range(1).count()
     Files.write(Paths.get("/proc/self/clear_refs"), "5".getBytes) // Resets the high-water mark.
-    val before = status("VmRSS")
+    val before = status("VmRSS") - Runtime.getRuntime.totalMemory
     val result = body
-    (result, status("VmHWM") - before - Runtime.getRuntime.totalMemory)
+    (result, status("VmHWM") - Runtime.getRuntime.totalMemory - before)
   }
 
   test("sparse rows of 2^18 columns stay sparse") {

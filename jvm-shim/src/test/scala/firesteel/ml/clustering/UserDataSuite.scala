@@ -65,6 +65,16 @@ class UserDataSuite extends SparkSuite {
     for (lineage <- lineages) fitLikeStock(new KMeans().setK(5).setMaxIter(1), lineage)
   }
 
+  test("a join that adaptive execution plans and coalesces gives stock's model") {
+    val adaptive = spark.newSession()
+    adaptive.conf.set("spark.sql.adaptive.enabled", "true")
+    adaptive.conf.set("spark.sql.shuffle.partitions", "4")
+    val ids = adaptive.range(0, 400, 1, 2).selectExpr("id % 80 as key", "sin(id) as x")
+    val sums = ids.groupBy("key").sum("x").toDF("key", "total")
+    val rows = ids.join(sums, "key").selectExpr("array(nvl(x, 0), nvl(total, 0)) as features")
+    fitLikeStock(new KMeans().setK(5).setMaxIter(2), rows)
+  }
+
   test("a nested column is legal exactly where stock accepts it") {
     val rows = vectors(points).select(struct(col("features")).as("outer"))
     val estimator = new KMeans().setFeaturesCol("outer.features")

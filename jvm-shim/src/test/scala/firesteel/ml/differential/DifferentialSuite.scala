@@ -57,6 +57,8 @@ class DifferentialSuite extends SparkSuite {
       s"${verdicts.count(_ == Agreed)} agree, rounding parts $rounding, $unexplained unexplained"
     )
     assert(unexplained == 0)
+    // One case in twelve or so is built to hang on rounding. Many more would be a finding.
+    assert(rounding <= 4 + numbers.size / 9)
   }
 }
 
