@@ -202,7 +202,7 @@ def small_executors(data: Path) -> Table:
         "Executors of Spark's default size",
         """`images` on two executors of one core and 1 GB of heap, against MLlib's default solver
         there. Each holds about 210 MiB of rows. 192 MiB is the native budget of such an executor in
-        a container, and rows beyond a budget spill to disk. The bits are checked to be the same.""",
+        a container, and rows beyond a budget spill to disk. The bits must be the same.""",
         ["Native budget", "MLlib (s)", "Firesteel (s)", "Speed-up"],
     )
     params: dict[str, Any] = {"k": WORKLOADS["images"].k, "seed": 1}
