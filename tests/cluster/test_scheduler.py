@@ -121,7 +121,16 @@ def test_cancelling_while_only_the_driver_works(driver):
     # Choosing among the candidates is the one long step, and the driver exchange does it there.
     problem = Problem(rows=100_000, columns=16, k=30_000, seeding_steps=1)
     fit = driver.fit(problem, exchange="driver")
-    eventually(lambda: fit.log.endswith("Working on the driver\n"), "the driver to work")
+
+    def is_in_a_long_step():
+        log = fit.log
+        for _ in range(10):
+            if fit.log != log or "firesteel-0" not in driver.jvm.threads:
+                return False
+            time.sleep(0.1)
+        return log.endswith("Working on the driver\n")
+
+    eventually(is_in_a_long_step, "the driver to work")
     driver.cancel(fit)
     eventually(lambda: "firesteel-0" not in driver.jvm.threads, "native work to stop", within=2)
     assert "cancelled" in fit.error
