@@ -1,6 +1,6 @@
 """Runs the benchmarks: `bench.py DATA_DIR [NAME ...]`, as `make bench ARGS='NAME ...'` does.
 
-Each keeps its table in build/bench/. Once all are there, they become docs/performance.md.
+Each keeps its table in build/bench/. The tables there become docs/performance.md.
 """
 
 import argparse
@@ -50,9 +50,11 @@ def main() -> None:
             subprocess.run([sys.executable, __file__, arguments.data, name], check=True)
         return
     run(arguments.names[0], arguments.data)
-    if all(path.exists() for path in SAVED.values()):
-        tables = {name: Table(**json.loads(path.read_text())) for name, path in SAVED.items()}
-        report.write({**tables, "model": scaling.cost_model(tables)}, ROOT / "docs")
+    saved = {name: path for name, path in SAVED.items() if path.exists()}
+    tables = {name: Table(**json.loads(path.read_text())) for name, path in saved.items()}
+    if tables.keys() >= scaling.MODEL_INPUTS:
+        tables["model"] = scaling.cost_model(tables)
+    report.write(tables, [name for name in SAVED if name not in saved], ROOT / "docs")
 
 
 if __name__ == "__main__":

@@ -20,6 +20,12 @@ MACHINE = """The machine: {cores} cores of an {cpu}, where Firesteel chose the {
 Spark {spark}. On a shared virtual machine, single times can vary by a third. No figure comes from
 RDMA hardware, from more than one host, or from the NEON kernel."""
 
+# The title and the target of each table that the chart shows.
+PANELS = {
+    "whole_fit": ("Whole fit: times faster than MLlib", 25),
+    "iterations": ("20 iterations: times the fastest exact library", 3),
+}
+
 
 def machine() -> str:
     info = Path("/proc/cpuinfo").read_text()
@@ -53,11 +59,9 @@ def workloads() -> Table:
 def draw(tables: dict[str, Table], path: Path) -> None:
     rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "firesteel"})
     figure = Figure(figsize=(9, 2.8), layout="constrained")
-    panels = (
-        ("whole_fit", "Whole fit: times faster than MLlib", 25),
-        ("iterations", "20 iterations: times the fastest exact library", 3),
-    )
-    for axes, (name, title, target) in zip(figure.subplots(1, 2), panels, strict=True):
+    names = [name for name in PANELS if name in tables]
+    for axes, name in zip(figure.subplots(1, len(names), squeeze=False)[0], names, strict=True):
+        title, target = PANELS[name]
         ratios = [tables[name].figures[workload] for workload in WORKLOADS]
         colours = ["#c2571a" if ratio >= target else "#9a9a9a" for ratio in ratios]
         axes.bar_label(axes.barh(list(WORKLOADS), ratios, color=colours), fmt="%.1fx", padding=3)
@@ -70,13 +74,13 @@ def draw(tables: dict[str, Table], path: Path) -> None:
     figure.savefig(path, metadata={"Date": None, "Creator": None})
 
 
-def write(tables: dict[str, Table], docs: Path) -> None:
-    draw(tables, docs / "performance.svg")
-    parts = [
-        "# Performance",
-        paragraph(INTRODUCTION),
-        paragraph(machine()),
-        "![Speed-ups by workload](performance.svg)",
-        *map(section, [*tables.values(), workloads()]),
-    ]
+def write(tables: dict[str, Table], not_run: list[str], docs: Path) -> None:
+    parts = ["# Performance", paragraph(INTRODUCTION), paragraph(machine())]
+    if tables.keys() & PANELS:
+        draw(tables, docs / "performance.svg")
+        parts.append("![Speed-ups by workload](performance.svg)")
+    if not_run:
+        names = ", ".join(f"`{name}`" for name in not_run)
+        parts.append(paragraph(f"These benchmarks have no current figures: {names}."))
+    parts += map(section, [*tables.values(), workloads()])
     (docs / "performance.md").write_text("\n\n".join(parts) + "\n")

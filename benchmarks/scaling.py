@@ -8,6 +8,8 @@ import numpy as np
 import native
 from results import Table, at_most
 
+MODEL_INPUTS = {"iterations", "all_reduce", "spark_overhead"}
+
 
 def growth(_: Path) -> Table:
     table = Table(
