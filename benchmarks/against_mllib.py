@@ -70,7 +70,8 @@ def race(
 ) -> tuple[dict[str, float], dict[str, KMeansModel]]:
     """Times MLlib's solvers once each, and Firesteel before, between and after them."""
     trial = {**params, "initMode": "random", "maxIter": 3}
-    with cached(rows.sample(0.1, seed=0)) as sample:
+    # The block solver fails if `random` draws a row twice.
+    with cached(rows.sample(0.1, seed=0).distinct()) as sample:
         for solver in SOLVERS:
             StockKMeans(**{**params, "k": 5, "maxIter": 2}, solver=solver).fit(sample)
         trials = {solver: fit(StockKMeans(**trial, solver=solver), sample)[0] for solver in SOLVERS}
