@@ -12,7 +12,7 @@ from matplotlib.figure import Figure
 from results import Table
 from workloads import WORKLOADS
 
-INTRODUCTION = """`make bench` writes this page; it takes about half an hour, and needs Debian's
+INTRODUCTION = """`make bench` writes this page; most of its time goes to MLlib. It needs Debian's
 dataset-fashion-mnist, wordnet-base, libopenblas0, openmpi-bin and libopenmpi-dev. Each ratio comes
 from one run on the same cores, with the answers checked. A missed target is marked **short**."""
 
