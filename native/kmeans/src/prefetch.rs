@@ -2,6 +2,11 @@ use bytemuck::cast_slice;
 use firesteel_blocks::{Row, Rows};
 use firesteel_numerics::simd::{Lanes, prefetch};
 
+#[inline(always)]
+pub(crate) fn prefetch_lines(lines: &[Lanes]) {
+    lines.iter().for_each(|line| prefetch(std::ptr::from_ref(line).cast()));
+}
+
 /// Asks for the first lines of a dense row, after which the CPU follows by itself.
 #[inline(always)]
 pub(crate) fn prefetch_row(rows: &Rows, index: usize) {

@@ -32,8 +32,7 @@ impl Assignment {
         more_to_come: bool,
     ) -> Self {
         earlier.filter(|earlier| earlier.centres.len() == centres.len()).unwrap_or_else(|| {
-            let (rows, budget) = (holding.row_count(), &holding.budget);
-            let tracking = Tracking::choose(shape.space, centres, rows, budget, more_to_come);
+            let tracking = Tracking::choose(shape.space, centres, holding, more_to_come);
             let notes = holding.notes(shape.span_rows, tracking.bytes_per_row(centres));
             Self { centres: Arc::clone(centres), tracking, notes, sums: None }
         })

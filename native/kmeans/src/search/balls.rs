@@ -33,7 +33,9 @@ pub(super) fn suits_balls(distance: Distance, centres: &Centres) -> bool {
 impl Screen<'_> {
     /// The values of `rows`, if `count` of them are worth sorting into balls.
     pub(super) fn values_for_balls<'r>(&self, rows: &Rows<'r>, count: usize) -> Option<Values<'r>> {
-        let suits = suits_balls(self.referee.distance, self.centres) && count > RUN_ROWS;
+        let suits = suits_balls(self.referee.distance, self.centres)
+            && count > RUN_ROWS
+            && !self.scanned.form.is_rounded;
         rows.dense_values().filter(|_| suits)
     }
 
@@ -56,8 +58,8 @@ impl Screen<'_> {
             rivals.clear();
             let ball = with_simd!(self.isa, |simd| {
                 let ball = self.ball_around(simd, panels, &mut scores);
-                let limit =
-                    simd.splat(self.margins.beyond(ball.reach, ball.error).min(NOWHERE / 2.0));
+                let limit = simd
+                    .splat(self.scanned.margins.beyond(ball.reach, ball.error).min(NOWHERE / 2.0));
                 for (panel, scores) in scores.iter().enumerate() {
                     for lane in set_bits(simd.at_most(simd.load(scores), limit)) {
                         rivals.push((panel * LANES + lane) as u32);
@@ -103,13 +105,14 @@ impl Screen<'_> {
         }
         let (squared_norm, mut least) = (middle.iter().map(|x| x * x).sum(), simd.splat(NOWHERE));
         for (panel, scores) in scores.iter_mut().enumerate() {
-            *scores = kernel::scores(simd, middle, squared_norm, self.panels(panel..panel + 1));
+            *scores =
+                kernel::scores(simd, middle, squared_norm, self.scanned.panels(panel..panel + 1));
             least = simd.min(least, simd.load(scores));
         }
         // The middle is no longer than the longest row.
-        let error = self.margins.error(Fold::Max.of(simd, longest) * (1.0 + 1e-5));
-        let radius = self.margins.upper(Fold::Max.of(simd, furthest), error);
-        let nearest = self.margins.upper(Fold::Min.of(simd, least), error);
+        let error = self.scanned.margins.error(Fold::Max.of(simd, longest) * (1.0 + 1e-5));
+        let radius = self.scanned.margins.upper(Fold::Max.of(simd, furthest), error);
+        let nearest = self.scanned.margins.upper(Fold::Min.of(simd, least), error);
         Ball { radius, reach: (nearest + 2.0 * radius) * ROUND_UP, error }
     }
 }

@@ -5,7 +5,8 @@ use std::ops::Range;
 use firesteel_numerics::simd::{LANES, Lanes, Simd, with_simd};
 
 use super::Screen;
-use super::kernel::{Ahead, Found, MAX_TAGGED, NOWHERE, Packed, keep_least, tile};
+use super::kernel::{Ahead, Found, MAX_TAGGED, NOWHERE, keep_least, tile, with_kernel};
+use super::packed::Packed;
 use super::screen::{Chosen, Scratch};
 
 const MAX_PANELS: usize = MAX_TAGGED / LANES;
@@ -21,17 +22,19 @@ static TAGS: [Lanes; MAX_PANELS] = {
 
 impl Screen<'_> {
     /// Packs rows into `scratch.batch`.
-    pub(super) fn pack_batch(&self, run: Chosen, Scratch { batch, expanded, .. }: &mut Scratch) {
-        batch.stride = Packed::stride_for(self.frame.vectors());
+    pub(super) fn pack_batch(&self, run: Chosen, Scratch { batch, workspace, .. }: &mut Scratch) {
+        let form = self.scanned.form;
+        batch.stride = Packed::stride_for(form);
         if batch.values.len() < run.offsets.len() * batch.stride {
             batch.values.resize(run.offsets.len() * batch.stride, Lanes::default());
         }
-        batch.squared_norms.clear();
-        let targets = batch.values.chunks_exact_mut(batch.stride);
-        with_simd!(self.isa, |simd| for (&offset, target) in run.offsets.iter().zip(targets) {
-            let index = run.first + offset as usize;
-            batch.squared_norms.push(self.frame.pack(simd, run.rows, index, target, expanded));
-        });
+        let indices = run.offsets.iter().map(|&offset| run.first + offset as usize);
+        with_simd!(self.isa, |simd| batch.fill(
+            simd,
+            (form, &self.frame),
+            (run.rows, indices),
+            workspace
+        ));
         batch.squared_norms.resize(run.offsets.len().next_multiple_of(LANES), 0.0);
     }
 
@@ -43,47 +46,43 @@ impl Screen<'_> {
         Scratch { batch, found, .. }: &mut Scratch,
         ahead: &mut Ahead,
     ) {
-        let columns = self.centres.columns();
+        let form = self.scanned.form;
         found.clear();
-        with_simd!(self.isa, |simd| for start in panels.clone().step_by(MAX_PANELS) {
-            let stretch = self.panels(start..panels.end.min(start + MAX_PANELS));
-            for (chunk, positions) in list.chunks(LANES).enumerate() {
-                let mut rows = Sixteen {
-                    columns,
-                    values: [batch.columns_of(0, columns); LANES],
-                    squared_norms: Lanes::default(),
-                };
-                for (lane, &position) in positions.iter().enumerate() {
-                    rows.values[lane] = batch.columns_of(position as usize, columns);
-                    rows.squared_norms.0[lane] = batch.squared_norms[position as usize];
-                }
-                let least = rows.two_nearest(simd, positions.len(), stretch, ahead);
-                let new = Found::new(least, (start - panels.start) * LANES, rows.squared_norms);
-                match found.get_mut(chunk) {
-                    Some(earlier) => earlier.merge(simd, &new),
-                    None => found.push(new),
+        with_kernel!(
+            self.isa,
+            form,
+            |simd, PAIRS| for start in panels.clone().step_by(MAX_PANELS) {
+                let stretch = self.scanned.panels(start..panels.end.min(start + MAX_PANELS));
+                for (chunk, positions) in list.chunks(LANES).enumerate() {
+                    let rows = Strips::<PAIRS> { batch, words: form.words(), positions };
+                    let mut squared_norms = Lanes::default();
+                    for (norm, &position) in squared_norms.0.iter_mut().zip(positions) {
+                        *norm = batch.squared_norms[position as usize];
+                    }
+                    let least = rows.two_nearest(simd, stretch, ahead);
+                    let new = Found::new(least, (start - panels.start) * LANES, squared_norms);
+                    match found.get_mut(chunk) {
+                        Some(earlier) => earlier.merge(simd, &new),
+                        None => found.push(new),
+                    }
                 }
             }
-        });
+        );
     }
 }
 
-struct Sixteen<'a> {
-    columns: usize,
-    values: [&'a [f32]; LANES],
-    squared_norms: Lanes,
+/// Up to sixteen rows of a batch.
+struct Strips<'a, const PAIRS: bool> {
+    batch: &'a Packed,
+    words: usize,
+    positions: &'a [u32],
 }
 
-impl Sixteen<'_> {
-    /// The smallest and second smallest tagged score of the first `count` rows.
+impl<const PAIRS: bool> Strips<'_, PAIRS> {
+    /// Each row's smallest and second smallest tagged score.
     #[inline(always)]
-    fn two_nearest<S: Simd>(
-        &self,
-        simd: S,
-        count: usize,
-        panels: &[Lanes],
-        ahead: &mut Ahead,
-    ) -> [Lanes; 2] {
+    fn two_nearest<S: Simd>(&self, simd: S, panels: &[Lanes], ahead: &mut Ahead) -> [Lanes; 2] {
+        let count = self.positions.len();
         let mut least = [[simd.splat(NOWHERE); 2]; LANES];
         let mut first = 0;
         while first < count {
@@ -120,17 +119,14 @@ impl Sixteen<'_> {
         least: &mut [[S::Vector; 2]],
         ahead: &mut Ahead,
     ) -> usize {
-        let rows = self.values[first..]
-            .first_chunk::<ROWS>()
-            .zip(self.squared_norms.0[first..].first_chunk());
-        let (&values, &squared_norms) = rows.expect("strips add up to sixteen");
-        let (len, rows) = (self.columns + 1, (values, squared_norms));
+        let rows = &self.batch.some::<ROWS>(&self.positions[first..], self.words);
+        let len = 1 + usize::from(PAIRS) + self.words;
         let (mut panels, mut tags) = (panels, &TAGS[..]);
         while !panels.is_empty() {
             let done = if S::WIDE_TILES && panels.len() > len {
-                fold(simd, tile::<S, ROWS, 2>(simd, rows, panels, self.columns, ahead), tags, least)
+                fold(simd, tile::<S, PAIRS, ROWS, 2>(simd, rows, panels, ahead), tags, least)
             } else {
-                fold(simd, tile::<S, ROWS, 1>(simd, rows, panels, self.columns, ahead), tags, least)
+                fold(simd, tile::<S, PAIRS, ROWS, 1>(simd, rows, panels, ahead), tags, least)
             };
             (panels, tags) = (&panels[done * len..], &tags[done..]);
         }

@@ -3,7 +3,9 @@
 use firesteel_numerics::simd::{LANES, Lanes, Simd, with_simd};
 
 use super::Screen;
-use super::kernel::{Ahead, Found, MAX_TAGGED, NOWHERE, keep_least, prefetches_per_tile, tile};
+use super::kernel::{
+    Ahead, Found, MAX_TAGGED, NOWHERE, keep_least, prefetches_per_tile, tile, with_kernel,
+};
 use super::screen::{Chosen, Scratch};
 
 /// Rows that are screened together.
@@ -12,7 +14,7 @@ pub(super) const RUN_ROWS: usize = 3 * LANES;
 impl Screen<'_> {
     /// Packs up to [`RUN_ROWS`] rows into `scratch.panels`.
     pub(super) fn pack_panels(&self, run: Chosen, scratch: &mut Scratch) {
-        let len = self.centres.columns() + 1;
+        let (form, len) = (self.scanned.form, self.scanned.form.panel_len());
         scratch.panels.resize(RUN_ROWS / LANES * len, Lanes::default());
         with_simd!(self.isa, |simd| for (panel, offsets) in
             scratch.panels.chunks_exact_mut(len).zip(run.offsets.chunks(LANES))
@@ -22,7 +24,7 @@ impl Screen<'_> {
                 .iter_mut()
                 .zip(offsets)
                 .for_each(|(index, &offset)| *index = run.first + offset as usize);
-            self.frame.pack_panel(simd, run.rows, &indices, panel, &mut scratch.expanded);
+            form.pack_panel(simd, &self.frame, (run.rows, &indices), panel, &mut scratch.workspace);
         });
     }
 
@@ -38,7 +40,13 @@ impl Screen<'_> {
         let kept = if self.keeps_scores() { centres.len() + 8 } else { 0 };
         scores.iter_mut().for_each(|scores| scores.resize(kept, Lanes::default()));
         found.resize(rows.div_ceil(LANES), Found::default());
-        with_simd!(self.isa, |simd| self.scan_with(simd, panels, centres, (found, scores), ahead));
+        with_kernel!(self.isa, self.scanned.form, |simd, PAIRS| self.scan_with::<_, PAIRS>(
+            simd,
+            panels,
+            centres,
+            (found, scores),
+            ahead
+        ));
     }
 
     /// Whether a scan leaves all its scores in `scratch.scores`, which spares a near-tie a second.
@@ -48,15 +56,15 @@ impl Screen<'_> {
 
     /// About how many prefetches a whole run makes while it meets every centre.
     pub(super) fn prefetches_per_run(&self) -> usize {
-        let (centres, columns) = (self.centres.len(), self.centres.columns());
+        let (centres, words) = (self.centres.len(), self.scanned.form.words());
         with_simd!(self.isa, |simd| match has_wide_tiles(simd) {
-            true => centres.div_ceil(8) * prefetches_per_tile(3, columns),
-            false => centres.div_ceil(6) * 3 * prefetches_per_tile(1, columns),
+            true => centres.div_ceil(8) * prefetches_per_tile(3, words),
+            false => centres.div_ceil(6) * 3 * prefetches_per_tile(1, words),
         })
     }
 
     #[inline(always)]
-    fn scan_with<S: Simd>(
+    fn scan_with<S: Simd, const PAIRS: bool>(
         &self,
         simd: S,
         panels: &[Lanes],
@@ -64,17 +72,33 @@ impl Screen<'_> {
         (found, kept): (&mut [Found], &mut [Vec<Lanes>]),
         ahead: &mut Ahead,
     ) {
-        let len = self.centres.columns() + 1;
+        let len = self.scanned.form.panel_len();
         for (stretch, centres) in centres.chunks(MAX_TAGGED).enumerate() {
             let first = stretch * MAX_TAGGED;
             match (S::WIDE_TILES, found.len()) {
                 (true, 3) => simd.enable(
                     #[inline(always)]
-                    || self.stretch::<S, 3>(simd, panels, (centres, first), (found, kept), ahead),
+                    || {
+                        self.stretch::<S, PAIRS, 3>(
+                            simd,
+                            panels,
+                            (centres, first),
+                            (found, kept),
+                            ahead,
+                        )
+                    },
                 ),
                 (true, 2) => simd.enable(
                     #[inline(always)]
-                    || self.stretch::<S, 2>(simd, panels, (centres, first), (found, kept), ahead),
+                    || {
+                        self.stretch::<S, PAIRS, 2>(
+                            simd,
+                            panels,
+                            (centres, first),
+                            (found, kept),
+                            ahead,
+                        )
+                    },
                 ),
                 _ => {
                     for ((panel, found), kept) in
@@ -83,7 +107,7 @@ impl Screen<'_> {
                         simd.enable(
                             #[inline(always)]
                             || {
-                                self.stretch::<S, 1>(
+                                self.stretch::<S, PAIRS, 1>(
                                     simd,
                                     panel,
                                     (centres, first),
@@ -100,7 +124,7 @@ impl Screen<'_> {
 
     /// As many centres as tags tell apart, from position `first` on.
     #[inline(always)]
-    fn stretch<S: Simd, const PANELS: usize>(
+    fn stretch<S: Simd, const PAIRS: bool, const PANELS: usize>(
         &self,
         simd: S,
         panels: &[Lanes],
@@ -114,18 +138,18 @@ impl Screen<'_> {
             let rest = (&centres[done..], first + done);
             done += match (centres.len() - done, S::WIDE_TILES) {
                 (..=4, _) => {
-                    self.fold::<S, 4, PANELS>(simd, panels, rest, (&mut least, kept), ahead)
+                    self.fold::<S, PAIRS, 4, PANELS>(simd, panels, rest, (&mut least, kept), ahead)
                 }
                 (_, true) => {
-                    self.fold::<S, 8, PANELS>(simd, panels, rest, (&mut least, kept), ahead)
+                    self.fold::<S, PAIRS, 8, PANELS>(simd, panels, rest, (&mut least, kept), ahead)
                 }
                 (_, false) => {
-                    self.fold::<S, 6, PANELS>(simd, panels, rest, (&mut least, kept), ahead)
+                    self.fold::<S, PAIRS, 6, PANELS>(simd, panels, rest, (&mut least, kept), ahead)
                 }
             };
         }
         for (panel, [best, second]) in least.into_iter().enumerate() {
-            let squared_norms = panels[panel * (self.centres.columns() + 1)];
+            let squared_norms = panels[panel * self.scanned.form.panel_len()];
             let new = Found::new([simd.store(best), simd.store(second)], first, squared_norms);
             if first == 0 { found[panel] = new } else { found[panel].merge(simd, &new) }
         }
@@ -134,7 +158,7 @@ impl Screen<'_> {
     /// Folds the first `POINTS` of `centres`, from position `tag` on, into `least`. Returns `POINTS`.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
-    fn fold<S: Simd, const POINTS: usize, const PANELS: usize>(
+    fn fold<S: Simd, const PAIRS: bool, const POINTS: usize, const PANELS: usize>(
         &self,
         simd: S,
         panels: &[Lanes],
@@ -142,9 +166,8 @@ impl Screen<'_> {
         (least, kept): (&mut [[S::Vector; 2]; PANELS], &mut [Vec<Lanes>]),
         ahead: &mut Ahead,
     ) -> usize {
-        let columns = self.centres.columns();
-        let points = self.packed.some::<POINTS>(centres, columns);
-        let scores = tile::<S, POINTS, PANELS>(simd, points, panels, columns, ahead);
+        let points = self.scanned.packed.some::<POINTS>(centres, self.scanned.form.words());
+        let scores = tile::<S, PAIRS, POINTS, PANELS>(simd, &points, panels, ahead);
         for panel in 0..PANELS {
             if let Some(kept) = kept[panel].get_mut(tag..tag + POINTS) {
                 for at in 0..POINTS {

@@ -4,8 +4,9 @@ use firesteel_numerics::simd::{Fold, LANES, Lanes, set_bits, with_simd};
 
 use super::bounds::within;
 use super::by_row::RUN_ROWS;
-use super::kernel::{self, Ahead, Found, NOWHERE, Packed};
-use super::screen::Chosen;
+use super::kernel::{self, Ahead, Found, NOWHERE};
+use super::packed::Packed;
+use super::screen::{Chosen, Laid};
 use super::trail::stamped;
 use super::{Bounds, Groups, Scratch, Screen};
 
@@ -65,7 +66,8 @@ impl Screen<'_> {
         bounds: &mut Bounds,
         scratch: &mut Scratch,
     ) -> usize {
-        let most = (BATCH_BYTES / size_of::<Lanes>() / self.frame.vectors()).clamp(2 * LANES, 512);
+        let form = self.scanned.form;
+        let most = (BATCH_BYTES / size_of::<Lanes>() / form.vectors()).clamp(2 * LANES, 512);
         let size = chosen.offsets.len().div_ceil(chosen.offsets.len().div_ceil(most).max(1)).max(1);
         let mut distances = chosen.offsets.len();
         let mut lists = vec![Vec::with_capacity(size); groups.len()];
@@ -77,7 +79,7 @@ impl Screen<'_> {
             let ahead = &mut Ahead::over(
                 next,
                 self.centres.columns(),
-                tiles * kernel::prefetches_per_tile(groups.panels(0).len(), self.centres.columns()),
+                tiles * kernel::prefetches_per_tile(groups.panels(0).len(), form.words()),
             );
             let mut contest = Contest::new(self, groups, run, bounds);
             for (group, list) in lists.iter().enumerate() {
@@ -99,23 +101,18 @@ impl Screen<'_> {
         batch: &Packed,
         lists: &mut [Vec<u32>],
     ) {
-        let (vectors, width) = (self.frame.vectors(), groups.len());
+        let (Laid { form, margins, packed, .. }, width) = (&self.scanned, groups.len());
         let squared_norms = batch.squared_norms.as_chunks::<LANES>().0;
         with_simd!(
             self.isa,
             |simd| for (chunk, offsets) in run.offsets.chunks(LANES).enumerate() {
                 let mut squares = [simd.splat(0.0); LANES];
                 for (lane, &offset) in offsets.iter().enumerate() {
-                    let own =
-                        self.packed.vectors_of(bounds.labels[offset as usize] as usize, vectors);
-                    squares[lane] = kernel::squared_gaps(
-                        simd,
-                        batch.vectors_of(chunk * LANES + lane, vectors),
-                        own,
-                    );
+                    let own = (packed, bounds.labels[offset as usize] as usize);
+                    squares[lane] =
+                        kernel::terms(simd, *form, [(batch, chunk * LANES + lane), own]);
                 }
-                let uppers = self
-                    .margins
+                let uppers = margins
                     .uppers(&Fold::Sum.of_each(simd, &mut squares), &Lanes(squared_norms[chunk]));
                 for (lane, &offset) in offsets.iter().enumerate() {
                     let at = offset as usize;
@@ -152,7 +149,7 @@ impl<'a, 'b> Contest<'a, 'b> {
         with_simd!(self.screen.isa, |_simd| for (positions, found) in
             positions.chunks(LANES).zip(found)
         {
-            let mut lowers = self.screen.margins.lowers(&found.best, &found.squared_norms);
+            let mut lowers = self.screen.scanned.margins.lowers(&found.best, &found.squared_norms);
             lowers.iter_mut().for_each(|lower| *lower = stamped(*lower, stamp));
             for (lane, &position) in positions.iter().enumerate() {
                 lower[offsets[position as usize] as usize * width + group] = lowers[lane];
@@ -172,7 +169,7 @@ impl<'a, 'b> Contest<'a, 'b> {
     /// Sets the label and upper bound of each row that met a group.
     fn settle(self) {
         let Self { screen, groups, run, bounds, leaders } = self;
-        let (margins, width) = (screen.margins, groups.len());
+        let (margins, width) = (screen.scanned.margins, groups.len());
         let contested =
             leaders.iter().zip(run.offsets).filter(|(leader, _)| leader.score < NO_LEADER.score);
         with_simd!(screen.isa, |simd| for (leader, &offset) in contested {

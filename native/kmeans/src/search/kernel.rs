@@ -1,13 +1,13 @@
-//! The f32 kernel: a tile of squared distances that stays in registers.
+//! The kernel: a tile of squared distances that stays in registers.
 //!
-//! One side of a tile is [`Packed`] points, broadcast a column at a time. The other is *panels*,
-//! which hold sixteen points, one per lane: their squared norms, then −2 × each column. `by_row`
-//! puts rows in the lanes and `by_centre` centres. Both tag each score with its centre, in the
-//! lowest bits, so that a plain minimum carries the label along and no distance is ever stored.
+//! One side of a tile is points, broadcast a word at a time. The other is panels. `by_row` puts rows
+//! in the lanes and `by_centre` centres. Both tag each score with its centre, in the lowest bits, so
+//! that a plain minimum carries the label along and no distance is ever stored.
 
 use firesteel_blocks::Values;
 use firesteel_numerics::simd::{LANES, Lanes, Simd, TAG_MASK, prefetch};
 
+use super::packed::{Form, Packed};
 use super::screen::Chosen;
 
 /// The squared norm of a centre that is only padding. Real scores are far smaller.
@@ -15,47 +15,26 @@ pub(super) const NOWHERE: f32 = 1e37;
 /// The most centres that tags can tell apart.
 pub(super) const MAX_TAGGED: usize = TAG_MASK as usize + 1;
 
-/// Points in the frame, one after another.
-#[derive(Default)]
-pub(super) struct Packed {
-    pub values: Vec<Lanes>,
-    /// Vectors from one point to the next.
-    pub stride: usize,
-    pub squared_norms: Vec<f32>,
-}
-
-impl Packed {
-    /// An odd stride spreads the points of a tile over the cache's sets.
-    pub(super) fn stride_for(vectors: usize) -> usize {
-        vectors | 1
-    }
-
-    #[inline(always)]
-    pub(super) fn vectors_of(&self, point: usize, vectors: usize) -> &[Lanes] {
-        &self.values[point * self.stride..][..vectors]
-    }
-
-    /// The first `POINTS` of `chosen` and their squared norms, filled up with points that lie nowhere.
-    #[inline(always)]
-    pub(super) fn some<const POINTS: usize>(
-        &self,
-        chosen: &[u32],
-        columns: usize,
-    ) -> ([&[f32]; POINTS], [f32; POINTS]) {
-        let mut points = ([self.columns_of(0, columns); POINTS], [NOWHERE; POINTS]);
-        for at in 0..POINTS {
-            if let Some(&point) = chosen.get(at) {
-                points.0[at] = self.columns_of(point as usize, columns);
-                points.1[at] = self.squared_norms[point as usize];
-            }
+/// Evaluates `$body` for `$isa`, with the constant `$pairs` telling whether `$form` is rounded.
+macro_rules! with_kernel {
+    ($isa:expr, $form:expr, |$simd:ident, $pairs:ident| $body:expr) => {
+        if $form.is_rounded {
+            const $pairs: bool = true;
+            firesteel_numerics::simd::with_pairs!($isa, |$simd| $body)
+        } else {
+            const $pairs: bool = false;
+            firesteel_numerics::simd::with_simd!($isa, |$simd| $body)
         }
-        points
-    }
+    };
+}
+pub(super) use with_kernel;
 
-    #[inline(always)]
-    pub(super) fn columns_of(&self, point: usize, columns: usize) -> &[f32] {
-        &bytemuck::cast_slice(&self.values)[point * self.stride * LANES..][..columns]
-    }
+/// The points of a tile.
+#[derive(Clone, Copy)]
+pub(super) struct Tiled<'a, const POINTS: usize> {
+    pub words: [&'a [f32]; POINTS],
+    pub steps: [f32; POINTS],
+    pub squared_norms: [f32; POINTS],
 }
 
 /// The two nearest of some centres, for sixteen rows.
@@ -109,15 +88,6 @@ impl Ahead {
         Self { address: &AT_HAND, step: 0 }
     }
 
-    /// One line after another, from the start of `lines` on.
-    #[inline(always)]
-    pub(super) fn through(lines: &[Lanes]) -> Self {
-        match lines {
-            [] => Self::idle(),
-            _ => Self { address: lines.as_ptr().cast(), step: size_of::<Lanes>() },
-        }
-    }
-
     /// Spreads `rows` over about `prefetches` requests, unless the gaps between them are most of the way.
     #[inline(always)]
     pub(super) fn over(rows: Chosen, columns: usize, prefetches: usize) -> Self {
@@ -139,96 +109,113 @@ impl Ahead {
 }
 
 /// How often a tile of `panels` panels asks for a cache line.
-pub(super) fn prefetches_per_tile(panels: usize, columns: usize) -> usize {
-    columns / 8 * (panels + 1)
+pub(super) fn prefetches_per_tile(panels: usize, words: usize) -> usize {
+    words / 8 * (panels + 1)
 }
 
-/// The scores of `POINTS` points, each `columns` long, against the first `PANELS` panels.
+/// The scores of `points` against the first `PANELS` panels. With `PAIRS`, both are rounded.
 #[inline(always)]
 #[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
-pub(super) fn tile<S: Simd, const POINTS: usize, const PANELS: usize>(
+pub(super) fn tile<S: Simd, const PAIRS: bool, const POINTS: usize, const PANELS: usize>(
     simd: S,
-    (points, squared_norms): ([&[f32]; POINTS], [f32; POINTS]),
+    points: &Tiled<POINTS>,
     panels: &[Lanes],
-    columns: usize,
     ahead: &mut Ahead,
 ) -> [[S::Vector; PANELS]; POINTS] {
-    let len = columns + 1;
-    assert!(panels.len() >= PANELS * len && points.iter().all(|point| point.len() == columns));
-    let mut scores = [[simd.splat(0.0); PANELS]; POINTS];
-    for point in 0..POINTS {
-        for panel in 0..PANELS {
-            scores[point][panel] =
-                simd.add(simd.load(&panels[panel * len]), simd.splat(squared_norms[point]));
+    let (heading, words, zero) = (1 + usize::from(PAIRS), points.words[0].len(), simd.splat(0.0));
+    let len = heading + words;
+    assert!(panels.len() >= PANELS * len && points.words.iter().all(|point| point.len() == words));
+    let mut sums = [[zero; PANELS]; POINTS];
+    if !PAIRS {
+        for point in 0..POINTS {
+            let squared_norm = simd.splat(points.squared_norms[point]);
+            for panel in 0..PANELS {
+                sums[point][panel] = simd.add(simd.load(&panels[panel * len]), squared_norm);
+            }
         }
     }
-    let mut cursor =
-        Cursor { points: points.map(<[f32]>::as_ptr), panels: [panels.as_ptr(); PANELS] };
+    let mut cursor: Cursor<PAIRS, POINTS, PANELS> =
+        Cursor { points: points.words.map(<[f32]>::as_ptr), panels: [panels.as_ptr(); PANELS] };
     for panel in 0..PANELS {
-        cursor.panels[panel] = panels.as_ptr().wrapping_add(panel * len + 1);
+        cursor.panels[panel] = panels.as_ptr().wrapping_add(panel * len + heading);
     }
     let (mut address, step) = (ahead.address, ahead.step);
-    for _ in 0..columns / 8 {
+    for _ in 0..words / 8 {
         for _ in 0..PANELS + 1 {
             prefetch(address);
             address = address.wrapping_add(step);
         }
-        // SAFETY: the assertion found `columns` columns behind each pointer, and these steps
-        // take that many in all.
-        unsafe { cursor.multiply::<S, 8>(simd, &mut scores) };
+        // SAFETY: the assertion found `words` words behind each pointer, and these steps take that
+        // many in all.
+        unsafe { cursor.multiply::<S, 8>(simd, &mut sums) };
     }
-    if columns & 4 != 0 {
+    if words & 4 != 0 {
         // SAFETY: as above.
-        unsafe { cursor.multiply::<S, 4>(simd, &mut scores) };
+        unsafe { cursor.multiply::<S, 4>(simd, &mut sums) };
     }
-    for _ in 0..columns % 4 {
+    for _ in 0..words % 4 {
         // SAFETY: as above.
-        unsafe { cursor.multiply::<S, 1>(simd, &mut scores) };
+        unsafe { cursor.multiply::<S, 1>(simd, &mut sums) };
     }
     ahead.address = address;
-    scores
+    if PAIRS {
+        for panel in 0..PANELS {
+            let (norms, steps) =
+                (simd.load(&panels[panel * len]), simd.load(&panels[panel * len + 1]));
+            for point in 0..POINTS {
+                let factors = simd.mul_add(steps, simd.splat(points.steps[point]), zero);
+                let norms = simd.add(norms, simd.splat(points.squared_norms[point]));
+                sums[point][panel] =
+                    simd.mul_add(simd.int_to_float(sums[point][panel]), factors, norms);
+            }
+        }
+    }
+    sums
 }
 
-/// The next column of each side of a tile.
-struct Cursor<const POINTS: usize, const PANELS: usize> {
+/// The next word of each side of a tile.
+struct Cursor<const PAIRS: bool, const POINTS: usize, const PANELS: usize> {
     points: [*const f32; POINTS],
     panels: [*const Lanes; PANELS],
 }
 
-impl<const POINTS: usize, const PANELS: usize> Cursor<POINTS, PANELS> {
-    /// Adds the products of the next `COLUMNS` columns to `scores`, and moves past them.
+impl<const PAIRS: bool, const POINTS: usize, const PANELS: usize> Cursor<PAIRS, POINTS, PANELS> {
+    /// Adds the products of the next `WORDS` words to `scores`, and moves past them.
     ///
     /// # Safety
-    /// That many columns must be readable behind each pointer.
+    /// That many words must be readable behind each pointer.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
-    unsafe fn multiply<S: Simd, const COLUMNS: usize>(
+    unsafe fn multiply<S: Simd, const WORDS: usize>(
         &mut self,
         simd: S,
         scores: &mut [[S::Vector; PANELS]; POINTS],
     ) {
-        for column in 0..COLUMNS {
+        for word in 0..WORDS {
             let mut lanes = [simd.splat(0.0); PANELS];
             for panel in 0..PANELS {
-                // SAFETY: the caller vouches for this column.
-                lanes[panel] = simd.load(unsafe { &*self.panels[panel].add(column) });
+                // SAFETY: the caller vouches for this word.
+                lanes[panel] = simd.load(unsafe { &*self.panels[panel].add(word) });
             }
             for point in 0..POINTS {
-                // SAFETY: the caller vouches for this column.
-                let x = simd.splat(unsafe { *self.points[point].add(column) });
+                // SAFETY: the caller vouches for this word.
+                let x = simd.splat(unsafe { *self.points[point].add(word) });
                 for panel in 0..PANELS {
-                    scores[point][panel] = simd.mul_add(x, lanes[panel], scores[point][panel]);
+                    scores[point][panel] = match PAIRS {
+                        true => simd.dot_pairs(x, lanes[panel], scores[point][panel]),
+                        false => simd.mul_add(x, lanes[panel], scores[point][panel]),
+                    };
                 }
             }
             simd.hold_in_registers(scores.as_flattened_mut());
         }
         for point in 0..POINTS {
-            let next = self.points[point].wrapping_add(COLUMNS);
+            let next = self.points[point].wrapping_add(WORDS);
             self.points[point] =
                 if PANELS == 1 && S::WIDE_TILES { own_register(next) } else { next };
         }
         for panel in 0..PANELS {
-            self.panels[panel] = self.panels[panel].wrapping_add(COLUMNS);
+            self.panels[panel] = self.panels[panel].wrapping_add(WORDS);
         }
     }
 }
@@ -246,7 +233,7 @@ fn own_register(mut pointer: *const f32) -> *const f32 {
     pointer
 }
 
-/// The untagged scores of one row against one panel.
+/// The untagged scores of one row against one panel, both of floats.
 #[inline(always)]
 pub(super) fn scores<S: Simd>(simd: S, row: &[f32], squared_norm: f32, panel: &[Lanes]) -> Lanes {
     // Four chains hide the latency of the multiply-add.
@@ -265,11 +252,25 @@ pub(super) fn scores<S: Simd>(simd: S, row: &[f32], squared_norm: f32, panel: &[
     simd.store(simd.add(sum, chains))
 }
 
-/// Lanes that add up to the squared distance between two packed points.
+/// Lanes that add up to the score of two packed points.
 #[inline(always)]
-pub(super) fn squared_gaps<S: Simd>(simd: S, a: &[Lanes], b: &[Lanes]) -> S::Vector {
+pub(super) fn terms<S: Simd>(
+    simd: S,
+    form: Form,
+    [(a, i), (b, j)]: [(&Packed, usize); 2],
+) -> S::Vector {
+    let vectors = a.vectors_of(i, form.vectors()).iter().zip(b.vectors_of(j, form.vectors()));
+    if form.is_rounded {
+        let mut dots = simd.splat(0.0);
+        for (a, b) in vectors {
+            dots = simd.dot_pairs(simd.load(a), simd.load(b), dots);
+        }
+        let factor = simd.splat(-2.0 * a.steps[i] * b.steps[j]);
+        let norms = simd.splat((a.squared_norms[i] + b.squared_norms[j]) / LANES as f32);
+        return simd.mul_add(simd.int_to_float(dots), factor, norms);
+    }
     let mut squares = simd.splat(0.0);
-    for (a, b) in a.iter().zip(b) {
+    for (a, b) in vectors {
         let gap = simd.sub(simd.load(a), simd.load(b));
         squares = simd.mul_add(gap, gap, squares);
     }

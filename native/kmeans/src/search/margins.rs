@@ -1,9 +1,10 @@
-//! How wrong the f32 screen can be. `docs/algorithm.md` derives the constants.
+//! How wrong a screen can be. `docs/algorithm.md` derives the constants.
 
 use firesteel_numerics::simd::{LANES, Lanes, TAG_MASK};
 
 use super::Space;
 use super::frame::Frame;
+use super::rounding::{SHORTEST, share};
 use crate::distance::{BY_NORMS_PRECISION, SMALLEST_SOUND_NORM};
 use crate::{Centres, Distance};
 
@@ -11,6 +12,8 @@ use crate::{Centres, Distance};
 pub(super) const ROUNDOFF: f64 = f32::EPSILON as f64 / 2.0;
 /// Covers the few f32 roundings in computing a bound itself.
 pub(super) const SLACK: f64 = 32.0 * ROUNDOFF;
+/// The most roundings that a term meets between rounded points and their score.
+pub(super) const ROUNDINGS_OF_PAIRS: usize = 16;
 
 /// Turns a screened squared distance into bounds on the true distance.
 ///
@@ -30,6 +33,18 @@ impl Margins {
     pub(super) fn of_floats(space: Space, centres: &Centres) -> Self {
         let columns = space.columns;
         Self::new(space, centres, columns + columns.div_ceil(LANES) + columns.min(LANES) + 10)
+    }
+
+    /// For scores of rounded points.
+    pub(super) fn of_rounded(space: Space, centres: &Centres) -> Self {
+        let (floats, share) = (Self::new(space, centres, ROUNDINGS_OF_PAIRS), share(space.columns));
+        Self {
+            per_squared_norm: 1.05 * floats.per_squared_norm + 2.0 / 3.0 * share,
+            underflow: floats.underflow + SHORTEST * SHORTEST,
+            up: floats.up / (1.0 - 8.0 * share),
+            down: floats.down / (1.0 + 8.0 * share),
+            decision: floats.decision,
+        }
     }
 
     /// For scores in which no term meets more than `roundings` roundings.

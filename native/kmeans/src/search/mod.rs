@@ -15,6 +15,8 @@ mod integer;
 mod kernel;
 mod margins;
 mod order;
+mod packed;
+mod rounding;
 mod runs;
 mod screen;
 mod table;
@@ -62,7 +64,7 @@ pub(crate) fn suits_the_screen(centres: &Centres) -> bool {
 
 /// Centres, prepared for searching.
 pub(crate) enum Search<'a> {
-    Dense(Screen<'a>),
+    Dense(Box<Screen<'a>>),
     Sparse(Index<'a>),
 }
 
@@ -75,7 +77,7 @@ impl<'a> Search<'a> {
         cancel: &'a Cancel,
     ) -> Result<Self> {
         Ok(match suits_the_screen(centres) {
-            true => Self::Dense(Screen::new(space, centres, isa, cancel)?),
+            true => Self::Dense(Box::new(Screen::quickest(space, centres, isa, cancel)?)),
             false => Self::Sparse(Index::new(space, centres, isa, cancel)?),
         })
     }

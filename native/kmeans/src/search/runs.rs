@@ -1,23 +1,25 @@
 //! Tracking for narrow rows, where a bound per row would cost as much as the distances it saves.
 //!
-//! The rows are sorted so that neighbours want the same centres, and kept as f32 panels. Each run of them has one bound
-//! per centre, its *slack*: no row of the run is nearer to that centre than to its nearest plus the
-//! slack. A run meets only the centres whose slack is used up.
+//! The rows are sorted so that neighbours want the same centres, and kept as panels. Each run of
+//! them has one bound per centre, its *slack*: no row of the run is nearer to that centre than to its
+//! nearest plus the slack. A run meets only the centres whose slack is used up.
 
 use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_blocks::Rows;
-use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, prefetch, set_bits, with_simd};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_simd};
 
 use super::arena::{Arena, Slab};
 use super::bounds::{ROUND_DOWN, ROUND_UP};
 use super::by_row::RUN_ROWS;
-use super::kernel::{Ahead, NOWHERE, tile};
+use super::kernel::{Ahead, NOWHERE, tile, with_kernel};
+use super::packed::{Form, Workspace};
+use super::screen::Laid;
+use super::ties::Ties;
 use super::{Drift, Scratch, Screen, order};
-use crate::distance::Point;
 use crate::error::Result;
-use crate::prefetch::prefetch_row;
+use crate::prefetch::{prefetch_lines, prefetch_row};
 
 const PANELS: usize = RUN_ROWS / LANES;
 /// Each centre that may be a row's nearest votes with its number plus this, so a sum below twice
@@ -41,9 +43,16 @@ pub(super) struct RunScreen<'a> {
     drift: Vec<Lanes>,
 }
 
+/// The runs whose labels may change, each with its part of `rivals`.
+#[derive(Default)]
+struct Doubts {
+    runs: Vec<(usize, Range<usize>)>,
+    rivals: Vec<u32>,
+}
+
 impl Runs {
-    pub(super) fn bytes_per_row(columns: usize, k: usize) -> usize {
-        4 * (columns + 3) + (4 * k.next_multiple_of(LANES)).div_ceil(RUN_ROWS)
+    pub(super) fn bytes_per_row(form: Form, k: usize) -> usize {
+        4 * (form.panel_len() + 2) + (4 * k.next_multiple_of(LANES)).div_ceil(RUN_ROWS)
     }
 
     /// The rows from `first` on, in the order of `offsets`. They have no labels yet, and no slack.
@@ -53,7 +62,8 @@ impl Runs {
         (rows, first): (&Rows, usize),
         offsets: &[u32],
     ) -> Result<Self> {
-        let (runs, len) = (offsets.len().div_ceil(RUN_ROWS), screen.centres.columns() + 1);
+        let form = screen.scanned.form;
+        let (runs, len) = (offsets.len().div_ceil(RUN_ROWS), form.panel_len());
         let slack = per_centre(screen.centres.len(), NOWHERE, |_| 0.0);
         let mut states = arena.slab(runs * (PANELS + slack.len()))?;
         let (mut panels, mut order) =
@@ -63,7 +73,7 @@ impl Runs {
         filled.copy_from_slice(offsets);
         rest.fill(offsets[offsets.len() - 1]);
 
-        let (offsets, mut expanded) = (cast_slice::<_, u32>(&order), Vec::new());
+        let (offsets, workspace) = (cast_slice::<_, u32>(&order), &mut Workspace::default());
         let each_run = states.chunks_mut(PANELS + slack.len()).zip(panels.chunks_mut(PANELS * len));
         with_simd!(screen.isa, |simd| for (run, (state, panels)) in each_run.enumerate() {
             state[PANELS..].copy_from_slice(&slack);
@@ -76,7 +86,7 @@ impl Runs {
                 for lane in 0..LANES {
                     indices[lane] = first + offsets[lane] as usize;
                 }
-                screen.frame.pack_panel(simd, rows, &indices, lanes, &mut expanded);
+                form.pack_panel(simd, &screen.frame, (rows, &indices), lanes, workspace);
             }
         });
         Ok(Self { states, panels, order })
@@ -123,7 +133,8 @@ impl<'a> RunScreen<'a> {
             let slack = &mut state[PANELS..];
             let ball = screen.ball_around(simd, panels, slack);
             for slack in &mut cast_slice_mut::<_, f32>(slack)[..screen.centres.len()] {
-                *slack = (screen.margins.lower(*slack, ball.error) - ball.reach) * ROUND_DOWN;
+                *slack =
+                    (screen.scanned.margins.lower(*slack, ball.error) - ball.reach) * ROUND_DOWN;
             }
         });
         self.track(rows, span.start, &mut runs, labels);
@@ -138,46 +149,69 @@ impl<'a> RunScreen<'a> {
         runs: &mut Runs,
         labels: &mut [u32],
     ) -> u64 {
-        let (screen, len) = (&self.screen, PANELS * (self.screen.centres.columns() + 1));
-        let (mut rivals, mut tied, mut distances) = (Vec::new(), Vec::new(), 0);
+        let (screen, state_len) = (&self.screen, PANELS + self.drift.len());
+        let (Doubts { runs: doubtful, rivals }, mut ties) = (self.doubts(runs), Ties::default());
         let mut scores = vec![[Lanes::default(); PANELS]; screen.centres.len() + 8];
-        let states = runs.states.chunks_exact_mut(PANELS + self.drift.len());
-        let (all_panels, order) = (&runs.panels[..], cast_slice::<_, u32>(&runs.order));
-        with_simd!(screen.isa, |simd| for (run, state) in states.enumerate() {
-            prefetch(state.as_ptr().wrapping_add(4 * state.len()).cast());
-            let (old_votes, slack) = state.split_at_mut(PANELS);
-            self.loosen(simd, slack, &mut rivals);
-            if matches!(rivals[..], [only] if old_votes[0].0[0] == VOTE + only as f32) {
-                continue;
-            }
-            distances += (rivals.len() * RUN_ROWS) as u64;
-            let (panels, later) = all_panels[run * len..].split_at(len);
-            let ahead = &mut Ahead::through(&later[..len.min(later.len())]);
-            self.score(simd, panels, &rivals, &mut scores, ahead);
-            let scores = &scores[..rivals.len()];
-            let (votes, limits) = self.count_votes(simd, panels, &rivals, scores, slack);
-            for (panel, (new, old)) in votes.into_iter().zip(old_votes).enumerate() {
-                let same = simd.at_most(new, simd.load(old)) & simd.at_most(simd.load(old), new);
-                let new = simd.store(new);
-                for lane in set_bits(!same) {
-                    let offset = order[run * RUN_ROWS + panel * LANES + lane] as usize;
-                    labels[offset] = if new.0[lane] < 2.0 * VOTE {
-                        (new.0[lane] - VOTE) as u32
-                    } else {
+        let (states, all_panels, order) = (&mut runs.states[..], &runs.panels[..], &runs.order[..]);
+        let len = PANELS * screen.scanned.form.panel_len();
+        let panels_of = |run: usize| &all_panels[run * len..][..len];
+        let mut distances = 0;
+        with_simd!(
+            screen.isa,
+            |simd| for (position, (run, listed)) in doubtful.iter().enumerate() {
+                let later = doubtful.get(position + 2).map_or(*run, |(later, _)| *later);
+                let (early, late) = panels_of(later).split_at(len / 2);
+                prefetch_lines(early);
+                let (panels, rivals) = (panels_of(*run), &rivals[listed.clone()]);
+                distances += (rivals.len() * RUN_ROWS) as u64;
+                self.score(panels, rivals, &mut scores);
+                prefetch_lines(late);
+                let (old_votes, slack) =
+                    states[run * state_len..][..state_len].split_at_mut(PANELS);
+                let scores = &scores[..rivals.len()];
+                let (votes, limits) = self.count_votes(simd, panels, rivals, scores, slack);
+                prefetch_lines(&order[later * PANELS..][..PANELS]);
+                for (panel, (new, old)) in votes.into_iter().zip(old_votes).enumerate() {
+                    let same =
+                        simd.at_most(new, simd.load(old)) & simd.at_most(simd.load(old), new);
+                    let (new, offsets) = (simd.store(new), &order[run * PANELS + panel]);
+                    *old = new;
+                    for lane in set_bits(!same) {
+                        let offset = offsets.0[lane].to_bits() as usize;
+                        if new.0[lane] < 2.0 * VOTE {
+                            labels[offset] = (new.0[lane] - VOTE) as u32;
+                            continue;
+                        }
+                        // No vote equals this, so the row is looked at again.
+                        old.0[lane] = 0.0;
+                        prefetch_row(rows, first + offset);
                         let near = rivals.iter().zip(scores);
                         let near = near.filter(|(_, s)| s[panel].0[lane] <= limits[panel].0[lane]);
-                        tied.clear();
-                        tied.extend(near.map(|(&centre, _)| (centre, ())));
-                        screen.referee.nearest(Point::of(rows, first + offset), &tied).0
-                    };
-                    old.0[lane] = VOTE + labels[offset] as f32;
+                        ties.push(offset, near.map(|(&centre, _)| centre));
+                    }
                 }
             }
-        });
+        );
+        ties.settle(screen.referee, (rows, first), labels);
         distances
     }
 
-    /// Applies the drift, and lists the centres without slack.
+    /// Applies the drift to every run. Listing the doubtful ones first lets their rows be prefetched.
+    fn doubts(&self, runs: &mut Runs) -> Doubts {
+        let Doubts { runs: mut doubtful, mut rivals } = Doubts::default();
+        let states = runs.states.chunks_exact_mut(PANELS + self.drift.len());
+        with_simd!(self.screen.isa, |simd| for (run, state) in states.enumerate() {
+            let ((votes, slack), start) = (state.split_at_mut(PANELS), rivals.len());
+            self.loosen(simd, slack, &mut rivals);
+            match rivals[start..] {
+                [only] if votes[0].0[0] == VOTE + only as f32 => rivals.truncate(start),
+                _ => doubtful.push((run, start..rivals.len())),
+            }
+        });
+        Doubts { runs: doubtful, rivals }
+    }
+
+    /// Applies the drift, and adds the centres without slack to `rivals`.
     #[inline(always)]
     fn loosen<S: Simd>(&self, simd: S, slack: &mut [Lanes], rivals: &mut Vec<u32>) {
         // A row's nearest centre has no slack, so the row's least distance grew by at most this.
@@ -187,7 +221,6 @@ impl<'a> RunScreen<'a> {
             most = simd.max(most, drift);
         }
         let most = simd.splat(Fold::Max.of(simd, most));
-        rivals.clear();
         for (word, (slack, drift)) in slack.chunks_mut(4).zip(self.drift.chunks(4)).enumerate() {
             let mut used_up = 0;
             for (part, (slack, drift)) in slack.iter_mut().zip(drift).enumerate() {
@@ -203,52 +236,47 @@ impl<'a> RunScreen<'a> {
     }
 
     /// Fills `scores` for each of `rivals`, and a few beyond.
+    fn score(&self, panels: &[Lanes], rivals: &[u32], scores: &mut [[Lanes; PANELS]]) {
+        with_kernel!(self.screen.isa, self.screen.scanned.form, |simd, PAIRS| {
+            self.score_with::<_, PAIRS>(simd, panels, rivals, scores);
+        });
+    }
+
     #[inline(always)]
-    fn score<S: Simd>(
+    fn score_with<S: Simd, const PAIRS: bool>(
         &self,
         simd: S,
         panels: &[Lanes],
         rivals: &[u32],
         scores: &mut [[Lanes; PANELS]],
-        ahead: &mut Ahead,
     ) {
-        simd.enable(
-            #[inline(always)]
-            || {
-                let mut done = 0;
-                while done < rivals.len() {
-                    let (rivals, scores) = (&rivals[done..], &mut scores[done..]);
-                    done += match (rivals.len(), S::WIDE_TILES) {
-                        (..=4, true) => {
-                            self.tiles::<S, 4, PANELS>(simd, panels, rivals, scores, ahead)
-                        }
-                        (_, true) => {
-                            self.tiles::<S, 8, PANELS>(simd, panels, rivals, scores, ahead)
-                        }
-                        (..=4, false) => self.tiles::<S, 4, 1>(simd, panels, rivals, scores, ahead),
-                        (_, false) => self.tiles::<S, 6, 1>(simd, panels, rivals, scores, ahead),
-                    };
-                }
-            },
-        );
+        let mut done = 0;
+        while done < rivals.len() {
+            let (rivals, scores) = (&rivals[done..], &mut scores[done..]);
+            done += match (rivals.len(), S::WIDE_TILES) {
+                (..=4, true) => self.tiles::<S, PAIRS, 4, PANELS>(simd, panels, rivals, scores),
+                (_, true) => self.tiles::<S, PAIRS, 8, PANELS>(simd, panels, rivals, scores),
+                (..=4, false) => self.tiles::<S, PAIRS, 4, 1>(simd, panels, rivals, scores),
+                (_, false) => self.tiles::<S, PAIRS, 6, 1>(simd, panels, rivals, scores),
+            };
+        }
     }
 
     /// Scores the first `POINTS` of `rivals`, `WIDTH` panels at a time. Returns `POINTS`.
     #[inline(always)]
     #[allow(clippy::needless_range_loop, reason = "constant indices keep the tile in registers")]
-    fn tiles<S: Simd, const POINTS: usize, const WIDTH: usize>(
+    fn tiles<S: Simd, const PAIRS: bool, const POINTS: usize, const WIDTH: usize>(
         &self,
         simd: S,
         panels: &[Lanes],
         rivals: &[u32],
         scores: &mut [[Lanes; PANELS]],
-        ahead: &mut Ahead,
     ) -> usize {
-        let (columns, scores) = (self.screen.centres.columns(), &mut scores[..POINTS]);
-        let points = self.screen.packed.some::<POINTS>(rivals, columns);
+        let (Laid { form, packed, .. }, scores) = (&self.screen.scanned, &mut scores[..POINTS]);
+        let points = packed.some::<POINTS>(rivals, form.words());
         for first in (0..PANELS).step_by(WIDTH) {
-            let panels = &panels[first * (columns + 1)..];
-            let tile = tile::<S, POINTS, WIDTH>(simd, points, panels, columns, ahead);
+            let panels = &panels[first * form.panel_len()..];
+            let tile = tile::<S, PAIRS, POINTS, WIDTH>(simd, &points, panels, &mut Ahead::idle());
             for point in 0..POINTS {
                 for panel in 0..WIDTH {
                     scores[point][first + panel] = simd.store(tile[point][panel]);
@@ -269,7 +297,7 @@ impl<'a> RunScreen<'a> {
         scores: &[[Lanes; PANELS]],
         slack: &mut [Lanes],
     ) -> ([S::Vector; PANELS], [Lanes; PANELS]) {
-        let (margins, zero) = (self.screen.margins, simd.splat(0.0));
+        let (margins, zero) = (self.screen.scanned.margins, simd.splat(0.0));
         let mut best = [simd.splat(NOWHERE); PANELS];
         for scores in scores {
             for panel in 0..PANELS {

@@ -1,4 +1,4 @@
-//! The dense search: screen in f32, and decide in f64 among the centres that it cannot rule out.
+//! The dense search: screen in f32 or in integers, and decide in f64 among the centres that it cannot rule out.
 
 use std::ops::Range;
 
@@ -8,8 +8,10 @@ use firesteel_numerics::simd::{LANES, Lanes, set_bits, with_simd};
 use firesteel_rounds::Cancel;
 
 use super::frame::Frame;
-use super::kernel::{self, Found, NOWHERE, Packed};
+use super::kernel::{self, Found, NOWHERE};
 use super::margins::Margins;
+use super::packed::{Form, Packed, Workspace};
+use super::rounding;
 use super::ties::Referee;
 use super::{Bounds, Drift, Groups, Space};
 use crate::distance::Point;
@@ -22,14 +24,22 @@ pub(crate) struct Screen<'a> {
     pub(super) frame: Frame,
     pub(super) centres: &'a Centres,
     pub(super) groups: Option<&'a Groups>,
-    pub(super) margins: Margins,
     pub(super) referee: Referee<'a>,
-    /// The centres in the frame, one after another.
-    pub(super) packed: Packed,
-    /// The same as panels, in the order of their slots.
-    panels: Vec<Lanes>,
+    /// What every row meets.
+    pub(super) scanned: Laid,
+    /// Where those are rounded, what a near-tie meets next.
+    floats: Option<Laid>,
     /// 0, 1, 2 and so on, for each centre.
     pub(super) everyone: Vec<u32>,
+}
+
+/// The centres in one form.
+pub(super) struct Laid {
+    pub form: Form,
+    pub margins: Margins,
+    pub packed: Packed,
+    /// In the order of the centres' slots.
+    panels: Vec<Lanes>,
 }
 
 /// One thread's memory for searching.
@@ -44,8 +54,7 @@ pub(crate) struct Scratch {
     pub(super) found: Vec<Found>,
     /// Per panel of rows, its scores against each centre.
     pub(super) scores: [Vec<Lanes>; 3],
-    /// Sparse rows, with their zeros.
-    pub(super) expanded: Vec<f64>,
+    pub(super) workspace: Workspace,
 }
 
 /// The rows `first + offsets[i]`, whose bounds are at `offsets[i]`.
@@ -66,56 +75,85 @@ impl<'a> Chosen<'a> {
     }
 }
 
+impl Laid {
+    pub(super) fn new(
+        isa: Isa,
+        (form, frame): (Form, &Frame),
+        space: Space,
+        centres: &Centres,
+        in_slots: &[u32],
+    ) -> Result<Self> {
+        let (count, stride) = (centres.len(), Packed::stride_for(form));
+        let mut packed = Packed { values: zeroed(count * stride)?, stride, ..Packed::default() };
+        let mut panels = zeroed::<Lanes>(count.div_ceil(LANES) * form.panel_len())?;
+        let (rows, workspace) = (&centres.rows(), &mut Workspace::default());
+        with_simd!(isa, |simd| {
+            packed.fill(simd, (form, frame), (rows, 0..count), workspace);
+            for (panel, members) in panels.chunks_mut(form.panel_len()).zip(in_slots.chunks(LANES))
+            {
+                let indices =
+                    std::array::from_fn(|lane| members[lane.min(members.len() - 1)] as usize);
+                form.pack_panel(simd, frame, (rows, &indices), panel, workspace);
+                panel[0].0[members.len()..].fill(NOWHERE);
+            }
+        });
+        let margins = if form.is_rounded { Margins::of_rounded } else { Margins::of_floats };
+        Ok(Self { form, margins: margins(space, centres), packed, panels })
+    }
+
+    #[inline(always)]
+    pub(super) fn panels(&self, range: Range<usize>) -> &[Lanes] {
+        let len = self.form.panel_len();
+        &self.panels[range.start * len..range.end * len]
+    }
+}
+
 impl<'a> Screen<'a> {
+    /// A screen of floats.
     pub(crate) fn new(
         space: Space,
         centres: &'a Centres,
         isa: Isa,
         cancel: &'a Cancel,
     ) -> Result<Self> {
-        Self::in_frame(Frame::new(space, centres), space, centres, None, isa, cancel)
+        Self::in_frame((Frame::new(space, centres), false), space, centres, None, isa, cancel)
+    }
+
+    /// A screen that rounds where that saves time.
+    pub(super) fn quickest(
+        space: Space,
+        centres: &'a Centres,
+        isa: Isa,
+        cancel: &'a Cancel,
+    ) -> Result<Self> {
+        let frame = Frame::new(space, centres);
+        let rounds = rounding::saves_time(isa, space, &frame, centres);
+        Self::in_frame((frame, rounds), space, centres, None, isa, cancel)
     }
 
     /// Without `groups`, the centres are one group.
     pub(super) fn in_frame(
-        frame: Frame,
+        (frame, rounds): (Frame, bool),
         space: Space,
         centres: &'a Centres,
         groups: Option<&'a Groups>,
         isa: Isa,
         cancel: &'a Cancel,
     ) -> Result<Self> {
-        let count = centres.len();
-        let (stride, len) = (Packed::stride_for(frame.vectors()), space.columns + 1);
-        let mut packed =
-            Packed { values: zeroed(count * stride)?, stride, squared_norms: Vec::new() };
-        let mut panels = zeroed::<Lanes>(count.div_ceil(LANES) * len)?;
-        let everyone: Vec<_> = (0..count as u32).collect();
+        let everyone: Vec<_> = (0..centres.len() as u32).collect();
         let in_slots = groups.map_or(&everyone[..], Groups::order);
-        let (rows, expanded) = (&centres.rows(), &mut Vec::new());
-        with_simd!(isa, |simd| {
-            for (index, values) in packed.values.chunks_mut(stride).enumerate() {
-                packed.squared_norms.push(frame.pack(simd, rows, index, values, expanded));
-            }
-            for (panel, members) in panels.chunks_mut(len).zip(in_slots.chunks(LANES)) {
-                let indices =
-                    std::array::from_fn(|lane| members[lane.min(members.len() - 1)] as usize);
-                frame.pack_panel(simd, rows, &indices, panel, expanded);
-                panel[0].0[members.len()..].fill(NOWHERE);
-            }
-        });
+        let lay = |is_rounded| {
+            let form = Form { columns: space.columns, is_rounded };
+            Laid::new(isa, (form, &frame), space, centres, in_slots)
+        };
+        let (scanned, floats) = (lay(rounds)?, rounds.then(|| lay(false)).transpose()?);
         let referee = Referee { isa, distance: space.distance, centres, cancel };
-        Ok(Self {
-            isa,
-            frame,
-            centres,
-            groups,
-            margins: Margins::of_floats(space, centres),
-            referee,
-            packed,
-            panels,
-            everyone,
-        })
+        Ok(Self { isa, frame, centres, groups, referee, scanned, floats, everyone })
+    }
+
+    #[inline(always)]
+    pub(super) fn floats(&self) -> &Laid {
+        self.floats.as_ref().unwrap_or(&self.scanned)
     }
 
     /// Labels the rows of `span` afresh, and returns their upper and their lower bounds.
@@ -168,14 +206,14 @@ impl<'a> Screen<'a> {
         costs: &mut [f64],
         mut visit: impl FnMut(usize, &mut f64),
     ) {
-        let (margins, columns) = (self.margins, self.centres.columns());
-        let row = self.packed.columns_of(from, columns);
-        let squared_norm = self.packed.squared_norms[from];
+        let (floats, margins) = (self.floats(), self.floats().margins);
+        let row = floats.packed.words_of(from, self.centres.columns());
+        let squared_norm = floats.packed.squared_norms[from];
         let error = margins.error(squared_norm);
         with_simd!(self.isa, |simd| for (panel, costs) in
             (first / LANES..).zip(costs.chunks_mut(LANES))
         {
-            let scores = kernel::scores(simd, row, squared_norm, self.panels(panel..panel + 1));
+            let scores = kernel::scores(simd, row, squared_norm, floats.panels(panel..panel + 1));
             let mut maybe = [false; LANES];
             for ((maybe, &cost), score) in maybe.iter_mut().zip(&*costs).zip(scores.0) {
                 *maybe = margins.lower(score, error)
@@ -196,7 +234,8 @@ impl<'a> Screen<'a> {
         panels: &mut dyn Iterator<Item = usize>,
         upper: f32,
     ) -> (u32, f32) {
-        let (margins, point) = (self.margins, Point::of(rows, index));
+        let (floats, margins, point) =
+            (self.floats(), self.floats().margins, Point::of(rows, index));
         let in_slots = self.groups.map_or(&self.everyone[..], Groups::order);
         let mut packed = vec![Lanes::default(); self.frame.vectors()];
         let mut near = Vec::new();
@@ -206,7 +245,8 @@ impl<'a> Screen<'a> {
             let error = margins.error(squared_norm);
             let limit = simd.splat(margins.beyond(upper, error).min(NOWHERE / 2.0));
             for panel in panels {
-                let scores = kernel::scores(simd, row, squared_norm, self.panels(panel..panel + 1));
+                let scores =
+                    kernel::scores(simd, row, squared_norm, floats.panels(panel..panel + 1));
                 for lane in set_bits(simd.at_most(simd.load(&scores), limit)) {
                     near.push((
                         in_slots[panel * LANES + lane],
@@ -220,11 +260,5 @@ impl<'a> Screen<'a> {
 
     pub(super) fn panel_count(&self) -> usize {
         self.centres.len().div_ceil(LANES)
-    }
-
-    #[inline(always)]
-    pub(super) fn panels(&self, range: Range<usize>) -> &[Lanes] {
-        let len = self.centres.columns() + 1;
-        &self.panels[range.start * len..range.end * len]
     }
 }

@@ -10,8 +10,8 @@ use firesteel_blocks::{Row, Rows};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, with_simd};
 
 use super::arena::{Arena, Slab};
-use super::integer::LENGTH;
 use super::kernel::NOWHERE;
+use super::rounding::LENGTH;
 use crate::distance::{Point, SMALLEST_SOUND_NORM};
 use crate::error::Result;
 use crate::{Centres, Distance, Isa};

@@ -190,36 +190,41 @@ fn follow(seed: i64, sparse: bool, method: impl Fn(Frame, &Centres) -> Method) -
     computed as f64 / (Isa::supported().len() * stops.len() * ROWS * stops[0].len()) as f64
 }
 
-/// Follows cases of its own with `method`, which must have skipped distances in some.
-fn attack(series: i64, method: impl Fn(Frame, &Centres) -> Method + Copy) {
-    let seeds = series * CASES..(series + 1) * CASES;
-    let least = seeds.map(|seed| follow(seed, false, method)).fold(f64::INFINITY, f64::min);
-    assert!(least < 0.8, "the bounds were never used");
+/// Follows cases of its own with `method`, as floats and rounded. Each must skip distances in some.
+fn attack(series: i64, method: impl Fn(Frame, bool, &Centres) -> Method) {
+    for is_rounded in [false, true] {
+        let method = |frame, centres: &Centres| method(frame, is_rounded, centres);
+        let first = (2 * series + i64::from(is_rounded)) * CASES;
+        let shares = (first..first + CASES).map(|seed| follow(seed, false, method));
+        assert!(shares.fold(f64::INFINITY, f64::min) < 0.8, "the bounds were never used");
+    }
 }
 
 #[test]
 fn one_bound_per_row_gives_the_f64_label() {
-    attack(0, |_, _| Method::OneBound);
+    attack(0, |_, is_rounded, _| Method::OneBound { is_rounded });
 }
 
 #[test]
 fn one_bound_per_group_gives_the_f64_label() {
-    attack(1, |_, centres| {
+    attack(1, |_, is_rounded, centres| {
         let groups = Groups::new(centres, 1 + centres.len() / 100);
-        Method::Groups(groups, Trail::new([STAMPS, 1, STAMPS, 3][centres.columns() % 4]).into())
+        let trail = Trail::new([STAMPS, 1, STAMPS, 3][centres.columns() % 4]).into();
+        Method::Groups { groups, trail, is_rounded }
     });
 }
 
 #[test]
 fn runs_give_the_f64_label() {
-    attack(3, |frame, centres| {
-        Method::Runs(frame, Arena::new(1 << 16), (0..centres.len() as u32).rev().collect())
+    attack(3, |frame, is_rounded, centres| {
+        let ranks = (0..centres.len() as u32).rev().collect();
+        Method::Runs { frame, arena: Arena::new(1 << 16), ranks, is_rounded }
     });
 }
 
 #[test]
 fn integers_give_the_f64_label() {
-    attack(4, |frame, _| Method::Integers(frame, Arena::new(1 << 16)));
+    attack(4, |frame, _, _| Method::Integers(frame, Arena::new(1 << 16)));
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Settles in f64 what a screen leaves open.
 
+use firesteel_blocks::Rows;
 use firesteel_numerics::simd::{LANES, with_simd};
 use firesteel_rounds::Cancel;
 
@@ -13,6 +14,35 @@ pub(super) struct Referee<'a> {
     pub distance: Distance,
     pub centres: &'a Centres,
     pub cancel: &'a Cancel,
+}
+
+/// Near-ties that are put off while their rows come from memory.
+#[derive(Default)]
+pub(super) struct Ties {
+    /// Each row's offset, and where its candidates end.
+    rows: Vec<(usize, usize)>,
+    candidates: Vec<(u32, ())>,
+}
+
+impl Ties {
+    pub(super) fn push(&mut self, offset: usize, candidates: impl Iterator<Item = u32>) {
+        self.candidates.extend(candidates.map(|centre| (centre, ())));
+        self.rows.push((offset, self.candidates.len()));
+    }
+
+    /// Sets their labels, for offsets from `first`.
+    pub(super) fn settle(
+        self,
+        referee: Referee,
+        (rows, first): (&Rows, usize),
+        labels: &mut [u32],
+    ) {
+        let mut start = 0;
+        for (offset, end) in self.rows {
+            let point = Point::of(rows, first + offset);
+            (labels[offset], start) = (referee.nearest(point, &self.candidates[start..end]).0, end);
+        }
+    }
 }
 
 impl Referee<'_> {

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
-use firesteel_blocks::{Budget, Reservation, Rows};
+use firesteel_blocks::{Reservation, Rows};
 use firesteel_rounds::Cancel;
 
 use super::arena::{Arena, Slab};
@@ -11,13 +11,16 @@ use super::balls::suits_balls;
 use super::frame::Frame;
 use super::groups::{inverse, nearby_order};
 use super::index::Index;
-use super::integer::{self, IntegerScreen, Rounded};
+use super::integer::{IntegerScreen, Rounded};
+use super::packed::Form;
+use super::rounding;
 use super::runs::{RunScreen, Runs};
 use super::table::{OPEN, Table};
 use super::ties::Referee;
 use super::trail::{STAMPS, Trail};
 use super::{Bounds, Drift, Groups, Scratch, Screen, Space, suits_the_screen};
 use crate::error::Result;
+use crate::holding::Holding;
 use crate::{Centres, Isa};
 
 /// The share of the budget that what is known about the rows may take.
@@ -44,10 +47,21 @@ pub(crate) struct Tracking {
 pub(super) enum Method {
     /// With the memory of the last table.
     Sparse(Mutex<Option<Slab>>),
-    OneBound,
-    Groups(Groups, Mutex<Trail>),
-    /// With each centre's place in an order of nearby ones.
-    Runs(Frame, Arena, Vec<u32>),
+    OneBound {
+        is_rounded: bool,
+    },
+    Groups {
+        groups: Groups,
+        trail: Mutex<Trail>,
+        is_rounded: bool,
+    },
+    /// `ranks` has each centre's place in an order of nearby ones.
+    Runs {
+        frame: Frame,
+        arena: Arena,
+        ranks: Vec<u32>,
+        is_rounded: bool,
+    },
     Integers(Frame, Arena),
 }
 
@@ -78,15 +92,15 @@ enum Prepared<'a> {
 }
 
 impl Tracking {
-    /// For `rows` rows. Keeping more than one bound of each pays only if there is `more_to_come`.
+    /// Keeping more than one bound of each pays only if there is `more_to_come`.
     pub(crate) fn choose(
         space: Space,
         centres: &Centres,
-        rows: u64,
-        budget: &Arc<Budget>,
+        holding: &Holding,
         more_to_come: bool,
     ) -> Self {
         let (k, columns) = (centres.len(), centres.columns());
+        let (rows, budget) = (holding.row_count(), &holding.budget);
         if !suits_the_screen(centres) {
             let bytes = Table::bytes(centres);
             let repays = centres.is_sparse() && k >= 32 && bytes <= rows * TABLE_BYTES_PER_ROW;
@@ -103,23 +117,28 @@ impl Tracking {
             (bytes < room).then(|| Arena::new(bytes))
         };
         let is_heavy = k.max(64) * columns >= HEAVY_ROW;
-        let frame = || Frame::new(space, centres);
+        let frame = Frame::new(space, centres);
         let method = match columns {
             // The more columns, the less the rows of neighbouring clusters have in common.
             ..=NARROW if k <= (20 * columns).max(8192 / columns) => {
-                arena(Runs::bytes_per_row(columns, k))
-                    .map(|arena| Method::Runs(frame(), arena, inverse(&nearby_order(centres, 1))))
+                // Runs wait for memory, so rounding pays on any CPU.
+                let is_rounded = rounding::keeps_apart(space, &frame, centres);
+                arena(Runs::bytes_per_row(Form { columns, is_rounded }, k)).map(|arena| {
+                    let ranks = inverse(&nearby_order(centres, 1));
+                    Method::Runs { frame: frame.clone(), arena, ranks, is_rounded }
+                })
             }
             // With many more centres than columns, their bounds cost more than the distances left.
-            ..=integer::WIDEST if k <= 2 * columns && is_heavy => {
+            ..=rounding::WIDEST if k <= 2 * columns && is_heavy => {
                 arena(Rounded::bytes_per_row(columns, k))
-                    .map(|arena| Method::Integers(frame(), arena))
+                    .map(|arena| Method::Integers(frame.clone(), arena))
             }
             _ => None,
         };
         if let Some(method) = method {
             return Self { method, room: None };
         }
+        let is_rounded = rounding::saves_time(holding.isa, space, &frame, centres);
         let trail_bytes = match rows >= (TRAIL_ROWS_PER_CENTRE * k) as u64 {
             true => 8 * STAMPS as u64 * centres.value_count(),
             false => 0,
@@ -128,20 +147,22 @@ impl Tracking {
         let most = (room.saturating_sub(trail_bytes) / 4 / rows.max(1)).saturating_sub(2);
         let groups = || Groups::choose(centres, most as usize);
         let Some(groups) = (!suits_balls(space.distance, centres)).then(groups).flatten() else {
-            return Self { method: Method::OneBound, room: None };
+            return Self { method: Method::OneBound { is_rounded }, room: None };
         };
         let room = (trail_bytes > 0).then(|| budget.try_cache(trail_bytes)).flatten();
         let trail = Trail::new(if room.is_some() { STAMPS } else { 1 });
-        Self { method: Method::Groups(groups, Mutex::new(trail)), room }
+        Self { method: Method::Groups { groups, trail: Mutex::new(trail), is_rounded }, room }
     }
 
     /// The size of a [`Tracked`].
     pub(crate) fn bytes_per_row(&self, centres: &Centres) -> usize {
         4 + match &self.method {
             Method::Sparse(_) => 0,
-            Method::OneBound => 8,
-            Method::Groups(groups, _) => 4 + 4 * groups.len(),
-            Method::Runs(..) => Runs::bytes_per_row(centres.columns(), centres.len()),
+            Method::OneBound { .. } => 8,
+            Method::Groups { groups, .. } => 4 + 4 * groups.len(),
+            &Method::Runs { is_rounded, .. } => {
+                Runs::bytes_per_row(Form { columns: centres.columns(), is_rounded }, centres.len())
+            }
             Method::Integers(..) => Rounded::bytes_per_row(centres.columns(), centres.len()),
         }
     }
@@ -155,7 +176,9 @@ impl Tracking {
         cancel: &'a Cancel,
     ) -> Result<Step<'a>> {
         let drift = || Drift::between(space, old, new);
-        let screen = |frame, groups| Screen::in_frame(frame, space, new, groups, isa, cancel);
+        let screen = |frame, is_rounded: &bool, groups| {
+            Screen::in_frame((frame, *is_rounded), space, new, groups, isa, cancel)
+        };
         let search = match &self.method {
             Method::Sparse(spare) => {
                 let table =
@@ -163,16 +186,19 @@ impl Tracking {
                 let (index, table) = rayon::join(|| Index::new(space, new, isa, cancel), table);
                 Prepared::Sparse(index?, table.transpose()?.flatten())
             }
-            Method::OneBound => Prepared::Bounds(screen(Frame::new(space, new), None)?, drift()),
-            Method::Groups(groups, trail) => {
+            Method::OneBound { is_rounded } => {
+                Prepared::Bounds(screen(Frame::new(space, new), is_rounded, None)?, drift())
+            }
+            Method::Groups { groups, trail, is_rounded } => {
                 let drift =
                     || trail.lock().expect("no step has panicked").drift(space, [old, new], groups);
                 let (screen, drift) =
-                    rayon::join(|| screen(Frame::new(space, new), Some(groups)), drift);
+                    rayon::join(|| screen(Frame::new(space, new), is_rounded, Some(groups)), drift);
                 Prepared::Bounds(screen?, drift)
             }
-            Method::Runs(frame, arena, ranks) => {
-                Prepared::Runs(RunScreen::new(screen(frame.clone(), None)?, ranks, &drift()), arena)
+            Method::Runs { frame, arena, ranks, is_rounded } => {
+                let screen = screen(frame.clone(), is_rounded, None)?;
+                Prepared::Runs(RunScreen::new(screen, ranks, &drift()), arena)
             }
             Method::Integers(frame, arena) => {
                 let referee = Referee { isa, distance: space.distance, centres: new, cancel };

@@ -35,7 +35,7 @@ impl Screen<'_> {
         scratch: &Scratch,
         bounds: &mut Bounds,
     ) {
-        let margins = self.margins;
+        let margins = self.scanned.margins;
         with_simd!(self.isa, |_simd| for ((offsets, found), scores) in
             run.offsets.chunks(LANES).zip(&scratch.found).zip(&scratch.scores)
         {
@@ -76,10 +76,10 @@ impl Screen<'_> {
         error: f32,
         upper: f32,
     ) -> (u32, f32) {
-        let limit = self.margins.beyond(upper, error);
+        let limit = self.scanned.margins.beyond(upper, error);
         let scored = self.everyone.iter().map(|&centre| (centre, score(centre as usize)));
         let near: Vec<_> = scored.filter(|&(_, score)| score <= limit).collect();
         let (label, score) = self.referee.nearest(Point::of(rows, index), &near);
-        (label, self.margins.upper(score, error))
+        (label, self.scanned.margins.upper(score, error))
     }
 }

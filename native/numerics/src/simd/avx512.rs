@@ -6,15 +6,17 @@ use bytemuck::cast;
 
 use super::{LANES, Lanes, Shorts, Simd, TAG_MASK, WIDE, Wide, WideSimd};
 
+/// With `VNNI`, a dot product of pairs is one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Avx512(());
+pub struct Avx512<const VNNI: bool>(());
 
-impl Avx512 {
+impl<const VNNI: bool> Avx512<VNNI> {
     pub(super) fn detect() -> Option<Self> {
         let present = is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
-            && is_x86_feature_detected!("avx512bw");
+            && is_x86_feature_detected!("avx512bw")
+            && (!VNNI || is_x86_feature_detected!("avx512vnni"));
         present.then_some(Self(()))
     }
 }
@@ -36,7 +38,7 @@ const fn sources(run: usize, odd: bool) -> [u32; LANES] {
     sources
 }
 
-impl Simd for Avx512 {
+impl<const VNNI: bool> Simd for Avx512<VNNI> {
     type Vector = __m512;
     const WIDE_TILES: bool = true;
 
@@ -47,8 +49,13 @@ impl Simd for Avx512 {
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
+        #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw,avx512vnni")]
+        #[inline(never)]
+        fn enabled_with_vnni<R>(work: impl FnOnce() -> R) -> R {
+            work()
+        }
         // SAFETY: `self` proves the features.
-        unsafe { enabled(work) }
+        unsafe { if VNNI { enabled_with_vnni(work) } else { enabled(work) } }
     }
 
     #[inline(always)]
@@ -118,8 +125,26 @@ impl Simd for Avx512 {
 
     #[inline(always)]
     fn dot_pairs(self, a: __m512, b: __m512, sums: __m512) -> __m512 {
+        // The compiler would split the intrinsic into the two instructions that it replaces.
+        #[target_feature(enable = "avx512f,avx512vnni")]
+        #[inline]
+        fn fused(a: __m512, b: __m512, mut sums: __m512) -> __m512 {
+            // SAFETY: this function has the feature, and the instruction touches only its operands.
+            unsafe {
+                std::arch::asm!(
+                    "vpdpwssd {}, {}, {}", inout(zmm_reg) sums, in(zmm_reg) a, in(zmm_reg) b,
+                    options(pure, nomem, nostack, preserves_flags),
+                );
+            }
+            sums
+        }
         // SAFETY: `self` proves the features.
-        unsafe { cast(_mm512_add_epi32(cast(sums), _mm512_madd_epi16(cast(a), cast(b)))) }
+        unsafe {
+            match VNNI {
+                true => fused(a, b, sums),
+                false => cast(_mm512_add_epi32(cast(sums), _mm512_madd_epi16(cast(a), cast(b)))),
+            }
+        }
     }
 
     #[inline(always)]
@@ -154,7 +179,7 @@ impl Simd for Avx512 {
     }
 }
 
-impl WideSimd for Avx512 {
+impl<const VNNI: bool> WideSimd for Avx512<VNNI> {
     #[inline(always)]
     fn widen_f64(self, x: &[f64]) -> Wide {
         // SAFETY: `self` proves the features, and lanes beyond `x` are masked, so not read.

@@ -129,7 +129,7 @@ pub struct Isa(#[doc(hidden)] pub Backend);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
     #[cfg(target_arch = "x86_64")]
-    Avx512(avx512::Avx512),
+    Avx512(avx512::Avx512<false>, Option<avx512::Avx512<true>>),
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
     #[cfg(target_arch = "aarch64")]
@@ -142,7 +142,7 @@ impl Isa {
     pub fn supported() -> Vec<Self> {
         let backends = [
             #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Backend::Avx512),
+            avx512::Avx512::detect().map(|plain| Backend::Avx512(plain, avx512::Avx512::detect())),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Backend::Avx2),
             #[cfg(target_arch = "aarch64")]
@@ -162,11 +162,23 @@ impl Isa {
         Self::supported().into_iter().find(|isa| isa.name() == name)
     }
 
+    /// Whether [`Simd::dot_pairs`] multiplies more columns per cycle than [`Simd::mul_add`].
+    pub fn favours_pairs(self) -> bool {
+        match self.0 {
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx512(_, vnni) => vnni.is_some(),
+            // VAES marks the cores with two integer multipliers: AMD's from Zen 3, Intel's from Ice Lake.
+            #[cfg(target_arch = "x86_64")]
+            Backend::Avx2(_) => is_x86_feature_detected!("vaes"),
+            _ => false,
+        }
+    }
+
     /// `avx512`, `avx2`, `neon` or `portable`.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
-            Backend::Avx512(_) => "avx512",
+            Backend::Avx512(..) => "avx512",
             #[cfg(target_arch = "x86_64")]
             Backend::Avx2(_) => "avx2",
             #[cfg(target_arch = "aarch64")]
@@ -183,7 +195,7 @@ macro_rules! with_simd {
         use $crate::simd::{Backend, Simd};
         match $isa.0 {
             #[cfg(target_arch = "x86_64")]
-            Backend::Avx512($simd) => $simd.enable(
+            Backend::Avx512($simd, _) => $simd.enable(
                 #[inline(always)]
                 || $body,
             ),
@@ -205,6 +217,23 @@ macro_rules! with_simd {
     }};
 }
 pub use with_simd;
+
+/// [`with_simd`] for work that is mostly [`Simd::dot_pairs`], which is compiled once more for it.
+#[macro_export]
+macro_rules! with_pairs {
+    ($isa:expr, |$simd:ident| $body:expr) => {
+        match $isa.0 {
+            #[cfg(target_arch = "x86_64")]
+            $crate::simd::Backend::Avx512(_, Some($simd)) => $crate::simd::Simd::enable(
+                $simd,
+                #[inline(always)]
+                || $body,
+            ),
+            _ => $crate::with_simd!($isa, |$simd| $body),
+        }
+    };
+}
+pub use with_pairs;
 
 /// Asks for a cache line ahead of its use. Any address will do.
 #[inline(always)]

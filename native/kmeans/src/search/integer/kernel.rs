@@ -1,40 +1,39 @@
 //! Scores of rounded rows against rounded centres: against all of them in tiles, or a chosen few.
 
 use bytemuck::cast_slice;
-use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, with_pairs};
 
 use super::points::Points;
-use crate::error::{Result, zeroed};
-use crate::search::kernel::NOWHERE;
+use crate::error::Result;
+use crate::search::Space;
+use crate::search::frame::Frame;
+use crate::search::kernel::{Ahead, NOWHERE, Tiled, tile};
+use crate::search::packed::Form;
+use crate::search::screen::Laid;
+use crate::{Centres, Isa};
 
 /// Rows that meet all centres together.
 pub(super) const TILE_ROWS: usize = 8;
 
 /// Centres, rounded.
 pub(super) struct RoundedCentres {
-    points: Points,
-    /// Sixteen centres each: their squared norms, −2 × their steps, and then their pairs of columns.
-    panels: Vec<Lanes>,
+    isa: Isa,
+    laid: Laid,
 }
 
 impl RoundedCentres {
-    pub(super) fn new(points: Points) -> Result<Self> {
-        let (count, len) = (points.steps.len(), panel_len(&points));
-        let mut panels = zeroed::<Lanes>(count.div_ceil(LANES) * len)?;
-        for (index, panel) in panels.chunks_mut(len).enumerate() {
-            panel[0] = Lanes([NOWHERE; LANES]);
-            for (lane, centre) in (index * LANES..count).take(LANES).enumerate() {
-                panel[0].0[lane] = points.squared_norms[centre];
-                panel[1].0[lane] = -2.0 * points.steps[centre];
-                let pairs: &[f32] = cast_slice(points.pairs(centre));
-                panel[2..].iter_mut().zip(pairs).for_each(|(lanes, &pair)| lanes.0[lane] = pair);
-            }
-        }
-        Ok(Self { points, panels })
+    pub(super) fn new(isa: Isa, frame: &Frame, space: Space, centres: &Centres) -> Result<Self> {
+        let form = Form { columns: space.columns, is_rounded: true };
+        let everyone: Vec<_> = (0..centres.len() as u32).collect();
+        Ok(Self { isa, laid: Laid::new(isa, (form, frame), space, centres, &everyone)? })
+    }
+
+    pub(super) fn form(&self) -> Form {
+        self.laid.form
     }
 
     pub(super) fn panel_count(&self) -> usize {
-        self.panels.len() / panel_len(&self.points)
+        self.laid.packed.steps.len().div_ceil(LANES)
     }
 
     /// The score of row `at` against one centre.
@@ -78,7 +77,7 @@ impl RoundedCentres {
         let (row, zero) = (rows.pairs(at), simd.splat(0.0));
         let (mut centres, mut sums) = ([row; N], [zero; N]);
         for n in 0..N {
-            centres[n] = &self.points.pairs(chosen[n])[..row.len()];
+            centres[n] = self.laid.packed.vectors_of(chosen[n], row.len());
         }
         for vector in 0..row.len() {
             for n in 0..N {
@@ -87,16 +86,20 @@ impl RoundedCentres {
             }
         }
         for n in 0..N {
-            let factor = simd.splat(-2.0 * rows.steps[at] * self.points.steps[chosen[n]]);
-            let share = simd.splat(self.points.squared_norms[chosen[n]] / LANES as f32);
+            let factor = simd.splat(-2.0 * rows.steps[at] * self.laid.packed.steps[chosen[n]]);
+            let share = simd.splat(self.laid.packed.squared_norms[chosen[n]] / LANES as f32);
             sums[n] = simd.mul_add(simd.int_to_float(sums[n]), factor, share);
         }
         sums
     }
 
     /// Scores up to [`TILE_ROWS`] rows against every panel. Each row's scores lie together.
+    pub(super) fn score_all(&self, rows: &Points, chosen: &[u32], scores: &mut [Lanes]) {
+        with_pairs!(self.isa, |simd| self.score_all_with(simd, rows, chosen, scores));
+    }
+
     #[inline(always)]
-    pub(super) fn score_all<S: Simd>(
+    fn score_all_with<S: Simd>(
         &self,
         simd: S,
         rows: &Points,
@@ -104,26 +107,20 @@ impl RoundedCentres {
         scores: &mut [Lanes],
     ) {
         let count = self.panel_count();
-        simd.enable(
-            #[inline(always)]
-            || match S::WIDE_TILES {
-                true => {
-                    for panel in (0..count - 1).step_by(2) {
-                        self.tile::<S, TILE_ROWS, 2>(simd, rows, chosen, panel, scores);
-                    }
-                    if count % 2 == 1 {
-                        self.tile::<S, TILE_ROWS, 1>(simd, rows, chosen, count - 1, scores);
-                    }
+        if S::WIDE_TILES {
+            for panel in (0..count - 1).step_by(2) {
+                self.tile::<S, TILE_ROWS, 2>(simd, rows, chosen, panel, scores);
+            }
+            if count % 2 == 1 {
+                self.tile::<S, TILE_ROWS, 1>(simd, rows, chosen, count - 1, scores);
+            }
+        } else {
+            for panel in 0..count {
+                for (chosen, scores) in chosen.chunks(4).zip(scores.chunks_mut(4 * count)) {
+                    self.tile::<S, 4, 1>(simd, rows, chosen, panel, scores);
                 }
-                false => {
-                    for panel in 0..count {
-                        for (chosen, scores) in chosen.chunks(4).zip(scores.chunks_mut(4 * count)) {
-                            self.tile::<S, 4, 1>(simd, rows, chosen, panel, scores);
-                        }
-                    }
-                }
-            },
-        );
+            }
+        }
     }
 
     #[inline(always)]
@@ -136,41 +133,21 @@ impl RoundedCentres {
         first_panel: usize,
         scores: &mut [Lanes],
     ) {
-        let (len, pairs, zero) = (panel_len(&self.points), rows.width * LANES, simd.splat(0.0));
-        let at = |row: usize| chosen[row.min(chosen.len() - 1)] as usize;
-        let (mut x, mut c): ([&[f32]; ROWS], [&[Lanes]; PANELS]) = ([&[]; ROWS], [&[]; PANELS]);
+        let mut points =
+            Tiled { words: [&[]; ROWS], steps: [0.0; ROWS], squared_norms: [0.0; ROWS] };
         for row in 0..ROWS {
-            x[row] = &cast_slice(rows.pairs(at(row)))[..pairs];
+            let at = chosen[row.min(chosen.len() - 1)] as usize;
+            points.words[row] = &cast_slice(rows.pairs(at))[..self.laid.form.words()];
+            (points.steps[row], points.squared_norms[row]) =
+                (rows.steps[at], rows.squared_norms[at]);
         }
-        for panel in 0..PANELS {
-            c[panel] = &self.panels[(first_panel + panel) * len + 2..][..pairs];
-        }
-        let mut dots = [[zero; PANELS]; ROWS];
-        for pair in 0..pairs {
-            for row in 0..ROWS {
-                let x = simd.splat(x[row][pair]);
-                for panel in 0..PANELS {
-                    dots[row][panel] =
-                        simd.dot_pairs(x, simd.load(&c[panel][pair]), dots[row][panel]);
-                }
-            }
-        }
-        let count = self.panel_count();
+        let (panels, count) =
+            (self.laid.panels(first_panel..first_panel + PANELS), self.panel_count());
+        let tile = tile::<S, true, ROWS, PANELS>(simd, &points, panels, &mut Ahead::idle());
         for row in 0..ROWS {
-            let step = simd.splat(rows.steps[at(row)]);
-            let squared_norm = simd.splat(rows.squared_norms[at(row)]);
             for panel in 0..PANELS {
-                let heading = &self.panels[(first_panel + panel) * len..][..2];
-                let factors = simd.mul_add(simd.load(&heading[1]), step, zero);
-                let norms = simd.add(simd.load(&heading[0]), squared_norm);
-                let score = simd.mul_add(simd.int_to_float(dots[row][panel]), factors, norms);
-                scores[row * count + first_panel + panel] = simd.store(score);
+                scores[row * count + first_panel + panel] = simd.store(tile[row][panel]);
             }
         }
     }
-}
-
-#[inline(always)]
-fn panel_len(points: &Points) -> usize {
-    2 + points.width * LANES
 }

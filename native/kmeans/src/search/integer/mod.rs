@@ -16,16 +16,14 @@ use firesteel_numerics::simd::{SHORTS, Shorts, with_simd};
 
 use super::arena::{Arena, Slab};
 use super::frame::Frame;
+use super::rounding::LENGTH;
 use super::ties::Referee;
 use super::{Drift, Space};
 use crate::error::Result;
 use kernel::RoundedCentres;
 use pass::Pass;
-pub(super) use points::LENGTH;
 use points::{Points, RoundingMargins};
 
-/// Rounding moves a wider point by over 0.2% of its length.
-pub(super) const WIDEST: usize = 1 << 14;
 /// The bounds reach about this many times a row's length.
 const REACH: f32 = 6.0;
 
@@ -63,9 +61,9 @@ impl<'a> IntegerScreen<'a> {
         drift: Drift,
     ) -> Result<Self> {
         let Referee { isa, centres, .. } = referee;
-        let points = Points::new(isa, frame, &Arena::new(0), &centres.rows(), 0..centres.len())?;
+        let rounded = RoundedCentres::new(isa, frame, space, centres)?;
         let margins = RoundingMargins::new(space, centres);
-        Ok(Self { referee, frame, centres: RoundedCentres::new(points)?, margins, drift })
+        Ok(Self { referee, frame, centres: rounded, margins, drift })
     }
 
     /// Rounds the rows of `span`, and labels them.
@@ -76,7 +74,13 @@ impl<'a> IntegerScreen<'a> {
         span: Range<usize>,
         labels: &mut [u32],
     ) -> Result<Rounded> {
-        let points = Points::new(self.referee.isa, self.frame, arena, rows, span.clone())?;
+        let points = Points::new(
+            self.referee.isa,
+            (self.centres.form(), self.frame),
+            arena,
+            rows,
+            span.clone(),
+        )?;
         let reach = REACH * LENGTH * points.steps.iter().sum::<f32>() / span.len() as f32;
         let mut lower = arena.slab(span.len() * self.bound_vectors())?;
         cast_slice_mut(&mut lower).fill(u16::MAX);

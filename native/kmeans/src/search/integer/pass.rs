@@ -95,7 +95,7 @@ impl<'a> Pass<'a> {
         let IntegerScreen { referee, centres, margins, .. } = self.screen;
         let mut tile = vec![Lanes::default(); TILE_ROWS * centres.panel_count()];
         for chosen in chosen.chunks(TILE_ROWS) {
-            centres.score_all(simd, self.points, chosen, &mut tile);
+            centres.score_all(self.points, chosen, &mut tile);
             for (&at, scores) in chosen.iter().zip(tile.chunks(centres.panel_count())) {
                 let at = at as usize;
                 let margins = margins.of_row(self.points, at);

@@ -3,23 +3,16 @@
 use std::ops::Range;
 
 use firesteel_blocks::Rows;
-use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, with_simd};
+use firesteel_numerics::simd::{Lanes, SHORTS, with_simd};
 
 use crate::error::Result;
 use crate::search::Space;
 use crate::search::arena::{Arena, Slab};
 use crate::search::frame::Frame;
-use crate::search::margins::{Margins, ROUNDOFF};
+use crate::search::margins::{Margins, ROUNDINGS_OF_PAIRS};
+use crate::search::packed::{Form, Workspace};
+use crate::search::rounding::{LENGTH, SHORTEST, share};
 use crate::{Centres, Isa};
-
-/// Each point is scaled to this length, so no entry overflows an i16 and no dot product an i32.
-pub(in crate::search) const LENGTH: f32 = 32000.0;
-/// The least length that a point is taken to have, which keeps products of steps from underflowing.
-const SHORTEST: f32 = 1.0 / (1u64 << 40) as f32;
-/// Adding this leaves the nearest integer in a float's lowest bits.
-const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
-/// The most roundings that a term meets between the integers and a score.
-const ROUNDINGS: usize = 16;
 
 /// Points in the frame, each as integers times a step of its own.
 pub(super) struct Points {
@@ -39,32 +32,19 @@ impl Points {
 
     pub(super) fn new(
         isa: Isa,
-        frame: &Frame,
+        (form, frame): (Form, &Frame),
         arena: &Arena,
         rows: &Rows,
         span: Range<usize>,
     ) -> Result<Self> {
-        let (count, width) = (span.len(), frame.vectors().div_ceil(2));
+        let (count, width) = (span.len(), form.vectors());
         let mut pairs = arena.slab(count * width)?;
         let (mut steps, mut squared_norms) = (Vec::with_capacity(count), Vec::with_capacity(count));
-        let (mut packed, mut expanded) = (vec![[Lanes::default(); 2]; width], Vec::new());
+        let workspace = &mut Workspace::default();
         with_simd!(isa, |simd| for (index, pairs) in span.zip(pairs.chunks_mut(width)) {
-            let squares = frame.pack(simd, rows, index, packed.as_flattened_mut(), &mut expanded);
-            let step = (squares + SHORTEST * SHORTEST).sqrt() / LENGTH;
-            let (factor, mut squares) = (simd.splat(1.0 / step), simd.splat(0.0));
-            for (target, [low, high]) in pairs.iter_mut().zip(&packed) {
-                let low = simd.store(simd.mul_add(simd.load(low), factor, simd.splat(ROUNDER)));
-                let high = simd.store(simd.mul_add(simd.load(high), factor, simd.splat(ROUNDER)));
-                let mut pair = Lanes::default();
-                for lane in 0..LANES {
-                    let bits = low.0[lane].to_bits() & 0xFFFF | high.0[lane].to_bits() << 16;
-                    pair.0[lane] = f32::from_bits(bits);
-                }
-                squares = simd.dot_pairs(simd.load(&pair), simd.load(&pair), squares);
-                *target = pair;
-            }
+            let (step, squared_norm) = form.pack(simd, frame, (rows, index), pairs, workspace);
             steps.push(step);
-            squared_norms.push(Fold::Sum.of(simd, simd.int_to_float(squares)) * step * step);
+            squared_norms.push(squared_norm);
         });
         Ok(Self { pairs, width, steps, squared_norms })
     }
@@ -96,8 +76,10 @@ pub(super) struct RowMargins {
 
 impl RoundingMargins {
     pub(super) fn new(space: Space, centres: &Centres) -> Self {
-        let share = 0.5 * (space.columns as f32).sqrt() / LENGTH + 8.0 * ROUNDOFF as f32;
-        Self { margins: Margins::new(space, centres, ROUNDINGS), share: 1.05 * share }
+        Self {
+            margins: Margins::new(space, centres, ROUNDINGS_OF_PAIRS),
+            share: share(space.columns),
+        }
     }
 
     #[inline(always)]
