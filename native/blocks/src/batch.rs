@@ -2,6 +2,7 @@
 
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
+use crate::dictionary::Coded;
 use crate::{Error, Magnitudes, Problem, Row};
 
 /// In [`Batch::entries`], marks a row that gives every column.
@@ -12,6 +13,10 @@ pub const BATCH_VALUE_BYTES: usize = 4 << 20;
 pub const BATCH_ROWS: usize = 1 << 18;
 /// The widest row.
 pub const MAX_COLUMNS: usize = 1 << 26;
+/// Narrower rows are read too often, and too briefly, to be decoded each time.
+const NARROWEST_CODED: usize = 64;
+/// Fewer values would not make up for their dictionary.
+const FEWEST_CODED: usize = 1024;
 
 /// The entries of all rows of a batch, back to back.
 #[derive(Clone, Copy)]
@@ -42,6 +47,8 @@ pub(crate) struct Survey {
     pub values: Magnitudes,
     pub weights: Magnitudes,
     pub has_sparse_rows: bool,
+    /// The values, if they are worth coding.
+    pub coded: Option<Coded>,
 }
 
 impl<'a> Batch<'a> {
@@ -78,9 +85,20 @@ impl<'a> Batch<'a> {
             return Err(bad((0, Problem::TooWide(self.columns))));
         }
         let has_sparse_rows = self.check_lengths()?;
-        let values = match self.values {
-            Values::F64(values) => Magnitudes::of(values),
-            Values::F32(values) => Magnitudes::of(values),
+        let coded = match self.values {
+            _ if has_sparse_rows
+                || self.columns < NARROWEST_CODED
+                || self.value_count() < FEWEST_CODED =>
+            {
+                None
+            }
+            Values::F64(values) => Coded::of(values),
+            Values::F32(values) => Coded::of(values),
+        };
+        let values = match (&coded, self.values) {
+            (Some(coded), _) => Magnitudes::of(&coded.dictionary),
+            (None, Values::F64(values)) => Magnitudes::of(values),
+            (None, Values::F32(values)) => Magnitudes::of(values),
         };
         if values.is_none() || has_sparse_rows {
             let mut problems = self.rows().map(|row| self.problem_in(row)).enumerate();
@@ -100,6 +118,7 @@ impl<'a> Batch<'a> {
             values: values.expect("every row is finite"),
             weights: Magnitudes::of(weights).expect("every weight is finite"),
             has_sparse_rows,
+            coded,
         })
     }
 

@@ -4,12 +4,13 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 
 use crate::batch::Survey;
 use crate::rows::Stored;
-use crate::{Batch, Rows, Values};
+use crate::{Batch, Dictionary, Rows, Values};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Form {
     F64,
     F32,
+    Coded,
     Sparse,
 }
 
@@ -17,6 +18,7 @@ enum Form {
 #[derive(Clone, Copy)]
 enum Section {
     Values,
+    Dictionary,
     Weights,
     Norms,
     Indices,
@@ -41,12 +43,14 @@ impl Layout {
         // Sparse rows are expanded only if at least half of the cells are given anyway.
         let (form, value_bytes) = match survey.values.fit_f32 {
             _ if 2 * entries < cells => (Form::Sparse, 8 * entries),
+            _ if survey.coded.is_some() => (Form::Coded, cells),
             true => (Form::F32, 4 * cells),
             false => (Form::F64, 8 * cells),
         };
         let only_if = |present: bool, bytes: usize| if present { bytes } else { 0 };
         let lengths = [
             value_bytes,
+            only_if(form == Form::Coded, size_of::<Dictionary>()),
             only_if(batch.weights.is_some(), 8 * rows),
             8 * norms.len(),
             only_if(form == Form::Sparse, 4 * entries),
@@ -61,11 +65,16 @@ impl Layout {
     }
 
     /// Fills zeroed `bytes` from the batch that this layout was chosen for.
-    pub(crate) fn write(&self, batch: &Batch, norms: &[f64], bytes: &mut [u8]) {
+    pub(crate) fn write(&self, batch: &Batch, survey: &Survey, norms: &[f64], bytes: &mut [u8]) {
         match self.form {
             Form::F64 => self.write_dense(batch, self.section_mut(Section::Values, bytes), |x| x),
             Form::F32 => {
                 self.write_dense(batch, self.section_mut(Section::Values, bytes), |x| x as f32);
+            }
+            Form::Coded => {
+                let coded = survey.coded.as_ref().expect("this form was chosen for its codes");
+                self.section_mut(Section::Values, bytes).copy_from_slice(&coded.codes);
+                self.section_mut(Section::Dictionary, bytes).copy_from_slice(&coded.dictionary);
             }
             Form::Sparse => self.write_sparse(batch, bytes),
         }
@@ -80,6 +89,10 @@ impl Layout {
         let values = match self.form {
             Form::F64 => Stored::F64(self.section(Section::Values, bytes)),
             Form::F32 => Stored::F32(self.section(Section::Values, bytes)),
+            Form::Coded => Stored::Coded(
+                self.section(Section::Values, bytes),
+                &self.section(Section::Dictionary, bytes).as_chunks().0[0],
+            ),
             Form::Sparse => Stored::Sparse {
                 offsets: self.section(Section::Offsets, bytes),
                 indices: self.section(Section::Indices, bytes),

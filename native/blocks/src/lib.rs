@@ -9,6 +9,7 @@
 mod batch;
 mod block;
 mod budget;
+mod dictionary;
 mod error;
 mod layout;
 mod magnitudes;
@@ -21,6 +22,7 @@ mod store;
 pub use batch::{BATCH_ROWS, BATCH_VALUE_BYTES, Batch, DENSE_ROW, MAX_COLUMNS, Values};
 pub use block::{Block, OpenBlock};
 pub use budget::{Budget, Reservation};
+pub use dictionary::Dictionary;
 pub use error::{Error, Problem};
 pub use magnitudes::Magnitudes;
 pub use partition::{Partition, PartitionBuilder, Summary};

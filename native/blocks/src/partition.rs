@@ -105,7 +105,7 @@ impl PartitionBuilder {
 
         let layout = Layout::choose(&batch, &survey, &norms);
         let mut pages = Pages::zeroed(layout.bytes())?;
-        layout.write(&batch, &norms, pages.bytes_mut());
+        layout.write(&batch, &survey, &norms, pages.bytes_mut());
         self.partition.blocks.push(Block::new(&self.store, layout, pages)?);
 
         let overflowed = Magnitudes { largest: f64::INFINITY, ..Magnitudes::NONE };

@@ -1,3 +1,5 @@
+use crate::dictionary::{Dictionary, decode};
+
 /// A borrowed row. Which form it has says how it is stored, and nothing about its values.
 #[derive(Clone, Copy, Debug)]
 pub enum Row<'a> {
@@ -5,6 +7,8 @@ pub enum Row<'a> {
     F64(&'a [f64]),
     /// Every column, where f32 holds them exactly.
     F32(&'a [f32]),
+    /// Every column, as the code of its value.
+    Coded(&'a [u8], &'a Dictionary),
     /// Increasing columns, and their values; the others are zero.
     Sparse(&'a [u32], &'a [f64]),
 }
@@ -16,6 +20,12 @@ impl<'a> Row<'a> {
         match self {
             Self::F64(values) => values.iter().enumerate().for_each(|(at, &x)| visit(at, x)),
             Self::F32(values) => values.iter().enumerate().for_each(|(at, &x)| visit(at, x.into())),
+            Self::Coded(codes, dictionary) => {
+                codes
+                    .iter()
+                    .enumerate()
+                    .for_each(|(at, &code)| visit(at, dictionary[usize::from(code)]));
+            }
             Self::Sparse(columns, values) => {
                 columns.iter().zip(values).for_each(|(&at, &x)| visit(at as usize, x));
             }
@@ -28,6 +38,9 @@ impl<'a> Row<'a> {
         match self {
             Self::F64(values) => Some((position, *values.get(position)?)),
             Self::F32(values) => Some((position, (*values.get(position)?).into())),
+            Self::Coded(codes, dictionary) => {
+                Some((position, dictionary[usize::from(*codes.get(position)?)]))
+            }
             Self::Sparse(columns, values) => {
                 Some((*columns.get(position)? as usize, values[position]))
             }
@@ -40,16 +53,27 @@ impl<'a> Row<'a> {
     where
         'a: 'b,
     {
+        if let Self::F64(values) = self {
+            return values;
+        }
         scratch.clear();
+        self.append_to(columns, scratch);
+        scratch
+    }
+
+    /// Appends every column to `cells`.
+    #[inline(always)]
+    pub fn append_to(self, columns: usize, cells: &mut Vec<f64>) {
         match self {
-            Self::F64(values) => return values,
-            Self::F32(values) => scratch.extend(values.iter().map(|&x| f64::from(x))),
+            Self::F64(values) => cells.extend_from_slice(values),
+            Self::F32(values) => cells.extend(values.iter().map(|&x| f64::from(x))),
+            Self::Coded(codes, dictionary) => decode(codes, dictionary, cells),
             Self::Sparse(..) => {
-                scratch.resize(columns, 0.0);
-                self.for_each(|at, x| scratch[at] = x);
+                let start = cells.len();
+                cells.resize(start + columns, 0.0);
+                self.for_each(|at, x| cells[start + at] = x);
             }
         }
-        scratch
     }
 
     /// The Euclidean length, summed in column order as MLlib sums it.

@@ -1,9 +1,10 @@
-use crate::{Row, Values};
+use crate::{Dictionary, Row, Values};
 
 #[derive(Clone, Copy)]
 pub(crate) enum Stored<'a> {
     F64(&'a [f64]),
     F32(&'a [f32]),
+    Coded(&'a [u8], &'a Dictionary),
     Sparse { offsets: &'a [u32], indices: &'a [u32], values: &'a [f64] },
 }
 
@@ -55,6 +56,9 @@ impl<'a> Rows<'a> {
         match self.values {
             Stored::F64(values) => Row::F64(&values[index * self.columns..][..self.columns]),
             Stored::F32(values) => Row::F32(&values[index * self.columns..][..self.columns]),
+            Stored::Coded(codes, dictionary) => {
+                Row::Coded(&codes[index * self.columns..][..self.columns], dictionary)
+            }
             Stored::Sparse { offsets, indices, values } => {
                 let span = offsets[index] as usize..offsets[index + 1] as usize;
                 Row::Sparse(&indices[span.clone()], &values[span])
@@ -62,13 +66,13 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// All rows back to back, if they are stored with every column.
+    /// All rows back to back, if they are stored as plain numbers.
     #[inline(always)]
     pub fn dense_values(&self) -> Option<Values<'a>> {
         match self.values {
             Stored::F64(values) => Some(Values::F64(values)),
             Stored::F32(values) => Some(Values::F32(values)),
-            Stored::Sparse { .. } => None,
+            Stored::Coded(..) | Stored::Sparse { .. } => None,
         }
     }
 

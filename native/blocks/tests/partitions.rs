@@ -43,6 +43,29 @@ fn rows_that_f32_holds_take_half_the_memory() {
 }
 
 #[test]
+fn wide_rows_of_few_distinct_values_take_a_byte_each_and_keep_their_bits() {
+    let bytes = |distinct: usize| {
+        let value = |at: usize| if at == 1 { -0.0 } else { at as f64 / 255.0 };
+        let values: Vec<_> = (0..6400).map(|at| value(at * 11 % distinct)).collect();
+        let budget = Budget::new(1 << 30);
+        let partition = load(&budget, &[dense(64, &[DENSE_ROW; 100], &values)]);
+        assert!(cells(&partition).iter().zip(&values).all(|(a, b)| a.to_bits() == b.to_bits()));
+        assert_eq!(Some(partition.summary().values), Magnitudes::of(&values));
+        budget.used()
+    };
+    assert_eq!([1, 3, 256, 257].map(bytes), [8448, 8448, 8448, 51_200]);
+}
+
+#[test]
+fn a_nan_among_few_distinct_values_is_named() {
+    let mut values = [1.0; 6400];
+    values[64 * 7 + 5] = f64::NAN;
+    let pushed = builder(&Budget::new(1 << 20), false).push(dense(64, &[DENSE_ROW; 100], &values));
+    let Err(error @ Error::BadRow { row: 7, .. }) = pushed else { panic!("{pushed:?}") };
+    assert!(error.to_string().contains("NaN at index 5"), "{error}");
+}
+
+#[test]
 fn sparse_rows_stay_sparse() {
     let budget = Budget::new(1 << 30);
     let batch = Batch { indices: &[5, 200_000, 7], ..dense(1 << 18, &[2, 0, 1], &[3.0, 4.0, 0.1]) };

@@ -114,7 +114,7 @@ impl Centres {
             });
             offsets.push(indices.len().try_into().map_err(|_| too_large())?);
         } else {
-            self.values.extend_from_slice(row.to_dense(columns, &mut Vec::new()));
+            row.append_to(columns, &mut self.values);
         }
         if arrived_sparse {
             self.sparse_flags.resize(self.len(), 0);
@@ -161,8 +161,8 @@ impl Bits<'_> {
     fn parts(&self) -> (&[u32], &[u8]) {
         match self.0 {
             Row::F64(values) => (&[], bytemuck::cast_slice(values)),
-            Row::F32(values) => (&[], bytemuck::cast_slice(values)),
             Row::Sparse(indices, values) => (indices, bytemuck::cast_slice(values)),
+            Row::F32(_) | Row::Coded(..) => unreachable!("centres are held as f64"),
         }
     }
 }

@@ -47,6 +47,17 @@ impl<'a> Point<'a> {
         }
     }
 
+    /// The same point, whose values lie in `decoded` if its row is coded.
+    #[inline(always)]
+    pub(crate) fn decoded(self, decoded: &'a mut Vec<f64>) -> Self {
+        match self.row {
+            row @ Row::Coded(codes, _) => {
+                Self { row: Row::F64(row.to_dense(codes.len(), decoded)), ..self }
+            }
+            _ => self,
+        }
+    }
+
     #[inline(always)]
     pub(crate) fn measured_norm(self) -> f64 {
         if self.norm.is_nan() { self.row.norm() } else { self.norm }
@@ -75,7 +86,8 @@ impl Distance {
     #[inline(always)]
     pub(crate) fn cost<S: WideSimd>(self, simd: S, point: Point, centre: Point) -> f64 {
         let norms = [centre.norm, point.norm];
-        match (point.row, centre.row) {
+        let decoded = &mut Vec::new();
+        match (point.decoded(decoded).row, centre.row) {
             _ if point.arrived_sparse || centre.arrived_sparse => self.decisive(point, centre),
             (Row::F64(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
             (Row::F32(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
@@ -91,7 +103,7 @@ impl Distance {
         labels: &[u32],
         centres: &Centres,
     ) -> Vec<f64> {
-        let mut costs = vec![0.0; labels.len()];
+        let (mut costs, mut decoded) = (vec![0.0; labels.len()], Vec::new());
         let centres = &centres.rows();
         // The same expressions, with the questions about storage asked once.
         match (self, rows.dense_values(), centres.dense_values()) {
@@ -119,7 +131,8 @@ impl Distance {
             _ => with_simd!(isa, |simd| for ((cost, &label), index) in
                 costs.iter_mut().zip(labels).zip(first..)
             {
-                *cost = self.cost(simd, Point::of(rows, index), Point::of(centres, label as usize));
+                let point = Point::of(rows, index).decoded(&mut decoded);
+                *cost = self.cost(simd, point, Point::of(centres, label as usize));
             }),
         }
         costs
@@ -238,7 +251,7 @@ pub(crate) fn dot(a: Row, b: Row) -> f64 {
 /// Visits, in order, both values of each column that either row stores.
 #[inline(always)]
 pub(crate) fn for_each_pair(a: Row, b: Row, mut visit: impl FnMut(f64, f64)) {
-    if let (Row::F64(_) | Row::F32(_), Row::F64(dense)) = (a, b) {
+    if let (Row::F64(_) | Row::F32(_) | Row::Coded(..), Row::F64(dense)) = (a, b) {
         return a.for_each(|column, x| visit(x, dense[column]));
     }
     let mut next = 0;

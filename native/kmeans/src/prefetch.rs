@@ -13,6 +13,7 @@ pub(crate) fn prefetch_row(rows: &Rows, index: usize) {
     let bytes: &[u8] = match rows.row(index) {
         Row::F64(values) => cast_slice(values),
         Row::F32(values) => cast_slice(values),
+        Row::Coded(codes, _) => codes,
         Row::Sparse(..) => return,
     };
     let mut offset = 0;

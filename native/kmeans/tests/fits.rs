@@ -10,7 +10,7 @@ use support::*;
 
 const PARALLEL: Init = Init::Parallel { steps: 2 };
 
-/// Between them these take every way of skipping centres, and both kinds of sums.
+/// Between them these take every way of skipping centres, both kinds of sums, and coded rows.
 fn scenarios() -> Vec<(Data, usize, Distance)> {
     let shapes = [
         (3000, 3, 1.0, 70),
@@ -31,6 +31,9 @@ fn scenarios() -> Vec<(Data, usize, Distance)> {
                 distance,
             ));
         }
+    }
+    for (columns, k, distance) in [(70, 30, Distance::Euclidean), (259, 7, Distance::Cosine)] {
+        scenarios.push((Data::blobs(k as u64, 500, columns, 1.0, true).in_steps(), k, distance));
     }
     scenarios
 }

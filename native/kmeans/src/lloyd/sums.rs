@@ -72,7 +72,7 @@ impl Sums {
         let mut own = self
             .private
             .then(|| lock(rayon::current_thread_index().unwrap_or(0) % self.locks.len()));
-        let Shape { weight_grid, space, .. } = &self.shape;
+        let (Shape { weight_grid, space, .. }, decoded) = (&self.shape, &mut Vec::new());
         with_simd!(
             isa,
             |simd| for (position, &(index, cluster, sign)) in changes.iter().enumerate() {
@@ -96,6 +96,9 @@ impl Sums {
                     }
                     Row::F64(values) => self.add_dense(simd, values, factor, columns),
                     Row::F32(values) => self.add_dense(simd, values, factor, columns),
+                    row @ Row::Coded(..) => {
+                        self.add_dense(simd, row.to_dense(space.columns, decoded), factor, columns)
+                    }
                     row @ Row::Sparse(..) => self.add_sparse(row, factor, columns),
                 }
             }

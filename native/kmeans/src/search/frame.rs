@@ -118,10 +118,7 @@ impl Frame {
             }
             None => {
                 expanded.clear();
-                expanded.resize(LANES * self.columns, 0.0);
-                for (cells, &index) in expanded.chunks_mut(self.columns).zip(indices) {
-                    rows.row(index).for_each(|column, x| cells[column] = x);
-                }
+                indices.iter().for_each(|&index| rows.row(index).append_to(self.columns, expanded));
                 self.transpose_values(
                     simd,
                     expanded,

@@ -20,7 +20,7 @@ pub(super) struct Form {
 /// What packing needs on the way.
 #[derive(Default)]
 pub(super) struct Workspace {
-    /// Sparse rows, with their zeros.
+    /// Sparse and coded rows, as plain numbers.
     expanded: Vec<f64>,
     point: Vec<Lanes>,
     panel: Vec<Lanes>,

@@ -49,6 +49,11 @@ impl Referee<'_> {
     /// Of some centres, each with anything attached, the one that is the label of `point`.
     #[cold]
     pub(super) fn nearest<T: Copy>(&self, point: Point, candidates: &[(u32, T)]) -> (u32, T) {
+        if let [only] = *candidates {
+            return only;
+        }
+        let decoded = &mut Vec::new();
+        let point = point.decoded(decoded);
         let shortlist = self.shortlist(point, candidates);
         let candidates = shortlist.as_deref().unwrap_or(candidates);
         if let [only] = *candidates {
@@ -67,7 +72,7 @@ impl Referee<'_> {
 
     /// A sum by vectors is several times faster than one in MLlib's order, and seldom too close.
     fn shortlist<T: Copy>(&self, point: Point, candidates: &[(u32, T)]) -> Option<Vec<(u32, T)>> {
-        if self.centres.columns() <= 2 * LANES || candidates.len() == 1 {
+        if self.centres.columns() <= 2 * LANES {
             return None;
         }
         let mut costs = Vec::with_capacity(candidates.len());

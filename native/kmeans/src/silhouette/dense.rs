@@ -85,6 +85,10 @@ impl DenseMeans<'_> {
             Row::F32(x) => {
                 cells.zip(&x[start..]).for_each(|(cell, &x)| *cell = scale * f64::from(x))
             }
+            Row::Coded(codes, dictionary) => {
+                let values = codes[start..].iter().map(|&code| dictionary[usize::from(code)]);
+                cells.zip(values).for_each(|(cell, x)| *cell = scale * x)
+            }
             Row::Sparse(columns, values) => {
                 cells.for_each(|cell| *cell = 0.0);
                 let position = |column| columns.partition_point(|&at| (at as usize) < column);

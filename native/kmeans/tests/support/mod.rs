@@ -60,6 +60,13 @@ impl Data {
         Self { rows, weights, as_sparse: density < 1.0 }
     }
 
+    /// With so few distinct values that blocks code them. The steps are uneven, or many distances
+    /// would tie.
+    pub fn in_steps(mut self) -> Self {
+        self.rows.iter_mut().flatten().for_each(|x| *x = ((*x * 100.0).round() / 100.0).sin());
+        self
+    }
+
     /// Five partitions, in blocks of at most 150 rows.
     pub fn load(&self, budget: &Arc<Budget>, distance: Distance) -> Vec<Arc<Partition>> {
         let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], true);
