@@ -55,7 +55,9 @@ impl Centres {
 
     /// Every column of the one at `index`.
     pub fn to_dense(&self, index: usize) -> Vec<f64> {
-        self.row(index).to_dense(self.columns, &mut Vec::new()).to_vec()
+        let mut values = Vec::new();
+        self.row(index).append_to(self.columns, &mut values);
+        values
     }
 
     pub(crate) fn is_sparse(&self) -> bool {
@@ -108,10 +110,16 @@ impl Centres {
         };
         self.values.try_reserve(room).map_err(|_| too_large())?;
         if let Some(Compressed { offsets, indices }) = &mut self.compressed {
-            for_each_set(row, |column, value| {
-                indices.push(column as u32);
-                self.values.push(value);
-            });
+            match row {
+                Row::Sparse(columns, values) if values.iter().all(|x| x.to_bits() != 0) => {
+                    indices.extend_from_slice(columns);
+                    self.values.extend_from_slice(values);
+                }
+                _ => for_each_set(row, |column, value| {
+                    indices.push(column as u32);
+                    self.values.push(value);
+                }),
+            }
             offsets.push(indices.len().try_into().map_err(|_| too_large())?);
         } else {
             row.append_to(columns, &mut self.values);

@@ -254,6 +254,24 @@ pub(crate) fn for_each_pair(a: Row, b: Row, mut visit: impl FnMut(f64, f64)) {
     if let (Row::F64(_) | Row::F32(_) | Row::Coded(..), Row::F64(dense)) = (a, b) {
         return a.for_each(|column, x| visit(x, dense[column]));
     }
+    if let (Row::Sparse(a_columns, a), Row::Sparse(b_columns, b)) = (a, b) {
+        let (mut i, mut j) = (0, 0);
+        while i < a_columns.len() && j < b_columns.len() {
+            let (in_a, in_b) = (a_columns[i] <= b_columns[j], b_columns[j] <= a_columns[i]);
+            if in_a && in_b {
+                visit(a[i], b[j]);
+                (i, j) = (i + 1, j + 1);
+            } else if in_a {
+                visit(a[i], 0.0);
+                i += 1;
+            } else {
+                visit(0.0, b[j]);
+                j += 1;
+            }
+        }
+        a[i..].iter().for_each(|&x| visit(x, 0.0));
+        return b[j..].iter().for_each(|&y| visit(0.0, y));
+    }
     let mut next = 0;
     a.for_each(|column, x| {
         let mut other = 0.0;

@@ -1,6 +1,7 @@
 //! Lloyd's iterations, as rounds.
 
 mod assignment;
+mod lists;
 mod sums;
 mod totals;
 mod update;

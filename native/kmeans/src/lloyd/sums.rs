@@ -8,17 +8,12 @@ use firesteel_numerics::simd::{Element, WIDE, WideSimd, with_simd};
 use firesteel_rounds::Answer;
 use rayon::prelude::*;
 
+use super::lists::{self, Entry};
 use crate::Isa;
 use crate::error::{Result, zeroed};
 use crate::holding::add_into;
 use crate::prefetch::prefetch_row;
 use crate::shape::Shape;
-
-/// One limb of one column's sum: a key that orders by column and then from the highest limb down,
-/// and the limb.
-pub(super) type Entry = [i64; 2];
-pub(super) const LIMB_BITS: u32 = 16;
-pub(super) const LIMB_MASK: i64 = (1 << LIMB_BITS) - 1;
 
 /// Row, cluster, and 1 to add the row to the cluster or -1 to take it out.
 pub(super) type Change = (usize, u32, f64);
@@ -39,9 +34,9 @@ struct Cluster {
     /// The weight's limbs; then, unless the sums are sparse, eight columns at a time, each
     /// eight from its highest limb down.
     table: Vec<i64>,
-    /// Sparse sums. Keys repeat beyond `compacted`.
+    /// Sparse sums: a compact list, and what is yet to be merged into it.
     entries: Vec<Entry>,
-    compacted: usize,
+    pending: Vec<Entry>,
 }
 
 pub(super) fn table_len(shape: &Shape) -> usize {
@@ -58,8 +53,13 @@ impl Sums {
     }
 
     pub(super) fn new(shape: &Shape, clusters: usize, copies: usize) -> Result<Self> {
-        let cluster =
-            |_| Ok(Cluster { table: zeroed(table_len(shape))?, entries: Vec::new(), compacted: 0 });
+        let cluster = |_| {
+            Ok(Cluster {
+                table: zeroed(table_len(shape))?,
+                entries: Vec::new(),
+                pending: Vec::new(),
+            })
+        };
         let private = copies >= rayon::current_num_threads();
         let (locks, per_lock) = if private { (copies, clusters) } else { (clusters, 1) };
         let lock = |_| (0..per_lock).map(cluster).collect::<Result<_>>().map(Mutex::new);
@@ -113,15 +113,13 @@ impl Sums {
         factor: f64,
         sums: &mut [i64],
     ) {
-        let mut sums = sums.as_chunks_mut::<WIDE>().0;
-        for values in values.chunks(WIDE) {
-            let limbs = sums.split_off_mut(..self.rounders.len()).expect("a sum for each column");
-            Grid::add_wide(
-                simd,
-                &self.rounders,
-                simd.wide_mul(T::widen(simd, values), [factor; WIDE]),
-                limbs,
-            );
+        let sums = sums.as_chunks_mut::<WIDE>().0;
+        // The usual counts of limbs get loops of their own, which unroll.
+        match self.rounders[..] {
+            [a] => add_limbs(simd, &[a], (values, factor), sums),
+            [a, b] => add_limbs(simd, &[a, b], (values, factor), sums),
+            [a, b, c] => add_limbs(simd, &[a, b, c], (values, factor), sums),
+            _ => add_limbs(simd, &self.rounders, (values, factor), sums),
         }
     }
 
@@ -165,35 +163,45 @@ impl Sums {
     }
 }
 
+#[inline(always)]
+fn add_limbs<S: WideSimd, T: Element>(
+    simd: S,
+    rounders: &[f64],
+    (values, factor): (&[T], f64),
+    sums: &mut [[i64; WIDE]],
+) {
+    let ((whole, rest), mut sums) =
+        (values.as_chunks::<WIDE>(), sums.chunks_exact_mut(rounders.len()));
+    for (values, limbs) in whole.iter().zip(&mut sums) {
+        Grid::add_wide(
+            simd,
+            rounders,
+            simd.wide_mul(T::widen(simd, values), [factor; WIDE]),
+            limbs,
+        );
+    }
+    if let Some(limbs) = sums.next() {
+        Grid::add_wide(simd, rounders, simd.wide_mul(T::widen(simd, rest), [factor; WIDE]), limbs);
+    }
+}
+
 impl Cluster {
     fn list(&mut self, grid: &Grid, row: Row, factor: f64) {
         row.for_each(|column, x| {
             grid.split(factor * x, |limb, part| {
-                let key = (column as i64) << LIMB_BITS | (LIMB_MASK - limb as i64);
-                self.entries.extend((part != 0).then_some([key, part]));
+                self.pending.extend((part != 0).then_some([lists::key(column, limb), part]));
             });
         });
-        if self.entries.len() > 2 * self.compacted + (1 << 12) {
+        if self.pending.len() > self.entries.len() + (1 << 12) {
             self.compact();
         }
     }
 
     fn compact(&mut self) {
-        if self.entries.len() > self.compacted {
-            radsort::sort_by_key(&mut self.entries[self.compacted..], |[key, _]| *key as u64);
-            compact(&mut self.entries);
-            self.compacted = self.entries.len();
+        if !self.pending.is_empty() {
+            let mut pending = std::mem::take(&mut self.pending);
+            radsort::sort_by_key(&mut pending, |[key, _]| *key as u64);
+            self.entries = lists::merge(&self.entries, &pending);
         }
     }
-}
-
-/// Leaves one entry per key, in order, and no zero.
-pub(super) fn compact(entries: &mut Vec<Entry>) {
-    // The stable sort merges runs that are already in order.
-    entries.sort_by_key(|[key, _]| *key);
-    entries.dedup_by(|[key, part], [kept_key, sum]| {
-        *sum = sum.wrapping_add(if key == kept_key { *part } else { 0 });
-        key == kept_key
-    });
-    entries.retain(|[_, sum]| *sum != 0);
 }

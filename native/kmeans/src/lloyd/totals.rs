@@ -1,8 +1,11 @@
 //! Reads the clusters' sums back from the merged answers.
 
+use std::borrow::Cow;
+
 use firesteel_numerics::simd::WIDE;
 
-use super::sums::{Entry, LIMB_BITS, LIMB_MASK, compact, table_len};
+use super::lists::{Entry, column_and_limb, merge};
+use super::sums::table_len;
 use crate::error::{Error, Result};
 use crate::shape::Shape;
 
@@ -11,8 +14,10 @@ pub(crate) struct Totals<'a> {
     shape: &'a Shape,
     tables: &'a [i64],
     /// Per cluster, each worker's entries.
-    lists: Vec<Vec<&'a [[u8; size_of::<Entry>()]]>>,
+    lists: Vec<Vec<&'a [Word]>>,
 }
+
+type Word = [u8; size_of::<Entry>()];
 
 impl<'a> Totals<'a> {
     pub(super) fn read(
@@ -59,23 +64,38 @@ impl<'a> Totals<'a> {
             values.truncate(columns);
             return Ok((None, values));
         }
-        let mut entries: Vec<Entry> = Vec::new();
-        for list in &self.lists[cluster] {
-            entries.extend(list.iter().map(|&word| bytemuck::cast::<_, Entry>(word)));
-        }
-        compact(&mut entries);
-        let (mut indices, mut values) =
-            (Vec::with_capacity(entries.len()), Vec::with_capacity(entries.len()));
-        for entries in entries.chunk_by(|[a, _], [b, _]| a >> LIMB_BITS == b >> LIMB_BITS) {
-            sum.fill(0);
-            for [key, part] in entries {
-                *sum.get_mut((LIMB_MASK - (key & LIMB_MASK)) as usize).ok_or(Error::BadAnswer)? =
-                    *part;
+        let entries = total_of(&self.lists[cluster]);
+        let most = entries.len().min(columns);
+        let (mut indices, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most));
+        for (at, &[key, part]) in entries.iter().enumerate() {
+            let (column, limb) = column_and_limb(key);
+            *sum.get_mut(limb).ok_or(Error::BadAnswer)? = part;
+            let next = entries.get(at + 1).map_or(columns, |[next, _]| column_and_limb(*next).0);
+            if column >= columns || next < column {
+                return Err(Error::BadAnswer);
             }
-            let column = (entries[0][0] >> LIMB_BITS) as usize;
-            indices.push((column < columns).then_some(column as u32).ok_or(Error::BadAnswer)?);
-            values.push(grid.value(&sum));
+            if next > column {
+                indices.push(column as u32);
+                values.push(grid.value(&sum));
+                match &mut sum[..] {
+                    [low, high] => (*low, *high) = (0, 0),
+                    limbs => limbs.fill(0),
+                }
+            }
         }
         Ok((Some(indices), values))
+    }
+}
+
+/// Merging by halves keeps the work of many workers' lists near linear.
+fn total_of<'a>(lists: &[&'a [Word]]) -> Cow<'a, [Entry]> {
+    match lists {
+        [] => Cow::default(),
+        [only] => bytemuck::try_cast_slice(only)
+            .map_or_else(|_| bytemuck::pod_collect_to_vec(only).into(), Cow::Borrowed),
+        _ => {
+            let (first, second) = lists.split_at(lists.len() / 2);
+            merge(&total_of(first), &total_of(second)).into()
+        }
     }
 }

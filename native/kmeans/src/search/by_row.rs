@@ -54,12 +54,12 @@ impl Screen<'_> {
         self.groups.is_none() && self.centres.columns() >= 32 && self.centres.len() <= 4096
     }
 
-    /// About how many prefetches a whole run makes while it meets every centre.
-    pub(super) fn prefetches_per_run(&self) -> usize {
+    /// About how many tiles a whole run takes to meet every centre, and the prefetches of each.
+    pub(super) fn prefetches_per_run(&self) -> (usize, usize) {
         let (centres, words) = (self.centres.len(), self.scanned.form.words());
         with_simd!(self.isa, |simd| match has_wide_tiles(simd) {
-            true => centres.div_ceil(8) * prefetches_per_tile(3, words),
-            false => centres.div_ceil(6) * 3 * prefetches_per_tile(1, words),
+            true => (centres.div_ceil(8), prefetches_per_tile(3, words)),
+            false => (centres.div_ceil(6) * 3, prefetches_per_tile(1, words)),
         })
     }
 

@@ -79,7 +79,7 @@ impl Screen<'_> {
             let ahead = &mut Ahead::over(
                 next,
                 self.centres.columns(),
-                tiles * kernel::prefetches_per_tile(groups.panels(0).len(), form.words()),
+                (tiles, kernel::prefetches_per_tile(groups.panels(0).len(), form.words())),
             );
             let mut contest = Contest::new(self, groups, run, bounds);
             for (group, list) in lists.iter().enumerate() {

@@ -4,6 +4,7 @@
 //! the many exact ties of sparse data cost no second pass.
 
 use std::ops::Range;
+use std::sync::{Arc, Mutex};
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use firesteel_blocks::{Row, Rows};
@@ -11,6 +12,7 @@ use firesteel_numerics::simd::{Lanes, WIDE, Wide, WideSimd, prefetch, with_simd}
 use firesteel_rounds::Cancel;
 
 use super::Space;
+use super::ties::Referee;
 use crate::distance::Point;
 use crate::error::{Result, zeroed};
 use crate::{Centres, Distance, Isa};
@@ -49,6 +51,30 @@ pub(crate) struct Index<'a> {
     offset: Vec<Wide>,
     slope: Vec<Wide>,
     largest_squared_norm: f64,
+}
+
+/// An index that is built only if a row needs it.
+pub(super) struct LazyIndex<'a> {
+    space: Space,
+    referee: Referee<'a>,
+    built: Mutex<Option<Arc<Index<'a>>>>,
+}
+
+impl<'a> LazyIndex<'a> {
+    pub(super) fn new(space: Space, referee: Referee<'a>) -> Self {
+        Self { space, referee, built: Mutex::default() }
+    }
+
+    pub(super) fn get(&self) -> Result<Arc<Index<'a>>> {
+        let Referee { centres, isa, cancel, .. } = self.referee;
+        // Building takes no other thread, so none that waits here can be needed for it.
+        let mut built = self.built.lock().expect("no build has panicked");
+        let index = match built.take() {
+            Some(index) => index,
+            None => Arc::new(Index::new(self.space, centres, isa, cancel)?),
+        };
+        Ok(Arc::clone(built.insert(index)))
+    }
 }
 
 impl<'a> Index<'a> {

@@ -15,6 +15,9 @@ pub(super) const NOWHERE: f32 = 1e37;
 /// The most centres that tags can tell apart.
 pub(super) const MAX_TAGGED: usize = TAG_MASK as usize + 1;
 
+/// More requests at once would wait for each other.
+const LONGEST_BURST: usize = 16;
+
 /// Evaluates `$body` for `$isa`, with the constant `$pairs` telling whether `$form` is rounded.
 macro_rules! with_kernel {
     ($isa:expr, $form:expr, |$simd:ident, $pairs:ident| $body:expr) => {
@@ -79,30 +82,37 @@ pub(super) fn keep_least<S: Simd>(simd: S, least: &mut [S::Vector; 2], score: S:
 pub(super) struct Ahead {
     address: *const u8,
     step: usize,
+    /// Further requests at the start of each tile, where its few words would not ask for enough.
+    burst: usize,
 }
 
 impl Ahead {
     /// Prefetching an unmapped address is slow, so this asks for one that is always at hand.
     pub(super) fn idle() -> Self {
         static AT_HAND: u8 = 0;
-        Self { address: &AT_HAND, step: 0 }
+        Self { address: &AT_HAND, step: 0, burst: 0 }
     }
 
-    /// Spreads `rows` over about `prefetches` requests, unless the gaps between them are most of the way.
+    /// Spreads `rows` over `tiles` tiles that ask `each` times, unless the gaps between the rows are
+    /// most of the way.
     #[inline(always)]
-    pub(super) fn over(rows: Chosen, columns: usize, prefetches: usize) -> Self {
+    pub(super) fn over(rows: Chosen, columns: usize, (tiles, each): (usize, usize)) -> Self {
         let (start, row_bytes): (*const u8, _) = match rows.rows.dense_values() {
             Some(Values::F64(values)) => (values.as_ptr().cast(), 8 * columns),
             Some(Values::F32(values)) => (values.as_ptr().cast(), 4 * columns),
             None => return Self::idle(),
         };
         match *rows.offsets {
-            [first, .., last] if (last.abs_diff(first) as usize) < 3 * rows.offsets.len() => Self {
-                address: start.wrapping_add((rows.first + first as usize) * row_bytes),
-                step: ((last.abs_diff(first) as usize + 1) * row_bytes)
-                    .div_ceil(prefetches.max(1))
-                    .min(64),
-            },
+            [first, .., last] if (last.abs_diff(first) as usize) < 3 * rows.offsets.len() => {
+                let per_tile =
+                    ((last.abs_diff(first) as usize + 1) * row_bytes).div_ceil(tiles.max(1));
+                let burst = per_tile.div_ceil(64).saturating_sub(each).min(LONGEST_BURST);
+                Self {
+                    address: start.wrapping_add((rows.first + first as usize) * row_bytes),
+                    step: per_tile.div_ceil(each + burst).min(64),
+                    burst,
+                }
+            }
             _ => Self::idle(),
         }
     }
@@ -140,6 +150,10 @@ pub(super) fn tile<S: Simd, const PAIRS: bool, const POINTS: usize, const PANELS
         cursor.panels[panel] = panels.as_ptr().wrapping_add(panel * len + heading);
     }
     let (mut address, step) = (ahead.address, ahead.step);
+    for _ in 0..ahead.burst {
+        prefetch(address);
+        address = address.wrapping_add(step);
+    }
     for _ in 0..words / 8 {
         for _ in 0..PANELS + 1 {
             prefetch(address);
@@ -159,6 +173,8 @@ pub(super) fn tile<S: Simd, const PAIRS: bool, const POINTS: usize, const PANELS
     }
     ahead.address = address;
     if PAIRS {
+        // Broadcasts from memory cost less than the shuffles that the compiler would use.
+        let points = std::hint::black_box(points);
         for panel in 0..PANELS {
             let (norms, steps) =
                 (simd.load(&panels[panel * len]), simd.load(&panels[panel * len + 1]));

@@ -1,30 +1,32 @@
 //! A screen for sparse rows: every column of the centres, as 16-bit integers.
 //!
 //! The exact index waits for memory, and this is a quarter of its size where rows look most. What it
-//! leaves open goes to the index.
+//! leaves open is decided in f64: among a few centres at once, and otherwise by the index.
 
 use std::sync::Mutex;
 
 use bytemuck::cast_slice_mut;
 use firesteel_blocks::{Row, Rows};
-use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, with_simd};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, set_bits, with_simd};
 
 use super::arena::{Arena, Slab};
 use super::kernel::NOWHERE;
 use super::rounding::LENGTH;
+use super::ties::Referee;
 use crate::distance::{Point, SMALLEST_SOUND_NORM};
 use crate::error::Result;
-use crate::{Centres, Distance, Isa};
+use crate::{Centres, Distance};
 
 /// Centres whose dot products gather in registers.
 const STRIP: usize = 2 * SHORTS;
+/// More centres than this are compared sooner by the index.
+const MOST_TIED: u32 = 4;
 /// The label of a row that the table cannot settle.
 pub(super) const OPEN: u32 = u32::MAX;
 
 /// The centres' directions, transposed.
 pub(super) struct Table<'a> {
-    isa: Isa,
-    distance: Distance,
+    referee: Referee<'a>,
     /// Per column and strip. Each lane holds two centres, sixteen apart.
     cells: Option<Slab>,
     /// Where the cells go afterwards, for the next table.
@@ -45,11 +47,10 @@ impl<'a> Table<'a> {
 
     /// `None` where the index alone is as fast, or where norms underflow.
     pub(super) fn new(
-        distance: Distance,
-        centres: &Centres,
-        isa: Isa,
+        referee: Referee<'a>,
         spare: &'a Mutex<Option<Slab>>,
     ) -> Result<Option<Self>> {
+        let Referee { distance, centres, .. } = referee;
         let is_sound = centres.norms().iter().all(|&norm| norm >= SMALLEST_SOUND_NORM);
         if !is_sound || centres.value_count() < centres.columns() as u64 {
             return Ok(None);
@@ -75,23 +76,14 @@ impl<'a> Table<'a> {
             cast_slice_mut(&mut squares)[centre] = (length * length) as f32;
         }
         let noise = (16.0 * (centres.columns() + 8) as f64 * f64::EPSILON) as f32;
-        Ok(Some(Self {
-            isa,
-            distance,
-            cells: Some(cells),
-            spare,
-            lengths,
-            squares,
-            largest_norm,
-            noise,
-        }))
+        Ok(Some(Self { referee, cells: Some(cells), spare, lengths, squares, largest_norm, noise }))
     }
 
     /// Labels the rows from `first` on, or leaves them [`OPEN`].
     pub(super) fn label(&self, rows: &Rows, first: usize, labels: &mut [u32]) {
         let (mut entries, mut scores) = (Vec::new(), self.squares.clone());
         let cells = self.cells.as_deref().unwrap_or_default().as_chunks().0;
-        with_simd!(self.isa, |simd| for (index, label) in (first..).zip(labels) {
+        with_simd!(self.referee.isa, |simd| for (index, label) in (first..).zip(labels) {
             if let Some(Row::Sparse(columns, _)) =
                 (index + 2 < rows.count()).then(|| rows.row(index + 2))
             {
@@ -119,8 +111,11 @@ impl<'a> Table<'a> {
         scores: &mut [[Lanes; 4]],
     ) -> u32 {
         let (norm, strips, zero) = (point.measured_norm(), self.lengths.len(), simd.splat(0.0));
-        let length =
-            if self.distance == Distance::Cosine { 1.0 } else { (norm / self.largest_norm) as f32 };
+        let length = if self.referee.distance == Distance::Cosine {
+            1.0
+        } else {
+            (norm / self.largest_norm) as f32
+        };
         if norm < SMALLEST_SOUND_NORM || length > 1e6 {
             return OPEN;
         }
@@ -164,7 +159,15 @@ impl<'a> Table<'a> {
             near += lanes.count_ones();
             label |= u32::from(lanes != 0) * (vector * LANES as u32 + lanes.trailing_zeros());
         }
-        if near == 1 { label } else { OPEN }
+        if !(2..=MOST_TIED).contains(&near) {
+            return if near == 1 { label } else { OPEN };
+        }
+        let mut tied = Vec::new();
+        for (vector, scores) in scores.as_flattened().iter().enumerate() {
+            let lanes = set_bits(simd.at_most(simd.load(scores), limit));
+            tied.extend(lanes.map(|lane| ((vector * LANES + lane) as u32, ())));
+        }
+        self.referee.nearest(point, &tied).0
     }
 }
 

@@ -10,7 +10,7 @@ use super::arena::{Arena, Slab};
 use super::balls::suits_balls;
 use super::frame::Frame;
 use super::groups::{inverse, nearby_order};
-use super::index::Index;
+use super::index::LazyIndex;
 use super::integer::{IntegerScreen, Rounded};
 use super::packed::Form;
 use super::rounding;
@@ -85,7 +85,7 @@ pub(crate) struct Step<'a> {
 }
 
 enum Prepared<'a> {
-    Sparse(Index<'a>, Option<Table<'a>>),
+    Sparse(LazyIndex<'a>, Option<Table<'a>>),
     Bounds(Screen<'a>, Drift),
     Runs(RunScreen<'a>, &'a Arena),
     Integers(IntegerScreen<'a>, &'a Arena),
@@ -175,16 +175,15 @@ impl Tracking {
         isa: Isa,
         cancel: &'a Cancel,
     ) -> Result<Step<'a>> {
+        let referee = Referee { isa, distance: space.distance, centres: new, cancel };
         let drift = || Drift::between(space, old, new);
         let screen = |frame, is_rounded: &bool, groups| {
             Screen::in_frame((frame, *is_rounded), space, new, groups, isa, cancel)
         };
         let search = match &self.method {
             Method::Sparse(spare) => {
-                let table =
-                    || self.room.as_ref().map(|_| Table::new(space.distance, new, isa, spare));
-                let (index, table) = rayon::join(|| Index::new(space, new, isa, cancel), table);
-                Prepared::Sparse(index?, table.transpose()?.flatten())
+                let table = self.room.as_ref().map(|_| Table::new(referee, spare));
+                Prepared::Sparse(LazyIndex::new(space, referee), table.transpose()?.flatten())
             }
             Method::OneBound { is_rounded } => {
                 Prepared::Bounds(screen(Frame::new(space, new), is_rounded, None)?, drift())
@@ -201,7 +200,6 @@ impl Tracking {
                 Prepared::Runs(RunScreen::new(screen, ranks, &drift()), arena)
             }
             Method::Integers(frame, arena) => {
-                let referee = Referee { isa, distance: space.distance, centres: new, cancel };
                 Prepared::Integers(IntegerScreen::new(space, referee, frame, drift())?, arena)
             }
         };
@@ -256,7 +254,10 @@ impl Step<'_> {
                     Some(table) => table.label(rows, span.start, labels),
                     None => labels.fill(OPEN),
                 }
-                index.label_some(rows, span.zip(labels).filter(|(_, label)| **label == OPEN));
+                if labels.contains(&OPEN) {
+                    let open = span.zip(labels).filter(|(_, label)| **label == OPEN);
+                    index.get()?.label_some(rows, open);
+                }
                 Memory::Nothing
             }
             Prepared::Bounds(screen, drift) => {
