@@ -62,6 +62,11 @@ class ModelSuite extends SparkSuite {
     assert((summary.trainingCost / cost.sum - 1).abs < 1e-9)
   }
 
+  test("the summary keeps the columns of the fit when the model's are renamed first") {
+    val renamed = new KMeans().fit(rows).setFeaturesCol("in").setPredictionCol("out")
+    assert(renamed.summary.predictions.columns.toSeq == Seq("features", "prediction"))
+  }
+
   test("the model's columns can be renamed") {
     val renamed = model.copy(ParamMap.empty).setFeaturesCol("in").setPredictionCol("out")
     val labelled = renamed.transform(rows.toDF("in"))

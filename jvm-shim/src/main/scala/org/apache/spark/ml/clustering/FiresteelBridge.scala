@@ -4,10 +4,11 @@ import scala.util.Try
 
 import org.apache.commons.lang3.reflect.FieldUtils
 import org.apache.spark.ml.linalg.Vector
+import org.apache.spark.ml.param.ParamMap
 import org.apache.spark.ml.util.DatasetUtils._
 import org.apache.spark.mllib.clustering.{KMeans => RddKMeans, KMeansModel => RddKMeansModel}
 import org.apache.spark.mllib.linalg.{Vectors => RddVectors}
-import org.apache.spark.sql.Dataset
+import org.apache.spark.sql.{DataFrame, Dataset}
 import org.apache.spark.storage.StorageLevel
 
 import firesteel.ml.clustering.FitReport
@@ -66,20 +67,24 @@ object FiresteelBridge {
 
   /** Attaches stock's summary, which counts the cluster sizes in one more pass over the rows. */
   def summarize(model: KMeansModel, dataset: Dataset[_]): KMeansModel =
-    model.setSummary(Some(stockSummary(model, dataset)))
+    model.setSummary(Some(stockSummary(model, model.transform(dataset))))
 
   /** Attaches a summary that has its cluster sizes from `report`, and carries that along. */
-  def summarize(model: KMeansModel, dataset: Dataset[_], report: FitReport): KMeansModel =
-    model.setSummary(Some(new ReportedSummary(stockSummary(model, dataset), report)))
+  def summarize(model: KMeansModel, dataset: Dataset[_], report: FitReport): KMeansModel = {
+    // The user may change the model's params before asking for the predictions.
+    val asFitted = model.copy(ParamMap.empty)
+    val predict = () => asFitted.transform(dataset)
+    model.setSummary(Some(new ReportedSummary(stockSummary(model, null), predict, report)))
+  }
 
   def reportOf(summary: KMeansSummary): Option[FitReport] = summary match {
     case ours: ReportedSummary => Some(ours.report)
     case _ => None
   }
 
-  private def stockSummary(model: KMeansModel, dataset: Dataset[_]): KMeansSummary =
+  private def stockSummary(model: KMeansModel, predictions: DataFrame): KMeansSummary =
     new KMeansSummary(
-      model.transform(dataset),
+      predictions,
       model.getPredictionCol,
       model.getFeaturesCol,
       model.getK,
@@ -87,15 +92,12 @@ object FiresteelBridge {
       model.parentModel.trainingCost
     )
 
-  private class ReportedSummary(stock: KMeansSummary, val report: FitReport)
-      extends KMeansSummary(
-        stock.predictions,
-        stock.predictionCol,
-        stock.featuresCol,
-        stock.k,
-        stock.numIter,
-        stock.trainingCost
-      ) {
+  private class ReportedSummary(
+      stock: KMeansSummary,
+      @transient private val predict: () => DataFrame,
+      val report: FitReport
+  ) extends FiresteelDeferredSummary(stock) {
+    @transient override protected lazy val plannedPredictions: DataFrame = predict()
     override lazy val clusterSizes: Array[Long] = report.clusterSizes
 
     /** `transform` sends the model and its summary to executors that may not have this jar. */
