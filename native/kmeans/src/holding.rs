@@ -7,9 +7,10 @@ use firesteel_blocks::{Block, Budget, Partition, Reservation, Rows};
 use firesteel_rounds::{Answer, Cancel};
 use rayon::prelude::*;
 
-use crate::Isa;
+use crate::distance::Point;
 use crate::error::{Result, check};
 use crate::search::Scratch;
+use crate::{Centres, Isa};
 
 /// The partitions that one worker answers for.
 pub(crate) struct Holding {
@@ -79,6 +80,22 @@ impl Holding {
 
     pub(crate) fn row_count(&self) -> u64 {
         self.blocks.iter().map(|placed| placed.block.row_count() as u64).sum()
+    }
+
+    /// Up to `most` rows from all over a few blocks. A block that cannot be read is left to the
+    /// next pass to report.
+    pub(crate) fn sample(&self, columns: usize, most: usize) -> Centres {
+        let blocks = self.blocks.iter().step_by(self.blocks.len().div_ceil(8).max(1));
+        let (each, mut sample) = (most / blocks.len().max(1), Centres::empty(columns, false));
+        for open in blocks.filter_map(|placed| placed.block.open().ok()) {
+            let rows = open.rows();
+            for index in (0..rows.count()).step_by(rows.count().div_ceil(each)) {
+                if sample.push_point(Point::of(&rows, index)).is_err() {
+                    break;
+                }
+            }
+        }
+        sample
     }
 
     /// Empty notes, for spans of at most `span_rows` rows.

@@ -1,4 +1,6 @@
-//! Sparse sums, as lists of entries. A list is *compact* if its keys increase and no part is zero.
+//! Sparse sums, as lists of entries. Keys increase along a list, and no limb is zero.
+
+use firesteel_numerics::grid::Grid;
 
 /// One limb of one column's sum: a key that orders by column and then from the highest limb down,
 /// and the limb.
@@ -8,34 +10,42 @@ const LIMB_BITS: u32 = 16;
 const LIMB_MASK: i64 = (1 << LIMB_BITS) - 1;
 
 #[inline(always)]
-pub(super) fn key(column: usize, limb: usize) -> i64 {
-    (column as i64) << LIMB_BITS | (LIMB_MASK - limb as i64)
-}
-
-#[inline(always)]
 pub(super) fn column_and_limb(key: i64) -> (usize, usize) {
     ((key >> LIMB_BITS) as usize, (LIMB_MASK - (key & LIMB_MASK)) as usize)
 }
 
-/// The sum of a `compact` list and `more`, whose keys are in order but may repeat.
-pub(super) fn merge(mut compact: &[Entry], more: &[Entry]) -> Vec<Entry> {
-    let mut merged = Vec::with_capacity(compact.len() + more.len().min(compact.len()));
-    for same in more.chunk_by(|[a, _], [b, _]| a == b) {
-        let key = same[0][0];
-        let before = compact.iter().take_while(|[other, _]| *other < key).count();
-        if before > 0 {
-            merged.extend_from_slice(&compact[..before]);
+/// The sum of each column's terms.
+pub(super) fn of_terms(grid: &Grid, mut terms: Vec<(u32, f64)>) -> Vec<Entry> {
+    radsort::sort_by_key(&mut terms, |(column, _)| *column);
+    let (mut entries, mut sum) = (Vec::new(), vec![0; grid.limbs]);
+    for terms in terms.chunk_by(|a, b| a.0 == b.0) {
+        terms.iter().for_each(|&(_, term)| grid.add(term, &mut sum));
+        for (limb, part) in sum.iter_mut().enumerate().rev().filter(|(_, part)| **part != 0) {
+            let key = i64::from(terms[0].0) << LIMB_BITS | (LIMB_MASK - limb as i64);
+            entries.push([key, std::mem::take(part)]);
         }
-        let (known, rest) = match &compact[before..] {
-            [[other, part], rest @ ..] if *other == key => (*part, rest),
-            rest => (0, rest),
-        };
-        compact = rest;
-        let sum = same.iter().fold(known, |sum, [_, part]| sum.wrapping_add(*part));
+    }
+    entries
+}
+
+/// The sum of two lists, which is quickest if `more` is the shorter.
+pub(super) fn merge(mut known: &[Entry], more: &[Entry]) -> Vec<Entry> {
+    let mut merged = Vec::with_capacity(known.len() + more.len());
+    for &[key, mut sum] in more {
+        let before = known.iter().take_while(|[other, _]| *other < key).count();
+        if before > 0 {
+            merged.extend_from_slice(&known[..before]);
+        }
+        known = &known[before..];
+        if let [[other, part], rest @ ..] = known
+            && *other == key
+        {
+            (sum, known) = (sum.wrapping_add(*part), rest);
+        }
         if sum != 0 {
             merged.push([key, sum]);
         }
     }
-    merged.extend_from_slice(compact);
+    merged.extend_from_slice(known);
     merged
 }

@@ -34,9 +34,9 @@ struct Cluster {
     /// The weight's limbs; then, unless the sums are sparse, eight columns at a time, each
     /// eight from its highest limb down.
     table: Vec<i64>,
-    /// Sparse sums: a compact list, and what is yet to be merged into it.
+    /// Sparse sums: a list, and the columns and terms that are yet to join it.
     entries: Vec<Entry>,
-    pending: Vec<Entry>,
+    pending: Vec<(u32, f64)>,
 }
 
 pub(super) fn table_len(shape: &Shape) -> usize {
@@ -146,7 +146,7 @@ impl Sums {
             let tables = sums[start..].par_chunks_mut(len).zip(copy).with_min_len(per_task);
             tables.for_each(|(table, cluster)| {
                 add_into(table, &cluster.table);
-                cluster.compact();
+                cluster.compact(&self.shape.value_grid);
             });
         }
         let listed = clusters.iter().zip((0..self.clusters as i64).cycle());
@@ -187,21 +187,16 @@ fn add_limbs<S: WideSimd, T: Element>(
 
 impl Cluster {
     fn list(&mut self, grid: &Grid, row: Row, factor: f64) {
-        row.for_each(|column, x| {
-            grid.split(factor * x, |limb, part| {
-                self.pending.extend((part != 0).then_some([lists::key(column, limb), part]));
-            });
-        });
+        row.for_each(|column, x| self.pending.push((column as u32, factor * x)));
         if self.pending.len() > self.entries.len() + (1 << 12) {
-            self.compact();
+            self.compact(grid);
         }
     }
 
-    fn compact(&mut self) {
+    fn compact(&mut self, grid: &Grid) {
         if !self.pending.is_empty() {
-            let mut pending = std::mem::take(&mut self.pending);
-            radsort::sort_by_key(&mut pending, |[key, _]| *key as u64);
-            self.entries = lists::merge(&self.entries, &pending);
+            let more = lists::of_terms(grid, std::mem::take(&mut self.pending));
+            self.entries = lists::merge(&self.entries, &more);
         }
     }
 }

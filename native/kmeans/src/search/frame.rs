@@ -24,6 +24,11 @@ pub(super) struct Frame {
 impl Frame {
     /// A frame whose origin lies amid `centres`.
     pub(super) fn new(space: Space, centres: &Centres) -> Self {
+        Self::amid(space, centres, 15)
+    }
+
+    /// A frame whose origin is the median of up to `most` of `points`.
+    pub(super) fn amid(space: Space, points: &Centres, most: usize) -> Self {
         let scale = Self::scale(space);
         let mut frame = Self {
             distance: space.distance,
@@ -33,8 +38,8 @@ impl Frame {
         };
         // Errors grow with the distance from the origin. A median stays amid the rows even when
         // some centres sit on outliers.
-        let sample = (0..centres.len()).step_by(centres.len().div_ceil(15));
-        let sample: Vec<_> = sample.map(|index| centres.point(index)).collect();
+        let sample = (0..points.len()).step_by(points.len().div_ceil(most));
+        let sample: Vec<_> = sample.map(|index| points.point(index)).collect();
         let scales: Vec<_> = sample.iter().map(|point| frame.scale_of(point.norm)).collect();
         let mut values = vec![0.0; sample.len()];
         for (column, shift) in frame.shift.as_flattened_mut().as_flattened_mut()[..space.columns]

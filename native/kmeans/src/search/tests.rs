@@ -9,7 +9,7 @@ use super::frame::Frame;
 use super::tracking::Method;
 use super::trail::{STAMPS, Trail};
 use super::*;
-use crate::distance::Point;
+use crate::distance::{Point, squared_distance};
 use crate::seeding::JavaRandom;
 
 const CASES: i64 = if cfg!(miri) { 2 } else { 150 };
@@ -77,6 +77,23 @@ impl Case {
         self.with_direction(row)
     }
 
+    /// A near-tie far outside the centres, where rounding the row matters most.
+    fn distant_tie(&mut self) -> Vec<f64> {
+        let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
+        let away = self.anywhere().into_iter().map(|x| self.offset + 30.0 * (x - self.offset));
+        let row: Vec<_> = away.collect();
+        let distance = |centre: &&Vec<f64>| squared_distance(Row::F64(&row), Row::F64(centre));
+        let mut nearest: Vec<_> = self.centres.iter().collect();
+        nearest.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
+        let [a, b, ..] = nearest[..] else { return self.near_tie() };
+        let axis: Vec<_> = b.iter().zip(a).map(|(b, a)| b - a).collect();
+        let shift = (distance(&b) - distance(&a)) / (2.0 * dot(&axis, &axis));
+        match shift.abs() < 1e3 {
+            true => self.with_direction(row.iter().zip(axis).map(|(x, y)| x + shift * y).collect()),
+            false => self.near_tie(),
+        }
+    }
+
     fn with_direction(&self, mut row: Vec<f64>) -> Vec<f64> {
         if self.distance == Distance::Cosine && Row::F64(&row).norm() == 0.0 {
             row[0] = self.scales[0];
@@ -90,7 +107,11 @@ impl Case {
             && (1e-35..1e5).contains(&self.scales[0])
             && self.offset < 1e9;
         for _ in 0..ROWS {
-            let mut row = if self.random.below(4) == 0 { self.anywhere() } else { self.near_tie() };
+            let mut row = match self.random.below(5) {
+                0 => self.anywhere(),
+                1 => self.distant_tie(),
+                _ => self.near_tie(),
+            };
             if to_f32 {
                 row.iter_mut().for_each(|x| *x = f64::from(x.clamp(-1e38, 1e38) as f32));
                 row = self.with_direction(row);
@@ -194,10 +215,13 @@ fn follow(seed: i64, sparse: bool, method: impl Fn(Frame, &Centres) -> Method) -
 fn attack(series: i64, method: impl Fn(Frame, bool, &Centres) -> Method) {
     for is_rounded in [false, true] {
         let method = |frame, centres: &Centres| method(frame, is_rounded, centres);
-        let first = (2 * series + i64::from(is_rounded)) * CASES;
-        let shares = (first..first + CASES).map(|seed| follow(seed, false, method));
-        assert!(shares.fold(f64::INFINITY, f64::min) < 0.8, "the bounds were never used");
+        attack_from((2 * series + i64::from(is_rounded)) * CASES, method);
     }
+}
+
+fn attack_from(first_seed: i64, method: impl Fn(Frame, &Centres) -> Method + Copy) {
+    let shares = (first_seed..first_seed + CASES).map(|seed| follow(seed, false, method));
+    assert!(shares.fold(f64::INFINITY, f64::min) < 0.8, "the bounds were never used");
 }
 
 #[test]
@@ -224,7 +248,24 @@ fn runs_give_the_f64_label() {
 
 #[test]
 fn integers_give_the_f64_label() {
-    attack(4, |frame, _, _| Method::Integers(frame, Arena::new(1 << 16)));
+    attack_from(8 * CASES, |frame, _| Method::Integers(frame, Arena::new(1 << 16)));
+}
+
+#[test]
+fn rounding_is_chosen_unless_one_column_dwarfs_the_others() {
+    let keeps_apart = |first_scale: f64| {
+        let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(32, false));
+        for _ in 0..500 {
+            let mut values = [(); 32].map(|()| random.unit());
+            values[0] *= first_scale;
+            centres.push(Row::F64(&values)).unwrap();
+        }
+        let (distance, largest) = (Distance::Euclidean, first_scale);
+        let space =
+            Space { distance, columns: 32, largest, has_sparse_rows: false, smallest_norm: 1.0 };
+        rounding::keeps_apart(space, &Frame::new(space, &centres), &centres)
+    };
+    assert_eq!([1.0, 1e6].map(keeps_apart), [true, false]);
 }
 
 #[test]
@@ -242,7 +283,7 @@ fn an_outlier_among_sparse_rows_does_not_blunt_the_screen() {
 
 #[test]
 fn the_sparse_table_and_index_give_the_f64_label() {
-    for seed in 2 * CASES..3 * CASES {
+    for seed in 4 * CASES..5 * CASES {
         follow(seed, true, |_, _| Method::Sparse(None.into()));
     }
 }

@@ -30,6 +30,8 @@ const NARROW: usize = 48;
 /// A bound per centre repays its upkeep once a row takes about this many multiply-adds, or as long
 /// to read.
 const HEAVY_ROW: usize = 1 << 14;
+/// A sample of the rows takes no more memory than a block.
+const SAMPLE_VALUES: usize = 1 << 19;
 /// The table of a sparse search is filled in every round, so it may take only this much per row.
 const TABLE_BYTES_PER_ROW: u64 = 512;
 
@@ -130,8 +132,12 @@ impl Tracking {
             }
             // With many more centres than columns, their bounds cost more than the distances left.
             ..=rounding::WIDEST if k <= 2 * columns && is_heavy => {
-                arena(Rounded::bytes_per_row(columns, k))
-                    .map(|arena| Method::Integers(frame.clone(), arena))
+                arena(Rounded::bytes_per_row(columns, k)).map(|arena| {
+                    // Centres settle around the rows' middle, and near the origin they round best.
+                    let sample = holding.sample(columns, (SAMPLE_VALUES / columns).min(256));
+                    let points = if sample.len() > 0 { &sample } else { centres };
+                    Method::Integers(Frame::amid(space, points, points.len()), arena)
+                })
             }
             _ => None,
         };

@@ -32,6 +32,10 @@ impl RoundedCentres {
         self.laid.form
     }
 
+    pub(super) fn step(&self, centre: u32) -> f32 {
+        self.laid.packed.steps[centre as usize]
+    }
+
     pub(super) fn panel_count(&self) -> usize {
         self.laid.packed.steps.len().div_ceil(LANES)
     }

@@ -183,8 +183,13 @@ impl<'a> Pass<'a> {
         let old = self.labels[at];
         let rivals = self.rivals.iter().copied().zip(cast_slice(&self.scores).iter().copied());
         let near = rivals.chain([(old, own)]).filter(|&(_, score)| margins.lower(score) <= upper);
-        let point = Point::of(self.rows, self.first + at);
-        let (label, score) = self.screen.referee.nearest(point, &near.collect::<Vec<_>>());
+        let mut near: Vec<_> = near.collect();
+        let standing =
+            |&(centre, score): &_| margins.standing(score, self.screen.centres.step(centre));
+        let least = near.iter().map(|rival| standing(rival)[1]).fold(f32::INFINITY, f32::min);
+        near.retain(|rival| standing(rival)[0] <= least);
+        let (label, score) =
+            self.screen.referee.nearest(Point::of(self.rows, self.first + at), &near);
         let lower: &mut [u16] = cast_slice_mut(&mut self.lower[at * self.width..][..self.width]);
         lower[old as usize] = (margins.lower(own) * self.units) as u16;
         lower[label as usize] = u16::MAX;

@@ -61,6 +61,8 @@ pub(super) struct RoundingMargins {
     margins: Margins,
     /// The share of its length by which rounding can move a point.
     share: f32,
+    /// Whether the f64 decision's error is absolute, which [`RowMargins::standing`] needs.
+    has_standings: bool,
 }
 
 /// [`RoundingMargins`] for one row.
@@ -72,6 +74,8 @@ pub(super) struct RowMargins {
     blur: f32,
     /// A centre is at most the distance longer than the row.
     share: f32,
+    /// Of the row; infinite if there are no standings.
+    length: f32,
 }
 
 impl RoundingMargins {
@@ -79,14 +83,16 @@ impl RoundingMargins {
         Self {
             margins: Margins::new(space, centres, ROUNDINGS_OF_PAIRS),
             share: share(space.columns),
+            has_standings: !space.has_sparse_rows,
         }
     }
 
     #[inline(always)]
     pub(super) fn of_row(&self, points: &Points, at: usize) -> RowMargins {
-        let Self { margins, share } = *self;
+        let Self { margins, share, has_standings } = *self;
+        let length = if has_standings { LENGTH * points.steps[at] } else { f32::INFINITY };
         let blur = 2.0 * share * LENGTH * points.steps[at] + SHORTEST;
-        RowMargins { margins, error: margins.error(points.squared_norms[at]), blur, share }
+        RowMargins { margins, error: margins.error(points.squared_norms[at]), blur, share, length }
     }
 }
 
@@ -94,6 +100,16 @@ impl RowMargins {
     #[inline(always)]
     pub(super) fn upper(&self, score: f32) -> f32 {
         (self.margins.upper(score, self.error) + self.blur) * (1.0 + self.share)
+    }
+
+    /// Bounds on the squared distance to a centre with this `step`, but for a term that is the same
+    /// for all centres. Where centres lie near the origin, that term is most of the error.
+    pub(super) fn standing(&self, score: f32, step: f32) -> [f32; 2] {
+        let [lower, upper] =
+            [Margins::lower, Margins::upper].map(|bound| bound(&self.margins, score, self.error));
+        let moved = self.share * LENGTH * step;
+        let error = moved * (2.0 * (self.length + upper) + moved);
+        [lower * lower - error, upper * upper + error]
     }
 
     /// May be negative.
