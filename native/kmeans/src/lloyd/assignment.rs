@@ -10,7 +10,7 @@ use super::{FORGETFUL, Finish, HEADER, Lloyd, MOVED, Sums};
 use crate::Centres;
 use crate::error::Result;
 use crate::holding::{Holding, Notes, Span, add_into};
-use crate::search::{Tracked, Tracking};
+use crate::search::{Applied, Tracked, Tracking};
 use crate::shape::Shape;
 
 /// A worker's cache during the iterations.
@@ -61,26 +61,22 @@ impl Assignment {
 
         let mut answer =
             holding.try_sweep(&mut self.notes, HEADER, cancel, |span, note, answer, scratch| {
-                let before = note
-                    .as_ref()
-                    .map_or_else(|| vec![u32::MAX; span.range.len()], |note| note.labels.clone());
-                let (after, computed) =
+                let Applied { labels, moves, distances: computed } =
                     step.apply(&span.rows, span.range.clone(), note, scratch)?;
                 distances.fetch_add(computed, Ordering::Relaxed);
-                let moved = differences(&before, after);
-                answer.sums[MOVED] += moved.len() as i64;
-                let row = |at: usize| span.range.start + at;
-                if rebuild {
-                    let joining = after.iter().enumerate().map(|(at, &new)| (row(at), new, 1.0));
-                    sums.add(holding.isa, &span.rows, &joining.collect::<Vec<_>>());
-                } else {
-                    let changes = moved
-                        .iter()
-                        .flat_map(|&at| [(row(at), after[at], 1.0), (row(at), before[at], -1.0)]);
-                    sums.add(holding.isa, &span.rows, &changes.collect::<Vec<_>>());
-                }
+                answer.sums[MOVED] += moves.as_ref().map_or(labels.len(), Vec::len) as i64;
+                let row = |at: u32| span.range.start + at as usize;
+                let changes: Vec<_> = match moves.filter(|_| !rebuild) {
+                    Some(moves) => {
+                        let both =
+                            |(at, old)| [(row(at), labels[at as usize], 1.0), (row(at), old, -1.0)];
+                        moves.into_iter().flat_map(both).collect()
+                    }
+                    None => (0..).zip(labels).map(|(at, &new)| (row(at), new, 1.0)).collect(),
+                };
+                sums.add(holding.isa, &span.rows, &changes);
                 if lloyd.needs_cost() {
-                    add_cost(shape, holding, span, after, &lloyd.centres, answer);
+                    add_cost(shape, holding, span, labels, &lloyd.centres, answer);
                 }
                 Ok(())
             })?;
@@ -146,7 +142,7 @@ impl Assignment {
         let sums = HEADER + finish.centres.len();
         let mut answer =
             holding.try_sweep(&mut self.notes, sums, cancel, |span, note, answer, scratch| {
-                for &label in step.apply(&span.rows, span.range.clone(), note, scratch)?.0 {
+                for &label in step.apply(&span.rows, span.range.clone(), note, scratch)?.labels {
                     answer.sums[HEADER + label as usize] += 1;
                 }
                 Ok(())
@@ -158,22 +154,6 @@ impl Assignment {
 
 fn are_equal(a: &Arc<Centres>, b: &Arc<Centres>) -> bool {
     Arc::ptr_eq(a, b) || a == b
-}
-
-/// Where two runs of labels differ.
-fn differences(before: &[u32], after: &[u32]) -> Vec<usize> {
-    let mut places = Vec::new();
-    for (chunk, (before, after)) in before.chunks(32).zip(after.chunks(32)).enumerate() {
-        if before != after {
-            let mut bits = (0..before.len())
-                .fold(0u32, |bits, at| bits | u32::from(before[at] != after[at]) << at);
-            while bits != 0 {
-                places.push(32 * chunk + bits.trailing_zeros() as usize);
-                bits &= bits - 1;
-            }
-        }
-    }
-    places
 }
 
 fn add_cost(

@@ -76,7 +76,7 @@ impl Sums {
         with_simd!(
             isa,
             |simd| for (position, &(index, cluster, sign)) in changes.iter().enumerate() {
-                if let Some(&(later, _, 1.0)) = changes.get(position + 8) {
+                if let Some(&(later, _, 1.0)) = changes.get(position + 24) {
                     prefetch_row(rows, later);
                 }
                 let mut shared;

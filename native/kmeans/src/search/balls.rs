@@ -4,9 +4,10 @@
 use firesteel_blocks::{Rows, Values};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_simd};
 
+use super::ahead::Ahead;
 use super::bounds::{ROUND_DOWN, ROUND_UP};
 use super::by_row::RUN_ROWS;
-use super::kernel::{self, Ahead, NOWHERE};
+use super::kernel::{self, NOWHERE};
 use super::screen::Chosen;
 use super::{Bounds, Scratch, Screen, order};
 use crate::{Centres, Distance};

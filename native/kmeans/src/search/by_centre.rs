@@ -5,7 +5,8 @@ use std::ops::Range;
 use firesteel_numerics::simd::{LANES, Lanes, Simd, with_simd};
 
 use super::Screen;
-use super::kernel::{Ahead, Found, MAX_TAGGED, NOWHERE, keep_least, tile, with_kernel};
+use super::ahead::Ahead;
+use super::kernel::{Found, MAX_TAGGED, NOWHERE, keep_least, tile, with_kernel};
 use super::packed::Packed;
 use super::screen::{Chosen, Scratch};
 

@@ -3,9 +3,8 @@
 use firesteel_numerics::simd::{LANES, Lanes, Simd, with_simd};
 
 use super::Screen;
-use super::kernel::{
-    Ahead, Found, MAX_TAGGED, NOWHERE, keep_least, prefetches_per_tile, tile, with_kernel,
-};
+use super::ahead::{Ahead, prefetches_per_tile};
+use super::kernel::{Found, MAX_TAGGED, NOWHERE, keep_least, tile, with_kernel};
 use super::screen::{Chosen, Scratch};
 
 /// Rows that are screened together.

@@ -2,9 +2,10 @@
 
 use firesteel_numerics::simd::{Fold, LANES, Lanes, set_bits, with_simd};
 
+use super::ahead::{Ahead, prefetches_per_tile};
 use super::bounds::within;
 use super::by_row::RUN_ROWS;
-use super::kernel::{self, Ahead, Found, NOWHERE};
+use super::kernel::{self, Found, NOWHERE};
 use super::packed::Packed;
 use super::screen::{Chosen, Laid};
 use super::trail::stamped;
@@ -79,7 +80,7 @@ impl Screen<'_> {
             let ahead = &mut Ahead::over(
                 next,
                 self.centres.columns(),
-                (tiles, kernel::prefetches_per_tile(groups.panels(0).len(), form.words())),
+                (tiles, prefetches_per_tile(groups.panels(0).len(), form.words())),
             );
             let mut contest = Contest::new(self, groups, run, bounds);
             for (group, list) in lists.iter().enumerate() {

@@ -12,6 +12,7 @@ use firesteel_numerics::simd::{Lanes, WIDE, Wide, WideSimd, prefetch, with_simd}
 use firesteel_rounds::Cancel;
 
 use super::Space;
+use super::table::OPEN;
 use super::ties::Referee;
 use crate::distance::Point;
 use crate::error::{Result, zeroed};
@@ -65,7 +66,20 @@ impl<'a> LazyIndex<'a> {
         Self { space, referee, built: Mutex::default() }
     }
 
-    pub(super) fn get(&self) -> Result<Arc<Index<'a>>> {
+    /// Labels those rows of `span` that are [`OPEN`].
+    pub(super) fn label_open(
+        &self,
+        rows: &Rows,
+        span: Range<usize>,
+        labels: &mut [u32],
+    ) -> Result<()> {
+        if labels.contains(&OPEN) {
+            self.get()?.label_some(rows, span.zip(labels).filter(|(_, label)| **label == OPEN));
+        }
+        Ok(())
+    }
+
+    fn get(&self) -> Result<Arc<Index<'a>>> {
         let Referee { centres, isa, cancel, .. } = self.referee;
         // Building takes no other thread, so none that waits here can be needed for it.
         let mut built = self.built.lock().expect("no build has panicked");
@@ -142,11 +156,7 @@ impl<'a> Index<'a> {
     }
 
     /// Labels the rows at these indices.
-    pub(super) fn label_some<'l>(
-        &self,
-        rows: &Rows,
-        wanted: impl Iterator<Item = (usize, &'l mut u32)>,
-    ) {
+    fn label_some<'l>(&self, rows: &Rows, wanted: impl Iterator<Item = (usize, &'l mut u32)>) {
         let mut aligned = vec![Lanes::default(); self.slope.len()];
         let dots = cast_slice_mut(&mut aligned);
         with_simd!(self.isa, |simd| for (index, label) in wanted {

@@ -4,19 +4,15 @@
 //! in the lanes and `by_centre` centres. Both tag each score with its centre, in the lowest bits, so
 //! that a plain minimum carries the label along and no distance is ever stored.
 
-use firesteel_blocks::Values;
 use firesteel_numerics::simd::{LANES, Lanes, Simd, TAG_MASK, prefetch};
 
+use super::ahead::Ahead;
 use super::packed::{Form, Packed};
-use super::screen::Chosen;
 
 /// The squared norm of a centre that is only padding. Real scores are far smaller.
 pub(super) const NOWHERE: f32 = 1e37;
 /// The most centres that tags can tell apart.
 pub(super) const MAX_TAGGED: usize = TAG_MASK as usize + 1;
-
-/// More requests at once would wait for each other.
-const LONGEST_BURST: usize = 16;
 
 /// Evaluates `$body` for `$isa`, with the constant `$pairs` telling whether `$form` is rounded.
 macro_rules! with_kernel {
@@ -76,51 +72,6 @@ impl Found {
 #[inline(always)]
 pub(super) fn keep_least<S: Simd>(simd: S, least: &mut [S::Vector; 2], score: S::Vector) {
     *least = [simd.min(least[0], score), simd.min(least[1], simd.max(least[0], score))];
-}
-
-/// Fetches the next rows from memory a little per column, while the kernel is busy with these.
-pub(super) struct Ahead {
-    address: *const u8,
-    step: usize,
-    /// Further requests at the start of each tile, where its few words would not ask for enough.
-    burst: usize,
-}
-
-impl Ahead {
-    /// Prefetching an unmapped address is slow, so this asks for one that is always at hand.
-    pub(super) fn idle() -> Self {
-        static AT_HAND: u8 = 0;
-        Self { address: &AT_HAND, step: 0, burst: 0 }
-    }
-
-    /// Spreads `rows` over `tiles` tiles that ask `each` times, unless the gaps between the rows are
-    /// most of the way.
-    #[inline(always)]
-    pub(super) fn over(rows: Chosen, columns: usize, (tiles, each): (usize, usize)) -> Self {
-        let (start, row_bytes): (*const u8, _) = match rows.rows.dense_values() {
-            Some(Values::F64(values)) => (values.as_ptr().cast(), 8 * columns),
-            Some(Values::F32(values)) => (values.as_ptr().cast(), 4 * columns),
-            None => return Self::idle(),
-        };
-        match *rows.offsets {
-            [first, .., last] if (last.abs_diff(first) as usize) < 3 * rows.offsets.len() => {
-                let per_tile =
-                    ((last.abs_diff(first) as usize + 1) * row_bytes).div_ceil(tiles.max(1));
-                let burst = per_tile.div_ceil(64).saturating_sub(each).min(LONGEST_BURST);
-                Self {
-                    address: start.wrapping_add((rows.first + first as usize) * row_bytes),
-                    step: per_tile.div_ceil(each + burst).min(64),
-                    burst,
-                }
-            }
-            _ => Self::idle(),
-        }
-    }
-}
-
-/// How often a tile of `panels` panels asks for a cache line.
-pub(super) fn prefetches_per_tile(panels: usize, words: usize) -> usize {
-    words / 8 * (panels + 1)
 }
 
 /// The scores of `points` against the first `PANELS` panels. With `PAIRS`, both are rounded.

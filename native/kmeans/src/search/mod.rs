@@ -2,6 +2,7 @@
 //!
 //! Everything here is a faster way to that same label, so its choices never show in a result.
 
+mod ahead;
 mod arena;
 mod balls;
 mod bounds;
@@ -13,6 +14,7 @@ mod groups;
 mod index;
 mod integer;
 mod kernel;
+mod labels;
 mod margins;
 mod order;
 mod packed;
@@ -37,7 +39,7 @@ use bounds::{Bounds, Drift};
 use groups::Groups;
 pub(crate) use index::Index;
 pub(crate) use screen::{Scratch, Screen};
-pub(crate) use tracking::{Tracked, Tracking};
+pub(crate) use tracking::{Applied, Tracked, Tracking};
 
 use crate::error::Result;
 use crate::{Centres, Distance, Isa};

@@ -200,11 +200,17 @@ fn follow(seed: i64, sparse: bool, method: impl Fn(Frame, &Centres) -> Method) -
         for (stop, centres) in stops.iter().enumerate() {
             let step =
                 tracking.step(space, [&stops[stop.saturating_sub(1)], centres], isa, &cancel);
-            let (labels, distances) = step
+            let Applied { labels, distances, moves } = step
                 .unwrap()
                 .apply(&open.rows(), 0..ROWS, &mut tracked, &mut Scratch::default())
                 .unwrap();
             assert_eq!(labels, expected[stop], "seed {seed}, stop {stop}, {}", isa.name());
+            let moves = moves.map(|mut moves| {
+                moves.sort_unstable();
+                moves
+            });
+            let before = stop.checked_sub(1).map(|before| &expected[before]);
+            assert_eq!(moves, before.map(|before| labels::moves_between(before, labels)));
             computed += distances;
         }
     }

@@ -4,6 +4,7 @@ use firesteel_blocks::Rows;
 use firesteel_numerics::simd::{LANES, with_simd};
 use firesteel_rounds::Cancel;
 
+use super::labels::Verdict;
 use crate::distance::{Point, SMALLEST_SOUND_NORM};
 use crate::{Centres, Distance, Isa};
 
@@ -30,17 +31,18 @@ impl Ties {
         self.rows.push((offset, self.candidates.len()));
     }
 
-    /// Sets their labels, for offsets from `first`.
+    /// Their offsets count from `first`.
     pub(super) fn settle(
         self,
         referee: Referee,
         (rows, first): (&Rows, usize),
-        labels: &mut [u32],
+        verdicts: &mut Vec<Verdict>,
     ) {
         let mut start = 0;
         for (offset, end) in self.rows {
             let point = Point::of(rows, first + offset);
-            (labels[offset], start) = (referee.nearest(point, &self.candidates[start..end]).0, end);
+            verdicts.push((offset as u32, referee.nearest(point, &self.candidates[start..end]).0));
+            start = end;
         }
     }
 }

@@ -12,6 +12,7 @@ use super::frame::Frame;
 use super::groups::{inverse, nearby_order};
 use super::index::LazyIndex;
 use super::integer::{IntegerScreen, Rounded};
+use super::labels::{Move, enact, moves_between};
 use super::packed::Form;
 use super::rounding;
 use super::runs::{RunScreen, Runs};
@@ -84,6 +85,14 @@ enum Memory {
 pub(crate) struct Step<'a> {
     centres: usize,
     search: Prepared<'a>,
+}
+
+/// What a step did to a span.
+pub(crate) struct Applied<'a> {
+    pub labels: &'a [u32],
+    /// `None` if its rows had no labels before.
+    pub moves: Option<Vec<Move>>,
+    pub distances: u64,
 }
 
 enum Prepared<'a> {
@@ -214,16 +223,23 @@ impl Tracking {
 }
 
 impl Step<'_> {
-    /// Returns the new labels of `span`, and how many distances they took.
+    /// Brings `tracked` up to date for `span`.
     pub(crate) fn apply<'n>(
         &self,
         rows: &Rows,
         span: Range<usize>,
         tracked: &'n mut Option<Tracked>,
         scratch: &mut Scratch,
-    ) -> Result<(&'n [u32], u64)> {
+    ) -> Result<Applied<'n>> {
+        let is_new = tracked.is_none();
         let fresh = || Tracked { labels: vec![0; span.len()], memory: Memory::Nothing };
         let Tracked { labels, memory } = tracked.get_or_insert_with(fresh);
+        if let (Prepared::Runs(screen, _), Memory::Runs(runs)) = (&self.search, &mut *memory) {
+            let (verdicts, distances) = screen.track(rows, span.start, runs);
+            let moves = Some(enact(verdicts, labels));
+            return Ok(Applied { labels, moves, distances });
+        }
+        let before = (!is_new).then(|| labels.clone());
         let distances = match (&self.search, &mut *memory) {
             (Prepared::Bounds(screen, drift), Memory::Bounds { upper, lower }) => screen.track(
                 rows,
@@ -232,9 +248,6 @@ impl Step<'_> {
                 Some(drift),
                 scratch,
             ),
-            (Prepared::Runs(screen, _), Memory::Runs(runs)) => {
-                screen.track(rows, span.start, runs, labels)
-            }
             (Prepared::Integers(screen, _), Memory::Integers(known)) => {
                 screen.track(rows, span.start, known, labels)
             }
@@ -243,7 +256,8 @@ impl Step<'_> {
                 (span.len() * self.centres) as u64
             }
         };
-        Ok((labels, distances))
+        let moves = before.map(|before| moves_between(&before, labels));
+        Ok(Applied { labels, moves, distances })
     }
 
     /// Every row meets every centre.
@@ -260,10 +274,7 @@ impl Step<'_> {
                     Some(table) => table.label(rows, span.start, labels),
                     None => labels.fill(OPEN),
                 }
-                if labels.contains(&OPEN) {
-                    let open = span.zip(labels).filter(|(_, label)| **label == OPEN);
-                    index.get()?.label_some(rows, open);
-                }
+                index.label_open(rows, span, labels)?;
                 Memory::Nothing
             }
             Prepared::Bounds(screen, drift) => {

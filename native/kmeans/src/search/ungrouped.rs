@@ -3,8 +3,8 @@
 use firesteel_blocks::Rows;
 use firesteel_numerics::simd::{LANES, with_simd};
 
+use super::ahead::Ahead;
 use super::by_row::RUN_ROWS;
-use super::kernel::Ahead;
 use super::screen::Chosen;
 use super::{Bounds, Scratch, Screen};
 use crate::distance::Point;

@@ -1,47 +1,20 @@
-//! Tracking for narrow rows, where a bound per row would cost as much as the distances it saves.
-//!
-//! The rows are sorted so that neighbours want the same centres, and kept as panels. Each run of
-//! them has one bound per centre, its *slack*: no row of the run is nearer to that centre than to its
-//! nearest plus the slack. A run meets only the centres whose slack is used up.
+//! Brings the labels and slack of one span's runs up to date.
 
 use std::ops::Range;
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::cast_slice_mut;
 use firesteel_blocks::Rows;
-use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_simd};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, prefetch, set_bits, with_simd};
 
-use super::arena::{Arena, Slab};
-use super::bounds::{ROUND_DOWN, ROUND_UP};
-use super::by_row::RUN_ROWS;
-use super::kernel::{Ahead, NOWHERE, tile, with_kernel};
-use super::packed::{Form, Workspace};
-use super::screen::Laid;
-use super::ties::Ties;
-use super::{Drift, Scratch, Screen, order};
-use crate::error::Result;
+use super::{PANELS, RunScreen, Runs, VOTE};
 use crate::prefetch::{prefetch_lines, prefetch_row};
-
-const PANELS: usize = RUN_ROWS / LANES;
-/// Each centre that may be a row's nearest votes with its number plus this, so a sum below twice
-/// this is a label.
-const VOTE: f32 = 65536.0;
-
-/// The rows of a span, in runs.
-pub(super) struct Runs {
-    /// Per run its votes, which are its rows' labels, and then its slack.
-    states: Slab,
-    panels: Slab,
-    /// The offset of the row at each position. The last run is filled up with its last row.
-    order: Slab,
-}
-
-/// Centres, and how far they have moved.
-pub(super) struct RunScreen<'a> {
-    screen: Screen<'a>,
-    /// Each centre's place in an order of nearby ones.
-    ranks: &'a [u32],
-    drift: Vec<Lanes>,
-}
+use crate::search::ahead::Ahead;
+use crate::search::bounds::{ROUND_DOWN, ROUND_UP};
+use crate::search::by_row::RUN_ROWS;
+use crate::search::kernel::{NOWHERE, tile, with_kernel};
+use crate::search::labels::Verdict;
+use crate::search::screen::Laid;
+use crate::search::ties::Ties;
 
 /// The runs whose labels may change, each with its part of `rivals`.
 #[derive(Default)]
@@ -50,112 +23,22 @@ struct Doubts {
     rivals: Vec<u32>,
 }
 
-impl Runs {
-    pub(super) fn bytes_per_row(form: Form, k: usize) -> usize {
-        4 * (form.panel_len() + 2) + (4 * k.next_multiple_of(LANES)).div_ceil(RUN_ROWS)
-    }
-
-    /// The rows from `first` on, in the order of `offsets`. They have no labels yet, and no slack.
-    fn new(
-        screen: &Screen,
-        arena: &Arena,
-        (rows, first): (&Rows, usize),
-        offsets: &[u32],
-    ) -> Result<Self> {
-        let form = screen.scanned.form;
-        let (runs, len) = (offsets.len().div_ceil(RUN_ROWS), form.panel_len());
-        let slack = per_centre(screen.centres.len(), NOWHERE, |_| 0.0);
-        let mut states = arena.slab(runs * (PANELS + slack.len()))?;
-        let (mut panels, mut order) =
-            (arena.slab(runs * PANELS * len)?, arena.slab(runs * PANELS)?);
-
-        let (filled, rest) = cast_slice_mut(&mut order).split_at_mut(offsets.len());
-        filled.copy_from_slice(offsets);
-        rest.fill(offsets[offsets.len() - 1]);
-
-        let (offsets, workspace) = (cast_slice::<_, u32>(&order), &mut Workspace::default());
-        let each_run = states.chunks_mut(PANELS + slack.len()).zip(panels.chunks_mut(PANELS * len));
-        with_simd!(screen.isa, |simd| for (run, (state, panels)) in each_run.enumerate() {
-            state[PANELS..].copy_from_slice(&slack);
-            for (panel, lanes) in panels.chunks_mut(len).enumerate() {
-                let offsets = &offsets[(run * PANELS + panel) * LANES..];
-                for &later in offsets.iter().skip(LANES).take(LANES) {
-                    prefetch_row(rows, first + later as usize);
-                }
-                let mut indices = [0; LANES];
-                for lane in 0..LANES {
-                    indices[lane] = first + offsets[lane] as usize;
-                }
-                form.pack_panel(simd, &screen.frame, (rows, &indices), lanes, workspace);
-            }
-        });
-        Ok(Self { states, panels, order })
-    }
-}
-
-impl<'a> RunScreen<'a> {
-    pub(super) fn new(screen: Screen<'a>, ranks: &'a [u32], drift: &Drift) -> Self {
-        Self {
-            drift: per_centre(screen.centres.len(), 0.0, |at| drift.of_centre[at]),
-            screen,
-            ranks,
-        }
-    }
-
-    /// Sorts the rows of `span` into runs, and labels them.
-    pub(super) fn start(
-        &self,
-        arena: &Arena,
-        rows: &Rows,
-        span: Range<usize>,
-        labels: &mut [u32],
-        scratch: &mut Scratch,
-    ) -> Result<Runs> {
-        let (screen, columns) = (&self.screen, self.screen.centres.columns());
-        let Some(values) = screen.values_for_balls(rows, span.len()) else {
-            let (upper, _) = screen.label(rows, span.clone(), labels, 0, scratch);
-            let order = order::by_cluster(labels, self.ranks, &upper);
-            let mut runs = Runs::new(screen, arena, (rows, span.start), &order)?;
-            let states = runs.states.chunks_mut(PANELS + self.drift.len());
-            for (state, offsets) in states.zip(cast_slice::<_, u32>(&runs.order).chunks(RUN_ROWS)) {
-                for (vote, &offset) in cast_slice_mut(state).iter_mut().zip(offsets) {
-                    *vote = VOTE + labels[offset as usize] as i32 as f32;
-                }
-            }
-            return Ok(runs);
-        };
-        let everyone: Vec<_> = (0..span.len() as u32).collect();
-        let order = order::along_curve(values, columns, span.start, &everyone);
-        let mut runs = Runs::new(screen, arena, (rows, span.start), &order)?;
-        let states = runs.states.chunks_mut(PANELS + self.drift.len());
-        let each_run = states.zip(runs.panels.chunks(PANELS * (columns + 1)));
-        with_simd!(screen.isa, |simd| for (state, panels) in each_run {
-            let slack = &mut state[PANELS..];
-            let ball = screen.ball_around(simd, panels, slack);
-            for slack in &mut cast_slice_mut::<_, f32>(slack)[..screen.centres.len()] {
-                *slack =
-                    (screen.scanned.margins.lower(*slack, ball.error) - ball.reach) * ROUND_DOWN;
-            }
-        });
-        self.track(rows, span.start, &mut runs, labels);
-        Ok(runs)
-    }
-
-    /// Brings the labels of the rows from `first` on up to date. Returns the distances computed.
-    pub(super) fn track(
+impl RunScreen<'_> {
+    /// Returns the labels that may have changed among the rows from `first` on, and the distances
+    /// computed.
+    pub(in crate::search) fn track(
         &self,
         rows: &Rows,
         first: usize,
         runs: &mut Runs,
-        labels: &mut [u32],
-    ) -> u64 {
+    ) -> (Vec<Verdict>, u64) {
         let (screen, state_len) = (&self.screen, PANELS + self.drift.len());
         let (Doubts { runs: doubtful, rivals }, mut ties) = (self.doubts(runs), Ties::default());
         let mut scores = vec![[Lanes::default(); PANELS]; screen.centres.len() + 8];
         let (states, all_panels, order) = (&mut runs.states[..], &runs.panels[..], &runs.order[..]);
         let len = PANELS * screen.scanned.form.panel_len();
         let panels_of = |run: usize| &all_panels[run * len..][..len];
-        let mut distances = 0;
+        let (mut verdicts, mut distances) = (Vec::new(), 0);
         with_simd!(
             screen.isa,
             |simd| for (position, (run, listed)) in doubtful.iter().enumerate() {
@@ -179,7 +62,7 @@ impl<'a> RunScreen<'a> {
                     for lane in set_bits(!same) {
                         let offset = offsets.0[lane].to_bits() as usize;
                         if new.0[lane] < 2.0 * VOTE {
-                            labels[offset] = (new.0[lane] - VOTE) as u32;
+                            verdicts.push((offset as u32, (new.0[lane] - VOTE) as u32));
                             continue;
                         }
                         // No vote equals this, so the row is looked at again.
@@ -192,8 +75,8 @@ impl<'a> RunScreen<'a> {
                 }
             }
         );
-        ties.settle(screen.referee, (rows, first), labels);
-        distances
+        ties.settle(screen.referee, (rows, first), &mut verdicts);
+        (verdicts, distances)
     }
 
     /// Applies the drift to every run. Listing the doubtful ones first lets their rows be prefetched.
@@ -201,6 +84,7 @@ impl<'a> RunScreen<'a> {
         let Doubts { runs: mut doubtful, mut rivals } = Doubts::default();
         let states = runs.states.chunks_exact_mut(PANELS + self.drift.len());
         with_simd!(self.screen.isa, |simd| for (run, state) in states.enumerate() {
+            prefetch(state.as_ptr().wrapping_add(4 * state.len()).cast());
             let ((votes, slack), start) = (state.split_at_mut(PANELS), rivals.len());
             self.loosen(simd, slack, &mut rivals);
             match rivals[start..] {
@@ -337,12 +221,4 @@ impl<'a> RunScreen<'a> {
         }
         (votes, limits)
     }
-}
-
-/// One lane for each of `count` centres, and `padding` in the lanes that are left.
-fn per_centre(count: usize, padding: f32, value: impl Fn(usize) -> f32) -> Vec<Lanes> {
-    let mut vectors = vec![Lanes([padding; LANES]); count.div_ceil(LANES)];
-    let lanes: &mut [f32] = cast_slice_mut(&mut vectors);
-    lanes[..count].iter_mut().enumerate().for_each(|(centre, lane)| *lane = value(centre));
-    vectors
 }
