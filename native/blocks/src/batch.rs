@@ -13,8 +13,8 @@ pub const BATCH_VALUE_BYTES: usize = 4 << 20;
 pub const BATCH_ROWS: usize = 1 << 18;
 /// The widest row.
 pub const MAX_COLUMNS: usize = 1 << 26;
-/// Narrower rows are read too often, and too briefly, to be decoded each time.
-const NARROWEST_CODED: usize = 64;
+/// Narrower rows are read too often to be decoded each time.
+const NARROWEST_CODED: usize = 256;
 /// Fewer values would not make up for their dictionary.
 const FEWEST_CODED: usize = 1024;
 

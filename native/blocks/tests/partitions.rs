@@ -48,7 +48,7 @@ fn wide_rows_of_few_distinct_values_take_a_byte_each_and_keep_their_bits() {
         let value = |at: usize| if at == 1 { -0.0 } else { at as f64 / 255.0 };
         let values: Vec<_> = (0..6400).map(|at| value(at * 11 % distinct)).collect();
         let budget = Budget::new(1 << 30);
-        let partition = load(&budget, &[dense(64, &[DENSE_ROW; 100], &values)]);
+        let partition = load(&budget, &[dense(256, &[DENSE_ROW; 25], &values)]);
         assert!(cells(&partition).iter().zip(&values).all(|(a, b)| a.to_bits() == b.to_bits()));
         assert_eq!(Some(partition.summary().values), Magnitudes::of(&values));
         budget.used()
@@ -59,8 +59,8 @@ fn wide_rows_of_few_distinct_values_take_a_byte_each_and_keep_their_bits() {
 #[test]
 fn a_nan_among_few_distinct_values_is_named() {
     let mut values = [1.0; 6400];
-    values[64 * 7 + 5] = f64::NAN;
-    let pushed = builder(&Budget::new(1 << 20), false).push(dense(64, &[DENSE_ROW; 100], &values));
+    values[256 * 7 + 5] = f64::NAN;
+    let pushed = builder(&Budget::new(1 << 20), false).push(dense(256, &[DENSE_ROW; 25], &values));
     let Err(error @ Error::BadRow { row: 7, .. }) = pushed else { panic!("{pushed:?}") };
     assert!(error.to_string().contains("NaN at index 5"), "{error}");
 }

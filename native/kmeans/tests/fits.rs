@@ -32,7 +32,7 @@ fn scenarios() -> Vec<(Data, usize, Distance)> {
             ));
         }
     }
-    for (columns, k, distance) in [(70, 30, Distance::Euclidean), (259, 7, Distance::Cosine)] {
+    for (columns, k, distance) in [(256, 30, Distance::Euclidean), (259, 7, Distance::Cosine)] {
         scenarios.push((Data::blobs(k as u64, 500, columns, 1.0, true).in_steps(), k, distance));
     }
     scenarios

@@ -27,9 +27,15 @@ pub(super) fn share(columns: usize) -> f32 {
     1.05 * (0.5 * (columns as f32).sqrt() / LENGTH + 8.0 * ROUNDOFF as f32)
 }
 
-/// Whether it pays to round each row just to meet `centres` once.
-pub(super) fn saves_time(isa: Isa, space: Space, frame: &Frame, centres: &Centres) -> bool {
-    isa.favours_pairs() && centres.len() >= FEWEST_CENTRES && keeps_apart(space, frame, centres)
+/// Whether it pays to round a row each time that it meets `met` of the `centres`.
+pub(super) fn saves_time(
+    isa: Isa,
+    space: Space,
+    frame: &Frame,
+    centres: &Centres,
+    met: usize,
+) -> bool {
+    isa.favours_pairs() && met >= FEWEST_CENTRES && keeps_apart(space, frame, centres)
 }
 
 /// Whether rounding would leave few labels in doubt. It would leave many where centres lie close

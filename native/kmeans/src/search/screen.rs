@@ -27,7 +27,7 @@ pub(crate) struct Screen<'a> {
     pub(super) referee: Referee<'a>,
     /// What every row meets.
     pub(super) scanned: Laid,
-    /// Where those are rounded, what a near-tie meets next.
+    /// Where those are rounded, the panels that a near-tie meets next.
     floats: Option<Laid>,
     /// 0, 1, 2 and so on, for each centre.
     pub(super) everyone: Vec<u32>,
@@ -127,7 +127,7 @@ impl<'a> Screen<'a> {
         cancel: &'a Cancel,
     ) -> Result<Self> {
         let frame = Frame::new(space, centres);
-        let rounds = rounding::saves_time(isa, space, &frame, centres);
+        let rounds = rounding::saves_time(isa, space, &frame, centres, centres.len());
         Self::in_frame((frame, rounds), space, centres, None, isa, cancel)
     }
 
@@ -146,13 +146,15 @@ impl<'a> Screen<'a> {
             let form = Form { columns: space.columns, is_rounded };
             Laid::new(isa, (form, &frame), space, centres, in_slots)
         };
-        let (scanned, floats) = (lay(rounds)?, rounds.then(|| lay(false)).transpose()?);
+        let panels_alone = |laid| Laid { packed: Packed::default(), ..laid };
+        let floats = rounds.then(|| lay(false).map(panels_alone)).transpose()?;
+        let scanned = lay(rounds)?;
         let referee = Referee { isa, distance: space.distance, centres, cancel };
         Ok(Self { isa, frame, centres, groups, referee, scanned, floats, everyone })
     }
 
     #[inline(always)]
-    pub(super) fn floats(&self) -> &Laid {
+    fn floats(&self) -> &Laid {
         self.floats.as_ref().unwrap_or(&self.scanned)
     }
 
@@ -198,7 +200,7 @@ impl<'a> Screen<'a> {
     }
 
     /// Calls `visit` with each centre whose Euclidean cost from centre `from` may be below its entry
-    /// in `costs`. Those start at centre `first`, a multiple of sixteen.
+    /// in `costs`. Those start at centre `first`, a multiple of sixteen. Only for a screen of floats.
     pub(crate) fn for_each_maybe_nearer(
         &self,
         from: usize,

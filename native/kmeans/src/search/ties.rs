@@ -31,19 +31,25 @@ impl Ties {
         self.rows.push((offset, self.candidates.len()));
     }
 
+    /// Whether more would only take memory, and push the first rows out of the cache.
+    pub(super) fn is_full(&self) -> bool {
+        self.candidates.len() >= 1024
+    }
+
     /// Their offsets count from `first`.
     pub(super) fn settle(
-        self,
+        &mut self,
         referee: Referee,
         (rows, first): (&Rows, usize),
         verdicts: &mut Vec<Verdict>,
     ) {
         let mut start = 0;
-        for (offset, end) in self.rows {
+        for (offset, end) in self.rows.drain(..) {
             let point = Point::of(rows, first + offset);
             verdicts.push((offset as u32, referee.nearest(point, &self.candidates[start..end]).0));
             start = end;
         }
+        self.candidates.clear();
     }
 }
 

@@ -153,7 +153,7 @@ impl Tracking {
         if let Some(method) = method {
             return Self { method, room: None };
         }
-        let is_rounded = rounding::saves_time(holding.isa, space, &frame, centres);
+        let rounds_for = |met| rounding::saves_time(holding.isa, space, &frame, centres, met);
         let trail_bytes = match rows >= (TRAIL_ROWS_PER_CENTRE * k) as u64 {
             true => 8 * STAMPS as u64 * centres.value_count(),
             false => 0,
@@ -162,10 +162,12 @@ impl Tracking {
         let most = (room.saturating_sub(trail_bytes) / 4 / rows.max(1)).saturating_sub(2);
         let groups = || Groups::choose(centres, most as usize);
         let Some(groups) = (!suits_balls(space.distance, centres)).then(groups).flatten() else {
-            return Self { method: Method::OneBound { is_rounded }, room: None };
+            return Self { method: Method::OneBound { is_rounded: rounds_for(k) }, room: None };
         };
         let room = (trail_bytes > 0).then(|| budget.try_cache(trail_bytes)).flatten();
         let trail = Trail::new(if room.is_some() { STAMPS } else { 1 });
+        // A row in doubt meets few of the groups.
+        let is_rounded = rounds_for(k / 8);
         Self { method: Method::Groups { groups, trail: Mutex::new(trail), is_rounded }, room }
     }
 

@@ -16,6 +16,9 @@ use crate::search::labels::Verdict;
 use crate::search::screen::Laid;
 use crate::search::ties::Ties;
 
+/// Bounds the memory of a list of rivals, however little the slack proves.
+const MOST_RIVALS: usize = if cfg!(test) { 1 << 6 } else { 1 << 16 };
+
 /// The runs whose labels may change, each with its part of `rivals`.
 #[derive(Default)]
 struct Doubts {
@@ -32,13 +35,30 @@ impl RunScreen<'_> {
         first: usize,
         runs: &mut Runs,
     ) -> (Vec<Verdict>, u64) {
-        let (screen, state_len) = (&self.screen, PANELS + self.drift.len());
-        let (Doubts { runs: doubtful, rivals }, mut ties) = (self.doubts(runs), Ties::default());
+        let count = runs.order.len() / PANELS;
+        let stretch = (MOST_RIVALS / self.screen.centres.len()).max(1);
+        let (mut verdicts, mut distances) = (Vec::new(), 0);
+        for start in (0..count).step_by(stretch) {
+            let doubts = self.doubts(runs, start..count.min(start + stretch));
+            distances += (doubts.rivals.len() * RUN_ROWS) as u64;
+            self.meet_rivals(doubts, (rows, first), runs, &mut verdicts);
+        }
+        (verdicts, distances)
+    }
+
+    fn meet_rivals(
+        &self,
+        Doubts { runs: doubtful, rivals }: Doubts,
+        (rows, first): (&Rows, usize),
+        runs: &mut Runs,
+        verdicts: &mut Vec<Verdict>,
+    ) {
+        let (screen, state_len, mut ties) =
+            (&self.screen, PANELS + self.drift.len(), Ties::default());
         let mut scores = vec![[Lanes::default(); PANELS]; screen.centres.len() + 8];
         let (states, all_panels, order) = (&mut runs.states[..], &runs.panels[..], &runs.order[..]);
         let len = PANELS * screen.scanned.form.panel_len();
         let panels_of = |run: usize| &all_panels[run * len..][..len];
-        let (mut verdicts, mut distances) = (Vec::new(), 0);
         with_simd!(
             screen.isa,
             |simd| for (position, (run, listed)) in doubtful.iter().enumerate() {
@@ -46,7 +66,6 @@ impl RunScreen<'_> {
                 let (early, late) = panels_of(later).split_at(len / 2);
                 prefetch_lines(early);
                 let (panels, rivals) = (panels_of(*run), &rivals[listed.clone()]);
-                distances += (rivals.len() * RUN_ROWS) as u64;
                 self.score(panels, rivals, &mut scores);
                 prefetch_lines(late);
                 let (old_votes, slack) =
@@ -71,19 +90,21 @@ impl RunScreen<'_> {
                         let near = rivals.iter().zip(scores);
                         let near = near.filter(|(_, s)| s[panel].0[lane] <= limits[panel].0[lane]);
                         ties.push(offset, near.map(|(&centre, _)| centre));
+                        if ties.is_full() {
+                            ties.settle(screen.referee, (rows, first), verdicts);
+                        }
                     }
                 }
             }
         );
-        ties.settle(screen.referee, (rows, first), &mut verdicts);
-        (verdicts, distances)
+        ties.settle(screen.referee, (rows, first), verdicts);
     }
 
-    /// Applies the drift to every run. Listing the doubtful ones first lets their rows be prefetched.
-    fn doubts(&self, runs: &mut Runs) -> Doubts {
+    /// Applies the drift to some runs. Listing the doubtful ones first lets their rows be prefetched.
+    fn doubts(&self, runs: &mut Runs, stretch: Range<usize>) -> Doubts {
         let Doubts { runs: mut doubtful, mut rivals } = Doubts::default();
-        let states = runs.states.chunks_exact_mut(PANELS + self.drift.len());
-        with_simd!(self.screen.isa, |simd| for (run, state) in states.enumerate() {
+        let states = runs.states.chunks_exact_mut(PANELS + self.drift.len()).skip(stretch.start);
+        with_simd!(self.screen.isa, |simd| for (run, state) in stretch.zip(states) {
             prefetch(state.as_ptr().wrapping_add(4 * state.len()).cast());
             let ((votes, slack), start) = (state.split_at_mut(PANELS), rivals.len());
             self.loosen(simd, slack, &mut rivals);
