@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from pyspark.ml.clustering import KMeans as StockKMeans
 from pyspark.ml.clustering import KMeansModel
-from pyspark.ml.functions import array_to_vector
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.ml.functions import array_to_vector, vector_to_array
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType
 
@@ -84,6 +84,7 @@ def race(
             runs[solver] = fit(StockKMeans(**params, solver=solver), rows)
         our_runs.append(fit(ours, rows))
     runs["firesteel"] = median(seconds for seconds, _ in our_runs), our_runs[0][1]
+    runs["repeated"] = median(fit(ours, rows)[0] for _ in range(3)), our_runs[0][1]
     return {name: run[0] for name, run in runs.items()}, {
         name: run[1] for name, run in runs.items()
     }
@@ -108,6 +109,10 @@ def time_cells(seconds: dict[str, float]) -> tuple[list[object], float]:
     return cells, stock / seconds["firesteel"]
 
 
+def when_repeated(seconds: dict[str, float], ratio: float) -> float:
+    return ratio * seconds["firesteel"] / seconds["repeated"]
+
+
 TIME_COLUMNS = ["MLlib `row` (s)", "MLlib `block` (s)", "Firesteel (s)"]
 
 
@@ -116,12 +121,16 @@ def whole_fit(data: Path) -> Table:
         "Whole fit",
         f"""Spark `local[2]`, cached input, default params, seed 1, after a warm-up. MLlib runs once
         with native OpenBLAS; Firesteel's time is the median of three runs before, between and after
-        MLlib's. A dash is a solver that took over {HOPELESS} times as long as the other in a trial
-        on a tenth of the rows. On `images` and `tall` the run also checks that `numIter` and
-        `clusterSizes` equal the `row` solver's, and that every coordinate of every centre is within
-        1e-9 relative. Target: 25x on each and 40x in the geometric mean.""",
-        ["Workload", *TIME_COLUMNS, "Speed-up", "Relative gap in cost"],
+        MLlib's. "Repeated" is the speed-up of three more in a row, which find their memory at hand
+        (see the next section); no target is judged by it. A dash is a solver that took over
+        {HOPELESS} times as long as the other in a trial on a tenth of the rows. On `images` and
+        `tall` the run also checks that `numIter` and `clusterSizes` equal the `row` solver's, and
+        that every coordinate of every centre is within 1e-9 relative. `images` has 256 distinct
+        values, which Firesteel keeps as a byte each. Target: 25x on each and 40x in the geometric
+        mean.""",
+        ["Workload", *TIME_COLUMNS, "Speed-up", "Repeated", "Relative gap in cost"],
     )
+    repeated = []
     with session() as spark:
         for name, workload in WORKLOADS.items():
             with cached(spark.read.parquet(str(data / name))) as rows:
@@ -131,10 +140,11 @@ def whole_fit(data: Path) -> Table:
                 require_same_model(models["firesteel"], models["row"])
             gap = cost_gap(models, COST_TOLERANCE.get(name, 1e-6))
             cells, table.figures[name] = time_cells(seconds)
-            table.add(f"`{name}`", *cells, at_least(table.figures[name], 25), f"{gap:.0e}")
-    table.add(
-        "Geometric mean", "", "", "", at_least(geometric_mean(table.figures.values()), 40), ""
-    )
+            repeated.append(when_repeated(seconds, table.figures[name]))
+            ratios = at_least(table.figures[name], 25), f"{repeated[-1]:.3g}x"
+            table.add(f"`{name}`", *cells, *ratios, f"{gap:.0e}")
+    means = at_least(geometric_mean(table.figures.values()), 40), f"{geometric_mean(repeated):.3g}x"
+    table.add("Geometric mean", "", "", "", *means, "")
     return table
 
 
@@ -148,7 +158,7 @@ def uniform_noise(_: Path) -> Table:
         "Whole fit on uniform noise",
         """As above, on rows that bounds prune least. Target: 10x wherever MLlib takes over 10 s,
         and no slower on 1,000 rows.""",
-        ["Rows", "Columns", "k", *TIME_COLUMNS, "Speed-up"],
+        ["Rows", "Columns", "k", *TIME_COLUMNS, "Speed-up", "Repeated"],
     )
     shapes = [
         (2_500_000, 2, 8),
@@ -166,7 +176,8 @@ def uniform_noise(_: Path) -> Table:
             cost_gap(models, 1e-9)
             cells, ratio = time_cells(seconds)
             target = 10 if ratio * seconds["firesteel"] > 10 else 1
-            table.add(f"{count:,}", f"{columns:,}", f"{k:,}", *cells, at_least(ratio, target))
+            ratios = at_least(ratio, target), f"{when_repeated(seconds, ratio):.3g}x"
+            table.add(f"{count:,}", f"{columns:,}", f"{k:,}", *cells, *ratios)
     return table
 
 
@@ -197,18 +208,24 @@ def executors(data: Path) -> Table:
     return table
 
 
+def with_noise(column: str) -> Column:
+    values = vector_to_array(sql.col(column))
+    return sql.transform(values, lambda value: value + 1e-6 * sql.rand(0)).alias(column)
+
+
 def small_executors(data: Path) -> Table:
     table = Table(
         "Executors of Spark's default size",
         """`images` on two executors of one core and 1 GB of heap, against MLlib's default solver
-        there. Each holds about 210 MiB of rows. 192 MiB is the native budget of such an executor in
-        a container, and rows beyond a budget spill to disk. The bits must be the same.""",
+        there. A little noise keeps its values from being stored as a byte each, so each executor
+        holds about 210 MiB of rows. 192 MiB is the native budget of such an executor in a
+        container, and rows beyond a budget spill to disk. The bits must be the same.""",
         ["Native budget", "MLlib (s)", "Firesteel (s)", "Speed-up"],
     )
     params: dict[str, Any] = {"k": WORKLOADS["images"].k, "seed": 1}
     with (
         session("local-cluster[2,1,1024]", "1g") as spark,
-        cached(spark.read.parquet(str(data / "images"))) as rows,
+        cached(spark.read.parquet(str(data / "images")).select(with_noise("features"))) as rows,
     ):
         StockKMeans(k=5, maxIter=2).fit(rows)
         stock_seconds, stock = fit(StockKMeans(**params), rows)

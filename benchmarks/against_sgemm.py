@@ -58,9 +58,9 @@ def kernel(_: Path) -> Table:
         "One unpruned pass",
         f"""GFLOP/s on two threads, counting 2 x rows x columns x k, on uniform f32 rows: medians of
         {TURNS} alternating runs, and one run for AVX2 where that is not the machine's best.
-        Firesteel's pass, timed by criterion, includes packing, the minimum and the f64 decisions;
-        `sgemm` only multiplies, with the instructions that its library chooses. Target: 0.85x the
-        better `sgemm`.""",
+        Firesteel's pass, timed by criterion, includes packing, the minimum and the f64 decisions,
+        and multiplies 16-bit integers where the CPU favours them; `sgemm` only multiplies, with the
+        instructions that its library chooses. Target: 0.85x the better `sgemm`.""",
         ["Rows", "Columns", "k", "OpenBLAS", "MKL", "Firesteel", "with AVX2", "Ratio"],
     )
     listing = criterion("--list").splitlines()

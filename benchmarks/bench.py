@@ -19,6 +19,7 @@ from results import Table
 # Each is a function of that module.
 BENCHMARKS = {
     "whole_fit": "against_mllib",
+    "fresh_memory": "fresh_memory",
     "uniform_noise": "against_mllib",
     "search_for_k": "search_for_k",
     "iterations": "against_libraries",

@@ -17,10 +17,8 @@ dataset-fashion-mnist, wordnet-base, libopenblas0, openmpi-bin and libopenmpi-de
 from one run on the same cores, with the answers checked. A missed target is marked **short**."""
 
 MACHINE = """The machine: {cores} cores of an {cpu}, where Firesteel chose the {isa} kernel, with
-Spark {spark}. On a shared virtual machine, single times can vary by a third. On one such machine,
-fits after an idle spell took Firesteel twice as long or more, probably because idle memory goes
-back to the host. No figure comes from RDMA hardware, from more than one host, or from the NEON
-kernel."""
+Spark {spark}. On a shared virtual machine, single times can vary by a third. No figure comes from
+RDMA hardware, from more than one host, or from the NEON kernel."""
 
 # The title and the target of each table that the chart shows.
 PANELS = {
