@@ -15,7 +15,7 @@ use super::Space;
 use super::table::OPEN;
 use super::ties::Referee;
 use crate::distance::Point;
-use crate::error::{Result, zeroed};
+use crate::error::{Result, check, zeroed};
 use crate::{Centres, Distance, Isa};
 
 /// A column that one centre in this many uses is stored in full, and added by vectors.
@@ -76,7 +76,8 @@ impl<'a> LazyIndex<'a> {
         if labels.contains(&OPEN) {
             self.get()?.label_some(rows, span.zip(labels).filter(|(_, label)| **label == OPEN));
         }
-        Ok(())
+        // A cancelled search leaves rows open, which is no cluster's number.
+        check(self.referee.cancel)
     }
 
     fn get(&self) -> Result<Arc<Index<'a>>> {

@@ -27,7 +27,7 @@ pub(crate) struct Screen<'a> {
     pub(super) referee: Referee<'a>,
     /// What every row meets.
     pub(super) scanned: Laid,
-    /// Where those are rounded, the panels that a near-tie meets next.
+    /// Where those are rounded, the panels for [`Screen::decide`].
     floats: Option<Laid>,
     /// 0, 1, 2 and so on, for each centre.
     pub(super) everyone: Vec<u32>,

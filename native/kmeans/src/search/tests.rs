@@ -258,6 +258,19 @@ fn integers_give_the_f64_label() {
 }
 
 #[test]
+fn a_cancelled_sparse_search_gives_no_labels() {
+    let mut case = Case::new(1);
+    let (partition, stops) = (case.rows(), case.journey(true));
+    let (space, open) = (case.space(&partition, &stops), partition.blocks()[0].open().unwrap());
+    let (centres, cancel) = (Arc::new(stops[0].clone()), Cancel::default());
+    let tracking = Tracking { method: Method::Sparse(None.into()), room: None };
+    let step = tracking.step(space, [&centres, &centres], Isa::best(), &cancel).unwrap();
+    cancel.cancel();
+    let outcome = step.apply(&open.rows(), 0..ROWS, &mut None, &mut Scratch::default()).map(drop);
+    assert!(outcome.unwrap_err().is_cancelled());
+}
+
+#[test]
 fn rounding_is_chosen_unless_one_column_dwarfs_the_others() {
     let keeps_apart = |first_scale: f64| {
         let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(32, false));

@@ -31,7 +31,10 @@ const NARROW: usize = 48;
 /// A bound per centre repays its upkeep once a row takes about this many multiply-adds, or as long
 /// to read.
 const HEAVY_ROW: usize = 1 << 14;
-/// A sample of the rows takes no more memory than a block.
+/// In more columns, the centres of weakly clustered rows settle too close together for rounding
+/// without the standings of [`Method::Integers`].
+const WIDEST_ROUNDED_ANEW: usize = 512;
+/// A sample of the rows takes at most 4 MiB.
 const SAMPLE_VALUES: usize = 1 << 19;
 /// The table of a sparse search is filled in every round, so it may take only this much per row.
 const TABLE_BYTES_PER_ROW: u64 = 512;
@@ -153,7 +156,9 @@ impl Tracking {
         if let Some(method) = method {
             return Self { method, room: None };
         }
-        let rounds_for = |met| rounding::saves_time(holding.isa, space, &frame, centres, met);
+        let stays_apart = !more_to_come || columns <= WIDEST_ROUNDED_ANEW;
+        let rounds_for =
+            |met| stays_apart && rounding::saves_time(holding.isa, space, &frame, centres, met);
         let trail_bytes = match rows >= (TRAIL_ROWS_PER_CENTRE * k) as u64 {
             true => 8 * STAMPS as u64 * centres.value_count(),
             false => 0,

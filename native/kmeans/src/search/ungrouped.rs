@@ -52,22 +52,21 @@ impl Screen<'_> {
                 } else {
                     let (row, error) =
                         ((run.rows, run.first + at), margins.error(found.squared_norms.0[lane]));
-                    let (label, upper) = match self.keeps_scores() {
-                        true => self.decide_by_scores(
-                            row,
-                            |centre| scores[centre].0[lane],
-                            error,
-                            upper,
-                        ),
-                        false => self.decide(row, &mut (0..self.panel_count()), upper),
-                    };
+                    let score = |centre: usize| scores[centre].0[lane];
+                    let decided = self
+                        .keeps_scores()
+                        .then(|| self.decide_by_scores(row, score, error, upper));
+                    let (label, upper) = decided
+                        .flatten()
+                        .unwrap_or_else(|| self.decide(row, &mut (0..self.panel_count()), upper));
                     (label, upper, 0.0)
                 };
             }
         });
     }
 
-    /// [`Screen::decide`], for a row whose `score` against every centre is at hand.
+    /// [`Screen::decide`], for a row whose `score` against every centre is at hand. `None` if so
+    /// many are near that the floats had better thin them out.
     #[cold]
     fn decide_by_scores(
         &self,
@@ -75,11 +74,14 @@ impl Screen<'_> {
         score: impl Fn(usize) -> f32,
         error: f32,
         upper: f32,
-    ) -> (u32, f32) {
+    ) -> Option<(u32, f32)> {
         let limit = self.scanned.margins.beyond(upper, error);
         let scored = self.everyone.iter().map(|&centre| (centre, score(centre as usize)));
         let near: Vec<_> = scored.filter(|&(_, score)| score <= limit).collect();
+        if self.scanned.form.is_rounded && near.len() > 4.max(self.everyone.len() / LANES) {
+            return None;
+        }
         let (label, score) = self.referee.nearest(Point::of(rows, index), &near);
-        (label, self.scanned.margins.upper(score, error))
+        Some((label, self.scanned.margins.upper(score, error)))
     }
 }

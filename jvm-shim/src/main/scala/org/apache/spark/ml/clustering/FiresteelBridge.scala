@@ -1,8 +1,5 @@
 package org.apache.spark.ml.clustering
 
-import scala.util.Try
-
-import org.apache.commons.lang3.reflect.FieldUtils
 import org.apache.spark.ml.linalg.Vector
 import org.apache.spark.ml.param.ParamMap
 import org.apache.spark.ml.util.DatasetUtils._
@@ -73,12 +70,12 @@ object FiresteelBridge {
   def summarize(model: KMeansModel, dataset: Dataset[_], report: FitReport): KMeansModel = {
     // The user may change the model's params before asking for the predictions.
     val asFitted = model.copy(ParamMap.empty)
-    val predict = () => asFitted.transform(dataset)
-    model.setSummary(Some(new ReportedSummary(stockSummary(model, null), predict, report)))
+    val stock = stockSummary(model, predictions = null)
+    model.setSummary(Some(new FiresteelSummary(stock, report, () => asFitted.transform(dataset))))
   }
 
   def reportOf(summary: KMeansSummary): Option[FitReport] = summary match {
-    case ours: ReportedSummary => Some(ours.report)
+    case ours: FiresteelSummary => Some(ours.report())
     case _ => None
   }
 
@@ -91,23 +88,4 @@ object FiresteelBridge {
       model.parentModel.numIter,
       model.parentModel.trainingCost
     )
-
-  private class ReportedSummary(
-      stock: KMeansSummary,
-      @transient private val predict: () => DataFrame,
-      val report: FitReport
-  ) extends FiresteelDeferredSummary(stock) {
-    @transient override protected lazy val plannedPredictions: DataFrame = predict()
-    override lazy val clusterSizes: Array[Long] = report.clusterSizes
-
-    /** `transform` sends the model and its summary to executors that may not have this jar. */
-    def writeReplace(): AnyRef = {
-      // Stock's lazy sizes cannot be counted afterwards, since the rows are transient.
-      Try {
-        FieldUtils.writeField(stock, "clusterSizes", clusterSizes, true)
-        FieldUtils.writeField(stock, "bitmap$0", java.lang.Boolean.TRUE, true)
-      }
-      stock
-    }
-  }
 }

@@ -1,0 +1,63 @@
+package org.apache.spark.ml.clustering;
+
+import firesteel.ml.clustering.FitReport;
+import java.util.function.Supplier;
+import org.apache.commons.lang3.reflect.FieldUtils;
+import org.apache.spark.sql.Dataset;
+import org.apache.spark.sql.Row;
+
+/**
+ * A summary that has its cluster sizes from a report, and plans its predictions only when asked,
+ * since that can take a tenth of a fast fit. Scala cannot override a strict field so. Not part of
+ * Firesteel's API.
+ */
+public final class FiresteelSummary extends KMeansSummary {
+  private static final long serialVersionUID = 1L;
+
+  private final KMeansSummary stock;
+  private final FitReport report;
+  private final transient Supplier<Dataset<Row>> predict;
+  private transient Dataset<Row> planned;
+
+  FiresteelSummary(KMeansSummary stock, FitReport report, Supplier<Dataset<Row>> predict) {
+    super(
+        null,
+        stock.predictionCol(),
+        stock.featuresCol(),
+        stock.k(),
+        stock.numIter(),
+        stock.trainingCost());
+    this.stock = stock;
+    this.report = report;
+    this.predict = predict;
+  }
+
+  FitReport report() {
+    return report;
+  }
+
+  @Override
+  public synchronized Dataset<Row> predictions() {
+    if (planned == null) {
+      planned = predict.get();
+    }
+    return planned;
+  }
+
+  @Override
+  public long[] clusterSizes() {
+    return report.clusterSizes();
+  }
+
+  /** {@code transform} sends the model and its summary to executors that may not have this jar. */
+  private Object writeReplace() {
+    // Stock's lazy sizes cannot be counted afterwards, since the rows are transient.
+    try {
+      FieldUtils.writeField(stock, "clusterSizes", clusterSizes(), true);
+      FieldUtils.writeField(stock, "bitmap$0", Boolean.TRUE, true);
+    } catch (IllegalAccessException | RuntimeException otherLayout) {
+      // The copy then lacks its sizes, as stock's does.
+    }
+    return stock;
+  }
+}
