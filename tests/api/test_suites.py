@@ -29,7 +29,7 @@ def test_on_three_executors():
 
 
 def test_what_depends_on_spark_and_scala_on_spark_4():
-    names = ("Smoke", "Params", "Pipeline", "BadInput", "UserData")
+    names = ("Smoke", "Model", "Params", "Pipeline", "BadInput", "UserData")
     chosen = suites("NonNullArray", *(f"clustering.{name}" for name in names))
     run(SPARK_4, *chosen, "-s", DIFFERENTIAL, CASES="200-219")
 

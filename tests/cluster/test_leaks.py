@@ -9,6 +9,7 @@ from py4j.protocol import Py4JJavaError
 from scenes import native_threads
 
 from harness import Problem
+from harness.cluster import file_names
 from harness.problems import session_with
 
 GOOD = Problem(rows=400, partitions=2)
@@ -60,7 +61,7 @@ def levels(driver):
         "threads": sum(len(executor.threads) for executor in executors),
         "driver descriptors": len(driver.jvm.descriptors),
         "driver threads": len(driver.jvm.threads),
-        "files": sum(path.is_file() for path in (driver.cluster.directory / "local").rglob("*")),
+        "files": len(file_names(driver.cluster.directory / "local")),
         "shared segments": sum(text.count("/dev/shm") + text.count("SYSV") for text in maps),
         "heap MiB": sum(map(int, live.values())) >> 20,
         "resident MiB": sum(executor.resident_bytes for executor in executors) >> 20,

@@ -19,9 +19,11 @@ def threads_of(executors):
 
 
 def pin(executors, cores):
-    for thread in threads_of(executors):
-        with contextlib.suppress(ProcessLookupError):
-            os.sched_setaffinity(thread, cores)
+    # A thread that starts meanwhile may inherit the old cores.
+    while affinities(executors) != {frozenset(cores)}:
+        for thread in threads_of(executors):
+            with contextlib.suppress(ProcessLookupError):
+                os.sched_setaffinity(thread, cores)
 
 
 def affinities(executors):

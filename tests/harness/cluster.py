@@ -81,6 +81,11 @@ class Executor:
         return (self.directory / "stderr").read_text()
 
 
+def file_names(directory):
+    """Unlike `rglob`, `os.walk` copes with directories that Spark deletes meanwhile."""
+    return [name for _, _, names in os.walk(directory) for name in names]
+
+
 class Cluster(contextlib.ExitStack):
     """A worker with `cores` on each of `hosts`. The master and drivers run on `head`.
 
@@ -126,7 +131,7 @@ class Cluster(contextlib.ExitStack):
 
     def assert_no_jvm_complained(self):
         """No JVM has crashed, and -Xcheck:jni has found nothing."""
-        assert not list(self.directory.rglob("hs_err_*"))
+        assert not [name for name in file_names(self.directory) if name.startswith("hs_err_")]
         for output in [
             *self.directory.glob("work/*/*/stdout"),
             *self.directory.glob("driver*.log"),
