@@ -60,7 +60,7 @@ public final class SparkLine {
   }
 
   private static Properties build() {
-    try (InputStream in = SparkLine.class.getResourceAsStream("build.properties")) {
+    try (InputStream in = Resources.open("build.properties")) {
       Properties build = new Properties();
       build.load(in);
       return build;

@@ -3,12 +3,12 @@ package firesteel.doctor
 import java.io.File
 import java.nio.charset.StandardCharsets.ISO_8859_1
 import java.nio.file.{Files, Paths}
-import java.util.Properties
 
 import scala.util.Try
 
 import org.apache.spark.{SPARK_VERSION, SparkEnv}
 
+import firesteel.SparkLine
 import firesteel.doctor.Findings.{fact, problem, problemIf}
 import firesteel.jni.{DoctorLibrary, NativeUnavailableException}
 import firesteel.runtime.{MemoryBudget, Settings}
@@ -21,7 +21,10 @@ private[doctor] object ProcessChecks {
     val system = Seq("os.name", "os.version", "os.arch").map(sys.props).mkString(" ")
     val java = sys.props("java.version")
     val versions =
-      fact("versions", s"Firesteel $version, Spark $SPARK_VERSION, Java $java, $system")
+      fact(
+        "versions",
+        s"Firesteel ${SparkLine.version()}, Spark $SPARK_VERSION, Java $java, $system"
+      )
     try {
       val available = DoctorLibrary.get.instructionSets()
       val lacking = settings.instructionSet.filterNot(available.split(", ").contains).map { name =>
@@ -62,14 +65,6 @@ private[doctor] object ProcessChecks {
 
   /** The soft limit: `unlimited`, or bytes. */
   def lockedMemory: String = procValue("limits", "Max locked memory")
-
-  private def version: String = {
-    val properties = new Properties
-    val stream = getClass.getResourceAsStream("/firesteel/build.properties")
-    try properties.load(stream)
-    finally stream.close()
-    properties.getProperty("version")
-  }
 
   /** The word after `label` in a file of /proc/self. */
   private def procValue(file: String, label: String): String = {

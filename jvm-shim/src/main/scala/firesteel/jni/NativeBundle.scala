@@ -6,6 +6,8 @@ import java.security.{DigestInputStream, MessageDigest}
 
 import scala.io.Source
 
+import firesteel.Resources
+
 /** The native files that the jar holds for one platform, as its `MANIFEST` lists them. */
 private[jni] final case class NativeBundle(platform: String) {
   private val digests: List[(String, String)] = {
@@ -36,7 +38,7 @@ private[jni] final case class NativeBundle(platform: String) {
   }
 
   private def reading[T](name: String, missing: String)(read: InputStream => T): T = {
-    val stream = Option(getClass.getResourceAsStream(s"/firesteel/native/$platform/$name"))
+    val stream = Option(Resources.open(s"native/$platform/$name"))
       .getOrElse(throw new NativeUnavailableException(missing))
     try read(stream)
     finally stream.close()

@@ -2,6 +2,7 @@ package firesteel.jni
 
 import java.io.File
 import java.lang.ref.WeakReference
+import java.lang.reflect.InvocationTargetException
 import java.net.URLClassLoader
 import java.nio.ByteBuffer
 import java.nio.file.{Files, Paths}
@@ -75,6 +76,7 @@ object Steps {
       val loader = new URLClassLoader(path, ClassLoader.getSystemClassLoader.getParent)
       val ranks = loader.loadClass(classOf[TwoRanks].getName)
       try ranks.getMethod("fit").invoke(ranks.getConstructors.head.newInstance(Boolean.box(true)))
+      catch { case wrapped: InvocationTargetException => throw wrapped.getCause }
       finally loader.close()
     }))
     fits.foreach(new Thread(_).start())
