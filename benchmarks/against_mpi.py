@@ -11,7 +11,7 @@ from results import Table, at_most
 
 # Our transports, and Open MPI's.
 TRANSPORTS = {"shared memory": ("sm,tcp", "self,vader"), "TCP": ("tcp", "self,tcp")}
-TURNS = 3
+TURNS = 9
 
 
 def microseconds(command: list[str]) -> dict[int, float]:
@@ -23,8 +23,8 @@ def all_reduce(_: Path) -> Table:
     table = Table(
         "All-reduce",
         f"""Two processes on one host add 64-bit integers in place and check the sums. Microseconds,
-        as medians of {TURNS} alternating runs. On shared memory, both sides' times vary up to
-        twofold between runs of the benchmark. Target: at most 1.1x Open MPI's time.""",
+        as medians of {TURNS} alternating runs. Both sides' times vary up to twofold from one
+        run to the next. Target: at most 1.1x Open MPI's time.""",
         ["Transport", "Bytes", "Open MPI", "Firesteel", "Ratio"],
     )
     with tempfile.TemporaryDirectory() as folder:
