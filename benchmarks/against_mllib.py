@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from statistics import geometric_mean, median
+from statistics import geometric_mean, mean, median
 from typing import Any
 
 import numpy as np
@@ -68,7 +68,7 @@ def fit(estimator: StockKMeans, rows: DataFrame) -> tuple[float, KMeansModel]:
 def race(
     rows: DataFrame, needs_row: bool, **params: Any
 ) -> tuple[dict[str, float], dict[str, KMeansModel]]:
-    """Times MLlib's solvers once each, and Firesteel before, between and after them."""
+    """Times MLlib's solvers once each, Firesteel after each, and then Firesteel in a row."""
     trial = {**params, "initMode": "random", "maxIter": 3}
     # The block solver fails if `random` draws a row twice.
     with cached(rows.sample(0.1, seed=0).distinct()) as sample:
@@ -76,14 +76,14 @@ def race(
             StockKMeans(**{**params, "k": 5, "maxIter": 2}, solver=solver).fit(sample)
         trials = {solver: fit(StockKMeans(**trial, solver=solver), sample)[0] for solver in SOLVERS}
     ours = KMeans(**params)
-    ours.fit(rows)
-    our_runs = [fit(ours, rows)]
-    runs = {}
+    for _ in range(2):
+        ours.fit(rows)
+    runs, our_runs = {}, []
     for solver in SOLVERS:
         if trials[solver] < HOPELESS * min(trials.values()) or (needs_row and solver == "row"):
             runs[solver] = fit(StockKMeans(**params, solver=solver), rows)
-        our_runs.append(fit(ours, rows))
-    runs["firesteel"] = median(seconds for seconds, _ in our_runs), our_runs[0][1]
+            our_runs.append(fit(ours, rows))
+    runs["firesteel"] = mean(seconds for seconds, _ in our_runs), our_runs[0][1]
     runs["repeated"] = median(fit(ours, rows)[0] for _ in range(3)), our_runs[0][1]
     return {name: run[0] for name, run in runs.items()}, {
         name: run[1] for name, run in runs.items()
@@ -120,8 +120,8 @@ def whole_fit(data: Path) -> Table:
     table = Table(
         "Whole fit",
         f"""Spark `local[2]`, cached input, default params, seed 1, after a warm-up. MLlib runs once
-        with native OpenBLAS; Firesteel's time is the median of three runs before, between and after
-        MLlib's. "Repeated" is the speed-up of three more in a row, which find their memory at hand
+        with native OpenBLAS; Firesteel's time is the mean of one run after each of MLlib's.
+        "Repeated" is the median speed-up of three more in a row, which find their memory at hand
         (see the next section); no target is judged by it. A dash is a solver that took over
         {HOPELESS} times as long as the other in a trial on a tenth of the rows. On `images` and
         `tall` the run also checks that `numIter` and `clusterSizes` equal the `row` solver's, and
@@ -156,9 +156,10 @@ def noise(spark: SparkSession, rows: int, columns: int) -> DataFrame:
 def uniform_noise(_: Path) -> Table:
     table = Table(
         "Whole fit on uniform noise",
-        """As above, on rows that bounds prune least. Target: 10x wherever MLlib takes over 10 s,
-        and no slower on 1,000 rows.""",
-        ["Rows", "Columns", "k", *TIME_COLUMNS, "Speed-up", "Repeated"],
+        """As above, on rows that bounds prune least. In many columns one centre may take nearly all
+        rows, which ends both sides' fits early. Target: 10x wherever MLlib takes over 10 s, and no
+        slower on 1,000 rows.""",
+        ["Rows", "Columns", "k", "Iterations", *TIME_COLUMNS, "Speed-up", "Repeated"],
     )
     shapes = [
         (2_500_000, 2, 8),
@@ -177,7 +178,8 @@ def uniform_noise(_: Path) -> Table:
             cells, ratio = time_cells(seconds)
             target = 10 if ratio * seconds["firesteel"] > 10 else 1
             ratios = at_least(ratio, target), f"{when_repeated(seconds, ratio):.3g}x"
-            table.add(f"{count:,}", f"{columns:,}", f"{k:,}", *cells, *ratios)
+            sizes = (f"{size:,}" for size in (count, columns, k))
+            table.add(*sizes, models["firesteel"].summary.numIter, *cells, *ratios)
     return table
 
 

@@ -22,9 +22,8 @@ def fresh_memory(_: Path) -> Table:
         "Fresh memory",
         """Each fit takes native memory from the kernel and gives it back, while MLlib reuses the
         JVM's heap. A virtual machine may hand idle pages back to its host, and must then fetch them
-        again: where the two times below differ, that is much of a fit that follows MLlib's. Where a
-        solver is skipped, two of Firesteel's three runs are in a row, which spares their median.
-        One thread touches 1 GiB in huge pages.""",
+        again: where the two times below differ, that is much of a fit that follows MLlib's. One
+        thread touches 1 GiB in huge pages.""",
         ["When", "Seconds"],
     )
     time.sleep(IDLE_SECONDS)
