@@ -11,7 +11,7 @@ use super::rounding::{round_panel, round_point, vectors_to_round};
 ///
 /// A panel starts with its points' squared norms. Then comes −2 × each column; or −2 × their steps,
 /// and each pair.
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(super) struct Form {
     pub columns: usize,
     pub is_rounded: bool,

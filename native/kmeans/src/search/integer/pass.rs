@@ -4,12 +4,13 @@ use std::ops::Range;
 
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_blocks::Rows;
-use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Shorts, Simd, prefetch, set_bits};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Shorts, Simd, set_bits};
 
 use super::kernel::TILE_ROWS;
 use super::points::{Points, RowMargins};
 use super::{IntegerScreen, Rounded};
 use crate::distance::Point;
+use crate::prefetch::prefetch_lines;
 use crate::search::bounds::ROUND_UP;
 use crate::search::kernel::NOWHERE;
 
@@ -72,8 +73,7 @@ impl<'a> Pass<'a> {
             self.loosen(simd, start..count.min(start + BATCH_ROWS), losses, &mut doubtful);
             for (position, &at) in doubtful.iter().enumerate() {
                 if let Some(&later) = doubtful.get(position + 2) {
-                    let lines = self.points.pairs(later).iter();
-                    lines.for_each(|line| prefetch(std::ptr::from_ref(line).cast()));
+                    prefetch_lines(self.points.pairs(later));
                 }
                 let margins = margins.of_row(self.points, at);
                 let own = centres.score(simd, self.points, at, self.labels[at] as usize);

@@ -20,7 +20,6 @@ use crate::search::ties::Ties;
 const MOST_RIVALS: usize = if cfg!(test) { 1 << 6 } else { 1 << 16 };
 
 /// The runs whose labels may change, each with its part of `rivals`.
-#[derive(Default)]
 struct Doubts {
     runs: Vec<(usize, Range<usize>)>,
     rivals: Vec<u32>,
@@ -102,7 +101,7 @@ impl RunScreen<'_> {
 
     /// Applies the drift to some runs. Listing the doubtful ones first lets their rows be prefetched.
     fn doubts(&self, runs: &mut Runs, stretch: Range<usize>) -> Doubts {
-        let Doubts { runs: mut doubtful, mut rivals } = Doubts::default();
+        let (mut doubtful, mut rivals) = (Vec::new(), Vec::new());
         let states = runs.states.chunks_exact_mut(PANELS + self.drift.len()).skip(stretch.start);
         with_simd!(self.screen.isa, |simd| for (run, state) in stretch.zip(states) {
             prefetch(state.as_ptr().wrapping_add(4 * state.len()).cast());
