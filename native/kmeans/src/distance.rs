@@ -3,6 +3,8 @@
 //! Rounding settles near-ties, so [`Distance::decisive`] performs MLlib's operations in MLlib's
 //! order. Rust never fuses or reorders them, which also makes them the same on every CPU.
 
+use std::hint::select_unpredictable;
+
 use firesteel_blocks::{Row, Rows, Values};
 use firesteel_numerics::simd::{Element, WIDE, Wide, WideSimd, prefetch, with_simd};
 use serde::{Deserialize, Serialize};
@@ -17,6 +19,9 @@ pub(crate) const SMALLEST_SOUND_NORM: f64 = 1e-140;
 
 /// Below this cosine distance so many digits cancel that the order of the sum shows in the cost.
 const CANCELLING_COSINE: f64 = 1e-4;
+
+/// Columns that are looked up side by side.
+const SEARCHES: usize = 6;
 
 /// MLlib's `distanceMeasure`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -236,16 +241,34 @@ pub(crate) fn dot(a: Row, b: Row) -> f64 {
     let mut sum = 0.0;
     match (a, b) {
         (_, Row::F64(dense)) => a.for_each(|column, x| sum += x * dense[column]),
-        (Row::Sparse(few, _), Row::Sparse(many, values)) if 8 * few.len() < many.len() => {
-            a.for_each(|column, x| {
-                if let Ok(at) = many.binary_search(&(column as u32)) {
-                    sum += x * values[at];
+        (Row::Sparse(few, x), Row::Sparse(many, values))
+            if 8 * few.len() < many.len() || (few.len() <= 8 * SEARCHES && !many.is_empty()) =>
+        {
+            for (few, x) in few.chunks(SEARCHES).zip(x.chunks(SEARCHES)) {
+                for ((column, x), at) in few.iter().zip(x).zip(places_of(few, many)) {
+                    sum += x * (values[at] * f64::from(u8::from(many[at] == *column)));
                 }
-            });
+            }
         }
         _ => for_each_pair(a, b, |x, y| sum += x * y),
     }
     sum
+}
+
+/// Where each of `few` is among the increasing `many`, if it is there. Searches that keep in step
+/// wait for memory together.
+#[inline(always)]
+fn places_of(few: &[u32], many: &[u32]) -> [usize; SEARCHES] {
+    let wanted: [_; SEARCHES] = std::array::from_fn(|search| few[search.min(few.len() - 1)]);
+    let (mut places, mut left) = ([0; SEARCHES], many.len());
+    while left > 1 {
+        let half = left / 2;
+        for (place, column) in places.iter_mut().zip(wanted) {
+            *place = select_unpredictable(many[*place + half] <= column, *place + half, *place);
+        }
+        left -= half;
+    }
+    places
 }
 
 /// Visits, in order, both values of each column that either row stores.

@@ -188,9 +188,13 @@ impl Plan for Training {
                 }
             }
             Stage::Iterating(lloyd) => {
-                self.entered = Some(Arc::clone(&lloyd.centres));
-                let (iteration, converged) =
-                    lloyd.advance(shape, self.tolerance, &total, cancel)?;
+                let entered = Arc::clone(&lloyd.centres);
+                let Some((iteration, converged)) =
+                    lloyd.advance(shape, self.tolerance, &total, cancel)?
+                else {
+                    return Ok(());
+                };
+                self.entered = Some(entered);
                 self.history.push(iteration);
                 if converged || self.history.len() as u32 >= self.max_iterations {
                     self.stage =

@@ -56,6 +56,10 @@ impl Assignment {
         let distances = AtomicU64::new(0);
         // Sums follow the rows that move, unless some rows' earlier clusters are unknown.
         let kept = self.sums.take().filter(|_| self.notes.are_complete());
+        let kept = match lloyd.wants_changes() {
+            true => kept.map(Sums::start_changes),
+            false => kept.filter(Sums::is_whole),
+        };
         let rebuild = kept.is_none();
         let mut sums = kept.map_or_else(|| Sums::new(shape, lloyd.centres.len(), copies), Ok)?;
 

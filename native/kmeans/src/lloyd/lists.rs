@@ -1,51 +1,57 @@
-//! Sparse sums, as lists of entries. Keys increase along a list, and no limb is zero.
+//! Sparse sums, as lists.
 
 use firesteel_numerics::grid::Grid;
 
-/// One limb of one column's sum: a key that orders by column and then from the highest limb down,
-/// and the limb.
-pub(super) type Entry = [i64; 2];
+/// Entries by increasing column. Each is the column and then its limbs, which are not all zero.
+pub(super) type List = Vec<i64>;
 
-const LIMB_BITS: u32 = 16;
-const LIMB_MASK: i64 = (1 << LIMB_BITS) - 1;
-
-#[inline(always)]
-pub(super) fn column_and_limb(key: i64) -> (usize, usize) {
-    ((key >> LIMB_BITS) as usize, (LIMB_MASK - (key & LIMB_MASK)) as usize)
+pub(super) fn entry_len(grid: &Grid) -> usize {
+    1 + grid.limbs
 }
 
 /// The sum of each column's terms.
-pub(super) fn of_terms(grid: &Grid, mut terms: Vec<(u32, f64)>) -> Vec<Entry> {
+pub(super) fn of_terms(grid: &Grid, mut terms: Vec<(u32, f64)>) -> List {
     radsort::sort_by_key(&mut terms, |(column, _)| *column);
-    let (mut entries, mut sum) = (Vec::new(), vec![0; grid.limbs]);
+    let mut list = List::new();
     for terms in terms.chunk_by(|a, b| a.0 == b.0) {
-        terms.iter().for_each(|&(_, term)| grid.add(term, &mut sum));
-        for (limb, part) in sum.iter_mut().enumerate().rev().filter(|(_, part)| **part != 0) {
-            let key = i64::from(terms[0].0) << LIMB_BITS | (LIMB_MASK - limb as i64);
-            entries.push([key, std::mem::take(part)]);
-        }
+        let start = list.len();
+        list.resize(start + entry_len(grid), 0);
+        list[start] = terms[0].0.into();
+        terms.iter().for_each(|&(_, term)| grid.add(term, &mut list[start + 1..]));
+        drop_if_zero(&mut list, start);
     }
-    entries
+    list
 }
 
 /// The sum of two lists, which is quickest if `more` is the shorter.
-pub(super) fn merge(mut known: &[Entry], more: &[Entry]) -> Vec<Entry> {
-    let mut merged = Vec::with_capacity(known.len() + more.len());
-    for &[key, mut sum] in more {
-        let before = known.iter().take_while(|[other, _]| *other < key).count();
-        if before > 0 {
-            merged.extend_from_slice(&known[..before]);
+pub(super) fn merge(grid: &Grid, known: &[i64], more: &[i64]) -> List {
+    let (len, mut merged) = (entry_len(grid), List::with_capacity(known.len() + more.len()));
+    let (mut copied, mut next) = (0, 0);
+    for entry in more.chunks_exact(len) {
+        while known.get(next).is_some_and(|&column| column < entry[0]) {
+            next += len;
         }
-        known = &known[before..];
-        if let [[other, part], rest @ ..] = known
-            && *other == key
-        {
-            (sum, known) = (sum.wrapping_add(*part), rest);
-        }
-        if sum != 0 {
-            merged.push([key, sum]);
+        let is_known = known.get(next) == Some(&entry[0]);
+        next += if is_known { len } else { 0 };
+        merged.extend_from_slice(&known[copied..next]);
+        copied = next;
+        if is_known {
+            let start = merged.len() - len;
+            let limbs = merged[start..].iter_mut().zip(entry).skip(1);
+            limbs.for_each(|(sum, part)| *sum = sum.wrapping_add(*part));
+            drop_if_zero(&mut merged, start);
+        } else {
+            merged.extend_from_slice(entry);
         }
     }
-    merged.extend_from_slice(known);
+    merged.extend_from_slice(&known[copied..]);
     merged
+}
+
+/// Drops the last entry, which begins at `start`, if its terms have cancelled.
+#[inline(always)]
+fn drop_if_zero(list: &mut List, start: usize) {
+    if list[start + 1..].iter().all(|&limb| limb == 0) {
+        list.truncate(start);
+    }
 }

@@ -13,6 +13,7 @@ use firesteel_rounds::{Answer, Cancel};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use assignment::Assignment;
+use lists::List;
 pub(crate) use sums::Sums;
 use totals::Totals;
 
@@ -45,6 +46,9 @@ pub(crate) struct Lloyd {
     origin: Centres,
     /// The part of the cost that no centre changes; known after the first iteration.
     fixed_cost: Option<f64>,
+    /// The sparse sums of the iteration before. While they are kept, workers send only what the
+    /// rows that move change in them.
+    lists: Vec<List>,
 }
 
 /// The last round: the cost of the centres that entered the last iteration, if there was one, and
@@ -58,7 +62,7 @@ pub(crate) struct Finish {
 impl Lloyd {
     pub(crate) fn new(shape: &Shape, centres: Arc<Centres>) -> Result<Self> {
         require_directions(shape, &centres)?;
-        Ok(Self { origin: centres.select([0])?, centres, fixed_cost: None })
+        Ok(Self { origin: centres.select([0])?, centres, fixed_cost: None, lists: Vec::new() })
     }
 
     /// A round that is asked only for the clusters' sums.
@@ -66,26 +70,38 @@ impl Lloyd {
         Ok(Self { fixed_cost: Some(0.0), ..Self::new(shape, centres)? })
     }
 
-    pub(crate) fn totals<'a>(&self, shape: &'a Shape, total: &'a Answer) -> Result<Totals<'a>> {
+    pub(crate) fn totals<'a>(&mut self, shape: &'a Shape, total: &'a Answer) -> Result<Totals<'a>> {
         let tables = total.sums.get(HEADER..).ok_or(Error::BadAnswer)?;
-        Totals::read(shape, self.centres.len(), tables, &total.records)
+        let earlier = std::mem::take(&mut self.lists);
+        Totals::read(shape, self.centres.len(), (tables, &total.records), earlier)
+    }
+
+    fn wants_changes(&self) -> bool {
+        !self.lists.is_empty()
     }
 
     pub(crate) fn needs_cost(&self) -> bool {
         self.fixed_cost.is_none()
     }
 
-    /// Moves the centres. Returns the iteration, and whether it converged.
+    /// Moves the centres. Returns the iteration and whether it converged, or `None` if the round
+    /// must be repeated.
     pub(crate) fn advance(
         &mut self,
         shape: &Shape,
         tolerance: f64,
         total: &Answer,
         cancel: &Cancel,
-    ) -> Result<(Iteration, bool)> {
+    ) -> Result<Option<(Iteration, bool)>> {
+        let header = total.sums.get(..HEADER).ok_or(Error::BadAnswer)?;
+        let all_remember = header[FORGETFUL] == 0;
+        // A worker without room for its labels cannot tell what changed.
+        if self.wants_changes() && !all_remember {
+            self.lists.clear();
+            return Ok(None);
+        }
         let totals = self.totals(shape, total)?;
-        let header = &total.sums[..HEADER];
-        let is_known = header[FORGETFUL] == 0 || self.needs_cost();
+        let is_known = all_remember || self.needs_cost();
         let moved_rows = is_known.then_some(header[MOVED] as u64);
         let moved = update::move_centres(
             shape,
@@ -101,7 +117,10 @@ impl Lloyd {
         };
         self.fixed_cost.get_or_insert(cost - moved.varying_cost);
         self.centres = Arc::new(moved.centres);
-        Ok((Iteration { cost, moved_rows }, moved.converged))
+        if all_remember {
+            self.lists = totals.lists;
+        }
+        Ok(Some((Iteration { cost, moved_rows }, moved.converged)))
     }
 }
 

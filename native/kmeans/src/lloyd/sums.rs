@@ -8,7 +8,7 @@ use firesteel_numerics::simd::{Element, WIDE, WideSimd, with_simd};
 use firesteel_rounds::Answer;
 use rayon::prelude::*;
 
-use super::lists::{self, Entry};
+use super::lists::{self, List};
 use crate::Isa;
 use crate::error::{Result, zeroed};
 use crate::holding::add_into;
@@ -26,6 +26,8 @@ pub(crate) struct Sums {
     /// One copy of all clusters per thread; or, where memory is short, one cluster each.
     locks: Vec<Mutex<Vec<Cluster>>>,
     private: bool,
+    /// Whether the lists lack what they held at some earlier time.
+    is_partial: bool,
 }
 
 /// Aligned so that no two threads share a cache line.
@@ -35,7 +37,7 @@ struct Cluster {
     /// eight from its highest limb down.
     table: Vec<i64>,
     /// Sparse sums: a list, and the columns and terms that are yet to join it.
-    entries: Vec<Entry>,
+    list: List,
     pending: Vec<(u32, f64)>,
 }
 
@@ -47,24 +49,31 @@ pub(super) fn table_len(shape: &Shape) -> usize {
 impl Sums {
     /// About the memory of one copy, whose lists have `entries` columns in all.
     pub(crate) fn bytes(shape: &Shape, entries: u64) -> u64 {
-        let listed = if shape.sparse_sums { entries * shape.value_grid.limbs as u64 } else { 0 };
+        let entry_len = if shape.sparse_sums { lists::entry_len(&shape.value_grid) } else { 0 };
         (shape.k * (8 * table_len(shape) + size_of::<Mutex<Cluster>>())) as u64
-            + listed * size_of::<Entry>() as u64
+            + 8 * entries * entry_len as u64
     }
 
     pub(super) fn new(shape: &Shape, clusters: usize, copies: usize) -> Result<Self> {
         let cluster = |_| {
-            Ok(Cluster {
-                table: zeroed(table_len(shape))?,
-                entries: Vec::new(),
-                pending: Vec::new(),
-            })
+            Ok(Cluster { table: zeroed(table_len(shape))?, list: List::new(), pending: Vec::new() })
         };
         let private = copies >= rayon::current_num_threads();
         let (locks, per_lock) = if private { (copies, clusters) } else { (clusters, 1) };
         let lock = |_| (0..per_lock).map(cluster).collect::<Result<_>>().map(Mutex::new);
         let locks = (0..locks).map(lock).collect::<Result<_>>()?;
-        Ok(Self { shape: *shape, clusters, rounders: shape.value_grid.rounders(), locks, private })
+        let rounders = shape.value_grid.rounders();
+        Ok(Self { shape: *shape, clusters, rounders, locks, private, is_partial: false })
+    }
+
+    /// Makes the lists hold only what changes from now on.
+    pub(super) fn start_changes(mut self) -> Self {
+        each_cluster(&mut self.locks).for_each(|cluster| cluster.list = List::new());
+        Self { is_partial: true, ..self }
+    }
+
+    pub(super) fn is_whole(&self) -> bool {
+        !self.is_partial
     }
 
     pub(super) fn add(&self, isa: Isa, rows: &Rows, changes: &[Change]) {
@@ -92,7 +101,7 @@ impl Sums {
                 let factor = sign * space.distance.factor(rows, index);
                 match rows.row(index) {
                     row if self.shape.sparse_sums => {
-                        cluster.list(&self.shape.value_grid, row, factor)
+                        cluster.enlist(&self.shape.value_grid, row, factor)
                     }
                     Row::F64(values) => self.add_dense(simd, values, factor, columns),
                     Row::F32(values) => self.add_dense(simd, values, factor, columns),
@@ -138,9 +147,7 @@ impl Sums {
         let (start, len) = (answer.sums.len(), table_len(&self.shape));
         let mut sums = zeroed(start + self.clusters * len)?;
         sums[..start].copy_from_slice(&answer.sums);
-        let locks = self.locks.iter_mut();
-        let mut clusters: Vec<_> =
-            locks.flat_map(|lock| lock.get_mut().expect("no span has panicked")).collect();
+        let mut clusters: Vec<_> = each_cluster(&mut self.locks).collect();
         let per_task = if self.shape.sparse_sums { 1 } else { 1 + (1 << 15) / len };
         for copy in clusters.chunks_mut(self.clusters) {
             let tables = sums[start..].par_chunks_mut(len).zip(copy).with_min_len(per_task);
@@ -150,17 +157,21 @@ impl Sums {
             });
         }
         let listed = clusters.iter().zip((0..self.clusters as i64).cycle());
-        let listed = listed.filter(|(cluster, _)| !cluster.entries.is_empty());
-        let words: usize = listed.clone().map(|(cluster, _)| 1 + cluster.entries.len()).sum();
-        answer.records.reserve(words * size_of::<Entry>());
+        let listed = listed.filter(|(cluster, _)| !cluster.list.is_empty());
+        let words: usize = listed.clone().map(|(cluster, _)| 2 + cluster.list.len()).sum();
+        answer.records.reserve(words * size_of::<i64>());
         for (cluster, index) in listed {
-            let heading: Entry = [index, cluster.entries.len() as i64];
+            let heading = [index, cluster.list.len() as i64];
             answer.records.extend_from_slice(bytemuck::bytes_of(&heading));
-            answer.records.extend_from_slice(bytemuck::cast_slice(&cluster.entries));
+            answer.records.extend_from_slice(bytemuck::cast_slice(&cluster.list));
         }
         answer.sums = sums;
         Ok(())
     }
+}
+
+fn each_cluster(locks: &mut [Mutex<Vec<Cluster>>]) -> impl Iterator<Item = &mut Cluster> {
+    locks.iter_mut().flat_map(|lock| lock.get_mut().expect("no span has panicked"))
 }
 
 #[inline(always)]
@@ -186,9 +197,9 @@ fn add_limbs<S: WideSimd, T: Element>(
 }
 
 impl Cluster {
-    fn list(&mut self, grid: &Grid, row: Row, factor: f64) {
+    fn enlist(&mut self, grid: &Grid, row: Row, factor: f64) {
         row.for_each(|column, x| self.pending.push((column as u32, factor * x)));
-        if self.pending.len() > self.entries.len() + (1 << 12) {
+        if self.pending.len() > self.list.len() + (1 << 12) {
             self.compact(grid);
         }
     }
@@ -196,7 +207,8 @@ impl Cluster {
     fn compact(&mut self, grid: &Grid) {
         if !self.pending.is_empty() {
             let more = lists::of_terms(grid, std::mem::take(&mut self.pending));
-            self.entries = lists::merge(&self.entries, &more);
+            self.list =
+                if self.list.is_empty() { more } else { lists::merge(grid, &self.list, &more) };
         }
     }
 }

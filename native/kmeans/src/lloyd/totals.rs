@@ -1,10 +1,10 @@
 //! Reads the clusters' sums back from the merged answers.
 
-use std::borrow::Cow;
-
+use firesteel_numerics::grid::Grid;
 use firesteel_numerics::simd::WIDE;
+use rayon::prelude::*;
 
-use super::lists::{Entry, column_and_limb, merge};
+use super::lists::{List, entry_len, merge};
 use super::sums::table_len;
 use crate::error::{Error, Result};
 use crate::shape::Shape;
@@ -13,29 +13,39 @@ use crate::shape::Shape;
 pub(crate) struct Totals<'a> {
     shape: &'a Shape,
     tables: &'a [i64],
-    /// Per cluster, each worker's entries.
-    lists: Vec<Vec<&'a [Word]>>,
+    /// Per cluster, if the sums are sparse.
+    pub(super) lists: Vec<List>,
 }
 
-type Word = [u8; size_of::<Entry>()];
+type Word = [u8; size_of::<i64>()];
 
 impl<'a> Totals<'a> {
+    /// The lists in `records` add to `lists`, of which there may be none.
     pub(super) fn read(
         shape: &'a Shape,
         clusters: usize,
-        tables: &'a [i64],
-        records: &'a [u8],
+        (tables, records): (&'a [i64], &[u8]),
+        mut lists: Vec<List>,
     ) -> Result<Self> {
-        let (mut words, rest) = records.as_chunks();
+        let (grid, (mut words, rest)) = (&shape.value_grid, records.as_chunks());
         if tables.len() != clusters * table_len(shape) || !rest.is_empty() {
             return Err(Error::BadAnswer);
         }
-        let mut lists = vec![Vec::new(); clusters];
-        while let Some(&heading) = words.split_off_first() {
-            let [cluster, count]: Entry = bytemuck::cast(heading);
-            let list = words.split_off(..count as usize).ok_or(Error::BadAnswer)?;
-            lists.get_mut(cluster as usize).ok_or(Error::BadAnswer)?.push(list);
+        lists.resize(if shape.sparse_sums { clusters } else { 0 }, List::new());
+        let mut parts = vec![Vec::new(); lists.len()];
+        while let Some(&[cluster, len]) = words.split_off(..2) {
+            let [cluster, len] = [cluster, len].map(|word| i64::from_ne_bytes(word) as usize);
+            let part = words.split_off(..len).filter(|_| len.is_multiple_of(entry_len(grid)));
+            parts.get_mut(cluster).ok_or(Error::BadAnswer)?.push(part.ok_or(Error::BadAnswer)?);
         }
+        if !words.is_empty() {
+            return Err(Error::BadAnswer);
+        }
+        let changed = lists.par_iter_mut().zip(parts).filter(|(_, parts)| !parts.is_empty());
+        changed.for_each(|(list, parts)| {
+            let more = total_of(grid, &parts);
+            *list = if list.is_empty() { more } else { merge(grid, list, &more) };
+        });
         Ok(Self { shape, tables, lists })
     }
 
@@ -51,8 +61,8 @@ impl<'a> Totals<'a> {
     /// The weighted sum of a cluster's rows, with its columns if the sums are sparse.
     pub(crate) fn sum(&self, cluster: usize) -> Result<(Option<Vec<u32>>, Vec<f64>)> {
         let (grid, columns) = (self.shape.value_grid, self.shape.space.columns);
-        let mut sum = vec![0; grid.limbs];
         if !self.shape.sparse_sums {
+            let mut sum = vec![0; grid.limbs];
             let table = self.table(cluster).1.as_chunks::<WIDE>().0;
             let mut values = Vec::with_capacity(columns + WIDE);
             for limbs in table.chunks(grid.limbs) {
@@ -64,38 +74,20 @@ impl<'a> Totals<'a> {
             values.truncate(columns);
             return Ok((None, values));
         }
-        let entries = total_of(&self.lists[cluster]);
-        let most = entries.len().min(columns);
-        let (mut indices, mut values) = (Vec::with_capacity(most), Vec::with_capacity(most));
-        for (at, &[key, part]) in entries.iter().enumerate() {
-            let (column, limb) = column_and_limb(key);
-            *sum.get_mut(limb).ok_or(Error::BadAnswer)? = part;
-            let next = entries.get(at + 1).map_or(columns, |[next, _]| column_and_limb(*next).0);
-            if column >= columns || next < column {
-                return Err(Error::BadAnswer);
-            }
-            if next > column {
-                indices.push(column as u32);
-                values.push(grid.value(&sum));
-                match &mut sum[..] {
-                    [low, high] => (*low, *high) = (0, 0),
-                    limbs => limbs.fill(0),
-                }
-            }
+        let entries = self.lists[cluster].chunks_exact(entry_len(&grid));
+        let indices: Vec<_> = entries.clone().map(|entry| entry[0] as u32).collect();
+        let is_within = indices.last().is_none_or(|&last| (last as usize) < columns);
+        if !is_within || !indices.is_sorted_by(|a, b| a < b) {
+            return Err(Error::BadAnswer);
         }
-        Ok((Some(indices), values))
+        Ok((Some(indices), entries.map(|entry| grid.value(&entry[1..])).collect()))
     }
 }
 
 /// Merging by halves keeps the work of many workers' lists near linear.
-fn total_of<'a>(lists: &[&'a [Word]]) -> Cow<'a, [Entry]> {
-    match lists {
-        [] => Cow::default(),
-        [only] => bytemuck::try_cast_slice(only)
-            .map_or_else(|_| bytemuck::pod_collect_to_vec(only).into(), Cow::Borrowed),
-        _ => {
-            let (first, second) = lists.split_at(lists.len() / 2);
-            merge(&total_of(first), &total_of(second)).into()
-        }
+fn total_of(grid: &Grid, parts: &[&[Word]]) -> List {
+    match parts.split_at(parts.len() / 2) {
+        ([], only) => bytemuck::pod_collect_to_vec(only[0]),
+        (first, second) => merge(grid, &total_of(grid, first), &total_of(grid, second)),
     }
 }

@@ -7,7 +7,8 @@ use std::sync::Mutex;
 
 use bytemuck::cast_slice_mut;
 use firesteel_blocks::{Row, Rows};
-use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, set_bits, with_simd};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, set_bits, with_pairs};
+use rayon::prelude::*;
 
 use super::arena::{Arena, Slab};
 use super::kernel::NOWHERE;
@@ -19,6 +20,8 @@ use crate::{Centres, Distance};
 
 /// Centres whose dot products gather in registers.
 const STRIP: usize = 2 * SHORTS;
+/// Columns that are filled together, while they are in the cache.
+const STRETCH: usize = if cfg!(test) { 8 } else { 1 << 10 };
 /// More centres than this are compared sooner by the index.
 const MOST_TIED: u32 = 4;
 /// The label of a row that the table cannot settle.
@@ -60,17 +63,12 @@ impl<'a> Table<'a> {
             Some(cells) => cells,
             None => Arena::new(Self::bytes(centres)).slab(2 * centres.columns() * strips)?,
         };
-        cells.fill(Lanes::default());
+        let stretches = cells.par_chunks_mut(2 * strips * STRETCH).enumerate();
+        stretches.for_each(|(stretch, cells)| fill(cells, stretch * STRETCH, centres));
         let mut lengths = vec![[Lanes::default(); 4]; strips];
         let mut squares = vec![[Lanes([NOWHERE; LANES]); 4]; strips];
         let largest_norm = centres.norms().iter().copied().fold(0.0, f64::max);
-        let halves: &mut [i16] = cast_slice_mut(&mut cells);
         for (centre, &norm) in centres.norms().iter().enumerate() {
-            let place = centre / SHORTS * SHORTS + centre % LANES * 2 + centre / LANES % 2;
-            let factor = f64::from(LENGTH) / norm;
-            centres.row(centre).for_each(|column, x| {
-                halves[column * strips * STRIP + place] = nearest_integer(x * factor) as i16;
-            });
             let length = if distance == Distance::Cosine { 1.0 } else { norm / largest_norm };
             cast_slice_mut(&mut lengths)[centre] = length as f32;
             cast_slice_mut(&mut squares)[centre] = (length * length) as f32;
@@ -83,7 +81,7 @@ impl<'a> Table<'a> {
     pub(super) fn label(&self, rows: &Rows, first: usize, labels: &mut [u32]) {
         let (mut entries, mut scores) = (Vec::new(), self.squares.clone());
         let cells = self.cells.as_deref().unwrap_or_default().as_chunks().0;
-        with_simd!(self.referee.isa, |simd| for (index, label) in (first..).zip(labels) {
+        with_pairs!(self.referee.isa, |simd| for (index, label) in (first..).zip(labels) {
             if let Some(Row::Sparse(columns, _)) =
                 (index + 2 < rows.count()).then(|| rows.row(index + 2))
             {
@@ -175,6 +173,24 @@ impl Drop for Table<'_> {
     fn drop(&mut self) {
         if let Ok(mut spare) = self.spare.lock() {
             *spare = self.cells.take();
+        }
+    }
+}
+
+/// Writes the cells of the columns from `first` on.
+fn fill(cells: &mut [Lanes], first: usize, centres: &Centres) {
+    cells.fill(Lanes::default());
+    let (halves, width) = (cast_slice_mut::<_, i16>(cells), centres.len().next_multiple_of(STRIP));
+    for (centre, &norm) in centres.norms().iter().enumerate() {
+        let Row::Sparse(columns, values) = centres.row(centre) else {
+            unreachable!("only sparse centres get a table")
+        };
+        let place = centre / SHORTS * SHORTS + centre % LANES * 2 + centre / LANES % 2;
+        let [start, end] = [first, first + STRETCH]
+            .map(|limit| columns.partition_point(|&column| (column as usize) < limit));
+        let factor = f64::from(LENGTH) / norm;
+        for (&column, x) in columns[start..end].iter().zip(&values[start..end]) {
+            halves[(column as usize - first) * width + place] = nearest_integer(x * factor) as i16;
         }
     }
 }

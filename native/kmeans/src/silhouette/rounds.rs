@@ -70,7 +70,7 @@ impl Silhouette {
 }
 
 impl Clusters {
-    fn read(shape: &Shape, lloyd: &Lloyd, total: &Answer) -> Result<Self> {
+    fn read(shape: &Shape, lloyd: &mut Lloyd, total: &Answer) -> Result<Self> {
         let (totals, count) = (lloyd.totals(shape, total)?, lloyd.centres.len());
         let weights: Vec<_> = (0..count).map(|cluster| totals.weight(cluster)).collect();
         let mut means = lloyd.centres.cleared();

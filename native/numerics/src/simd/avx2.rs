@@ -13,7 +13,12 @@ pub struct Avx2(());
 
 impl Avx2 {
     pub(super) fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        let present = is_x86_feature_detected!("avx2")
+            && is_x86_feature_detected!("fma")
+            && is_x86_feature_detected!("popcnt")
+            && is_x86_feature_detected!("bmi1")
+            && is_x86_feature_detected!("bmi2");
+        present.then_some(Self(()))
     }
 
     /// All ones in those of eight lanes that lie below `len`.
@@ -49,7 +54,7 @@ impl Simd for Avx2 {
 
     #[inline]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma")]
+        #[target_feature(enable = "avx2,fma,popcnt,bmi1,bmi2")]
         #[inline(never)]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()

@@ -12,7 +12,8 @@ pub struct Avx512<const VNNI: bool>(());
 
 impl<const VNNI: bool> Avx512<VNNI> {
     pub(super) fn detect() -> Option<Self> {
-        let present = is_x86_feature_detected!("avx512f")
+        let present = super::avx2::Avx2::detect().is_some()
+            && is_x86_feature_detected!("avx512f")
             && is_x86_feature_detected!("avx512dq")
             && is_x86_feature_detected!("avx512vl")
             && is_x86_feature_detected!("avx512bw")
@@ -44,12 +45,12 @@ impl<const VNNI: bool> Simd for Avx512<VNNI> {
 
     #[inline]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw")]
+        #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw,popcnt,bmi1,bmi2")]
         #[inline(never)]
         fn enabled<R>(work: impl FnOnce() -> R) -> R {
             work()
         }
-        #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw,avx512vnni")]
+        #[target_feature(enable = "avx512f,avx512dq,avx512vl,avx512bw,popcnt,bmi1,bmi2,avx512vnni")]
         #[inline(never)]
         fn enabled_with_vnni<R>(work: impl FnOnce() -> R) -> R {
             work()
