@@ -66,6 +66,10 @@ def test_two_class_loaders_work_at_once_and_after_others_were_collected(jvm):
     assert outcome["fit"] == CENTRES
 
 
+def test_class_loaders_take_turns_to_load_ucx(jvm):
+    assert re.fullmatch(r"BLOCKED, then [\d.]+", jvm.run("ucx-in-turn")["ucx-in-turn"])
+
+
 def test_a_library_that_is_not_the_listed_one_is_refused(jvm):
     stale = overlay(jvm.directory / "stale", {"libfiresteel.so": b"stale"})
     error = jvm.run("load", first_on_path=stale)["load"]

@@ -1,7 +1,5 @@
 //! Rows as the caller hands them over, and their validation.
 
-use xxhash_rust::xxh3::xxh3_64_with_seed;
-
 use crate::dictionary::Coded;
 use crate::{Error, Magnitudes, Problem, Row};
 
@@ -120,23 +118,6 @@ impl<'a> Batch<'a> {
             has_sparse_rows,
             coded,
         })
-    }
-
-    /// Continues the hash `previous` over these rows.
-    pub(crate) fn hash(&self, previous: u64) -> u64 {
-        let values = match self.values {
-            Values::F64(values) => bytemuck::cast_slice(values),
-            Values::F32(values) => bytemuck::cast_slice(values),
-        };
-        let parts: [&[u8]; 4] = [
-            bytemuck::cast_slice(self.entries),
-            values,
-            bytemuck::cast_slice(self.indices),
-            bytemuck::cast_slice(self.weights.unwrap_or_default()),
-        ];
-        parts
-            .iter()
-            .fold(previous ^ self.columns as u64, |seed, part| xxh3_64_with_seed(part, seed))
     }
 
     /// Returns whether any row is sparse.

@@ -1,6 +1,7 @@
 //! How a block's rows lie in one run of bytes, in memory and on disk alike.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
+use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::batch::Survey;
 use crate::rows::Stored;
@@ -83,6 +84,13 @@ impl Layout {
         self.section_mut(Section::Norms, bytes).copy_from_slice(norms);
         let flags = self.section_mut(Section::SparseFlags, bytes).iter_mut();
         flags.zip(batch.entries).for_each(|(flag, &entries)| *flag = u8::from(entries >= 0));
+    }
+
+    /// Continues the hash `previous` over a block, which is often far smaller than its batch.
+    pub(crate) fn hash(&self, bytes: &[u8], previous: u64) -> u64 {
+        let shape = [self.rows, self.columns, self.form as usize];
+        let parts = [cast_slice(&shape), cast_slice(&self.lengths), bytes];
+        parts.iter().fold(previous, |seed, part| xxh3_64_with_seed(part, seed))
     }
 
     pub(crate) fn read<'a>(&self, bytes: &'a [u8]) -> Rows<'a> {

@@ -106,6 +106,7 @@ impl PartitionBuilder {
         let layout = Layout::choose(&batch, &survey, &norms);
         let mut pages = Pages::zeroed(layout.bytes())?;
         layout.write(&batch, &survey, &norms, pages.bytes_mut());
+        let hash = layout.hash(pages.bytes(), summary.hash);
         self.partition.blocks.push(Block::new(&self.store, layout, pages)?);
 
         let overflowed = Magnitudes { largest: f64::INFINITY, ..Magnitudes::NONE };
@@ -113,7 +114,7 @@ impl PartitionBuilder {
             index: summary.index,
             rows: summary.rows + batch.entries.len() as u64,
             columns: batch.columns,
-            hash: batch.hash(summary.hash),
+            hash,
             entries: summary.entries + batch.value_count() as u64,
             has_sparse_rows: summary.has_sparse_rows || survey.has_sparse_rows,
             values: summary.values.union(survey.values),

@@ -2,7 +2,7 @@
 
 use std::time::Instant;
 
-use firesteel_collective::{Ucx, rdma_devices};
+use firesteel_collective::rdma_devices;
 use firesteel_numerics::simd::Isa;
 use jni::objects::JString;
 
@@ -20,7 +20,7 @@ entry!("DoctorLibrary", rdmaPorts, |env| -> JString<'local> {
 });
 
 entry!("DoctorLibrary", ucxVersion, |env, bundle: JString| -> JString<'local> {
-    let version = Ucx::load(&link::source(env, &bundle)?)?.version();
+    let version = link::load_ucx(env, &bundle)?.version();
     Ok(env.new_string(version)?)
 });
 

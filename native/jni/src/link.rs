@@ -34,9 +34,14 @@ unsafe impl Memory for PinnedBuffer {
 }
 
 /// The UCX in the directory `bundle`, or the system's if that is null.
-pub fn source(env: &mut JNIEnv, bundle: &JString) -> Result<Source> {
+pub fn load_ucx(env: &mut JNIEnv, bundle: &JString) -> Result<&'static Ucx> {
     let bundle = java::text_or_none(env, bundle)?;
-    Ok(bundle.map_or(Source::System, |directory| Source::Bundled(directory.into())))
+    let source = bundle.map_or(Source::System, |directory| Source::Bundled(directory.into()));
+    // Loading swaps the process's environment, and each class loader has its own copy of this
+    // library. Only the JVM has a lock that they all share.
+    let shared = env.find_class("java/lang/ProcessBuilder")?;
+    let _turn = env.lock_obj(shared)?;
+    Ok(Ucx::load(&source)?)
 }
 
 pub fn with_member<T>(link: Handle, work: impl FnOnce(&Member) -> Result<T>) -> Result<T> {
@@ -79,7 +84,7 @@ entry!("Library", openLink, |env,
         attempt: attempt.try_into()?,
         timeout: Duration::from_millis(timeout_millis.try_into()?),
     };
-    let member = Member::open(Ucx::load(&source(env, &bundle)?)?, options, Box::new(memory))?;
+    let member = Member::open(load_ucx(env, &bundle)?, options, Box::new(memory))?;
     let link = handles::fresh();
     MEMBERS.with_borrow_mut(|members| members.insert(link, member));
     Ok(link)

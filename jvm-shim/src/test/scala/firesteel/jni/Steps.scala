@@ -40,6 +40,7 @@ object Steps {
     case "fit" => new TwoRanks(bundled = true).fit()
     case "system-fit" => new TwoRanks(bundled = false).fit()
     case "ucx-version" => DoctorLibrary.get.ucxVersion(NativeLoader.load().toString)
+    case "ucx-in-turn" => loadUcxInTurn()
     case "process" => spy.printProcess()
     case "other-ucx" => spy.useOtherUcx()
     case "unguarded-ucx" => System.load(sys.props("ucp"))
@@ -82,6 +83,19 @@ object Steps {
     fits.foreach(new Thread(_).start())
     try fits.map(_.get)
     finally System.gc()
+  }
+
+  /** The state of a thread that loads UCX while another class loader seems to, and its result. */
+  private def loadUcxInTurn(): String = {
+    val (library, bundle) = (DoctorLibrary.get, NativeLoader.load().toString)
+    val load = new FutureTask[String](() => library.ucxVersion(bundle))
+    val thread = new Thread(load)
+    val state = classOf[ProcessBuilder].synchronized {
+      thread.start()
+      while (thread.isAlive && thread.getState != Thread.State.BLOCKED) Thread.sleep(1)
+      thread.getState
+    }
+    s"$state, then ${load.get}"
   }
 
   private def open(memory: ByteBuffer): Long = {
