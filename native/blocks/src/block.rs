@@ -58,6 +58,11 @@ impl Block {
         self.layout.rows
     }
 
+    /// Whether [`Rows::decoded`] needs its buffer.
+    pub fn is_coded(&self) -> bool {
+        self.layout.is_coded()
+    }
+
     /// The memory that it takes while open.
     pub fn bytes(&self) -> usize {
         Pages::footprint(self.layout.bytes())

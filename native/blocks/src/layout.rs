@@ -61,6 +61,10 @@ impl Layout {
         Self { rows, columns: batch.columns, form, lengths }
     }
 
+    pub(crate) fn is_coded(&self) -> bool {
+        self.form == Form::Coded
+    }
+
     pub(crate) fn bytes(&self) -> usize {
         self.start(SECTIONS)
     }

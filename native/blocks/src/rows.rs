@@ -1,3 +1,6 @@
+use std::ops::Range;
+
+use crate::dictionary::decode;
 use crate::{Dictionary, Row, Values};
 
 #[derive(Clone, Copy)]
@@ -74,6 +77,17 @@ impl<'a> Rows<'a> {
             Stored::F32(values) => Some(Values::F32(values)),
             Stored::Coded(..) | Stored::Sparse { .. } => None,
         }
+    }
+
+    /// The rows of `range` for a caller that reads them several times, and their new range. Coded
+    /// ones are decoded into `buffer`.
+    pub fn decoded(self, range: Range<usize>, buffer: &'a mut Vec<f64>) -> (Self, Range<usize>) {
+        let Stored::Coded(codes, dictionary) = self.values else { return (self, range) };
+        buffer.clear();
+        decode(&codes[range.start * self.columns..range.end * self.columns], dictionary, buffer);
+        let part = |all: &'a [f64]| all.get(range.clone()).unwrap_or_default();
+        let (weights, norms, len) = (part(self.weights), part(self.norms), range.len());
+        (Self { len, values: Stored::F64(buffer), weights, norms, ..self }, 0..len)
     }
 
     /// Whether any row was given as a sparse vector.

@@ -33,6 +33,14 @@ pub(crate) struct Span<'a> {
     pub place: &'a Placed,
 }
 
+impl<'a> Span<'a> {
+    /// The same rows, for a visit that reads each several times. They may be numbered anew.
+    pub(crate) fn decoded(&self, buffer: &'a mut Vec<f64>) -> Self {
+        let (rows, range) = self.rows.decoded(self.range.clone(), buffer);
+        Self { rows, range, place: self.place }
+    }
+}
+
 /// What earlier passes learnt about each span. Where the budget has no room for a block's notes,
 /// every pass finds none and starts afresh.
 pub(crate) struct Notes<T> {

@@ -6,7 +6,7 @@ use firesteel_blocks::{Budget, Partition, Reservation};
 use firesteel_rounds::{Answer, Cancel};
 
 use crate::error::Result;
-use crate::holding::Holding;
+use crate::holding::{Holding, Placed};
 use crate::lloyd::{Assignment, Finish, Lloyd, Sums};
 use crate::search::WIDEST_SCREENED;
 use crate::seeding::{NearestCandidates, Seeding};
@@ -190,7 +190,10 @@ impl Worker {
             ..=WIDEST_SCREENED => (0, PACKED_BYTES_PER_COLUMN * columns),
             _ => (72 * columns, 0),
         };
-        let blocks = self.holding.blocks().iter().map(|placed| placed.block.bytes() as u64);
+        let blocks = self.holding.blocks().iter().map(|Placed { block, .. }| {
+            let decoded = if block.is_coded() { block.row_count().min(shape.span_rows) } else { 0 };
+            block.bytes() as u64 + 8 * decoded as u64 * columns
+        });
         let per_thread = blocks.max().unwrap_or(0) + SCRATCH_BYTES + packed_rows;
         tables + index + rayon::current_num_threads() as u64 * per_thread
     }

@@ -65,6 +65,8 @@ impl Assignment {
 
         let mut answer =
             holding.try_sweep(&mut self.notes, HEADER, cancel, |span, note, answer, scratch| {
+                let mut buffer = Vec::new();
+                let span = if rebuild { &span.decoded(&mut buffer) } else { span };
                 let Applied { labels, moves, distances: computed } =
                     step.apply(&span.rows, span.range.clone(), note, scratch)?;
                 distances.fetch_add(computed, Ordering::Relaxed);

@@ -75,6 +75,8 @@ impl Nearest {
         span: &Span,
         scratch: &mut Scratch,
     ) -> Self {
+        let (mut buffer, has_choice) = (Vec::new(), pass.candidates.len() - first > 1);
+        let span = if has_choice { &span.decoded(&mut buffer) } else { span };
         let (mut labels, mut costs) =
             (vec![0; span.range.len()], Vec::with_capacity(span.range.len()));
         let (distance, isa) = (pass.shape.space.distance, pass.holding.isa);
@@ -82,7 +84,7 @@ impl Nearest {
         for (start, labels) in
             span.range.clone().step_by(piece_rows).zip(labels.chunks_mut(piece_rows))
         {
-            if pass.candidates.len() - first > 1 {
+            if has_choice {
                 search.label(&span.rows, start..start + labels.len(), labels, scratch);
             }
             labels.iter_mut().for_each(|label| *label += first as u32);
