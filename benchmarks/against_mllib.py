@@ -183,33 +183,6 @@ def uniform_noise(_: Path) -> Table:
     return table
 
 
-def executors(data: Path) -> Table:
-    table = Table(
-        "Two executors against one",
-        """Firesteel's whole fit on two executor JVMs of one core each, over UCX, against
-        `local[2]`. Medians of five fits, after ten that warm the JVMs; the models are equal bit for
-        bit. Target: at most 1.2x the time.""",
-        ["Workload", "`local[2]` (s)", "Two executors (s)", "Ratio"],
-    )
-    names = ("images", "pixels", "text")
-    seconds: dict[str, list[float]] = {name: [] for name in names}
-    centres: dict[str, list[Any]] = {name: [] for name in names}
-    for master in ("local[2]", "local-cluster[2,1,4096]"):
-        with session(master) as spark:
-            for name in names:
-                estimator = KMeans(
-                    k=WORKLOADS[name].k, distanceMeasure=WORKLOADS[name].distance, seed=1
-                )
-                with cached(spark.read.parquet(str(data / name))) as rows:
-                    runs = [fit(estimator, rows) for _ in range(15)][10:]
-                seconds[name].append(median(took for took, _ in runs))
-                centres[name].append(runs[0][1].clusterCenters())
-    for name, (one, two) in seconds.items():
-        require(np.array_equal(*centres[name]), f"the centres of {name} differ")
-        table.add(f"`{name}`", one, two, at_most(two / one, 1.2))
-    return table
-
-
 def with_noise(column: str) -> Column:
     values = vector_to_array(sql.col(column))
     return sql.transform(values, lambda value: value + 1e-6 * sql.rand(0)).alias(column)

@@ -25,7 +25,7 @@ BENCHMARKS = {
     "iterations": "against_libraries",
     "kernel": "against_sgemm",
     "all_reduce": "against_mpi",
-    "executors": "against_mllib",
+    "executors": "two_executors",
     "small_executors": "against_mllib",
     "spark_overhead": "against_mllib",
     "growth": "scaling",

@@ -42,6 +42,12 @@ impl Centres {
         Self::empty(self.columns, self.is_sparse())
     }
 
+    /// Makes room for `values` more, which spares copying them as they come.
+    pub(crate) fn reserve(&mut self, values: usize) -> Result<()> {
+        let indices = self.compressed.as_mut().map_or(Ok(()), |it| it.indices.try_reserve(values));
+        indices.and(self.values.try_reserve(values)).map_err(|_| Error::Allocation(8 * values))
+    }
+
     /// How many there are.
     #[allow(clippy::len_without_is_empty, reason = "a model always has a centre")]
     pub fn len(&self) -> usize {

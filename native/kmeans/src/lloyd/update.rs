@@ -53,7 +53,9 @@ pub(super) fn move_centres(
                 tolerance,
             )
         });
-        for (cluster, centre) in clusters.zip(centres.collect::<Result<Vec<_>>>()?) {
+        let centres = centres.collect::<Result<Vec<_>>>()?;
+        moved.centres.reserve(centres.iter().flatten().map(|centre| centre.values.len()).sum())?;
+        for (cluster, centre) in clusters.zip(centres) {
             let Some(centre) = centre else {
                 moved.centres.push_point(old.point(cluster))?;
                 continue;

@@ -5,7 +5,7 @@
 
 use std::sync::Mutex;
 
-use bytemuck::cast_slice_mut;
+use bytemuck::{cast_slice_mut, fill_zeroes};
 use firesteel_blocks::{Row, Rows};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, set_bits, with_pairs};
 use rayon::prelude::*;
@@ -179,7 +179,7 @@ impl Drop for Table<'_> {
 
 /// Writes the cells of the columns from `first` on.
 fn fill(cells: &mut [Lanes], first: usize, centres: &Centres) {
-    cells.fill(Lanes::default());
+    fill_zeroes(cells);
     let (halves, width) = (cast_slice_mut::<_, i16>(cells), centres.len().next_multiple_of(STRIP));
     for (centre, &norm) in centres.norms().iter().enumerate() {
         let Row::Sparse(columns, values) = centres.row(centre) else {

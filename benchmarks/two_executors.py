@@ -1,0 +1,100 @@
+"""The whole `fit` on two executors, against one executor with the same cores."""
+
+import multiprocessing
+import time
+from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from pyspark.sql import DataFrame, SparkSession
+
+from against_mllib import cached, noise, session
+from firesteel.ml.clustering import KMeans
+from results import Table, at_most, require, timed
+from workloads import WORKLOADS
+
+MASTERS = ("local[2]", "local-cluster[2,1,4096]")
+SMALL_FITS = 300
+WARM_UP_SECONDS = 5
+FEWEST_TURNS = 9
+TURNS_SECONDS = 15
+
+
+class Side:
+    """A session and its cached workload. A process can have only one, so each side gets its own."""
+
+    spark: SparkSession
+    rows: DataFrame
+    estimator: KMeans
+    session_stack = ExitStack()
+    rows_stack = ExitStack()
+
+    @classmethod
+    def start(cls, master: str) -> None:
+        cls.spark = cls.session_stack.enter_context(session(master))
+        with cached(noise(cls.spark, 1000, 10)) as rows:
+            for _ in range(SMALL_FITS):
+                KMeans(k=8).fit(rows)
+
+    @classmethod
+    def stop(cls) -> None:
+        cls.rows_stack.close()
+        cls.session_stack.close()
+
+    @classmethod
+    def warm_up(cls, data: Path, name: str) -> Any:
+        """Return the workload's centres."""
+        cls.rows_stack.close()
+        cls.rows = cls.rows_stack.enter_context(cached(cls.spark.read.parquet(str(data / name))))
+        cls.estimator = KMeans(
+            k=WORKLOADS[name].k, distanceMeasure=WORKLOADS[name].distance, seed=1
+        )
+        warm_by = time.monotonic() + WARM_UP_SECONDS
+        while time.monotonic() < warm_by:
+            cls.take_turn()
+        return cls.estimator.fit(cls.rows).clusterCenters()
+
+    @classmethod
+    def take_turn(cls) -> tuple[float, float]:
+        """Time a fit, and a job that only reads the rows."""
+        fitting, _ = timed(lambda: cls.estimator.fit(cls.rows))
+        reading, _ = timed(lambda: cls.rows.select("*")._jdf.queryExecution().toRdd().count())
+        return fitting, reading
+
+
+def executors(data: Path) -> Table:
+    table = Table(
+        "Two executors against one",
+        f"""Firesteel's whole fit on two executor JVMs of one core each, over UCX, against
+        `local[2]`. The JVMs are warm: after {SMALL_FITS} small fits and {WARM_UP_SECONDS} s of the
+        workload's, both sides take turns for {TURNS_SECONDS} s and at least {FEWEST_TURNS} times.
+        Earlier fits have higher ratios, since three JVMs then compile Spark's code on the two cores
+        in place of one. These are the medians, and the models are equal bit for bit. The last column
+        is what two executors add to a Spark job that only reads the rows; a fit has two jobs.
+        Target: at most 1.2x the time.""",
+        ["Workload", "`local[2]` (s)", "Two executors (s)", "Ratio", "Added (ms)", "To a job (ms)"],
+    )
+    with ExitStack() as stack:
+        spawn = multiprocessing.get_context("spawn")
+        sides = [stack.enter_context(ProcessPoolExecutor(1, spawn)) for _ in MASTERS]
+
+        def on_each(work: Callable[..., Any], *arguments: Any) -> list[Any]:
+            return [side.submit(work, *arguments).result() for side in sides]
+
+        stack.callback(on_each, Side.stop)
+        for side, master in zip(sides, MASTERS, strict=True):
+            side.submit(Side.start, master).result()
+        for name in WORKLOADS:
+            centres = on_each(Side.warm_up, data, name)
+            require(np.array_equal(*centres), f"the centres of {name} differ")
+            turns: list[Any] = []
+            end = time.monotonic() + TURNS_SECONDS
+            while len(turns) < FEWEST_TURNS or time.monotonic() < end:
+                turns.append(on_each(Side.take_turn))
+            one, two = np.median(turns, axis=0).tolist()
+            added = (f"{1e3 * (more - less):.0f}" for less, more in zip(one, two, strict=True))
+            table.add(f"`{name}`", one[0], two[0], at_most(two[0] / one[0], 1.2), *added)
+    return table
