@@ -43,6 +43,7 @@ fn find_or_add(known: &mut [u64; 256], count: &mut usize, bits: u64) -> Option<u
 /// Inlined into code for a wider instruction set, this would become slower gathers.
 #[inline(never)]
 pub(crate) fn decode(codes: &[u8], dictionary: &Dictionary, values: &mut Vec<f64>) {
+    values.reserve(codes.len());
     // Loads set the pace, so eight codes come in one.
     let (words, rest) = codes.as_chunks::<8>();
     values.extend(words.iter().map(|&word| u64::from_le_bytes(word)).flat_map(|word| {

@@ -32,7 +32,7 @@ pub struct Training {
 enum Stage {
     Seeding(Seeding),
     Iterating(Lloyd),
-    /// Before finishing, while the workers' sums are still those of the last iteration.
+    /// Before finishing, while the workers' labels are still those of the last iteration.
     Scoring(Box<Silhouette>, Finish),
     Finishing(Finish),
     Done {

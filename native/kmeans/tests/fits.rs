@@ -1,6 +1,7 @@
 //! Whole fits: against a plain Lloyd's algorithm, and against themselves under other conditions.
 
 mod silhouettes;
+mod sparse_sums;
 mod support;
 
 use firesteel_blocks::Budget;
@@ -166,30 +167,6 @@ fn any_saved_round_resumes_on_new_or_used_workers() {
             resumed.answer(&mut used, &cancel).unwrap();
         }
     }
-}
-
-#[test]
-fn sparse_sums_travel_as_changes_until_a_worker_has_no_room_for_labels() {
-    let (data, cancel) = (Data::blobs(5, 3000, 4000, 0.002, true), Cancel::default());
-    let params = params(40, Distance::Cosine, Init::Given(data.rows[..40].to_vec()));
-    let (reference, budget) = (fit(&data, &params).unwrap(), Budget::new(1 << 30));
-    let partitions = data.load(&budget, params.distance);
-    let worker = |share: &[_]| Worker::new(budget.clone(), share.to_vec(), Isa::best());
-    let mut workers = [worker(&partitions[..2]), worker(&partitions[2..])];
-    let mut training = plan(&params, &partitions).unwrap();
-    let mut round = |workers: &mut [Worker]| {
-        let total = merge(workers.iter_mut().map(|it| training.answer(it, &cancel).unwrap()));
-        let bytes = total.records.len();
-        training.advance(total, &cancel).unwrap();
-        (training.history().len(), bytes)
-    };
-    let [(_, whole), _, (iterations, changes)] = [(); 3].map(|()| round(&mut workers));
-    assert!(iterations == 3 && changes < whole / 2, "{changes} bytes after {whole}");
-
-    workers[1] = worker(&partitions[2..]);
-    let _hog = budget.try_cache(budget.room_for_caches()).unwrap();
-    assert_eq!([(); 2].map(|()| round(&mut workers).0), [3, 4]);
-    assert_eq!(complete(training, &mut workers).unwrap().model(), reference.model());
 }
 
 #[test]

@@ -24,8 +24,8 @@ pub trait Plan: Sized + Send + Sync {
 
     /// This round's answer for the worker's partitions.
     ///
-    /// It depends on the plan and the rows alone, never on what the worker did before, so a round
-    /// may be repeated, moved to a new worker or resumed from an earlier plan.
+    /// Where it leads the plan depends on the plan and the rows alone, never on what the worker did
+    /// before, so a round may be repeated, moved to a new worker or resumed from an earlier plan.
     fn answer(&self, worker: &mut Self::Worker, cancel: &Cancel) -> Result<Answer, Self::Error>;
 
     /// Moves to the next round, given answers that cover every partition exactly once.

@@ -3,10 +3,12 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use firesteel_blocks::Reservation;
 use firesteel_numerics::grid::Grid;
 use firesteel_rounds::{Answer, Cancel};
 
-use super::{FORGETFUL, Finish, HEADER, Lloyd, MOVED, Sums};
+use super::sums::list_bytes;
+use super::{CRAMPED, FORGETFUL, Finish, HEADER, Lloyd, MOVED, SENT_CHANGES, Sums};
 use crate::Centres;
 use crate::error::Result;
 use crate::holding::{Holding, Notes, Span, add_into};
@@ -20,6 +22,8 @@ pub(crate) struct Assignment {
     tracking: Tracking,
     notes: Notes<Tracked>,
     sums: Option<Sums>,
+    /// For the lists that this process's plan keeps, which are as long as its centres.
+    room_for_lists: Option<Reservation>,
 }
 
 impl Assignment {
@@ -34,7 +38,7 @@ impl Assignment {
         earlier.filter(|earlier| earlier.centres.len() == centres.len()).unwrap_or_else(|| {
             let tracking = Tracking::choose(shape.space, centres, holding, more_to_come);
             let notes = holding.notes(shape.span_rows, tracking.bytes_per_row(centres));
-            Self { centres: Arc::clone(centres), tracking, notes, sums: None }
+            Self { centres: Arc::clone(centres), tracking, notes, sums: None, room_for_lists: None }
         })
     }
 
@@ -87,6 +91,11 @@ impl Assignment {
                 Ok(())
             })?;
         answer.sums[FORGETFUL] = i64::from(!self.notes.are_complete());
+        answer.sums[SENT_CHANGES] = i64::from(!sums.is_whole());
+        self.room_for_lists = None;
+        self.room_for_lists =
+            holding.budget.try_cache(list_bytes(shape, lloyd.centres.value_count()));
+        answer.sums[CRAMPED] = i64::from(self.room_for_lists.is_none());
         sums.write(&mut answer)?;
         drop(step);
         (self.centres, self.sums) = (Arc::clone(&lloyd.centres), Some(sums));

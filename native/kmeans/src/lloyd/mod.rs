@@ -21,11 +21,15 @@ use crate::error::{Error, Result};
 use crate::shape::Shape;
 use crate::{Centres, Distance};
 
-/// The sums of every answer start with an exact cost, a count of rows that moved, and a count of
-/// workers that had no memory to tell.
+/// The sums of every answer start with an exact cost, and a count of rows that moved.
 const MOVED: usize = Grid::ANY.limbs;
+/// Then come counts of workers: those that had no memory to tell which rows moved,
 const FORGETFUL: usize = MOVED + 1;
-const HEADER: usize = FORGETFUL + 1;
+/// those whose budget has no room for the plan's lists,
+const CRAMPED: usize = FORGETFUL + 1;
+/// and those whose lists hold only changes.
+const SENT_CHANGES: usize = CRAMPED + 1;
+const HEADER: usize = SENT_CHANGES + 1;
 
 /// What one iteration did.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
@@ -47,7 +51,8 @@ pub(crate) struct Lloyd {
     /// The part of the cost that no centre changes; known after the first iteration.
     fixed_cost: Option<f64>,
     /// The sparse sums of the iteration before. While they are kept, workers send only what the
-    /// rows that move change in them.
+    /// rows that move change in them. They would be most of a saved plan, which does without.
+    #[serde(skip)]
     lists: Vec<List>,
 }
 
@@ -95,8 +100,12 @@ impl Lloyd {
     ) -> Result<Option<(Iteration, bool)>> {
         let header = total.sums.get(..HEADER).ok_or(Error::BadAnswer)?;
         let all_remember = header[FORGETFUL] == 0;
-        // A worker without room for its labels cannot tell what changed.
-        if self.wants_changes() && !all_remember {
+        if header[SENT_CHANGES] == 0 {
+            self.lists.clear();
+        } else if !self.wants_changes() {
+            return Err(Error::BadAnswer);
+        } else if !all_remember {
+            // Some workers sent changes, and others could not tell theirs.
             self.lists.clear();
             return Ok(None);
         }
@@ -117,7 +126,7 @@ impl Lloyd {
         };
         self.fixed_cost.get_or_insert(cost - moved.varying_cost);
         self.centres = Arc::new(moved.centres);
-        if all_remember {
+        if all_remember && header[CRAMPED] == 0 {
             self.lists = totals.lists;
         }
         Ok(Some((Iteration { cost, moved_rows }, moved.converged)))

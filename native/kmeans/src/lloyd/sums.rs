@@ -46,12 +46,15 @@ pub(super) fn table_len(shape: &Shape) -> usize {
     shape.weight_grid.limbs + shape.value_grid.limbs * columns
 }
 
+pub(super) fn list_bytes(shape: &Shape, entries: u64) -> u64 {
+    if shape.sparse_sums { 8 * entries * lists::entry_len(&shape.value_grid) as u64 } else { 0 }
+}
+
 impl Sums {
     /// About the memory of one copy, whose lists have `entries` columns in all.
     pub(crate) fn bytes(shape: &Shape, entries: u64) -> u64 {
-        let entry_len = if shape.sparse_sums { lists::entry_len(&shape.value_grid) } else { 0 };
         (shape.k * (8 * table_len(shape) + size_of::<Mutex<Cluster>>())) as u64
-            + 8 * entries * entry_len as u64
+            + list_bytes(shape, entries)
     }
 
     pub(super) fn new(shape: &Shape, clusters: usize, copies: usize) -> Result<Self> {
