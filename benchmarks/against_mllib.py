@@ -16,7 +16,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType
 
 from firesteel.ml.clustering import KMeans
-from results import Table, at_least, at_most, require, timed
+from results import Table, at_least, require, timed
 from workloads import WORKLOADS
 
 SOLVERS = ("row", "block")

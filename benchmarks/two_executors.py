@@ -72,8 +72,8 @@ def executors(data: Path) -> Table:
         `local[2]`. The JVMs are warm: after {SMALL_FITS} small fits and {WARM_UP_SECONDS} s of the
         workload's, both sides take turns for {TURNS_SECONDS} s and at least {FEWEST_TURNS} times.
         Earlier fits have higher ratios, since three JVMs then compile Spark's code on the two cores
-        in place of one. These are the medians, and the models are equal bit for bit. The last column
-        is what two executors add to a Spark job that only reads the rows; a fit has two jobs.
+        in place of one. These are the medians, and the models are equal bit for bit. The last
+        column is what two executors add to a Spark job that only reads the rows; a fit has two.
         Target: at most 1.2x the time.""",
         ["Workload", "`local[2]` (s)", "Two executors (s)", "Ratio", "Added (ms)", "To a job (ms)"],
     )
