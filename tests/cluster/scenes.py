@@ -8,9 +8,9 @@ from harness import Problem, eventually
 
 SMALL = Problem()
 TEXT = Problem(rows=4_000, columns=12, as_text=True)
-# Each of these spends long enough in one phase for a test to strike in it.
-LONG_SEEDING = Problem(rows=150_000, columns=16, k=40, seeding_steps=60, iterations=1)
-LONG_ITERATING = Problem(rows=300_000, columns=16, k=150, iterations=150)
+# Each of these spends about a second in one phase, even on a fast CPU, for a test to strike in it.
+LONG_SEEDING = Problem(rows=150_000, columns=16, k=40, seeding_steps=150, iterations=1)
+LONG_ITERATING = Problem(rows=300_000, columns=16, k=300, iterations=200)
 # Never runs to its end.
 ENDLESS = Problem(rows=300_000, columns=16, k=20_000, iterations=10_000, seeding_steps=100)
 

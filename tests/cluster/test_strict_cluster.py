@@ -4,7 +4,7 @@ import dataclasses
 import time
 
 import pytest
-from scenes import BUDGET, FIVE_BUDGETS, LONG_ITERATING, SMALL, fit_that_spills
+from scenes import BUDGET, FIVE_BUDGETS, LONG_ITERATING, SMALL, fit_that_spills, native_threads
 
 from harness import LOOPBACK, Cluster, Driver, Host, Problem, eventually
 
@@ -83,8 +83,9 @@ def test_a_speculative_load_counts_its_rows_once(driver, expected, new_gate):
 def test_a_speculative_copy_of_a_rank_does_not_end_it(driver, expected):
     problem = dataclasses.replace(LONG_ITERATING, partitions=1)
     model = expected(problem)
+    executors = driver.executors
+    eventually(lambda: not native_threads(executors), "earlier fits' threads to end")
     fit = driver.fit(problem, memory="1g")
-    assert (fit.model, fit.facts["recoveries"]) == (model, "0")
     group = fit.group
 
     def attempts_of_the_rank(spark):
@@ -93,6 +94,12 @@ def test_a_speculative_copy_of_a_rank_does_not_end_it(driver, expected):
         (stage,) = tracker.getJobInfo(max(tracker.getJobIdsForGroup(group))).stageIds
         return spark._jsc.sc().statusStore().taskList(stage, 0, 10).size()
 
+    (holder,) = eventually(lambda: [e for e in executors if native_threads([e])], "the rank")
+    # On a fast machine the rank would be done before Spark copies it.
+    with holder.frozen():
+        eventually(lambda: driver.call(attempts_of_the_rank) == 2, "a speculative copy")
+        time.sleep(0.5)
+    assert (fit.model, fit.facts["recoveries"]) == (model, "0")
     assert driver.call(attempts_of_the_rank) == 2
 
 
