@@ -1,3 +1,4 @@
+use firesteel_numerics::simd::{Isa, with_simd};
 use serde::{Deserialize, Serialize};
 
 /// The range of the absolute values in a set of numbers, zeros aside.
@@ -18,32 +19,28 @@ impl Magnitudes {
     pub const ONE: Self = Self { smallest: 1.0, largest: 1.0, fit_f32: true };
 
     /// `None` if a number is NaN or infinite.
-    pub fn of<T: Copy + Default + Into<f64>>(numbers: &[T]) -> Option<Self> {
-        // Independent lanes without branches, so that the loop is vectorised.
-        const LANES: usize = 4;
-        let (mut smallest, mut largest) = ([f64::INFINITY; LANES], [0.0; LANES]);
-        let mut lost_in_f32 = [0.0; LANES];
-        let (whole, rest) = numbers.as_chunks::<LANES>();
-        let mut padded = [T::default(); LANES];
-        padded[..rest.len()].copy_from_slice(rest);
-        for chunks in [whole, &[padded]] {
-            for chunk in chunks {
-                for lane in 0..LANES {
-                    let size = chunk[lane].into().abs();
-                    let nonzero = if size == 0.0 { f64::INFINITY } else { size };
-                    smallest[lane] =
-                        if nonzero < smallest[lane] { nonzero } else { smallest[lane] };
-                    largest[lane] = if size > largest[lane] { size } else { largest[lane] };
-                    // NaN exactly if a number is NaN or infinite.
-                    lost_in_f32[lane] += (size - f64::from(size as f32)).abs();
+    pub fn of<T: Copy + Into<f64>>(numbers: &[T]) -> Option<Self> {
+        with_simd!(Isa::best(), |_simd| {
+            // Sizes are ordered as their bits are, with NaN last. One less puts zero last instead.
+            let (mut below_smallest, mut largest) = (f64::MAX.to_bits() as i64, 0);
+            for &number in numbers {
+                let bits = number.into().abs().to_bits() as i64;
+                below_smallest = below_smallest.min((bits - 1) & i64::MAX);
+                largest = largest.max(bits);
+            }
+            let [smallest, largest] =
+                [below_smallest + 1, largest].map(|bits| f64::from_bits(bits as u64));
+            // Whole chunks run on vectors, and most doubles fail in the first.
+            let mut fit_f32 = true;
+            for chunk in numbers.chunks(256) {
+                for &number in chunk {
+                    fit_f32 &= f64::from(number.into() as f32) == number.into();
+                }
+                if !fit_f32 {
+                    break;
                 }
             }
-        }
-        let lost: f64 = lost_in_f32.iter().sum();
-        (!lost.is_nan()).then(|| Self {
-            smallest: smallest.into_iter().fold(f64::INFINITY, f64::min),
-            largest: largest.into_iter().fold(0.0, f64::max),
-            fit_f32: lost == 0.0,
+            largest.is_finite().then_some(Self { smallest, largest, fit_f32 })
         })
     }
 

@@ -57,6 +57,29 @@ fn wide_rows_of_few_distinct_values_take_a_byte_each_and_keep_their_bits() {
 }
 
 #[test]
+fn magnitudes_see_one_odd_number_wherever_it_lies() {
+    let tiniest = f64::from_bits(1);
+    assert_eq!(Magnitudes::of::<f64>(&[]), Some(Magnitudes::NONE));
+    assert_eq!(Magnitudes::of(&[0.0, -0.0]), Some(Magnitudes::NONE));
+    for len in [3, 17, 256, 601] {
+        for at in 0..len {
+            let with = |odd: f64| {
+                let mut numbers = vec![-2.0; len];
+                numbers[(at + 1) % len] = 0.0;
+                numbers[at] = odd;
+                Magnitudes::of(&numbers).map(|found| (found.smallest, found.largest, found.fit_f32))
+            };
+            assert_eq!(with(-0.5), Some((0.5, 2.0, true)));
+            assert_eq!(with(0.1), Some((0.1, 2.0, false)));
+            assert_eq!(with(-tiniest), Some((tiniest, 2.0, false)));
+            assert_eq!(with(f64::MIN), Some((2.0, f64::MAX, false)));
+            let refused = [f64::NAN, -f64::NAN, f64::INFINITY, f64::NEG_INFINITY];
+            assert_eq!(refused.map(with), [None; 4]);
+        }
+    }
+}
+
+#[test]
 fn a_nan_among_few_distinct_values_is_named() {
     let mut values = [1.0; 6400];
     values[256 * 7 + 5] = f64::NAN;

@@ -5,7 +5,7 @@ mod sparse_sums;
 mod support;
 
 use firesteel_blocks::Budget;
-use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training, Worker};
+use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Phase, Training, Worker};
 use firesteel_rounds::{Cancel, Plan};
 use support::*;
 
@@ -166,6 +166,25 @@ fn any_saved_round_resumes_on_new_or_used_workers() {
             [used, _] = workers;
             resumed.answer(&mut used, &cancel).unwrap();
         }
+    }
+}
+
+#[test]
+fn seeding_settles_near_ties_between_steps_as_a_fresh_search_does() {
+    // Tenths tie often, and each order of summing rounds them differently.
+    let mut random = Random(3);
+    let row = |_| (0..12).map(|_| random.below(3) as f64 / 10.0 + 0.1).collect();
+    let data = Data { rows: (0..3000).map(row).collect(), ..Data::default() };
+    let params = params(10, Distance::Euclidean, Init::Parallel { steps: 3 });
+    let (budget, cancel) = (Budget::new(1 << 32), Cancel::default());
+    let partitions = data.load(&budget, params.distance);
+    let worker = || Worker::new(budget.clone(), partitions.clone(), Isa::best());
+    let (mut training, mut carrying) = (plan(&params, &partitions).unwrap(), worker());
+    while training.phase() == Phase::Seeding {
+        let [carried, fresh] =
+            [&mut carrying, &mut worker()].map(|worker| training.answer(worker, &cancel).unwrap());
+        assert_eq!(carried.sums, fresh.sums);
+        training.advance(carried, &cancel).unwrap();
     }
 }
 

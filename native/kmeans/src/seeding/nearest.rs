@@ -1,14 +1,16 @@
 //! Carries each row's nearest candidate from round to round, so that it meets each candidate once.
 
+use std::hint::select_unpredictable;
 use std::sync::Arc;
 
+use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::{Answer, Cancel};
 
 use crate::Centres;
 use crate::distance::Point;
 use crate::error::Result;
 use crate::holding::{Holding, Notes, Span};
-use crate::search::{Scratch, Search};
+use crate::search::{Scratch, Search, Space};
 use crate::shape::Shape;
 
 /// A worker's cache during seeding.
@@ -95,22 +97,33 @@ impl Nearest {
 
     /// Takes over those of the `later` candidates that are strictly nearer.
     fn improve(&mut self, later: &Self, pass: Pass, span: &Span) {
-        let space = pass.shape.space;
-        for (at, index) in span.range.clone().enumerate() {
-            let (ours, theirs) = (self.costs[at], later.costs[at]);
-            let nearer =
-                if (ours - theirs).abs() > 2.0 * space.distance.cost_error(ours, space.columns) {
-                    theirs < ours
-                } else {
-                    let point = Point::of(&span.rows, index);
-                    let to = |label: u32| {
-                        space.distance.decisive(point, pass.candidates.point(label as usize))
-                    };
-                    to(later.labels[at]) < to(self.labels[at])
-                };
-            let pick = std::hint::select_unpredictable;
-            (self.labels[at], self.costs[at]) =
-                pick(nearer, (later.labels[at], theirs), (self.labels[at], ours));
+        let Space { distance, columns, .. } = pass.shape.space;
+        let is_close = |ours: f64, theirs: f64| {
+            (ours - theirs).abs() <= 2.0 * distance.cost_error(ours, columns)
+        };
+        let ours = self.labels.iter_mut().zip(&mut self.costs);
+        let mut any_close = false;
+        // Leaving the close ones for later lets this run on vectors.
+        with_simd!(pass.holding.isa, |_simd| for ((label, cost), (&new_label, &new_cost)) in
+            ours.zip(later.labels.iter().zip(&later.costs))
+        {
+            let close = is_close(*cost, new_cost);
+            any_close |= close;
+            let nearer = !close & (new_cost < *cost);
+            *label = select_unpredictable(nearer, new_label, *label);
+            *cost = select_unpredictable(nearer, new_cost, *cost);
+        });
+        if !any_close {
+            return;
+        }
+        for at in 0..self.labels.len() {
+            if self.labels[at] != later.labels[at] && is_close(self.costs[at], later.costs[at]) {
+                let point = Point::of(&span.rows, span.range.start + at);
+                let to = |label| distance.decisive(point, pass.candidates.point(label as usize));
+                if to(later.labels[at]) < to(self.labels[at]) {
+                    (self.labels[at], self.costs[at]) = (later.labels[at], later.costs[at]);
+                }
+            }
         }
     }
 }

@@ -104,7 +104,9 @@ impl RunScreen<'_> {
         let (mut doubtful, mut rivals) = (Vec::new(), Vec::new());
         let states = runs.states.chunks_exact_mut(PANELS + self.drift.len()).skip(stretch.start);
         with_simd!(self.screen.isa, |simd| for (run, state) in stretch.zip(states) {
-            prefetch(state.as_ptr().wrapping_add(4 * state.len()).cast());
+            let later = state.as_ptr().wrapping_add(8 * state.len());
+            prefetch(later.cast());
+            (PANELS..state.len()).for_each(|line| prefetch(later.wrapping_add(line).cast()));
             let ((votes, slack), start) = (state.split_at_mut(PANELS), rivals.len());
             self.loosen(simd, slack, &mut rivals);
             match rivals[start..] {
