@@ -109,6 +109,13 @@ def test_kill_while_iterating_resumes_from_kept_centres(driver, expected, exchan
     victim.kill()
     assert_recovered(fit, model, victim, "iterating")
     assert re.search(r"Resuming at iteration [1-9]", fit.log)
+    # Whichever checkpoint the fit resumes from, a listener misses no iteration.
+    heard = {0}
+    for event, number in re.findall(r"(Keeping iteration|Iteration) (\d+)", fit.log):
+        if event == "Iteration":
+            heard.add(int(number))
+        assert int(number) in heard
+    assert heard == {*range(model["iterations"] + 1)}
 
 
 class Reporting(Problem):

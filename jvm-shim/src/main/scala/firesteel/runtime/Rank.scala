@@ -60,20 +60,22 @@ private[runtime] final class Rank(holding: Holding, attempt: Attempt, gang: Gang
   }
 
   private def keepDriverInformed(plan: Long, progress: Progress): Unit = {
-    if (nextCheckpoint.isOverdue()) {
+    val isCheckpointDue = nextCheckpoint.isOverdue()
+    unreported :+= progress
+    // A recovery does not repeat the steps before its checkpoint, so they must arrive first.
+    if (isCheckpointDue || progress.phase != phase || nextProgress.isOverdue()) {
+      report(Report.Reached(unreported))
+      unreported = Vector.empty
+      phase = progress.phase
+      nextProgress = ProgressInterval.fromNow
+    }
+    if (isCheckpointDue) {
       val start = Deadline.now
       checkpoint.foreach(Parcel.discard(_, attempt.scope))
       checkpoint = Some(save(plan))
       val spent = Deadline.now - start
       report(Report.Checkpoint(checkpoint.get))
       nextCheckpoint = holding.fit.settings.checkpointInterval.max(spent * 20).fromNow
-    }
-    unreported :+= progress
-    if (progress.phase != phase || nextProgress.isOverdue()) {
-      report(Report.Reached(unreported))
-      unreported = Vector.empty
-      phase = progress.phase
-      nextProgress = ProgressInterval.fromNow
     }
   }
 
