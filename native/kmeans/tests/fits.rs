@@ -33,6 +33,12 @@ fn scenarios() -> Vec<(Data, usize, Distance)> {
             ));
         }
     }
+    for (columns, k) in [(130, 50), (60, 40)] {
+        let mut data = Data::blobs(k as u64, 900, columns, 1.0, false);
+        // Rows that one column dwarfs are not rounded.
+        data.rows.iter_mut().for_each(|row| row[0] *= 1e4);
+        scenarios.push((data, k, Distance::Euclidean));
+    }
     for (columns, k, distance) in [(256, 30, Distance::Euclidean), (259, 7, Distance::Cosine)] {
         scenarios.push((Data::blobs(k as u64, 500, columns, 1.0, true).in_steps(), k, distance));
     }

@@ -10,6 +10,7 @@ use super::tracking::Method;
 use super::trail::{STAMPS, Trail};
 use super::*;
 use crate::distance::{Point, squared_distance};
+use crate::holding::Holding;
 use crate::seeding::JavaRandom;
 
 const CASES: i64 = if cfg!(miri) { 2 } else { 150 };
@@ -285,6 +286,42 @@ fn rounding_is_chosen_unless_one_column_dwarfs_the_others() {
         rounding::keeps_apart(space, &Frame::new(space, &centres), &centres)
     };
     assert_eq!([1.0, 1e6].map(keeps_apart), [true, false]);
+}
+
+#[test]
+fn the_method_follows_the_shape() {
+    let method = |(columns, k, first_scale): (usize, usize, f64)| {
+        let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(columns, false));
+        for _ in 0..k {
+            let mut values: Vec<_> = (0..columns).map(|_| random.unit()).collect();
+            values[0] *= first_scale;
+            centres.push(Row::F64(&values)).unwrap();
+        }
+        let (distance, largest) = (Distance::Euclidean, first_scale);
+        let space =
+            Space { distance, columns, largest, has_sparse_rows: false, smallest_norm: 1.0 };
+        let holding = Holding::new(Budget::new(1 << 30), &[], Isa::best());
+        match Tracking::choose(space, &centres, &holding, true).method {
+            Method::Runs { is_rounded: true, .. } => "rounded runs",
+            Method::Runs { .. } => "runs",
+            Method::Integers(..) => "integers",
+            Method::Groups { .. } => "groups",
+            Method::OneBound { .. } => "one bound",
+            Method::Sparse(_) => "sparse",
+        }
+    };
+    let expected = [
+        ((3, 256, 1.0), "runs"),
+        ((48, 900, 1.0), "rounded runs"),
+        ((48, 200, 1e6), "runs"),
+        ((64, 8, 1.0), "rounded runs"),
+        ((255, 64, 1.0), "rounded runs"),
+        ((64, 40, 1e6), "one bound"),
+        ((64, 200, 1e6), "groups"),
+        ((128, 2000, 1.0), "groups"),
+        ((256, 8, 1.0), "integers"),
+    ];
+    assert_eq!(expected.map(|(shape, _)| (shape, method(shape))), expected);
 }
 
 #[test]

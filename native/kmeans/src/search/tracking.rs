@@ -28,6 +28,10 @@ use crate::{Centres, Isa};
 const BUDGET_SHARE: u64 = 4;
 /// Up to this many columns, rows are tracked in runs.
 const NARROW: usize = 48;
+/// Rounded rows repay their runs up to this many, where bounds per row would pack them anew.
+const WIDEST_IN_RUNS: usize = 255;
+/// The multiply-adds of such a row, up to which runs win where integers are the faster.
+const HEAVIEST_IN_RUNS: usize = 1 << 17;
 /// A bound per centre repays its upkeep once a row takes about this many multiply-adds, or as long
 /// to read.
 const HEAVY_ROW: usize = 1 << 14;
@@ -132,18 +136,15 @@ impl Tracking {
         };
         let is_heavy = k.max(64) * columns >= HEAVY_ROW;
         let frame = Frame::new(space, centres);
-        let method = match columns {
-            // The more columns, the less the rows of neighbouring clusters have in common.
-            ..=NARROW if k <= (20 * columns).max(8192 / columns) => {
-                // Runs wait for memory, so rounding pays on any CPU.
-                let is_rounded = rounding::keeps_apart(space, &frame, centres);
-                arena(Runs::bytes_per_row(Form { columns, is_rounded }, k)).map(|arena| {
+        let method = match (runs_form(holding.isa, space, &frame, centres), columns) {
+            (Some(form @ Form { is_rounded, .. }), _) => {
+                arena(Runs::bytes_per_row(form, k)).map(|arena| {
                     let ranks = inverse(&nearby_order(centres, 1));
                     Method::Runs { frame: frame.clone(), arena, ranks, is_rounded }
                 })
             }
             // With many more centres than columns, their bounds cost more than the distances left.
-            ..=rounding::WIDEST if k <= 2 * columns && is_heavy => {
+            (None, ..=rounding::WIDEST) if k <= 2 * columns && is_heavy => {
                 arena(Rounded::bytes_per_row(columns, k)).map(|arena| {
                     // Centres settle around the rows' middle, and near the origin they round best.
                     let sample = holding.sample(columns, (SAMPLE_VALUES / columns).min(256));
@@ -227,6 +228,20 @@ impl Tracking {
         };
         Ok(Step { centres: new.len(), search })
     }
+}
+
+/// How runs would keep the rows, if they suit the shape.
+fn runs_form(isa: Isa, space: Space, frame: &Frame, centres: &Centres) -> Option<Form> {
+    let (k, columns) = (centres.len(), centres.columns());
+    let heaviest = if isa.favours_pairs() { HEAVIEST_IN_RUNS } else { HEAVY_ROW };
+    let is_light = columns <= NARROW || (columns <= WIDEST_IN_RUNS && k * columns <= heaviest);
+    // The more columns, the less the rows of neighbouring clusters have in common.
+    if !is_light || k > (20 * columns).max(8192 / columns) {
+        return None;
+    }
+    // Runs wait for memory, so rounding pays on any CPU.
+    let is_rounded = rounding::keeps_apart(space, frame, centres);
+    (is_rounded || columns <= NARROW).then_some(Form { columns, is_rounded })
 }
 
 impl Step<'_> {
