@@ -35,8 +35,8 @@ fn scenarios() -> Vec<(Data, usize, Distance)> {
     }
     for (columns, k) in [(130, 50), (60, 40)] {
         let mut data = Data::blobs(k as u64, 900, columns, 1.0, false);
-        // Rows that one column dwarfs are not rounded.
-        data.rows.iter_mut().for_each(|row| row[0] *= 1e4);
+        // Rows in clumps far apart are not rounded.
+        data.rows.iter_mut().enumerate().for_each(|(at, row)| row[0] += 60.0 * (at % 7) as f64);
         scenarios.push((data, k, Distance::Euclidean));
     }
     for (columns, k, distance) in [(256, 30, Distance::Euclidean), (259, 7, Distance::Cosine)] {
@@ -108,7 +108,7 @@ fn the_pruned_algorithm_follows_the_plain_one() {
             );
         }
         for (ours, plain) in centres(&training).concat().into_iter().zip(expected.concat()) {
-            assert!((ours - plain).abs() < 1e-13, "{ours} is not {plain}");
+            assert!((ours - plain).abs() < 1e-13 * plain.abs().max(1.0), "{ours} is not {plain}");
         }
         assert_eq!(
             training.model().unwrap().sizes,

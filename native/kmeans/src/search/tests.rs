@@ -292,9 +292,9 @@ fn rounding_is_chosen_unless_one_column_dwarfs_the_others() {
 fn the_method_follows_the_shape() {
     let method = |(columns, k, first_scale): (usize, usize, f64)| {
         let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(columns, false));
-        for _ in 0..k {
+        for index in 0..k {
             let mut values: Vec<_> = (0..columns).map(|_| random.unit()).collect();
-            values[0] *= first_scale;
+            values[0] = first_scale * (index % 4) as f64 / 4.0;
             centres.push(Row::F64(&values)).unwrap();
         }
         let (distance, largest) = (Distance::Euclidean, first_scale);
