@@ -13,7 +13,7 @@ from scenes import (
     native_threads,
 )
 
-from harness import Problem, eventually
+from harness import Driver, Problem, eventually
 from harness.problems import PROBES
 
 
@@ -65,6 +65,14 @@ def test_each_partition_is_computed_once(driver, new_gate):
         gate.open()
         assert driver.fit(SMALL, gate, exchange=exchange).facts["ranks"] == "2"
         assert sorted(partition for _, partition in gate.arrivals) == [0, 1, 2, 3]
+
+
+def test_a_fit_does_not_avoid_executors_that_the_last_one_is_leaving(cluster):
+    conf = {"spark.plugins": "firesteel.runtime.SlowToLeave"}
+    with Driver(cluster, executors=2, cores=1, conf=conf) as driver:
+        driver.resize(2)
+        ranks = [driver.fit(Problem(partitions=2)).facts["ranks"] for _ in range(3)]
+        assert ranks == ["2"] * 3
 
 
 def test_a_fit_goes_on_while_another_job_holds_all_slots_of_a_holder(driver, expected, new_gate):

@@ -2,10 +2,11 @@ package firesteel.runtime
 
 import java.security.SecureRandom
 import java.util.concurrent.Semaphore
-import java.util.concurrent.atomic.AtomicInteger
+import java.util.concurrent.atomic.{AtomicInteger, AtomicReference}
 
 import scala.collection.mutable
-import scala.concurrent.duration.Deadline
+import scala.concurrent.{Await, Future, TimeoutException}
+import scala.concurrent.duration.{Deadline, FiniteDuration}
 
 import org.apache.spark.firesteelbridge.CoreBridge
 
@@ -67,6 +68,7 @@ private[runtime] final class GangExchange(run: Run) {
       }
     }
     coordinator.dismiss()
+    leaving.set(job.end)
     // Tasks that are still waiting for a slot would keep the job alive.
     if (taskCounts.values.sum < slots.sum) job.cancel()
   }
@@ -147,7 +149,16 @@ private[runtime] object GangExchange {
    */
   private val muster = new Semaphore(1, true)
   private val running = new AtomicInteger
+  private val leaving = new AtomicReference(Future.unit)
   private val random = new SecureRandom
 
   def isAnyRunning: Boolean = running.get > 0
+
+  /**
+   * A fit returns before its tasks have left their slots. A load that starts meanwhile would pass
+   * those executors over, and they would idle for the whole of its fit.
+   */
+  def awaitLastGang(atMost: FiniteDuration): Unit =
+    try Await.ready(leaving.getAndSet(Future.unit), atMost)
+    catch { case _: TimeoutException => }
 }

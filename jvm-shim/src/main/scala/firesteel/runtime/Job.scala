@@ -1,7 +1,7 @@
 package firesteel.runtime
 
 import scala.annotation.tailrec
-import scala.concurrent.{Await, TimeoutException}
+import scala.concurrent.{Await, Future, TimeoutException}
 import scala.concurrent.duration.Deadline
 import scala.util.control.NonFatal
 
@@ -21,8 +21,10 @@ private[runtime] final class Job(
   private val roster = coordinator.roster
   private val mailbox = Mailbox.get
 
-  private val (id, end) =
+  private val (id, completion) =
     CoreBridge.submitJob(tasks, partitions)(report => post(mailbox.decode[Report](report)))
+
+  val end: Future[Unit] = completion
   end.onComplete(outcome => post(Report.JobEnded(outcome.failed.toOption)))(Mailbox.SameThread)
 
   /**

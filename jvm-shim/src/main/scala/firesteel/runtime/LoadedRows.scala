@@ -142,6 +142,7 @@ private[firesteel] object LoadedRows {
   ): T = {
     Library.get
     OwnJar.ship(source.rows.sparkContext)
+    GangExchange.awaitLastGang(settings.slotWait)
     val journal = new Journal(settings.maxRetries, watcher)
     def once(): Option[T] = {
       journal.loading()
