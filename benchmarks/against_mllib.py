@@ -69,9 +69,10 @@ def race(
     rows: DataFrame, needs_row: bool, **params: Any
 ) -> tuple[dict[str, float], dict[str, KMeansModel]]:
     """Times MLlib's solvers once each, Firesteel after each, and then Firesteel in a row."""
-    trial = {**params, "initMode": "random", "maxIter": 3}
     # The block solver fails if `random` draws a row twice.
     with cached(rows.sample(0.1, seed=0).distinct()) as sample:
+        trial_k = min(params["k"], sample.count())
+        trial = {**params, "k": trial_k, "initMode": "random", "maxIter": 3}
         for solver in SOLVERS:
             StockKMeans(**{**params, "k": 5, "maxIter": 2}, solver=solver).fit(sample)
         trials = {solver: fit(StockKMeans(**trial, solver=solver), sample)[0] for solver in SOLVERS}
@@ -170,6 +171,7 @@ def uniform_noise(_: Path) -> Table:
         (250_000, 256, 8),
         (70_000, 2000, 8),
         (8000, 2000, 100),
+        (4000, 2000, 2000),
         (1000, 10, 8),
     ]
     with session() as spark:
