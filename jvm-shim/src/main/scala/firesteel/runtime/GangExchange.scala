@@ -5,7 +5,7 @@ import java.util.concurrent.Semaphore
 import java.util.concurrent.atomic.{AtomicInteger, AtomicReference}
 
 import scala.collection.mutable
-import scala.concurrent.{Await, Future, TimeoutException}
+import scala.concurrent.Future
 import scala.concurrent.duration.{Deadline, FiniteDuration}
 
 import org.apache.spark.firesteelbridge.CoreBridge
@@ -159,6 +159,5 @@ private[runtime] object GangExchange {
    * those executors over, and they would idle for the whole of its fit.
    */
   def awaitLastGang(atMost: FiniteDuration): Unit =
-    try Await.ready(leaving.getAndSet(Future.unit), atMost)
-    catch { case _: TimeoutException => }
+    Job.await(leaving.getAndSet(Future.unit), atMost)
 }

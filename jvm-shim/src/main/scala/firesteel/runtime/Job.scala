@@ -2,7 +2,7 @@ package firesteel.runtime
 
 import scala.annotation.tailrec
 import scala.concurrent.{Await, Future, TimeoutException}
-import scala.concurrent.duration.Deadline
+import scala.concurrent.duration.{Deadline, FiniteDuration}
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkException
@@ -70,8 +70,7 @@ private[runtime] final class Job(
     val reason = s"because Firesteel ended its attempt $attempt"
     if (!end.isCompleted && !coordinator.context.isStopped) {
       coordinator.context.cancelJob(id, reason)
-      try Await.ready(end, coordinator.settings.timeout)
-      catch { case _: TimeoutException => }
+      Job.await(end, coordinator.settings.timeout)
     }
     val failure = end.value.flatMap(_.failed.toOption)
     failure.filterNot(error => String.valueOf(error.getMessage).contains(reason))
@@ -87,4 +86,12 @@ private[runtime] final class Job(
 
   private def throwIfLost(needed: Set[Holder]): Unit =
     roster.firstLoss(needed).foreach(loss => throw new Setback(loss))
+}
+
+private[runtime] object Job {
+
+  /** Waits for a job's `end`, which a frozen executor can put off for long. */
+  def await(end: Future[Unit], atMost: FiniteDuration): Unit =
+    try Await.ready(end, atMost)
+    catch { case _: TimeoutException => }
 }
