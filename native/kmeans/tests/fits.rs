@@ -108,7 +108,9 @@ fn the_pruned_algorithm_follows_the_plain_one() {
             );
         }
         for (ours, plain) in centres(&training).concat().into_iter().zip(expected.concat()) {
-            assert!((ours - plain).abs() < 1e-13 * plain.abs().max(1.0), "{ours} is not {plain}");
+            // The plain sums round, which shows in the far clumps.
+            let tolerance = 1e-13_f64.max(1e-14 * plain.abs());
+            assert!((ours - plain).abs() < tolerance, "{ours} is not {plain}");
         }
         assert_eq!(
             training.model().unwrap().sizes,

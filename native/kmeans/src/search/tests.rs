@@ -271,18 +271,25 @@ fn a_cancelled_sparse_search_gives_no_labels() {
     assert!(outcome.unwrap_err().is_cancelled());
 }
 
+/// Centres in the unit cube, but for a first column of `largest` times `first(index, value)`.
+fn stretched_centres(
+    (columns, k, largest): (usize, usize, f64),
+    first: impl Fn(usize, f64) -> f64,
+) -> (Space, Centres) {
+    let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(columns, false));
+    for index in 0..k {
+        let mut values: Vec<_> = (0..columns).map(|_| random.unit()).collect();
+        values[0] = largest * first(index, values[0]);
+        centres.push(Row::F64(&values)).unwrap();
+    }
+    let distance = Distance::Euclidean;
+    (Space { distance, columns, largest, has_sparse_rows: false, smallest_norm: 1.0 }, centres)
+}
+
 #[test]
 fn rounding_is_chosen_unless_one_column_dwarfs_the_others() {
     let keeps_apart = |first_scale: f64| {
-        let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(32, false));
-        for _ in 0..500 {
-            let mut values = [(); 32].map(|()| random.unit());
-            values[0] *= first_scale;
-            centres.push(Row::F64(&values)).unwrap();
-        }
-        let (distance, largest) = (Distance::Euclidean, first_scale);
-        let space =
-            Space { distance, columns: 32, largest, has_sparse_rows: false, smallest_norm: 1.0 };
+        let (space, centres) = stretched_centres((32, 500, first_scale), |_, value| value);
         rounding::keeps_apart(space, &Frame::new(space, &centres), &centres)
     };
     assert_eq!([1.0, 1e6].map(keeps_apart), [true, false]);
@@ -290,16 +297,8 @@ fn rounding_is_chosen_unless_one_column_dwarfs_the_others() {
 
 #[test]
 fn the_method_follows_the_shape() {
-    let method = |(columns, k, first_scale): (usize, usize, f64)| {
-        let (mut random, mut centres) = (JavaRandom::new(1), Centres::empty(columns, false));
-        for index in 0..k {
-            let mut values: Vec<_> = (0..columns).map(|_| random.unit()).collect();
-            values[0] = first_scale * (index % 4) as f64 / 4.0;
-            centres.push(Row::F64(&values)).unwrap();
-        }
-        let (distance, largest) = (Distance::Euclidean, first_scale);
-        let space =
-            Space { distance, columns, largest, has_sparse_rows: false, smallest_norm: 1.0 };
+    let method = |shape| {
+        let (space, centres) = stretched_centres(shape, |index, _| (index % 4) as f64 / 4.0);
         let holding = Holding::new(Budget::new(1 << 30), &[], Isa::best());
         match Tracking::choose(space, &centres, &holding, true).method {
             Method::Runs { is_rounded: true, .. } => "rounded runs",

@@ -26,7 +26,7 @@ use crate::{Centres, Isa};
 
 /// The share of the budget that what is known about the rows may take.
 const BUDGET_SHARE: u64 = 4;
-/// Up to this many columns, rows are tracked in runs.
+/// Up to this many columns, rows are tracked in runs even if they cannot be rounded.
 const NARROW: usize = 48;
 /// Rounded rows repay their runs up to this many, where bounds per row would pack them anew.
 const WIDEST_IN_RUNS: usize = 255;
