@@ -6,6 +6,7 @@ mod compute_pool;
 pub mod link;
 pub mod memory;
 mod process;
+mod records;
 pub mod rounds;
 pub mod rows;
 

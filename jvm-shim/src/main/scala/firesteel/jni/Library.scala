@@ -40,6 +40,21 @@ private[firesteel] final class Library private () {
   @native def spilledBytes(store: Long): Long
   @native def newBuilder(store: Long, partition: Int, needsDirection: Boolean): Long
 
+  /**
+   * `records` has one every `stride` bytes from `start` on. For up to `most` after the first, while
+   * their `heading` bytes equal its, copies the `length` bytes that follow. Returns how many.
+   */
+  @native def copyAlike(
+      records: Array[Byte],
+      start: Int,
+      stride: Int,
+      heading: Int,
+      length: Int,
+      most: Int,
+      target: ByteBuffer,
+      targetOffset: Int
+  ): Int
+
   /** Copies each buffer up to its limit; `weights` and `labels` may be null. */
   @native def loadRows(
       builder: Long,

@@ -7,7 +7,6 @@ import scala.collection.mutable
 
 import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.storage.StorageLevel
 
 import firesteel.Logging.Log
@@ -23,7 +22,7 @@ private[runtime] final class LoadedRows(
     val recorder: ExecutionRecorder
 ) extends AutoCloseable {
   private val tracker = coordinator.executors
-  private var input: RDD[InternalRow] = _
+  private var input: RDD[_ <: AnyRef] = _
   private val loaded = mutable.SortedMap.empty[Int, LoadedPartition]
 
   /**
@@ -47,7 +46,7 @@ private[runtime] final class LoadedRows(
     partitions.groupBy(_.executor).values.toVector.sortBy(_.head.index)
 
   /** The first load. */
-  def loadAll(): Unit = source.execute { rows =>
+  def loadAll(): Unit = source.executeOrScan { rows =>
     input = rows
     NoFallback.marking(input.partitions)
     loadMissing()

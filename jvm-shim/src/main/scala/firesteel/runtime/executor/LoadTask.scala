@@ -9,21 +9,23 @@ import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.jni.{BadRowException, Library, NativeUnavailableException, Scope}
 import firesteel.runtime.failure.NoFallback
-import firesteel.runtime.load.{BadRow, RowBatch, RowFormat, RowReader}
+import firesteel.runtime.load.{BadRow, CachedColumn, RowBatch, RowFormat, RowReader}
 import firesteel.runtime.rpc._
 
 /**
  * Copies one partition into this executor's native memory, and yields an encoded `Report`. It is a
  * class because Spark reads the bytecode of a closure each time that it gets one.
  *
+ * The input has rows, or else [[CachedColumn]]s.
+ *
  * Only the input's own errors fail the task, so that Spark retries and reports them as in any job.
  * Firesteel's errors are results, and the driver decides what follows from them.
  */
 private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: RowFormat)
-    extends ((Int, Iterator[InternalRow]) => Iterator[Array[Byte]])
+    extends ((Int, Iterator[AnyRef]) => Iterator[Array[Byte]])
     with Serializable {
 
-  override def apply(partition: Int, rows: Iterator[InternalRow]): Iterator[Array[Byte]] = {
+  override def apply(partition: Int, rows: Iterator[AnyRef]): Iterator[Array[Byte]] = {
     val report: Option[Report] =
       try
         ExecutorState.of(fit).map { state =>
@@ -48,7 +50,7 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
       state: ExecutorState,
       attempt: Attempt,
       partition: Int,
-      rows: Iterator[InternalRow]
+      rows: Iterator[AnyRef]
   ): LoadedPartition = {
     if (fit.driverVersion != OwnJar.version) {
       throw new NativeUnavailableException(
@@ -81,17 +83,24 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
     }
   }
 
-  private def readAll(rows: Iterator[InternalRow], reader: RowReader, attempt: Attempt): Unit = {
+  private def readAll(rows: Iterator[AnyRef], reader: RowReader, attempt: Attempt): Unit = {
     var isDone = false
+    var nextCheck = 0L
     while (!isDone) {
-      if (reader.rows % LoadTask.RowsPerCheck == 0 && attempt.isStopped) throw new LoadTask.Stopped
-      val row = nextOrNull(rows)
-      if (row == null) isDone = true else reader.read(row)
+      if (reader.rows >= nextCheck) {
+        if (attempt.isStopped) throw new LoadTask.Stopped
+        nextCheck = reader.rows + LoadTask.RowsPerCheck
+      }
+      nextOrNull(rows) match {
+        case row: InternalRow => reader.read(row)
+        case column: CachedColumn => column.readInto(reader)
+        case _ => isDone = true
+      }
     }
   }
 
   // `NoFallback.marking` would allocate a closure for each row.
-  private def nextOrNull(rows: Iterator[InternalRow]): InternalRow =
+  private def nextOrNull(rows: Iterator[AnyRef]): AnyRef =
     try if (rows.hasNext) rows.next() else null
     catch { case error: Throwable => throw new NoFallback(error) }
 }

@@ -34,6 +34,24 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
     indices.copy(at, 4)
   }
 
+  /**
+   * The dense row that was added last is in the record at `start`, after a `heading` of so many
+   * bytes. Adds up to `most` of the next records that have the same heading, and returns how many.
+   */
+  def addAlike(bytes: Array[Byte], start: Int, stride: Int, heading: Int, most: Int): Int = {
+    val rowBytes = columns * valueBytes
+    if (rowBytes == 0) 0
+    else {
+      val room = most.min(MostRows - rows).min((MostValueBytes - values.used) / rowBytes).max(0)
+      val count = values.fill(rowBytes) {
+        Library.get.copyAlike(bytes, start, stride, heading, rowBytes, room, _, _)
+      }
+      Platform.setMemory(entries.claim(4 * count), DenseRow.toByte, 4L * count)
+      rows += count
+      count
+    }
+  }
+
   /** Labels the row that was added last. */
   def addLabel(label: Double): Unit = Platform.putDouble(null, labels.claim(8), label)
 
@@ -109,6 +127,13 @@ private[firesteel] object RowBatch {
       val header = UnsafeArrayData.calculateHeaderPortionInBytes(array.numElements)
       val first = array.getBaseOffset + header
       Platform.copyMemory(array.getBaseObject, first, null, claim(bytes), bytes.toLong)
+    }
+
+    /** Lets `write` put items of so many `bytes` at an offset of the buffer, and count them. */
+    def fill(bytes: Int)(write: (ByteBuffer, Int) => Int): Int = {
+      val count = write(buffer, used)
+      used += count * bytes
+      count
     }
 
     def drain(): ByteBuffer = {

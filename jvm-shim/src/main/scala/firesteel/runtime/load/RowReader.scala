@@ -27,12 +27,43 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
       case unsafe: UnsafeRow => unsafe
       case other => toUnsafe(other)
     }
-    if (row.isNullAt(0)) refuse("Vectors MUST NOT be Null", BadRow.Value)
+    if (row.isNullAt(0)) refuseNull()
     // Null and NaN weights share a message.
     val weight = if (!isWeighted) 1.0 else if (row.isNullAt(1)) Double.NaN else row.getDouble(1)
     val label = if (labelField < 0) 0.0 else labelOf(row)
-    if (isVector) readVector(row, weight) else readDense(arrayAt(row, 0, values), weight)
+    val place = row.getLong(0)
+    readFeatures(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt, weight)
     if (labelField >= 0) batch.addLabel(label)
+  }
+
+  /** Reads features that lie in `bytes` by themselves, with no weight and no label. */
+  def readStored(bytes: Array[Byte], start: Int, length: Int): Unit =
+    readFeatures(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + start, length, 1.0)
+
+  /**
+   * Follows `readStored`, whose row is in the record at `start`. Reads up to `most` of the next
+   * records while they differ from that one only in their values, and returns how many.
+   */
+  def readAlike(bytes: Array[Byte], start: Int, stride: Int, most: Int): Int =
+    if (isVector && vector.getByte(KindField) != DenseKind) 0
+    else {
+      val first = values.getBaseOffset + UnsafeArrayData.calculateHeaderPortionInBytes(columns)
+      val heading = (first - Platform.BYTE_ARRAY_OFFSET).toInt - start
+      val count = batch.addAlike(bytes, start, stride, heading, most)
+      rows += count
+      count
+    }
+
+  def refuseNull(): Nothing = refuse("Vectors MUST NOT be Null", BadRow.Value)
+
+  private def readFeatures(base: AnyRef, offset: Long, length: Int, weight: Double): Unit = {
+    if (isVector) {
+      vector.pointTo(base, offset, length)
+      readVector(weight)
+    } else {
+      values.pointTo(base, offset, length)
+      readDense(values, weight)
+    }
     rows += 1
   }
 
@@ -42,9 +73,7 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
     label
   }
 
-  private def readVector(row: UnsafeRow, weight: Double): Unit = {
-    val place = row.getLong(0)
-    vector.pointTo(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt)
+  private def readVector(weight: Double): Unit = {
     arrayAt(vector, ValuesField, values)
     if (vector.getByte(KindField) == DenseKind) readDense(values, weight)
     else {

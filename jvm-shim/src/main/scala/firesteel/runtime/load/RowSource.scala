@@ -27,6 +27,9 @@ private[firesteel] sealed abstract class RowSource(
   /** Lends the rows to their first load. */
   private[runtime] def execute[T](load: RDD[InternalRow] => T): T
 
+  /** As `execute`, but in place of rows it may lend [[CachedColumn]]s. */
+  private[runtime] def executeOrScan[T](load: RDD[_ <: AnyRef] => T): T = execute(load)
+
   /** For a later load of some partitions, which must compute the same rows as the first. */
   private[runtime] def recompute[T](load: => T): T
 
@@ -105,13 +108,26 @@ private[firesteel] object RowSource {
       otherCols: Map[BadRow.Kind, String]
   ) extends RowSource(format, featuresCol, otherCols) {
 
-    override private[runtime] def execute[T](load: RDD[InternalRow] => T): T = {
+    override private[runtime] def execute[T](load: RDD[InternalRow] => T): T =
+      announce(query.toRdd, load)
+
+    override private[runtime] def executeOrScan[T](load: RDD[_ <: AnyRef] => T): T = {
+      def cached =
+        try if (format.schema.length == 1) CachedColumn.scannedBy(query.executedPlan) else None
+        catch { case _: LinkageError => None } // A vendor's Spark may have another cache.
+      announce[RDD[_ <: AnyRef], T](cached.getOrElse(query.toRdd), load)
+    }
+
+    override private[runtime] def recompute[T](load: => T): T =
+      SQLExecution.withSQLConfPropagated(query.sparkSession)(load)
+
+    private def announce[Rows, T](input: => Rows, load: Rows => T): T = {
       // On Spark 4 an execution gives its tasks another class loader, and so another copy of the
       // native library than the fit's later jobs would see.
       val artifacts = CoreBridge.jobArtifacts
       NoFallback.marking(query.executedPlan)
       def run(): T = {
-        val rows = NoFallback.marking(query.toRdd)
+        val rows = NoFallback.marking(input)
         artifacts.use(load(rows))
       }
       def named[R](body: => R): R =
@@ -130,8 +146,5 @@ private[firesteel] object RowSource {
         result
       }
     }
-
-    override private[runtime] def recompute[T](load: => T): T =
-      SQLExecution.withSQLConfPropagated(query.sparkSession)(load)
   }
 }
