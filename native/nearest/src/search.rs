@@ -106,22 +106,27 @@ impl<'a> Search<'a> {
         self.label_wanted(largest, (rows, span), None, labels, scratch)
     }
 
-    /// [`Search::label`], which may leave the label of a row that is `settled` as it is.
+    /// Whether a row takes so long that it pays to ask if its label is known.
+    pub fn is_slow(&self) -> bool {
+        matches!(self.layout, Layout::Dense(_, Some(_), _))
+    }
+
+    /// [`Search::label`], which takes a row's `known` label instead if it [`is_slow`](Self::is_slow).
     pub fn label_unless(
         &self,
-        settled: &dyn Fn(usize) -> bool,
+        known: &dyn Fn(usize) -> Option<u32>,
         (rows, span): (&Rows, Range<usize>),
         labels: &mut [u32],
         scratch: &mut Scratch,
     ) -> Result<()> {
-        self.label_wanted(self.largest, (rows, span), Some(settled), labels, scratch)
+        self.label_wanted(self.largest, (rows, span), Some(known), labels, scratch)
     }
 
     fn label_wanted(
         &self,
         largest: f64,
         (rows, span): (&Rows, Range<usize>),
-        settled: Option<&dyn Fn(usize) -> bool>,
+        known: Option<&dyn Fn(usize) -> Option<u32>>,
         labels: &mut [u32],
         scratch: &mut Scratch,
     ) -> Result<()> {
@@ -130,9 +135,11 @@ impl<'a> Search<'a> {
             Layout::Sparse(search) => return search.label(rows, span.start, labels),
         };
         let [mut inliers, outliers] = outlier_search.split(rows, span.clone(), largest)?;
-        // Asking pays only where a row takes long.
-        if let Some(is_settled) = settled.filter(|_| bytes.is_some()) {
-            inliers.retain(|&offset| !is_settled(span.start + offset as usize));
+        if let Some(known) = known.filter(|_| self.is_slow()) {
+            inliers.retain(|&offset| {
+                let label = known(span.start + offset as usize);
+                label.inspect(|&label| labels[offset as usize] = label).is_none()
+            });
         }
         let (inliers, outliers) = (&inliers, &outliers);
         let chosen = |offsets| Selection { rows, first: span.start, offsets };

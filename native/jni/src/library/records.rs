@@ -43,7 +43,8 @@ entry_points!(
             let piece = &mut piece[..target.len() / length * stride];
             let next = i64::from(start) + ((copied + 1) * stride) as i64;
             records.get_region(env, next.try_into()?, cast_slice_mut(piece))?;
-            for (record, target) in piece.chunks_exact(stride).zip(target.chunks_exact_mut(length)) {
+            for (record, target) in piece.chunks_exact(stride).zip(target.chunks_exact_mut(length))
+            {
                 if record[..heading] != first {
                     return Ok(copied as i32);
                 }

@@ -19,6 +19,8 @@ use crate::{Centres, Distance, Isa};
 const MAX_ITERATIONS: usize = 30;
 /// With fewer centres, searching them all is quicker than measuring a point against two.
 const FEWEST_TO_FOLLOW: usize = 256;
+/// Narrow points are sorted within a span, and in a long one each has close neighbours.
+const NARROW_SPAN_VALUES: usize = 1 << 13;
 /// A search of fewer multiply-adds is over before an exchange would be.
 const LEAST_SHARED_WORK: u64 = 1 << 24;
 
@@ -34,7 +36,8 @@ pub(super) fn reduce(
     let mut random = JavaRandom::new(0);
     let picks = plus_plus::picks(space, (points, weights), shape.k, &mut random, peers, cancel)?;
     let mut centres = points.select(picks.indices)?;
-    let labeller = Labeller { space, points, span_rows: shape.span_rows.min(256), peers, cancel };
+    let span_rows = shape.span_rows.min(256).max(NARROW_SPAN_VALUES / space.columns.max(1));
+    let labeller = Labeller { space, points, span_rows, peers, cancel };
     let (mut earlier, mut has_moved) = (Vec::new(), memory::filled(true, shape.k)?);
     for _ in 0..MAX_ITERATIONS {
         let labels = match earlier.is_empty() {
@@ -49,12 +52,15 @@ pub(super) fn reduce(
         for (point, &label) in labels.iter().enumerate() {
             members[label as usize].try_push(point)?;
         }
-        centres = points.cleared();
-        for (members, has_moved) in members.into_iter().zip(&mut has_moved) {
+        let before = std::mem::replace(&mut centres, points.cleared());
+        centres.reserve(before.value_count() as usize)?;
+        for (at, (members, has_moved)) in members.into_iter().zip(&mut has_moved).enumerate() {
             let weight: f64 = members.iter().map(|&point| weights[point]).sum();
             if weight == 0.0 {
                 *has_moved = true;
                 centres.push(points.row(random.below(points.len())))?;
+            } else if !*has_moved {
+                centres.push_point(before.point(at))?;
             } else {
                 push_mean(
                     &mut centres,

@@ -1,6 +1,7 @@
 //! MLlib's two seedings, as rounds. For the same seed they pick the centres that MLlib picks.
 //! `hierarchy` is a quicker one, which MLlib lacks.
 
+mod duplicates;
 pub(crate) mod hierarchy;
 mod local;
 mod nearest;

@@ -10,10 +10,11 @@ use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::Answer;
 use firesteel_scan::{LocalRows, Span, SpanCache};
 
+use super::duplicates::{Duplicates, is_zero_least};
+use crate::Centres;
 use crate::error::Result;
 use crate::pass::Pass;
 use crate::shape::{BYTES_PER_POINT, values_per_row};
-use crate::{Centres, Distance};
 
 const BYTES_PER_ROW: usize = size_of::<u32>() + size_of::<f64>();
 /// So many values are searched at once even if they are more than k candidates, to spare passes.
@@ -111,8 +112,11 @@ fn catch_up(
         let left = candidates.len() - seen;
         let end = seen + left.div_ceil(left.div_ceil(most).max(1));
         let unseen = (seen < end).then(|| candidates.select(seen..end)).transpose()?;
-        let search =
-            unseen.as_ref().map(|unseen| Search::new(shape.space, unseen, rows.isa, cancel));
+        let search = unseen.as_ref().map(|unseen| -> Result<_> {
+            let search = Search::new(shape.space, unseen, rows.isa, cancel)?;
+            let duplicates = search.is_slow().then(|| Duplicates::among(shape, unseen));
+            Ok((search, duplicates.transpose()?.flatten()))
+        });
         let (search, is_last) = (search.transpose()?, end == candidates.len());
         let answer = rows.scan_cached(cache, sums, cancel, |span, entry, answer, scratch| {
             if let Some(search) = &search {
@@ -142,7 +146,7 @@ fn catch_up(
 impl Nearest {
     /// `search` holds the `searched` candidates. A row that lies on an `earlier` one may get any.
     fn among(
-        search: &Search,
+        (search, duplicates): &(Search, Option<Duplicates>),
         (candidates, searched): (&Centres, Range<usize>),
         earlier: Option<&Self>,
         pass: Pass,
@@ -150,11 +154,13 @@ impl Nearest {
         (scratch, buffer): &mut (Scratch, Vec<f64>),
     ) -> Result<Self> {
         let (first, has_choice) = (searched.start, searched.len() > 1);
-        // By the cosine, and by norms, rounding can take a distance below that of a row to itself.
-        let Space { distance, has_sparse_rows, .. } = pass.shape.space;
-        let earlier = earlier.filter(|_| distance == Distance::Euclidean && !has_sparse_rows);
-        let is_settled = |at: usize| earlier.is_some_and(|it| it.costs[at] == 0.0);
+        let distance = pass.shape.space.distance;
+        let earlier = earlier.filter(|_| is_zero_least(pass.shape));
         let span = if has_choice { &span.decoded(buffer)? } else { span };
+        let known = |row: usize| match earlier {
+            Some(earlier) if earlier.costs[row - span.range.start] == 0.0 => Some(0),
+            _ => duplicates.as_ref()?.of(span.rows.row(row)),
+        };
         let (mut labels, mut costs) =
             (memory::zeroed(span.range.len())?, memory::with_capacity(span.range.len())?);
         let (isa, piece_rows) = (pass.rows.isa, pass.shape.cached_rows());
@@ -163,12 +169,7 @@ impl Nearest {
         {
             if has_choice {
                 let piece = (&span.rows, start..start + labels.len());
-                search.label_unless(
-                    &|row| is_settled(row - span.range.start),
-                    piece,
-                    labels,
-                    scratch,
-                )?;
+                search.label_unless(&known, piece, labels, scratch)?;
             }
             labels.iter_mut().for_each(|label| *label += first as u32);
             costs.extend(distance.costs(isa, (&span.rows, start), labels, candidates)?);

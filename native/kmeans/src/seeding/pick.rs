@@ -42,6 +42,24 @@ impl<'a> Shares<'a> {
         })
     }
 
+    /// Guesses the picks after `latest`, as if each lowered only its own cost, for as long as `more`
+    /// wants them. The `parts` are those that the picks will be drawn with.
+    pub(super) fn forecast(
+        &mut self,
+        latest: usize,
+        mut parts: impl Iterator<Item = f64>,
+        more: &mut dyn FnMut(usize) -> bool,
+    ) {
+        let cost = self.costs[latest];
+        self.lower(latest, 0.0);
+        if let Some(next) = parts.next().and_then(|part| self.unless_close(part))
+            && more(next)
+        {
+            self.forecast(next, parts, more);
+        }
+        (self.costs[latest], self.sums[latest / CHUNK]) = (cost, f64::NAN);
+    }
+
     /// Sums in another order. `None` if the target is so near a running sum that the order could
     /// matter.
     fn unless_close(&mut self, part: f64) -> Option<usize> {
@@ -92,7 +110,9 @@ fn dot(costs: &[f64], weights: &[f64]) -> f64 {
         (costs.as_chunks::<WIDE>(), weights.as_chunks::<WIDE>());
     let mut sums = [0.0; WIDE];
     for (costs, weights) in costs.iter().zip(weights) {
-        sums = std::array::from_fn(|lane| sums[lane] + costs[lane] * weights[lane]);
+        for lane in 0..WIDE {
+            sums[lane] += costs[lane] * weights[lane];
+        }
     }
     let rest = last_costs.iter().zip(last_weights).map(|(cost, weight)| cost * weight);
     sums.into_iter().chain(rest).sum()

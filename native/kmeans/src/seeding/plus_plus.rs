@@ -1,7 +1,8 @@
 //! k-means++ on the candidates: each pick is likelier the further it is from those before.
 //!
 //! A pick lowers the costs of only a few points, but finding those takes a pass over all. So one pass
-//! serves a block of points. Costs only fall, which keeps its lists true until their turn comes.
+//! also serves the points that are likely to be picked next. Costs only fall, which keeps its lists
+//! true until their turn comes.
 
 use std::ops::Range;
 
@@ -17,8 +18,10 @@ use super::pick::{self, Shares};
 use crate::error::Result;
 use crate::{Centres, Isa};
 
-/// Comparing this many points with all takes about as long as reading all from memory.
-const BLOCK: usize = 12;
+/// The points that share a pass. The kernel takes as long for fewer.
+const BLOCK: usize = 6;
+/// Each guess rests on those before it, so later ones are mostly wrong.
+const LONGEST_FORECAST: usize = 24;
 /// Lists are too long to keep until one point in this many has been picked.
 const LISTED_FROM: usize = 48;
 const MOST_LISTED_PER_POINT: usize = 24;
@@ -59,7 +62,10 @@ pub(super) fn picks(
     loop {
         cancel.check()?;
         let latest = picks[picks.len() - 1];
-        let list = nearby.find(latest, picks.len(), peers)?;
+        let mut ahead = random.clone();
+        let parts = (picks.len()..k).take(LONGEST_FORECAST).map(|_| ahead.unit());
+        let forecast = |more: &mut dyn FnMut(usize) -> bool| shares.forecast(latest, parts, more);
+        let list = nearby.find(latest, picks.len(), forecast, peers)?;
         let Nearby { screen, listed, .. } = &mut nearby;
         let lower = |&point: &u32| {
             let (point, cost) = (point as usize, shares.cost(point as usize));
@@ -108,8 +114,15 @@ impl<'a> Nearby<'a> {
         Ok(Self { screen: screen.transpose()?, listed, kept: 0, lists })
     }
 
-    /// Where the list of `point` is in `listed`, after `picked` picks.
-    fn find(&mut self, point: usize, picked: usize, peers: &dyn Peers) -> Result<Range<usize>> {
+    /// Where the list of `point` is in `listed`, after `picked` picks. `forecast` shows likely
+    /// later picks to a function, until that has enough.
+    fn find(
+        &mut self,
+        point: usize,
+        picked: usize,
+        forecast: impl FnOnce(&mut dyn FnMut(usize) -> bool),
+        peers: &dyn Peers,
+    ) -> Result<Range<usize>> {
         let count = self.lists.len();
         let Some(screen) = &mut self.screen else { return Ok(0..count) };
         if self.lists[point].is_none() {
@@ -117,14 +130,19 @@ impl<'a> Nearby<'a> {
             let is_kept = picked * LISTED_FROM >= count && self.kept < room;
             self.listed.truncate(self.kept);
             if !is_kept {
-                self.listed.try_extend(
-                    list_together(screen, point..point + 1, count, peers)?.swap_remove(0),
-                )?;
+                self.listed
+                    .try_extend(list_together(screen, &[point], count, peers)?.swap_remove(0))?;
                 return Ok(self.kept..self.listed.len());
             }
-            let first = point / BLOCK * BLOCK;
-            let block = first..count.min(first + BLOCK);
-            for (member, list) in block.clone().zip(list_together(screen, block, count, peers)?) {
+            let mut block = memory::with_capacity(BLOCK)?;
+            block.push(point);
+            forecast(&mut |next| {
+                if self.lists[next].is_none() && !block.contains(&next) {
+                    block.push(next);
+                }
+                block.len() < BLOCK
+            });
+            for (&member, list) in block.iter().zip(list_together(screen, &block, count, peers)?) {
                 self.listed.try_extend(list)?;
                 self.lists[member] = Some(self.kept..self.listed.len());
                 self.kept = self.listed.len();
@@ -137,7 +155,7 @@ impl<'a> Nearby<'a> {
 /// The lists of the `chosen` among `count` points, of which each rank screens a part.
 fn list_together(
     screen: &mut PairScreen,
-    chosen: Range<usize>,
+    chosen: &[usize],
     count: usize,
     peers: &dyn Peers,
 ) -> Result<Vec<Vec<u32>>> {

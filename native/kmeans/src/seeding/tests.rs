@@ -1,26 +1,68 @@
-//! The local step against the plain loops that it must equal bit for bit.
+//! The seeding's shortcuts against the plain loops that they must equal bit for bit.
 
-use std::sync::{Barrier, Mutex};
+use std::sync::{Arc, Barrier, Mutex};
 
 use firesteel_blocks::{
-    BATCH_ROWS, Batch, Budget, DENSE_ROW, PartitionBuilder, Row, Store, Values,
+    BATCH_ROWS, Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Row, Store, Values,
 };
 use firesteel_clusters::Shape;
+use firesteel_nearest::squared_distance;
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::{Alone, Cancel, Error, Peers};
-use firesteel_scan::InputStats;
+use firesteel_scan::{InputStats, LocalRows};
 
-use super::{local, pick};
+use super::duplicates::Duplicates;
+use super::{NearestCandidates, local, pick};
+use crate::pass::Pass;
 use crate::{Centres, Distance::Euclidean, Isa};
 
-fn shape_of(values: &[f64], columns: usize, k: usize) -> Shape {
+fn partition_of(values: &[f64], columns: usize) -> Arc<Partition> {
     let mut builder =
         PartitionBuilder::new(Store::new(Budget::new(1 << 30), vec![], false), 0, false);
     let entries = &vec![DENSE_ROW; BATCH_ROWS][..values.len() / columns];
     let values = Values::F64(values);
     builder.push(Batch { columns, entries, values, indices: &[], weights: None }).unwrap();
-    Shape::new(k, Euclidean, InputStats::of([builder.finish().stats()]).unwrap(), 0.0).unwrap()
+    builder.finish()
+}
+
+fn shape_of(values: &[f64], columns: usize, k: usize) -> Shape {
+    let input = InputStats::of([partition_of(values, columns).stats()]).unwrap();
+    Shape::new(k, Euclidean, input, 0.0).unwrap()
+}
+
+#[test]
+fn a_row_that_is_a_candidate_goes_to_the_first_at_no_distance() {
+    let (columns, count, mut random) = (96, 600, JavaRandom::new(5));
+    for (gap, is_looked_up) in [(-0.0, true), (1e-200, false)] {
+        let mut values = Vec::from_iter((0..count * columns).map(|_| random.unit().powi(4)));
+        // Row 1 has other bits than row 0, and no distance from it.
+        values.copy_within(..columns, columns);
+        (values[0], values[columns]) = (0.0, gap);
+        let mut candidates = Centres::empty(columns, false);
+        values.chunks(columns).take(450).for_each(|row| candidates.push(Row::F64(row)).unwrap());
+        let shape = &shape_of(&values, columns, 450);
+        let duplicates = Duplicates::among(shape, &candidates).unwrap();
+        let found = duplicates.map(|it| [1, 7].map(|at| it.of(candidates.row(at))));
+        assert_eq!(found, is_looked_up.then_some([Some(0), Some(7)]));
+
+        let partitions = [partition_of(&values, columns)];
+        let rows = &LocalRows::new(Budget::new(1 << 30), &partitions, Isa::best()).unwrap();
+        let pass = Pass { shape, rows, cancel: &Cancel::default() };
+        let labels =
+            NearestCandidates::default().scan(pass, &candidates, count, |span, known, all| {
+                span.range
+                    .clone()
+                    .zip(&known.labels)
+                    .for_each(|(at, &it)| all.sums[at] = it.into());
+                Ok(())
+            });
+        let plain = values.chunks(columns).map(|row| {
+            let to = |at| squared_distance(Row::F64(row), candidates.row(at));
+            (0..450).min_by(|&a, &b| to(a).total_cmp(&to(b))).unwrap() as i64
+        });
+        assert_eq!(labels.unwrap().sums, Vec::from_iter(plain));
+    }
 }
 
 fn plain(points: &Centres, weights: &[f64], k: usize) -> Centres {

@@ -73,7 +73,7 @@ impl Screen<'_> {
                             .then(|| self.decide_by_scores(row, score, error, upper));
                         let (label, upper) = match decided.transpose()?.flatten() {
                             Some(decided) => decided,
-                            None => self.decide(row, &mut (0..self.panel_count()), upper)?,
+                            None => self.decide_among(row, centres, upper)?,
                         };
                         (label, upper, 0.0)
                     };
@@ -81,6 +81,16 @@ impl Screen<'_> {
             }
             Result::<()>::Ok(())
         })
+    }
+
+    /// [`Screen::decide`], for a row whose nearest centre is among `centres`, whose numbers rise.
+    fn decide_among(&self, row: (&Rows, usize), centres: &[u32], upper: f32) -> Result<(u32, f32)> {
+        if centres.len() == self.all.len() {
+            return self.decide(row, &mut (0..self.panel_count()), upper);
+        }
+        let panel = |centre: &u32| *centre as usize / LANES;
+        let runs = centres.chunk_by(|a, b| panel(a) == panel(b));
+        self.decide(row, &mut runs.map(|run| panel(&run[0])), upper)
     }
 
     /// [`Screen::decide`], for a row whose `score` against every centre is at hand. `None` if so

@@ -1,6 +1,5 @@
 //! Compares dense points with one another approximately, so that f64 measures few of the pairs.
 
-use std::ops::Range;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use bytemuck::cast_slice_mut;
@@ -90,12 +89,12 @@ impl<'a> PairScreen<'a> {
     /// one `part` of so many `parts` of the points, and runs on the current rayon pool.
     pub fn maybe_nearer(
         &mut self,
-        chosen: Range<usize>,
+        chosen: &[usize],
         [part, parts]: [usize; 2],
     ) -> Result<Vec<Vec<u32>>> {
         let (encoding, count) = (self.panels.encoding, chosen.len());
         let (mut packed, mut rounded) = (PackedPoints::default(), ByteRows::default());
-        let rows = (&self.points.rows(), chosen);
+        let rows = (&self.points.rows(), chosen.iter().copied());
         packed.fill(self.isa, (encoding, &self.frame), rows, &mut Workspace::default())?;
         let bytes = self.bytes.as_ref().filter(|bytes| bytes.passes_to_rest == 0);
         if bytes.is_some() {
