@@ -24,6 +24,15 @@ pub fn deserialize<'de, D: Deserializer<'de>, T: Pod>(deserializer: D) -> Result
     deserializer.deserialize_seq(Runs(PhantomData))
 }
 
+/// Numbers that are saved as by [`serialize`], for a `Serialize` that is not derived.
+pub struct Bulk<'a, T>(pub &'a [T]);
+
+impl<T: Pod> Serialize for Bulk<'_, T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serialize(self.0, serializer)
+    }
+}
+
 struct Run<'a>(&'a [u8]);
 
 impl Serialize for Run<'_> {

@@ -1,12 +1,13 @@
 //! A set of centres, dense or sparse.
 
+mod saved;
+
 use std::collections::HashSet;
 use std::hash::{Hash, Hasher};
 
-use firesteel_blocks::{MAX_COLUMNS, Row, Rows};
+use firesteel_blocks::{Row, Rows};
 use firesteel_numerics::memory::{self, AllocationError, TryGrow};
 use ndarray::{Array2, ArrayView2};
-use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::error::Result;
@@ -331,65 +332,5 @@ impl Eq for Bits<'_> {}
 impl Hash for Bits<'_> {
     fn hash<H: Hasher>(&self, state: &mut H) {
         self.parts().hash(state);
-    }
-}
-
-/// What [`Centres`] are saved as. Both `offsets` and `indices` are empty for dense ones.
-#[derive(Deserialize)]
-struct Saved {
-    columns: usize,
-    #[serde(deserialize_with = "memory::deserialize")]
-    offsets: Vec<u32>,
-    #[serde(deserialize_with = "memory::deserialize")]
-    indices: Vec<u32>,
-    #[serde(deserialize_with = "memory::deserialize")]
-    values: Vec<f64>,
-    #[serde(deserialize_with = "memory::deserialize")]
-    norms: Vec<f64>,
-    #[serde(deserialize_with = "memory::deserialize")]
-    sparse_flags: Vec<u8>,
-}
-
-impl Serialize for Centres {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (offsets, indices): (&[u32], &[u32]) = match &self.storage {
-            Storage::Dense(_) => (&[], &[]),
-            Storage::Sparse { offsets, indices, .. } => (offsets, indices),
-        };
-        (self.columns(), offsets, indices, self.values(), &self.norms, &self.sparse_flags)
-            .serialize(serializer)
-    }
-}
-
-impl<'de> Deserialize<'de> for Centres {
-    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let centres = Saved::deserialize(deserializer)?.checked();
-        centres.ok_or_else(|| serde::de::Error::custom("the centres are malformed"))
-    }
-}
-
-impl Saved {
-    /// `None` unless the parts fit together, since the bytes may have crossed a network.
-    fn checked(self) -> Option<Centres> {
-        let Self { columns, offsets, indices, values, norms, sparse_flags } = self;
-        if columns > MAX_COLUMNS || sparse_flags.len() > norms.len() {
-            return None;
-        }
-        let storage = if offsets.is_empty() && indices.is_empty() {
-            Storage::Dense(Array2::from_shape_vec((norms.len(), columns), values).ok()?)
-        } else {
-            let is_row = |ends: &[u32]| {
-                indices.get(ends[0] as usize..ends[1] as usize).is_some_and(|row| {
-                    row.is_sorted_by(|a, b| a < b)
-                        && row.last().is_none_or(|&last| (last as usize) < columns)
-                })
-            };
-            let fits = offsets.len() == norms.len() + 1
-                && (offsets[0], offsets[norms.len()] as usize) == (0, values.len())
-                && indices.len() == values.len()
-                && offsets.windows(2).all(is_row);
-            fits.then_some(Storage::Sparse { columns, offsets, indices, values })?
-        };
-        Some(Centres { storage, norms, sparse_flags })
     }
 }
