@@ -36,6 +36,7 @@ def test_what_depends_on_spark_and_scala_on_spark_4():
     chosen = suites("NonNullArray", *(f"clustering.{name}" for name in names))
     for name in (
         "runtime.Loading",
+        "runtime.load.CachedColumn",
         "runtime.driver.Cancellation",
         "takeover.StockMethod",
         "sql.Predict",
