@@ -55,6 +55,7 @@ mod work;
 pub use batch::{BatchError, NearestCentres};
 pub use centres::{Centres, for_each_set};
 pub use choose::Workload;
+pub use dense::balls::WIDEST_SORTED;
 pub use dense::pair_screen::PairScreen;
 pub use dense::scratch::Scratch;
 pub use distance::{Distance, SMALLEST_SOUND_NORM, dot, for_each_pair, squared_distance};

@@ -22,7 +22,8 @@ pub(super) struct Duplicates<'a> {
 }
 
 impl<'a> Duplicates<'a> {
-    /// `None` unless it may pay, and only equal points are at a distance of zero.
+    /// `None` unless it may pay, and only equal points are at a distance of zero. That also rules
+    /// out sparse rows.
     pub(super) fn among(shape: &Shape, candidates: &'a Centres) -> Result<Option<Self>> {
         if !is_zero_least(shape)
             || shape.input.values.smallest < SMALLEST_VALUE

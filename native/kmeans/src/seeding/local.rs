@@ -5,7 +5,7 @@
 
 use firesteel_blocks::Row;
 use firesteel_clusters::{Shape, terms};
-use firesteel_nearest::{Scratch, Search, Space};
+use firesteel_nearest::{Scratch, Search, Space, WIDEST_SORTED};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::JavaRandom;
 use firesteel_rounds::Error::BadAnswer;
@@ -20,7 +20,9 @@ const MAX_ITERATIONS: usize = 30;
 /// With fewer centres, searching them all is quicker than measuring a point against two.
 const FEWEST_TO_FOLLOW: usize = 256;
 /// Narrow points are sorted within a span, and in a long one each has close neighbours.
-const NARROW_SPAN_VALUES: usize = 1 << 13;
+const SORTED_SPAN_POINTS: usize = 1 << 12;
+/// Enough to keep the threads busy.
+const FEWEST_SPANS: usize = 16;
 /// A search of fewer multiply-adds is over before an exchange would be.
 const LEAST_SHARED_WORK: u64 = 1 << 24;
 
@@ -36,7 +38,8 @@ pub(super) fn reduce(
     let mut random = JavaRandom::new(0);
     let picks = plus_plus::picks(space, (points, weights), shape.k, &mut random, peers, cancel)?;
     let mut centres = points.select(picks.indices)?;
-    let span_rows = shape.span_rows.min(256).max(NARROW_SPAN_VALUES / space.columns.max(1));
+    let longest = if space.columns <= WIDEST_SORTED { SORTED_SPAN_POINTS } else { 256 };
+    let span_rows = (points.len() / FEWEST_SPANS).clamp(256, longest).min(shape.span_rows);
     let labeller = Labeller { space, points, span_rows, peers, cancel };
     let (mut earlier, mut has_moved) = (Vec::new(), memory::filled(true, shape.k)?);
     for _ in 0..MAX_ITERATIONS {

@@ -158,6 +158,7 @@ impl Nearest {
         let earlier = earlier.filter(|_| is_zero_least(pass.shape));
         let span = if has_choice { &span.decoded(buffer)? } else { span };
         let known = |row: usize| match earlier {
+            // Nothing can be nearer than what it has, so any label will do.
             Some(earlier) if earlier.costs[row - span.range.start] == 0.0 => Some(0),
             _ => duplicates.as_ref()?.of(span.rows.row(row)),
         };

@@ -19,7 +19,8 @@ use crate::distance::Distance;
 use crate::error::Result;
 use crate::selection::Selection;
 
-const MOST_COLUMNS: usize = 4;
+/// Rows of up to so many columns are sorted, within what one search is given, to be near each other.
+pub const WIDEST_SORTED: usize = 4;
 /// Fewer centres are all scored sooner than the rows are sorted.
 const FEWEST_CENTRES: usize = 64;
 
@@ -34,7 +35,7 @@ pub(crate) struct Ball {
 
 pub(crate) fn suits_balls(distance: Distance, centres: &Centres) -> bool {
     distance == Distance::Euclidean
-        && centres.columns() <= MOST_COLUMNS
+        && centres.columns() <= WIDEST_SORTED
         && centres.len() >= FEWEST_CENTRES
         && is_enabled("balls")
 }
@@ -94,7 +95,7 @@ impl Screen<'_> {
         scores: &mut [Lanes],
     ) -> Ball {
         let (columns, zero) = (self.centres.columns(), simd.splat(0.0));
-        let (panels, mut middle) = (panels.chunks_exact(columns + 1), [0.0; MOST_COLUMNS]);
+        let (panels, mut middle) = (panels.chunks_exact(columns + 1), [0.0; WIDEST_SORTED]);
         let middle = &mut middle[..columns];
         for (column, middle) in middle.iter_mut().enumerate() {
             let mut sum = zero;

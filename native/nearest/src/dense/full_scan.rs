@@ -88,6 +88,7 @@ impl Screen<'_> {
         if centres.len() == self.all.len() {
             return self.decide(row, &mut (0..self.panel_count()), upper);
         }
+        debug_assert!(self.slots.is_none(), "the centres are in their own order");
         let panel = |centre: &u32| *centre as usize / LANES;
         let runs = centres.chunk_by(|a, b| panel(a) == panel(b));
         self.decide(row, &mut runs.map(|run| panel(&run[0])), upper)

@@ -94,7 +94,7 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
       nextOrNull(rows) match {
         case row: InternalRow => reader.read(row)
         case column: CachedColumn => column.readInto(reader)
-        case _ => isDone = true
+        case null => isDone = true
       }
     }
   }

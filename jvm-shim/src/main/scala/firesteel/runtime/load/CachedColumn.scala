@@ -36,6 +36,7 @@ private[runtime] final class CachedColumn(bytes: Array[Byte], rows: Int) {
       reader.readStored(bytes, at + IntBytes, length)
       val stride = IntBytes + length
       var read = 1
+      // Only then are all the records that `readAlike` looks at within the array.
       if (mayBeAlike && bytes.length - at == left.toLong * stride) {
         read += reader.readAlike(bytes, at, stride, left - 1)
         // Rows that differ often would each pay for a call that finds none.
@@ -55,7 +56,7 @@ private[runtime] final class CachedColumn(bytes: Array[Byte], rows: Int) {
 private[runtime] object CachedColumn {
   private final val IntBytes = 4
 
-  /** The batches of `plan`, if all that it does is to read one column of a complete cache. */
+  /** The batches of `plan`, if all that it does is to read one column of a cache that has been filled. */
   def scannedBy(plan: SparkPlan): Option[RDD[CachedColumn]] = plan match {
     case adaptive: AdaptiveSparkPlanExec => scannedBy(adaptive.inputPlan)
     case scan: InMemoryTableScanExec if scan.predicates.isEmpty && scan.attributes.length == 1 =>

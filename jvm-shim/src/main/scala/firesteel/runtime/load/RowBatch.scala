@@ -40,9 +40,11 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
    */
   def addAlike(bytes: Array[Byte], start: Int, stride: Int, heading: Int, most: Int): Int = {
     val rowBytes = columns * valueBytes
-    if (rowBytes == 0) 0
+    val room =
+      if (rowBytes == 0) 0
+      else most.min(MostRows - rows).min((MostValueBytes - values.used) / rowBytes)
+    if (room <= 0) 0
     else {
-      val room = most.min(MostRows - rows).min((MostValueBytes - values.used) / rowBytes).max(0)
       val count = values.fill(rowBytes) {
         Library.get.copyAlike(bytes, start, stride, heading, rowBytes, room, _, _)
       }

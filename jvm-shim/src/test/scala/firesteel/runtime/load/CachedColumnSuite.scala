@@ -85,7 +85,8 @@ class CachedColumnSuite extends SparkSuite {
   test("a bad row gets the same message") {
     val bad = Seq("null", "array(1d, null)", "array(1d, double('nan'))", "array(1d)", "array()")
     for (value <- bad; row <- Seq(10, 17)) withConf(BatchRows, 10) {
-      val rows = arrays(30, s"case id when $row then $value when 18 then null else array(1d, id) end")
+      val rows =
+        arrays(30, s"case id when $row then $value when 18 then null else array(1d, id) end")
       val message = sameWhenCached(rows)(it => intercept[Exception](loaded(it)).getMessage)
       assert(message.contains(s"row $row)"))
     }
@@ -109,7 +110,9 @@ class CachedColumnSuite extends SparkSuite {
     cached(rows) { rows =>
       val observed = rows.observe(Observation(), count(lit(1)))
       val reversed = rows.selectExpr("reverse(features) as features")
-      for (query <- Seq(rows.where("id > 3"), rows.limit(5), rows.union(rows), reversed, observed)) {
+      for (
+        query <- Seq(rows.where("id > 3"), rows.limit(5), rows.union(rows), reversed, observed)
+      ) {
         assert(!isReadInPlace(source(query)))
       }
       assert(!isReadInPlace(source(rows, Some("id"))))
