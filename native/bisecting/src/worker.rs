@@ -6,8 +6,7 @@ use firesteel_clusters::{Shape, Sums};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::{Answer, Cancel, add_into};
-use firesteel_scan::{LocalRows, SpanCache};
-use rayon::prelude::*;
+use firesteel_scan::{LocalRows, SpanCache, map_in_parallel};
 
 use crate::assignment::{Assignment, Divider, Known, NONE, Scratch};
 use crate::descent::Descent;
@@ -149,15 +148,10 @@ fn dividers(
     (nodes, splits): (&[Node], &[Split]),
     before: Option<&[Divider]>,
 ) -> Result<Vec<Divider>> {
-    let mut dividers = memory::collect(splits.iter().map(|_| None))?;
-    dividers.par_iter_mut().zip(splits).with_max_len(1).enumerate().try_for_each(
-        |(at, (divider, split))| {
-            let pivot = split.parent.map(|parent| &nodes[parent as usize].centre);
-            let before = before.map(|all| &all[at]);
-            Divider::new(&shape.space, (split, pivot), before).map(|it| *divider = Some(it))
-        },
-    )?;
-    Ok(memory::collect(dividers.into_iter().flatten())?)
+    map_in_parallel(splits.len(), |at| {
+        let pivot = splits[at].parent.map(|parent| &nodes[parent as usize].centre);
+        Divider::new(&shape.space, (&splits[at], pivot), before.map(|all| &all[at]))
+    })
 }
 
 fn assignment<'a>(

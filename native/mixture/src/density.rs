@@ -8,7 +8,7 @@ use std::f64::consts::TAU;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{WIDE, Wide, WideSimd};
 use firesteel_rounds::Cancel;
-use rayon::prelude::*;
+use firesteel_scan::map_in_parallel;
 
 use crate::eigen::dot;
 use crate::error::Result;
@@ -19,7 +19,6 @@ use crate::whitening::Whitening;
 /// A tile is this many vectors, which fill twelve of AVX2's sixteen registers.
 pub(crate) const HEIGHT: usize = 6;
 
-#[derive(Default)]
 pub(crate) struct Density {
     weight: f64,
     pub log_weight: f64,
@@ -42,11 +41,7 @@ impl Density {
     }
 
     pub(crate) fn of_each(all: &[Gaussian], cancel: &Cancel) -> Result<Vec<Self>> {
-        let mut densities = memory::collect(all.iter().map(|_| Self::default()))?;
-        densities.par_iter_mut().zip(all).try_for_each(|(density, gaussian)| {
-            Self::new(gaussian, cancel).map(|made| *density = made)
-        })?;
-        Ok(densities)
+        map_in_parallel(all.len(), |at| Self::new(&all[at], cancel))
     }
 
     fn new(gaussian: &Gaussian, cancel: &Cancel) -> Result<Self> {

@@ -16,7 +16,6 @@ const DOUBT: f64 = 1e-3;
 /// Sums stay within this before their factors are rounded, and so within an i32 afterwards.
 const LARGEST_SUM: f64 = (1 << 30) as f64;
 
-#[derive(Default)]
 pub(crate) struct Screen {
     /// The whitening of a row on the grid, by pairs of columns. The offsets are i32.
     panels: Vec<Panel<f32>>,

@@ -6,8 +6,7 @@
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{LANES, Simd, WIDE, Wide, with_pairs, with_simd};
 use firesteel_rounds::{Answer, Cancel};
-use firesteel_scan::{LocalRows, Span};
-use rayon::prelude::*;
+use firesteel_scan::{LocalRows, Span, map_in_parallel};
 
 use crate::density::Density;
 use crate::error::{Error, Result};
@@ -58,10 +57,9 @@ impl<'a> Truncated<'a> {
         cancel: &'a Cancel,
     ) -> Result<Self> {
         let grid = Grid::of(gaussians, gaussians[0].mean.len())?;
-        let mut screens = memory::collect(densities.iter().map(|_| Screen::default()))?;
-        screens.par_iter_mut().zip(densities).try_for_each(|(screen, density)| -> Result<()> {
+        let screens = map_in_parallel(densities.len(), |at| -> Result<Screen> {
             cancel.check()?;
-            Ok(Screen::new(density, &grid).map(|made| *screen = made)?)
+            Ok(Screen::new(&densities[at], &grid)?)
         })?;
         let log_cutoffs = memory::collect(cutoffs.iter().map(|&it| libm::log(it)))?;
         Ok(Self {

@@ -81,6 +81,7 @@ mod error;
 mod exact_totals;
 mod input_stats;
 mod local_rows;
+mod parallel;
 mod span;
 mod workspace;
 
@@ -88,5 +89,6 @@ pub use error::{Error, Refusal};
 pub use exact_totals::ExactTotals;
 pub use input_stats::InputStats;
 pub use local_rows::LocalRows;
+pub use parallel::map_in_parallel;
 pub use span::{LocalBlock, Span, SpanCache};
 pub use workspace::{Need, Workspace};

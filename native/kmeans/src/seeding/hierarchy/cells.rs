@@ -4,8 +4,7 @@ use firesteel_clusters::Shape;
 use firesteel_nearest::{Point, Scratch, Search};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_rounds::Answer;
-use firesteel_scan::{LocalRows, Span, SpanCache};
-use rayon::prelude::*;
+use firesteel_scan::{LocalRows, Span, SpanCache, map_in_parallel};
 
 use super::sample::Sample;
 use crate::Centres;
@@ -79,11 +78,12 @@ impl CellMembers {
             Some((_, cache)) => cache,
             None => rows.cache(span_rows, size_of::<Member>())?,
         };
-        let search = |centres| Ok(Search::new(shape.space, centres, rows.isa, cancel)?);
+        let search = |centres| Search::new(shape.space, centres, rows.isa, cancel);
         let numbers = cells.numbers()?;
         let select = |numbers: &Vec<u32>| cells.centres.select(numbers.iter().map(|&it| it as _));
-        let centres = map_in_parallel(&numbers, |numbers| Ok(select(numbers)?))?;
-        let (coarse, searches) = (search(cells.coarse)?, map_in_parallel(&centres, search)?);
+        let centres = map_in_parallel(numbers.len(), |cell| select(&numbers[cell]))?;
+        let (coarse, searches) =
+            (search(cells.coarse)?, map_in_parallel(centres.len(), |cell| search(&centres[cell]))?);
 
         let answer =
             rows.scan_cached(&mut cache, sums, cancel, |span, known, answer, scratch| {
@@ -138,15 +138,4 @@ impl Cells<'_> {
         members.sort_unstable();
         Ok(members)
     }
-}
-
-/// Rayon's own `collect` would abort where memory is refused.
-fn map_in_parallel<'a, T: Sync, U: Send>(
-    items: &'a [T],
-    map: impl Fn(&'a T) -> Result<U> + Sync,
-) -> Result<Vec<U>> {
-    let mut results = memory::collect(items.iter().map(|_| None))?;
-    let tasks = results.par_iter_mut().zip(items);
-    tasks.try_for_each(|(result, item)| map(item).map(|mapped| *result = Some(mapped)))?;
-    Ok(memory::collect(results.into_iter().flatten())?)
 }
