@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import geometric_mean, mean, median
@@ -24,11 +24,12 @@ SOLVERS = ("row", "block")
 HOPELESS = 1.5
 SAME_MODEL = ("images", "tall")
 COST_TOLERANCE = {"images": 1e-9, "tall": 1e-9, "pixels": 1e-4}
-# Rows, columns, k and MLlib's solver.
+# Rows, columns and k.
 FIRST_NOISE_SHAPES = [
-    (1_000_000, 64, 8, "block"),
-    (1_000_000, 20, 100, "block"),
-    (250_000, 256, 8, "row"),
+    (1_000_000, 64, 8),
+    (1_000_000, 20, 100),
+    (250_000, 256, 8),
+    (4000, 2000, 2000),
 ]
 
 
@@ -112,11 +113,16 @@ def when_repeated(seconds: dict[str, float], ratio: float) -> float:
     return ratio * seconds["firesteel"] / seconds["repeated"]
 
 
-def first_fits(source: str, params: dict[str, Any], tolerance: float) -> tuple[float, float]:
-    """The seconds of MLlib's first fit in a new JVM, and of Firesteel's."""
-    stock, ours = (
-        submit("first_fit.py", source, json.dumps(params), with_agent=it) for it in (False, True)
-    )
+def first_fits(
+    source: str, params: dict[str, Any], solvers: Sequence[str], tolerance: float
+) -> tuple[float, float]:
+    """The seconds of the first fit in a new JVM, by the fastest of `solvers` and by Firesteel."""
+
+    def first(with_agent: bool, **more: str) -> Any:
+        return submit("first_fit.py", source, json.dumps(params | more), with_agent=with_agent)
+
+    stock = min((first(False, solver=it) for it in solvers), key=lambda run: run["seconds"])
+    ours = first(True)
     require(
         abs(ours["cost"] / stock["cost"] - 1) <= tolerance, f"the first cost of {source} differs"
     )
@@ -161,7 +167,7 @@ def whole_fit(data: Path) -> Table:
             ratios = times(table.figures[name]), times(repeated[-1])
             faster = min(SOLVERS, key=lambda solver: seconds.get(solver, np.inf))
             stock, ours = first_fits(
-                str(data / name), {**params, "solver": faster}, COST_TOLERANCE.get(name, 1e-6)
+                str(data / name), params, [faster], COST_TOLERANCE.get(name, 1e-6)
             )
             firsts.append(stock / ours)
             table.add(f"`{name}`", *cells, *ratios, f"{gap:.0e}", stock, ours, times(firsts[-1]))
@@ -193,13 +199,14 @@ def uniform_noise(_: Path) -> Table:
 def first_fit_on_noise(_: Path) -> Table:
     table = Table(
         "First fit on uniform noise",
-        """This is the first fit of a new JVM on cached rows, once without and once with the Java
-        agent. The costs must agree within 1e-09 relative.""",
-        ["Rows", "Columns", "k", "MLlib's solver", *FIRST_COLUMNS],
+        """This is the first fit of a new JVM on cached rows, once with each of MLlib's solvers and
+        once with the Java agent. MLlib's time is that of its faster solver. The costs must agree
+        within 1e-09 relative.""",
+        ["Rows", "Columns", "k", *FIRST_COLUMNS],
     )
-    for count, columns, k, solver in FIRST_NOISE_SHAPES:
-        stock, ours = first_fits(f"{count}x{columns}", {"k": k, "seed": 1, "solver": solver}, 1e-9)
-        table.add(f"{count:,}", columns, k, f"`{solver}`", stock, ours, times(stock / ours))
+    for count, columns, k in FIRST_NOISE_SHAPES:
+        stock, ours = first_fits(f"{count}x{columns}", {"k": k, "seed": 1}, SOLVERS, 1e-9)
+        table.add(*(f"{size:,}" for size in (count, columns, k)), stock, ours, times(stock / ours))
     return table
 
 
