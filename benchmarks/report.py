@@ -15,7 +15,7 @@ from workloads import WORKLOADS
 
 INTRODUCTION = """These are Firesteel's measured times, beside MLlib's and those of other libraries.
 The first table covers whole jobs. The others cover single steps, mostly `fit`, in a JVM that is
-already warm.
+already warm unless they say otherwise.
 
 To measure your own machine, run `make bench`, which rewrites this page. Most of its time goes to
 MLlib. It needs Debian's dataset-fashion-mnist, wordnet-base, libopenblas0, openmpi-bin and
