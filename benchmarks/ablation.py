@@ -9,6 +9,7 @@ import os
 import re
 import tempfile
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,7 +20,7 @@ from native import ITERATIONS, time_fit, write_rows
 from results import require
 from workloads import NOISE_SHAPES, WORKLOADS, Matrix, Workload
 
-# An optimisation stays only if it saves this share of some whole fit.
+# An optimisation stays only if it saves this share of some whole fit's time or memory.
 WORTHWHILE = 0.15
 # A time is the least of this many turns of two fits each. Slow inputs get fewer.
 TURNS = 2
@@ -34,10 +35,11 @@ switched off, so that the next best choice takes its place. Both fits give the s
 switch changes next to nothing, as `dictionary` does on values that cannot be coded, the figure
 shows the noise of the measurement, which on a shared machine can reach 30%.
 
-A pruning strategy or a row encoding that never gains {worthwhile:.0%} is deleted. Most inputs have
-all the memory that they need. Those "in 192 MiB" have the budget of a default executor on YARN or
-Kubernetes, where rows spill to disk and the larger strategies find no room. `history` is a detail
-of Yinyang, and no strategy of its own.
+A pruning strategy that never gains {worthwhile:.0%} is deleted, and so is a row encoding that never
+saves as much of the time or of the peak memory. Most inputs have all the memory that they need.
+Those "in 192 MiB" have the budget of a default executor on YARN or Kubernetes, where rows spill to
+disk and the larger strategies find no room. `history` is a detail of Yinyang, and no strategy of
+its own.
 """
 
 SWITCHES = {
@@ -104,6 +106,8 @@ def inputs(data: Path) -> dict[str, Workload]:
         ("images as 10 clusters", partial(load, data, "images"), 10),
         (f"embeddings {CONTAINER}", partial(load, data, "embeddings"), 1000),
         (f"tall's first 600000 rows {CONTAINER}", lambda: load(data, "tall")[:600_000], 50),
+        (f"tall {CONTAINER}", partial(load, data, "tall"), 50),
+        (f"images {CONTAINER}", partial(load, data, "images"), 100),
         (f"blobs 150000 x 128 {CONTAINER}", partial(blobs, 150_000, 128), 20),
         (f"float noise 600000 x 64 {CONTAINER}", lambda: noise(600_000, 64).astype(np.float32), 8),
         ("float noise 40000 x 2000", lambda: noise(40_000, 2000).astype(np.float32), 8),
@@ -112,8 +116,15 @@ def inputs(data: Path) -> dict[str, Workload]:
     return named | {f"{name}, k = {k}": Workload(make, k) for name, make, k in made}
 
 
-def measure(program: Path, name: str, workload: Workload) -> tuple[float, dict[str, float]]:
-    """The seconds of a fit, and the share of a fit without it that each optimisation saves."""
+@dataclass(frozen=True)
+class Result:
+    seconds: float
+    # For each optimisation, the share that it saves of a fit without it.
+    gains: dict[str, float]
+    memory_gains: dict[str, float]
+
+
+def measure(program: Path, name: str, workload: Workload) -> Result:
     with tempfile.TemporaryDirectory() as temporary:
         folder, rows = Path(temporary), workload.make()
         write_rows(rows, folder)
@@ -123,6 +134,7 @@ def measure(program: Path, name: str, workload: Workload) -> tuple[float, dict[s
         centres = (folder / "centres.f64").read_bytes()
         used = [switch for switch in trial["used"] if (name, switch) not in TOO_SLOW]
         seconds = dict.fromkeys([*used, ""], np.inf)
+        peaks = {}
         # Taking turns spreads the machine's slow spells over all sides.
         for without in [*seconds] * (TURNS if trial["seconds"] < 1 else 1):
             count = 2 if trial["seconds"] < 2 else 1
@@ -130,26 +142,35 @@ def measure(program: Path, name: str, workload: Workload) -> tuple[float, dict[s
             same = (folder / "centres.f64").read_bytes() == centres
             require(same, f"{name} has other centres without {without}")
             seconds[without] = min(seconds[without], *(fit["seconds"] for fit in fits))
-        return seconds[""], {switch: 1 - seconds[""] / seconds[switch] for switch in used}
+            peaks[without] = fits[0]["peak_bytes"]
+        gains, memory_gains = (
+            {switch: 1 - spent[""] / spent[switch] for switch in used} for spent in (seconds, peaks)
+        )
+        return Result(seconds[""], gains, memory_gains)
 
 
-def page(results: dict[str, tuple[float, dict[str, float]]]) -> str:
+def page(results: dict[str, Result]) -> str:
     [processor, *_] = re.findall(r"model name\s*: (.*)", Path("/proc/cpuinfo").read_text()) or ["?"]
     machine = f"{os.cpu_count()} cores of an {processor}"
     lines = [INTRODUCTION.format(machine=machine, iterations=ITERATIONS, worthwhile=WORTHWHILE)]
-    lines += ["| Switch | Optimisation | Best gain | On |", "|---|---|---|---|"]
+    lines += [
+        "| Switch | Optimisation | Best gain | On | Most memory saved |",
+        "|---|---|---|---|---|",
+    ]
     for switch, meaning in SWITCHES.items():
-        found = [(gains[switch], name) for name, (_, gains) in results.items() if switch in gains]
+        users = {name: result for name, result in results.items() if switch in result.gains}
+        found = [(result.gains[switch], name) for name, result in users.items()]
         gain, name = max(found, default=(0.0, "never used"))
-        lines.append(f"| `{switch}` | {meaning} | {gain:.0%} | {name} |")
+        saved = max([0.0, *(result.memory_gains[switch] for result in users.values())])
+        lines.append(f"| `{switch}` | {meaning} | {gain:.0%} | {name} | {saved:.0%} |")
     lines += [
         "",
         "| Input | Whole fit (s) | Gain of each optimisation that it uses |",
         "|---|---|---|",
     ]
-    for name, (whole, gains) in results.items():
-        cells = ", ".join(f"`{switch}` {gain:.0%}" for switch, gain in gains.items())
-        lines.append(f"| {name} | {whole:.3g} | {cells} |")
+    for name, result in results.items():
+        cells = ", ".join(f"`{it}` {round(100 * gain)}%" for it, gain in result.gains.items())
+        lines.append(f"| {name} | {result.seconds:.3g} | {cells} |")
     return "\n".join(lines) + "\n"
 
 
@@ -161,7 +182,7 @@ def main() -> None:
     results = {}
     for name, workload in inputs(arguments.data).items():
         results[name] = measure(arguments.program, name, workload)
-        print(name, *results[name], flush=True)
+        print(name, results[name], flush=True)
     Path(__file__).with_suffix(".md").write_text(page(results))
 
 
