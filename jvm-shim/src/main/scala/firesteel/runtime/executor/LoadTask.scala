@@ -92,9 +92,9 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
         nextCheck = reader.rows + LoadTask.RowsPerCheck
       }
       nextOrNull(rows) match {
-        case row: InternalRow => reader.read(row)
-        case column: CachedColumn => column.readInto(reader)
         case null => isDone = true
+        case column: CachedColumn => column.readInto(reader)
+        case row => reader.read(row.asInstanceOf[InternalRow])
       }
     }
   }
