@@ -20,7 +20,7 @@ from native import ITERATIONS, time_fit, write_rows
 from results import require
 from workloads import NOISE_SHAPES, WORKLOADS, Matrix, Workload
 
-# An optimisation stays only if it saves this share of some whole fit's time or memory.
+# An optimisation stays only if it saves this share of some whole fit. An encoding may save memory.
 WORTHWHILE = 0.15
 # A time is the least of this many turns of two fits each. Slow inputs get fewer.
 TURNS = 2

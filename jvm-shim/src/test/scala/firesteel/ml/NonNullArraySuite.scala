@@ -28,11 +28,7 @@ class NonNullArraySuite extends SparkSuite {
   }
 
   for (ansi <- Seq(false, true)) {
-    def inMode(body: => Unit): Unit = {
-      spark.conf.set("spark.sql.ansi.enabled", ansi)
-      try body
-      finally spark.conf.unset("spark.sql.ansi.enabled")
-    }
+    def inMode(body: => Unit): Unit = withConf("spark.sql.ansi.enabled", ansi)(body)
 
     test(s"floats stay floats and other numbers become doubles, unrounded (ANSI: $ansi)")(inMode {
       val conversions = Seq[(DataType, Any, DataType, Any)](

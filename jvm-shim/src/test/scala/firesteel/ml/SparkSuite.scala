@@ -52,10 +52,12 @@ abstract class SparkSuite extends AnyFunSuite {
   }
 
   /** `key` is what follows `spark.firesteel.`. */
-  protected def withSetting[T](key: String, value: String)(body: => T): T = {
-    val name = s"spark.firesteel.$key"
+  protected def withSetting[T](key: String, value: String)(body: => T): T =
+    withConf(s"spark.firesteel.$key", value)(body)
+
+  protected def withConf[T](name: String, value: Any)(body: => T): T = {
     val before = spark.conf.getOption(name)
-    spark.conf.set(name, value)
+    spark.conf.set(name, value.toString)
     try body
     finally before.fold(spark.conf.unset(name))(spark.conf.set(name, _))
   }

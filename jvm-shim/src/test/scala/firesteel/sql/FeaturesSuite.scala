@@ -65,10 +65,9 @@ class FeaturesSuite extends QuerySuite {
     def normalized = new Normalizer().setInputCol("features").setOutputCol("out").transform(rows)
     assertSame(normalized.coalesce(1).agg(collect_list("out")))
     assertSame(normalized.groupBy("out").count().sort(col("out").cast("string")))
-    val modes = Map("wholeStage" -> "false", "factoryMode" -> "NO_CODEGEN")
-    for ((key, value) <- modes) spark.conf.set(s"spark.sql.codegen.$key", value)
-    try assertSame(normalized)
-    finally modes.keys.foreach(key => spark.conf.unset(s"spark.sql.codegen.$key"))
+    withConf("spark.sql.codegen.wholeStage", false) {
+      withConf("spark.sql.codegen.factoryMode", "NO_CODEGEN")(assertSame(normalized))
+    }
   }
 
   test("a whole chain leaves none of stock's UDFs, and feeds a fit the same rows") {

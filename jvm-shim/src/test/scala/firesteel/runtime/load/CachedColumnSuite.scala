@@ -24,13 +24,6 @@ class CachedColumnSuite extends SparkSuite {
       source(rows)
     )(_.partitionStats.map(_.toList).toList)
 
-  private def withConf[T](key: String, value: Any)(body: => T): T = {
-    val before = spark.conf.get(key)
-    spark.conf.set(key, value.toString)
-    try body
-    finally spark.conf.set(key, before)
-  }
-
   private def cached[T](rows: DataFrame, level: StorageLevel = StorageLevel.MEMORY_AND_DISK)(
       use: DataFrame => T
   ): T = {
