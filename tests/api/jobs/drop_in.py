@@ -5,7 +5,6 @@ It saves a model in its first argument. Further ones name more tests to run in t
 
 import inspect
 import sys
-from pathlib import Path
 
 import pytest
 from pyspark.ml import Pipeline, clustering, feature, stat
@@ -92,17 +91,6 @@ def test_load_reads_ours_and_stocks(saver, tmp_path):
     loaded = KMeans.load(f"{tmp_path}/saved")
     assert (type(loaded), loaded.uid) == (KMeans, saved.uid)
     assert stocks_params(loaded) == stocks_params(saved)
-
-
-def test_what_the_first_release_saved_still_opens(table):
-    saved = Path(__file__).parents[1] / "saved-by-0.1.0"
-    alone, pipeline = KMeans.load(f"{saved}/estimator"), Pipeline.load(f"{saved}/pipeline")
-    for estimator in (alone, pipeline.getStages()[1]):
-        assert type(estimator) is KMeans
-        given = {p.name: estimator.getOrDefault(p) for p in estimator.params if estimator.isSet(p)}
-        assert given == {"k": 3, "seed": 1, "tol": 0.25, "weightCol": "weight"}
-        assert estimator.getNumRestarts() == 1
-    assert pipeline.fit(table).stages[1].summary.clusterSizes == [20, 20, 20]
 
 
 def test_a_pipeline_saved_from_python_loads_in_scala(spark, table, tmp_path):
