@@ -4,7 +4,7 @@
 
   <groupId>firesteel</groupId>
   <artifactId>firesteel</artifactId>
-  <version>0.2.0</version>
+  <version>0.3.0</version>
   <name>Firesteel</name>
   <description>K-means for Apache Spark in Rust: a drop-in for MLlib's KMeans.</description>
 

@@ -4,4 +4,4 @@
 may use the private modules here, which use neither. Importing this package does not import PySpark.
 """
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
