@@ -18,7 +18,7 @@ def submit(build, job, *arguments, jar=None):
 
 
 def test_the_class_is_a_drop_in_on_spark_3_and_its_model_needs_only_stock_spark(tmp_path):
-    more = (JOBS / name for name in ("exploring.py", "interrupting.py"))
+    more = (JOBS / name for name in ("exploring.py", "interrupting.py", "saved_files.py"))
     submit(SPARK_3, "drop_in.py", tmp_path, *more, *COMMAND, *QUICK)
     SPARK_3.submit(JOBS / "without_firesteel.py", tmp_path)
 
@@ -37,6 +37,21 @@ def test_the_examples_of_distances(tmp_path):
 @pytest.mark.soak
 def test_exploring_on_spark_4(tmp_path):
     submit(SPARK_4, "drop_in.py", tmp_path, JOBS / "exploring.py")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("build", [SPARK_3, SPARK_4], ids=["spark3.5", "spark4"])
+def test_everything_that_earlier_releases_saved(build, tmp_path):
+    submit(build, "drop_in.py", tmp_path, JOBS / "saved_files.py", "-k", "saved_files")
+
+
+@pytest.mark.soak
+def test_more_initial_centres_than_py4j_carries_at_once():
+    output = SPARK_3.submit(
+        *("--driver-memory", "3g", "--jars", SPARK_3.jar, "--py-files", SPARK_3.jar),
+        *(JOBS / "many_centres.py", "140000", "256"),
+    )
+    assert "The centres came back unchanged." in output
 
 
 @pytest.mark.soak

@@ -67,6 +67,15 @@ def test_centres_come_in_any_form_and_survive_saving(search, tmp_path):
     assert TrainValidationSplit.load(f"{tmp_path}/tuning").getEstimatorParamMaps() == grid
 
 
+def test_centres_of_any_lengths_reach_the_jvm_and_come_back(rows):
+    # They travel in pieces of 2**18 values.
+    values = np.random.default_rng(1).normal(size=1 << 19).tolist()
+    centres = [[], values[:5], [], values[5 : 1 << 18], values, [-0.0], []]
+    estimator = KMeans()
+    in_java = estimator._transfer_param_map_to_java({estimator.initialCenters: centres})
+    assert estimator._transfer_param_map_from_java(in_java) == {estimator.initialCenters: centres}
+
+
 def test_a_nan_among_the_centres_is_named(rows):
     with pytest.raises(Exception, match="Initial center 1 holds NaN"):
         KMeans(initialCenters=[IRIS[0], IRIS[1] * np.nan]).fit(rows)

@@ -7,20 +7,18 @@ of `firesteel`; matplotlib is imported only to draw.
 
 import inspect
 import operator
-import pickle
 import warnings
-from typing import Any, Callable, Iterable, List, Optional, TypeVar, Union
+from typing import Any, Callable, Iterable, List, Optional, TypeVar
 
 import numpy as np
-from pyspark import SparkContext
 from pyspark.ml import clustering
 from pyspark.ml.clustering import BisectingKMeansModel, GaussianMixtureModel, KMeansModel
-from pyspark.ml.common import _java2py
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.sql import DataFrame
 
 from firesteel import _jvm
 from firesteel._arguments import spark_frame, wrong_type
+from firesteel.ml.clustering import _centers
 from firesteel.ml.clustering._estimator import NativeEstimator
 from firesteel.ml.clustering._profile import ClusterProfile
 from firesteel.ml.clustering._progress import FitProgress, ProgressBar
@@ -40,23 +38,7 @@ __all__ = [
     "ProgressBar",
 ]
 
-_Centers = Union[KMeansModel, Iterable[Any]]
 _Method = TypeVar("_Method", bound=Callable[..., Any])
-
-
-def _toListOfCenters(value: _Centers) -> List[List[float]]:
-    centers = value.clusterCenters() if isinstance(value, KMeansModel) else value
-    try:
-        # PySpark's converter alone would refuse float32, which faiss and scikit-learn give.
-        lists = (each.tolist() if isinstance(each, np.ndarray) else each for each in centers)
-        return [TypeConverters.toListFloat(center) for center in lists]
-    except TypeError as error:
-        takes = "a KMeansModel, or one list, array or vector of numbers for each center"
-        raise wrong_type("initialCenters", takes, value) from error
-
-
-# PySpark cannot read a nested array from the JVM, unless such a name tells it to go row by row.
-_toListOfCenters.__name__ = "toListOfCenters"
 
 
 def _with_stocks_signature(method: _Method) -> _Method:
@@ -90,7 +72,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
         Params._dummy(),
         "initialCenters",
         "The k centers to start from, in place of initMode, initSteps and seed.",
-        typeConverter=_toListOfCenters,
+        typeConverter=_centers.toListOfCenters,
     )
     numRestarts: "Param[int]" = Param(
         Params._dummy(),
@@ -111,7 +93,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
     def __init__(
         self,
         *,
-        initialCenters: Optional[_Centers] = None,
+        initialCenters: Optional[_centers.Centers] = None,
         numRestarts: Optional[int] = None,
         seeding: Optional[str] = None,
         **params: Any,
@@ -124,7 +106,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
     def setParams(
         self,
         *,
-        initialCenters: Optional[_Centers] = None,
+        initialCenters: Optional[_centers.Centers] = None,
         numRestarts: Optional[int] = None,
         seeding: Optional[str] = None,
         **params: Any,
@@ -138,7 +120,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
     def getInitialCenters(self) -> List[List[float]]:
         return self.getOrDefault(self.initialCenters)
 
-    def setInitialCenters(self, value: _Centers) -> "KMeans":
+    def setInitialCenters(self, value: _centers.Centers) -> "KMeans":
         """Start from these k lists, arrays or vectors, or where an earlier model's fit ended."""
         return self._set(initialCenters=value)
 
@@ -185,9 +167,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
         if param.name != "initialCenters":
             return super()._make_java_param_pair(param, value)
         # PySpark would make one call to the JVM for each number.
-        jvm: Any = SparkContext._jvm
-        pickled = bytearray(pickle.dumps(_toListOfCenters(value)))
-        centers = jvm.org.apache.spark.ml.python.MLSerDe.loads(pickled)
+        centers = _centers.to_java(_centers.toListOfCenters(value))
         return self._call_java("initialCenters").w(centers)
 
     def _transfer_param_map_from_java(self, javaParamMap: Any) -> Any:
@@ -195,8 +175,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
         centers = others.remove(self._call_java("initialCenters"))
         params = super()._transfer_param_map_from_java(others)
         if centers.isDefined():
-            context: Any = SparkContext._active_spark_context
-            params[self.initialCenters] = [list(_java2py(context, row)) for row in centers.get()]
+            params[self.initialCenters] = _centers.from_java(centers.get())
         return params
 
 
