@@ -2,7 +2,6 @@ package firesteel.runtime.conf
 
 import java.lang.management.{BufferPoolMXBean, ManagementFactory}
 
-import com.sun.management.OperatingSystemMXBean
 import org.apache.spark.SparkConf
 
 /** How much native memory a process may use when `spark.firesteel.memory` does not say. */
@@ -19,7 +18,7 @@ private[firesteel] object MemoryBudget {
   /** The budget of an executor that has no fit yet. */
   def automatic(conf: SparkConf): Long = {
     val spark = new SparkSettings(conf)
-    spark.executorContainer.fold(onHost()) { container =>
+    spark.executorContainer.fold(onHost(new HostMemory().free(spark))) { container =>
       inOverhead(container, taken(container, spark, accounted = 0)) + container.offHeap / 2
     }
   }
@@ -54,28 +53,10 @@ private[firesteel] object MemoryBudget {
       margin(spark.executorCores.getOrElse(1))
   }
 
-  /** Executors that share a host share half of its free memory as they share its cores. */
-  private[runtime] def onHost(processes: Processes = new Processes): Long = {
+  /** Executors that share a host share half of its `free` memory as they share its cores. */
+  private[runtime] def onHost(free: Long, processes: Processes = new Processes): Long = {
     val hostCores = Runtime.getRuntime.availableProcessors
     val cores = processes.ownCores.fold(hostCores)(_.min(hostCores))
-    (freeAtFirstFit / 2 * cores / hostCores).max(LeastOnHost)
-  }
-
-  /** Read once, since the rows of this executor and of its siblings lower it. */
-  private lazy val freeAtFirstFit: Long = {
-    // Unlike /proc/meminfo, this respects a control group's limit.
-    val total = ManagementFactory
-      .getPlatformMXBean(classOf[OperatingSystemMXBean])
-      .getTotalPhysicalMemorySize
-    freeOnHost(new Processes, total, Runtime.getRuntime.maxMemory)
-  }
-
-  /** What is left of `total` once the heaps of all of Spark's processes have grown to their limits. */
-  private[runtime] def freeOnHost(processes: Processes, total: Long, ownHeap: Long): Long = {
-    val heaps = processes.otherSparkHeaps + ("self" -> ownHeap)
-    val growth = heaps.toList.map { case (name, heap) =>
-      (heap - processes.residentBytes(name)).max(0)
-    }
-    (total - heaps.values.sum).min(processes.availableBytes.getOrElse(total) - growth.sum)
+    (free / 2 * cores / hostCores).max(LeastOnHost)
   }
 }

@@ -22,23 +22,36 @@ private[runtime] final class Processes(root: File = new File("/proc")) {
   }
 
   /** What its worker gave this process, if it is an executor. No setting need say it. */
-  def ownCores: Option[Int] = {
-    val fromOption = read("self/cmdline").split('\u0000').dropWhile(_ != "--cores")
-    Try(fromOption(1).toInt).toOption
+  def ownCores: Option[Int] = Try(option(commandLine("self"), "--cores").get.toInt).toOption
+
+  /** The other JVMs that run a class of Spark's. */
+  def otherSparkProcesses: Seq[SparkProcess] = {
+    val self = new File(root, "self").getCanonicalFile.getName
+    val application = option(commandLine("self"), "--app-id")
+    for {
+      process <- names("") if process.forall(_.isDigit) && process != self
+      words = commandLine(process)
+      if words.exists(_.startsWith("org.apache.spark."))
+      limit <- words.reverse.find(_.startsWith("-Xmx"))
+      heap <- Try(JavaUtils.byteStringAsBytes(limit.stripPrefix("-Xmx"))).toOption
+    } yield SparkProcess(process, heap, option(words, "--app-id").exists(application.contains))
   }
 
-  /** The largest heap of each other JVM that runs a class of Spark's, by process. */
-  def otherSparkHeaps: Map[String, Long] = {
-    val self = new File(root, "self").getCanonicalFile.getName
-    val heaps = for {
-      process <- names("") if process.forall(_.isDigit) && process != self
-      words = read(s"$process/cmdline").split('\u0000')
-      if words.exists(_.startsWith("org.apache.spark."))
-      option <- words.reverse.find(_.startsWith("-Xmx"))
-      heap <- Try(JavaUtils.byteStringAsBytes(option.stripPrefix("-Xmx"))).toOption
-    } yield process -> heap
-    heaps.toMap
+  /** The control group that counts a process's memory. A host with both versions uses the first. */
+  def memoryGroup(process: String): Option[ControlGroup] = {
+    val lines = read(s"$process/cgroup").split('\n').toList.map(_.split(":", 3).toList)
+    def of(controller: String): Option[ControlGroup] = lines.collectFirst {
+      case List(_, controllers, path) if controllers.split(',').contains(controller) =>
+        ControlGroup(isUnified = controller.isEmpty, path.split('/').toList.filter(_.nonEmpty))
+    }
+    of("memory").orElse(of(""))
   }
+
+  private def commandLine(process: String): List[String] =
+    read(s"$process/cmdline").split('\u0000').toList
+
+  private def option(words: List[String], name: String): Option[String] =
+    words.dropWhile(_ != name).lift(1)
 
   private def size(file: String, field: String): Option[Long] =
     s"""$field:\\s*(\\d+) kB""".r.findFirstMatchIn(read(file)).map(_.group(1).toLong << 10)
@@ -46,6 +59,23 @@ private[runtime] final class Processes(root: File = new File("/proc")) {
   private def names(directory: String): Seq[String] =
     Option(new File(root, directory).list()).toList.flatMap(_.toList)
 
-  private def read(file: String): String =
-    Try(new String(Files.readAllBytes(new File(root, file).toPath), ISO_8859_1)).getOrElse("")
+  private def read(file: String): String = Processes.read(new File(root, file))
+}
+
+private object Processes {
+
+  /** The text is empty if the file does not exist. */
+  def read(file: File): String =
+    Try(new String(Files.readAllBytes(file.toPath), ISO_8859_1)).getOrElse("")
+}
+
+/** A JVM, by its name under /proc. A fellow executor is one of this application. */
+private[conf] final case class SparkProcess(name: String, heap: Long, isFellowExecutor: Boolean)
+
+/** `isUnified` tells version 2 of control groups from version 1. */
+private[conf] final case class ControlGroup(isUnified: Boolean, path: List[String]) {
+  def contains(other: ControlGroup): Boolean = other.path.startsWith(path)
+
+  /** A container may see only its own group, as the root, whatever its path says. */
+  def withAncestors: List[ControlGroup] = path.inits.map(ControlGroup(isUnified, _)).toList
 }

@@ -21,14 +21,21 @@ private[firesteel] final class SparkSettings(conf: SparkConf) {
     if (conf.contains("spark.executor.cores")) number("spark.executor.cores").map(_.intValue)
     else None
 
+  /** What Spark may allocate outside each executor's heap. */
+  def offHeapBytes: Long =
+    long("spark.memory.offHeap.size")
+      .filter(_ => isOn("spark.memory.offHeap.enabled"))
+      .getOrElse(0L)
+
+  /** What the user has set aside for each executor's Python workers. */
+  def pythonBytes: Long = conf.getSizeAsMb("spark.executor.pyspark.memory", "0") << 20
+
   def executorContainer: Option[Container] = if (isOnYarn || isOnKubernetes) {
     val isPython =
       if (isOnYarn) conf.getBoolean("spark.yarn.isPython", defaultValue = false)
       else conf.getOption("spark.kubernetes.resource.type").contains("python")
-    val python = if (isPython) conf.getSizeAsMb("spark.executor.pyspark.memory", "0") else 0L
-    val offHeap =
-      long("spark.memory.offHeap.size").filter(_ => isOn("spark.memory.offHeap.enabled"))
-    Some(Container("executor", overheadBytes("executor"), python << 20, offHeap.getOrElse(0L)))
+    val python = if (isPython) pythonBytes else 0L
+    Some(Container("executor", overheadBytes("executor"), python, offHeapBytes))
   } else None
 
   /** In cluster mode, a driver's pod starts it as a client. */

@@ -4,7 +4,7 @@ import org.apache.spark.SparkEnv
 import org.apache.spark.firesteelbridge.{CoreBridge, MemoryBridge}
 
 import firesteel.jni.{Library, NativeException, OverBudgetException}
-import firesteel.runtime.conf.{Container, MemoryBudget, Settings, SparkSettings}
+import firesteel.runtime.conf.{Container, HostMemory, MemoryBudget, Settings, SparkSettings}
 
 /** One step's use of this process's memory budget, which it sets when it opens. */
 private[firesteel] final class BudgetShare private (
@@ -22,7 +22,10 @@ private[firesteel] final class BudgetShare private (
 
   def open(): Unit = BudgetShare.synchronized {
     if (!isOpen && !hasClosed) {
-      if (steps == 0) taken = measure()
+      if (steps == 0) {
+        taken = measure()
+        freeOnHost = None
+      }
       library.configure(budget(), settings.logLevel)
       library.spillBytesTo(CoreBridge.localDirectories(env), spark.encryptsSpills)
       steps += 1
@@ -87,9 +90,15 @@ private[firesteel] final class BudgetShare private (
     MemoryBudget.taken(container, spark, accounted)
   }
 
+  /** Steps that overlap share one measurement, since their own rows would lower the next. */
+  private def onHost(): Long = {
+    freeOnHost = freeOnHost.orElse(Some(host.free(spark)))
+    MemoryBudget.onHost(freeOnHost.get)
+  }
+
   /** What the overhead cannot hold comes from Spark's off-heap memory, up to half of that. */
   private def budget(): Long =
-    container.fold(settings.memory.getOrElse(MemoryBudget.onHost())) { container =>
+    container.fold(settings.memory.getOrElse(onHost())) { container =>
       val inOverhead = MemoryBudget.inOverhead(container, taken)
       val wanted = settings.memory.fold(Long.MaxValue)(_ - inOverhead).min(container.offHeap / 2)
       offHeap += MemoryBridge.takeOffHeap(env, wanted - offHeap)
@@ -103,6 +112,9 @@ private[firesteel] object BudgetShare {
 
   /** Of the container's overhead, by all but Firesteel. */
   private var taken = 0L
+
+  private val host = new HostMemory
+  private var freeOnHost: Option[Long] = None
 
   /** What Spark's memory manager has granted. */
   private var offHeap = 0L

@@ -19,15 +19,37 @@ class MemoryBudgetSuite extends AnyFunSuite {
   private def overhead(master: String, pairs: (String, String)*): Long =
     settings(master, pairs: _*).executorContainer.get.overhead / MiB
 
-  /** Lends a /proc that has these files. */
-  private def withProcesses(files: (String, String)*)(use: Processes => Any): Unit = {
+  /** Lends a folder that has these files, as /proc and as the mount of the control groups. */
+  private def withFiles[T](files: (String, String)*)(use: File => T): T = {
     val root = Files.createTempDirectory("proc")
     try {
       for ((name, text) <- files) FileUtils.write(new File(root.toFile, name), text, "US-ASCII")
       Files.createSymbolicLink(root.resolve("self"), Paths.get("1"))
-      use(new Processes(root.toFile))
+      use(root.toFile)
     } finally FileUtils.deleteDirectory(root.toFile)
   }
+
+  private def withProcesses(files: (String, String)*)(use: Processes => Any): Unit =
+    withFiles(files: _*)(root => use(new Processes(root)))
+
+  /** The files of a JVM, with sizes in MiB. */
+  private def jvm(pid: Int, heap: Int, resident: Int, words: String*) = Seq(
+    s"$pid/cmdline" -> (Seq("java", "-Xmx1m", s"-Xmx${heap}m") ++ words).mkString("\u0000"),
+    s"$pid/status" -> s"VmRSS:\t${resident << 10} kB\n"
+  )
+
+  private def executor(pid: Int, heap: Int, resident: Int, application: String) =
+    jvm(pid, heap, resident, "org.apache.spark.executor.Backend", "--app-id", application)
+
+  /** This process may grow by 3,000 MiB, and the others of Spark by 2,000 and 1,000. */
+  private val Host = Seq("meminfo" -> s"MemTotal: 1 kB\nMemAvailable:  ${20000 << 10} kB\n") ++
+    executor(1, 4000, 1000, "ours") ++ executor(2, 4000, 2000, "ours") ++
+    executor(3, 1200, 200, "theirs") ++ jvm(4, 64000, 100, "example.Editor")
+
+  private def freeMiB(files: Seq[(String, String)], pairs: (String, String)*): Long =
+    withFiles(Host ++ files: _*) { root =>
+      new HostMemory(new Processes(root), root).free(settings("local", pairs: _*), 4000 * MiB) / MiB
+    }
 
   test("the overhead is what this Spark asks its cluster for") {
     val large = "executor.memory" -> "10g"
@@ -73,22 +95,42 @@ class MemoryBudgetSuite extends AnyFunSuite {
     }
   }
 
-  test("on a host, the heaps of Spark's other processes are not free") {
-    def jvm(heap: String, main: String) =
-      Seq("java", "-Xmx1m", s"-Xmx$heap", main).mkString("\u0000")
-    val executor = "org.apache.spark.executor.CoarseGrainedExecutorBackend"
-    withProcesses(
-      "meminfo" -> s"MemTotal: 1 kB\nMemAvailable:  ${20000 << 10} kB\n",
-      "1/cmdline" -> jvm("4g", executor),
-      "1/status" -> s"VmRSS:\t${1096 << 10} kB\n",
-      "2/cmdline" -> jvm("8192M", executor),
-      "2/status" -> s"VmRSS:\t${192 << 10} kB\n",
-      "3/cmdline" -> jvm("64g", "example.Editor")
-    ) { processes =>
-      def free(total: Long) = MemoryBudget.freeOnHost(processes, total * MiB, 4096 * MiB) / MiB
-      assert(free(64000) == 20000 - 3000 - 8000)
-      assert(free(16384) == 16384 - 4096 - 8192)
-    }
+  test("on a host, the heaps of Spark's processes are not free") {
+    assert(freeMiB(Nil) == 20000 - 3000 - 2000 - 1000)
+  }
+
+  test("nor is the off-heap memory and Python's of this application's executors") {
+    val size = "memory.offHeap.size" -> "2500m"
+    assert(freeMiB(Nil, size) == 14000)
+    assert(freeMiB(Nil, size, "memory.offHeap.enabled" -> "true") == 14000 - 2 * 2500)
+    val worker = Seq("1/task/1/children" -> "9 ", "9/status" -> s"VmRSS:\t${300 << 10} kB\n")
+    assert(freeMiB(worker, "executor.pyspark.memory" -> "1000") == 14000 - 700 - 1000)
+  }
+
+  test("a control group leaves its limit, less what all of its processes use or were promised") {
+    def bytes(mebibytes: Int) = s"${mebibytes * MiB}\n"
+    def in(groups: String*) = groups.zipWithIndex.map { case (it, at) => s"${at + 1}/cgroup" -> it }
+    def stat(prefix: String) =
+      s"${prefix}shmem ${bytes(900)}${prefix}active_file ${bytes(100)}${prefix}inactive_file ${bytes(400)}"
+    val unified = in("0::/spark/a\n", "0::/spark/b\n", "0::/sparkle\n") ++ Seq(
+      "spark/a/memory.max" -> "max\n",
+      "spark/a/memory.current" -> bytes(1500),
+      "spark/memory.max" -> bytes(12000),
+      "spark/memory.high" -> "max\n",
+      "spark/memory.current" -> bytes(6000),
+      "spark/memory.stat" -> stat("")
+    )
+    assert(freeMiB(unified) == 12000 - 6000 + 500 - 3000 - 2000)
+    assert(freeMiB(unified :+ ("spark/a/memory.high" -> bytes(5000))) == 5000 - 1500 - 3000)
+
+    // Docker mounts a container's own group as the root.
+    val legacy = in("5:cpu,memory:/docker/1f\n0::/\n") ++ Seq(
+      "memory/memory.limit_in_bytes" -> bytes(8000),
+      "memory/memory.usage_in_bytes" -> bytes(2000),
+      "memory/memory.stat" -> (stat("") + stat("total_"))
+    )
+    assert(freeMiB(legacy) == 8000 - 2000 + 500 - 3000)
+    assert(freeMiB(legacy :+ ("memory/memory.limit_in_bytes" -> "9223372036854771712\n")) == 14000)
   }
 
   test("a process's descendants are found through all of its threads") {
@@ -100,9 +142,10 @@ class MemoryBudgetSuite extends AnyFunSuite {
   }
 
   test("on a host, executors divide the budget as they divide the cores") {
-    val share = MemoryBudget.onHost() / Runtime.getRuntime.availableProcessors
+    val free = 2000 * MiB * Runtime.getRuntime.availableProcessors
+    assert(MemoryBudget.onHost(free) == free / 2)
     withProcesses("1/cmdline" -> Seq("java", "--cores", "1", "--app-id").mkString("\u0000")) {
-      oneCore => assert(MemoryBudget.onHost(oneCore) == share.max(64 * MiB))
+      oneCore => assert(MemoryBudget.onHost(free, oneCore) == 1000 * MiB)
     }
   }
 }

@@ -1,0 +1,91 @@
+package firesteel.runtime.conf
+
+import java.io.File
+
+import scala.concurrent.duration._
+import scala.util.Try
+
+/**
+ * The memory that is free for a process that no cluster manager has put in a container. The host
+ * limits it, and so does each control group that the process is in.
+ *
+ * @param groups is where the control groups are mounted
+ */
+private[runtime] final class HostMemory(
+    processes: Processes = new Processes,
+    groups: File = new File("/sys/fs/cgroup")
+) {
+  import HostMemory._
+
+  private var others = Seq.empty[SparkProcess]
+  private var nextSearch = Deadline.now
+
+  /** What is left once Spark's processes and Python's workers have all that they were promised. */
+  def free(spark: SparkSettings, ownHeap: Long = Runtime.getRuntime.maxMemory): Long = {
+    val self = SparkProcess("self", ownHeap, isFellowExecutor = true)
+    val growing = (self +: otherSparkProcesses()).map { process =>
+      processes.memoryGroup(process.name) -> growth(process, spark)
+    }
+    def growthIn(group: ControlGroup): Long =
+      growing.collect { case (Some(own), bytes) if group.contains(own) => bytes }.sum
+    val onHost = processes.availableBytes.getOrElse(0L) - growing.map(_._2).sum
+    val inGroups = for {
+      group <- processes.memoryGroup("self").toList.flatMap(_.withAncestors)
+      available <- availableIn(group)
+    } yield available - growthIn(group)
+    inGroups.foldLeft(onHost)(_ min _)
+  }
+
+  /** Reading every process's command line would slow down a series of small steps. */
+  private def otherSparkProcesses(): Seq[SparkProcess] = {
+    if (nextSearch.isOverdue()) {
+      others = processes.otherSparkProcesses
+      nextSearch = SearchInterval.fromNow
+    }
+    others.filter(process => processes.residentBytes(process.name) > 0)
+  }
+
+  /** Another application's settings are unknown, so only its heaps count as promised. */
+  private def growth(process: SparkProcess, spark: SparkSettings): Long = {
+    val (offHeap, python) =
+      if (process.isFellowExecutor) (spark.offHeapBytes, spark.pythonBytes) else (0L, 0L)
+    def workers = processes.descendants(process.name).map(processes.residentBytes).sum
+    (process.heap + offHeap - processes.residentBytes(process.name)).max(0) +
+      (if (python > 0) (python - workers).max(0) else 0)
+  }
+
+  /** Empty if the group has no limit. The kernel gives up cached files before it kills a process. */
+  private def availableIn(group: ControlGroup): Option[Long] = {
+    val files = if (group.isUnified) Unified else Legacy
+    val directory = new File(groups, (files.mount +: group.path).mkString("/"))
+    def read(name: String): String = Processes.read(new File(directory, name))
+    def number(name: String): Option[Long] = Try(read(name).trim.toLong).toOption
+    def cached: Long = s"(?m)^${files.statPrefix}(?:in)?active_file (\\d+)".r
+      .findAllMatchIn(read("memory.stat"))
+      .map(_.group(1).toLong)
+      .sum
+    for {
+      limit <- files.limits.flatMap(number).reduceOption(_ min _) if limit < Unlimited
+      used <- number(files.usage)
+    } yield limit - used + cached
+  }
+}
+
+private object HostMemory {
+  private val SearchInterval = 10.seconds
+
+  /** Version 1 of control groups writes a huge number where there is no limit. */
+  private val Unlimited = 1L << 62
+
+  /** The names that one version of control groups has for its files. */
+  private final case class Files(
+      mount: String,
+      limits: Seq[String],
+      usage: String,
+      statPrefix: String
+  )
+
+  private val Unified = Files(".", Seq("memory.max", "memory.high"), "memory.current", "")
+  private val Legacy =
+    Files("memory", Seq("memory.limit_in_bytes"), "memory.usage_in_bytes", "total_")
+}
