@@ -48,13 +48,14 @@ export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
 .DELETE_ON_ERROR:
 .NOTPARALLEL:
 
-# The colours of two photographs, clustered by two executor JVMs that talk over UCX.
+# The colours of two photographs, clustered by two executor JVMs that talk over UCX's shared memory.
 COLOURS := 256
 example: jar $(SPARK_DIR) $(CACHE)/data/pixels.npy
 	$(SPARK_HOME)/bin/spark-submit --master 'local-cluster[2,1,2048]' --executor-memory 2g \
 		--conf spark.cores.max=2 --conf spark.scheduler.minRegisteredResourcesRatio=1 \
 		--conf spark.ui.enabled=false --conf spark.sql.shuffle.partitions=2 \
 		--driver-java-options -Dlog4j2.configurationFile=spark-examples/log4j2.properties \
+		--conf spark.firesteel.exchange=ucx --conf spark.firesteel.ucx.transports=posix \
 		--properties-file conf-templates/strict.conf --jars $(FIRESTEEL_JAR) \
 		--class examples.CompareWithMllib $(FIRESTEEL_JAR:.jar=-examples.jar) $(CACHE)/data/pixels $(COLOURS)
 

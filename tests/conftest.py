@@ -24,6 +24,9 @@ def cluster(tmp_path_factory):
 def shared_driver(cluster):
     conf = {
         "spark.cores.max": 8,
+        # As on a real cluster, an executor then fetches a task's code from its neighbour.
+        "spark.driver.host": "127.0.0.3",
+        "spark.driver.bindAddress": "127.0.0.3",
         # Jobs that name no pool still run first in, first out.
         "spark.scheduler.mode": "FAIR",
         "spark.decommission.enabled": "true",
@@ -37,7 +40,7 @@ def driver(shared_driver):
     """Has two executors of two cores, and may grow to four. It must hold nothing afterwards."""
     shared_driver.resize(2)
     yield shared_driver
-    shared_driver.cancel_unfinished_fits()
+    shared_driver.end_unfinished_fits()
     shared_driver.assert_nothing_held()
 
 

@@ -1,6 +1,9 @@
 """Problems and situations that several cluster tests use."""
 
+import itertools
+import re
 import struct
+import time
 
 import numpy as np
 
@@ -8,11 +11,10 @@ from harness import Problem, eventually
 
 SMALL = Problem()
 TEXT = Problem(rows=4_000, columns=12, as_text=True)
-# Each of these spends about a second in one phase, even on a fast CPU, for a test to strike in it.
-LONG_SEEDING = Problem(rows=150_000, columns=16, k=40, seeding_steps=150, iterations=1)
-LONG_ITERATING = Problem(rows=300_000, columns=16, k=300, iterations=200)
-# These never run to their end.
-ENDLESS = Problem(rows=300_000, columns=16, k=20_000, iterations=10_000, seeding_steps=100)
+# A test strikes this one while it waits at a gate, long before its end.
+ITERATING = Problem(columns=8, k=20, iterations=30)
+# These have a million rounds, and never run to their end.
+ENDLESS = Problem(rows=300_000, columns=16, k=20_000, seeding_steps=1_000_000)
 ENDLESS_SHORT_ROUNDS = Problem(rows=100_000, k=2, seeding_steps=1_000_000)
 
 BUDGET = 32 << 20
@@ -25,7 +27,8 @@ FIVE_BUDGETS = Problem(
     value=f"if({{0}} = 0, {MARK}d, xxhash64(id, {{0}}) / 9.2e18)",
 )
 
-OFTEN = {"checkpointInterval": "10ms"}
+# Each rank logs this line before each round, followed by the phase and the iteration.
+ROUND = "begins a round: "
 
 
 def assert_as_stock(driver, problem, model, prepare=lambda dataset: dataset):
@@ -51,19 +54,62 @@ def fit_whose_executor_is_busy(driver, problem, executor, new_gate, **settings):
     return fit, other_job
 
 
+def gate_at_iteration(driver, number, exchange):
+    if exchange == "driver":
+        return driver.gate_at(f"^Iteration {number},")
+    return driver.gate_at(f"{ROUND}iterating, iteration {number}$")
+
+
+def fit_held_while_iterating(driver, problem, exchange="auto", **settings):
+    """Returns the fit, and the gate that it waits at, once the driver has kept an iteration."""
+    gate = gate_at_iteration(driver, 2, exchange)
+    fit = driver.fit(problem, exchange=exchange, checkpointInterval="1ms", **settings)
+    for number in itertools.count(3):
+        gate.wait_for()
+        # Ranks space their checkpoints by how long the last one took.
+        time.sleep(0.01 * 1.5**number)
+        if exchange == "driver" or re.search("Keeping iteration [1-9]", fit.log):
+            return fit, gate
+        earlier, gate = gate, gate_at_iteration(driver, number, exchange)
+        earlier.open()
+
+
+def ports_during_a_fit(driver, problem, **settings):
+    """Returns the fit, and where its two ranks listen once they have met."""
+    executors = driver.executors
+    eventually(lambda: not running_tasks(driver), "the last fit's ranks to leave")
+    sparks = {place for one in executors for place in one.listening_sockets}
+    gate = driver.gate_at(ROUND)
+    fit = driver.fit(problem, **settings)
+    gate.wait_for(2)
+    ports = sorted({place for one in executors for place in one.listening_sockets} - sparks)
+    gate.open()
+    return fit, ports
+
+
+def kill_and_go_on(driver, victim, gate):
+    victim.kill()
+    driver.wait_for_loss_of(victim)
+    gate.open()
+
+
+def running_tasks(driver):
+    return driver.call(lambda spark: spark._jsc.sc().taskScheduler().rootPool().runningTasks())
+
+
 def native_threads(executors):
     return [name for one in executors for name in one.threads if name.startswith("firesteel-")]
 
 
 def fit_that_spills(driver, problem):
     """Returns the fit, and whether `MARK` can be read in its spill files."""
-    executors = driver.executors
+    gate = driver.gate_at(ROUND)
     fit = driver.fit(problem, memory=BUDGET)
-
-    def start_of_a_spill_file():
-        for path in (path for executor in executors for path in executor.spill_files):
-            with path.open("rb") as file:
-                if len(start := file.read(1 << 20)) == 1 << 20:
-                    return start
-
-    return fit, struct.pack("=d", MARK) in eventually(start_of_a_spill_file, "rows to spill")
+    gate.wait_for()
+    starts = []
+    for path in (path for executor in driver.executors for path in executor.spill_files):
+        with path.open("rb") as file:
+            starts.append(file.read(1 << 20))
+    gate.open()
+    assert max(map(len, starts)) == 1 << 20
+    return fit, any(struct.pack("=d", MARK) in start for start in starts)

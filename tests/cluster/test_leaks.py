@@ -14,7 +14,7 @@ from pathlib import Path
 
 import pytest
 from py4j.protocol import Py4JJavaError
-from scenes import native_threads
+from scenes import gate_at_iteration, native_threads
 
 from harness import Problem
 from harness.cluster import file_names
@@ -106,6 +106,8 @@ def end_the_control(spark):
 
 @pytest.mark.parametrize("cycles", [1, pytest.param(4, marks=pytest.mark.soak)])
 def test_nothing_grows_in_every_window_of_fits(driver, cycles):
+    # Only the fits that are to be cancelled get so far.
+    gate_at_iteration(driver, 2, "auto")
     driver.call(run_fits(3 * CYCLE))
     history = [levels(driver)]
     for _ in range(WINDOWS):

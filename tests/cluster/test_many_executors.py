@@ -4,14 +4,14 @@ import time
 from dataclasses import replace
 
 import pytest
-from scenes import LONG_ITERATING, OFTEN, SMALL, TEXT
+from scenes import ITERATING, SMALL, TEXT, fit_held_while_iterating
 
 from harness import Cluster, Components, Driver, Evaluation, Problem, eventually
 
 pytestmark = pytest.mark.soak
 
 EXECUTORS = 16
-LONG = replace(LONG_ITERATING, partitions=EXECUTORS)
+LONG = replace(ITERATING, partitions=EXECUTORS)
 
 
 @pytest.fixture(scope="module")
@@ -72,13 +72,16 @@ def test_some_executors_have_no_rows(many, expected, ranks):
 
 def test_jobs_of_another_pool_keep_starting_and_the_fit_still_ends(many, expected, new_gate):
     model = expected(LONG)
-    fit = many.fit(LONG, maxRetries=0, slotWait="2s")
-    fit.wait_for_iteration()
+    fit, ranks = fit_held_while_iterating(many, LONG, maxRetries=0, slotWait="2s")
+    # One rank stays at the gate until the first of the other jobs has started.
+    for executor in many.executors[1:]:
+        ranks.open(executor)
     while not fit.future.done():
         gate = new_gate()
         gate.open()
         other_job = many.occupy(gate, 3, pool="other")
         eventually(lambda gate=gate: gate.arrivals, "the other job to start", within=5)
+        ranks.open()
         other_job.result()
         time.sleep(0.5)
     assert fit.model == model
@@ -88,19 +91,20 @@ def test_jobs_of_another_pool_keep_starting_and_the_fit_still_ends(many, expecte
 @pytest.mark.parametrize("exchange", ["ucx", "tls"])
 def test_five_executors_that_die_together_cost_one_retry(many, expected, exchange):
     model, executors = expected(LONG), many.resize(EXECUTORS)
-    fit = many.fit(LONG, exchange=exchange, maxRetries=1, **OFTEN)
-    fit.wait_for("Keeping iteration [1-9]")
+    fit, gate = fit_held_while_iterating(many, LONG, exchange, maxRetries=1)
     for victim in executors[:5]:
         victim.kill()
+    gate.open()
     assert (fit.model, fit.facts["recoveries"]) == (model, "1")
 
 
 def test_a_wave_of_decommissions_costs_none(many, expected):
     model, executors = expected(LONG), many.resize(EXECUTORS)
-    fit = many.fit(LONG, maxRetries=0, **OFTEN)
-    fit.wait_for("Keeping iteration [1-9]")
+    fit, gate = fit_held_while_iterating(many, LONG, maxRetries=0)
     for victim in executors[:6]:
         victim.decommission()
         time.sleep(0.4)
+    fit.wait_for("Recovering")
+    gate.open()
     assert fit.model == model
     assert int(fit.facts["recoveries"]) > 0

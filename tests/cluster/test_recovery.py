@@ -2,17 +2,18 @@
 
 import re
 from dataclasses import replace
-from functools import partial
 
 import pytest
 from scenes import (
     BUDGET,
     FIVE_BUDGETS,
-    LONG_ITERATING,
-    LONG_SEEDING,
-    OFTEN,
+    ITERATING,
+    ROUND,
     SMALL,
+    fit_held_while_iterating,
     fit_whose_executor_is_busy,
+    gate_at_iteration,
+    kill_and_go_on,
     native_threads,
 )
 
@@ -71,10 +72,11 @@ def test_a_freeze_while_meeting_is_not_taken_for_busy_slots(driver, expected, ne
 
 @pytest.mark.soak
 def test_kill_while_seeding(driver, expected):
-    model, victim = expected(LONG_SEEDING), driver.executors[0]
-    fit = driver.fit(LONG_SEEDING, **OFTEN)
+    model, victim = expected(SMALL), driver.executors[0]
+    gate = driver.gate_at(f"{ROUND}seeding")
+    fit = driver.fit(SMALL)
     fit.wait_for("Now seeding")
-    victim.kill()
+    kill_and_go_on(driver, victim, gate)
     assert_recovered(fit, model, victim, "seeding")
 
 
@@ -82,33 +84,34 @@ def test_kill_while_seeding(driver, expected):
 def test_kill_during_a_search_changes_no_silhouette_and_no_report(driver, expected, phase):
     problem = Problem(ks=(3, 9), iterations=3)
     found, victim = expected(problem), driver.executors[1]
+    gate = driver.gate_at("^Iteration 1," if phase == "iterating" else "^Now scoring")
     fit = driver.fit(problem, exchange="driver")
-    fit.wait_for("Iteration 1" if phase == "iterating" else "Now scoring")
-    victim.kill()
+    gate.wait_for()
+    kill_and_go_on(driver, victim, gate)
     assert fit.model == found
     assert fit.log.count("recoveries=1") == 1
 
 
 @pytest.mark.soak
 def test_kill_during_a_search_over_ucx(driver, expected):
-    problem = replace(LONG_ITERATING, ks=(LONG_ITERATING.k, 3))
+    problem = replace(ITERATING, ks=(ITERATING.k, 3))
     found, victim = expected(problem), driver.executors[1]
-    fit = driver.fit(problem, **OFTEN)
-    fit.wait_for(r"Keeping iteration [1-9]\d")
-    victim.kill()
+    fit, gate = fit_held_while_iterating(driver, problem)
+    kill_and_go_on(driver, victim, gate)
     assert fit.model == found
     assert fit.log.count("recoveries=1") == 1
 
 
 @pytest.mark.parametrize("exchange", ["ucx", pytest.param("tls", marks=pytest.mark.soak), "driver"])
 def test_kill_while_iterating_resumes_from_kept_centres(driver, expected, exchange):
-    problem = Problem(iterations=12) if exchange == "driver" else LONG_ITERATING
+    problem = Problem(iterations=5) if exchange == "driver" else ITERATING
     model, victim = expected(problem), driver.executors[1]
-    fit = driver.fit(problem, exchange=exchange, **OFTEN)
-    if exchange != "driver":
-        fit.wait_for("Keeping iteration [1-9]")
-    fit.wait_for_iteration()
+    fit, gate = fit_held_while_iterating(driver, problem, exchange)
+    # The survivor goes on, so that its link may be the first to tell of the death.
     victim.kill()
+    if exchange == "driver":
+        driver.wait_for_loss_of(victim)
+    gate.open()
     assert_recovered(fit, model, victim, "iterating")
     assert re.search(r"Resuming at iteration [1-9]", fit.log)
     # Whichever checkpoint the fit resumes from, a listener misses no iteration.
@@ -124,15 +127,15 @@ class Reporting(Problem):
     def solve(self, dataset):
         from firesteel.ml.clustering import FitReport, KMeans
 
-        report = FitReport.of(KMeans(k=self.k, maxIter=12, tol=0.0, seed=1).fit(dataset))
+        report = FitReport.of(KMeans(k=self.k, maxIter=4, tol=0.0, seed=1).fit(dataset))
         return report.recoveries, report.spilledBytes, report.exchange
 
 
 def test_the_report_tells_of_a_recovery_and_of_spilled_rows(driver):
     victim = driver.executors[1]
-    fit = driver.fit(Reporting(**vars(FIVE_BUDGETS)), exchange="driver", memory=BUDGET)
-    fit.wait_for_iteration()
-    victim.kill()
+    problem = Reporting(**vars(FIVE_BUDGETS))
+    fit, gate = fit_held_while_iterating(driver, problem, "driver", memory=BUDGET)
+    kill_and_go_on(driver, victim, gate)
     [recovery], spilled_bytes, exchange = fit.model
     assert re.match(rf"executor {victim.id} on \S+ was lost .* while iterating", recovery)
     assert spilled_bytes >= 2 * 4 * BUDGET
@@ -143,25 +146,23 @@ def test_kill_after_a_shuffle(driver):
     def shuffle(rows):
         return rows.repartition(4, "id").sortWithinPartitions("id")
 
-    problem, victim = Problem(iterations=12), driver.executors[1]
-    model = driver.fit(problem, prepare=shuffle).model
-    fit = driver.fit(problem, prepare=shuffle, exchange="driver")
-    fit.wait_for_iteration()
-    victim.kill()
+    model, victim = driver.fit(SMALL, prepare=shuffle).model, driver.executors[1]
+    fit, gate = fit_held_while_iterating(driver, SMALL, "driver", prepare=shuffle)
+    kill_and_go_on(driver, victim, gate)
     assert_recovered(fit, model, victim, "iterating")
 
 
 def test_a_short_freeze_is_waited_out_and_a_long_one_ends_the_executor(driver, expected):
-    model, (survivor, victim) = expected(LONG_ITERATING), driver.executors
-    fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)
-    fit.wait_for_iteration()
+    model, (survivor, victim) = expected(ITERATING), driver.executors
+    fit, gate = fit_held_while_iterating(driver, ITERATING, timeout="3s")
     with victim.frozen(), pytest.raises(TimeoutError):
+        gate.open()
         fit.future.result(timeout=0.7)
     assert (fit.model, fit.facts["recoveries"]) == (model, "0")
 
-    fit = driver.fit(LONG_ITERATING, timeout="3s", **OFTEN)
-    fit.wait_for_iteration()
+    fit, gate = fit_held_while_iterating(driver, ITERATING, timeout="3s")
     with victim.frozen():
+        gate.open()
         assert_recovered(fit, model, victim, "iterating")
         victim.kill()
     assert "silent for 3 seconds" in fit.log
@@ -170,71 +171,60 @@ def test_a_short_freeze_is_waited_out_and_a_long_one_ends_the_executor(driver, e
 
 def test_when_retries_run_out_the_first_cause_leads(driver):
     first, second = driver.executors
-    fit = driver.fit(LONG_ITERATING, maxRetries=1)
-    fit.wait_for_iteration()
+    fit, gate = fit_held_while_iterating(driver, ITERATING, maxRetries=1)
     first.kill()
     fit.wait_for("Resuming")
-    second.kill()
+    kill_and_go_on(driver, second, gate)
     assert re.match(rf"\S+SparkException: executor {first.id} on 127.0.0.1 was lost", fit.error)
     assert f"Then executor {second.id}" in fit.error
     assert "spark.firesteel.maxRetries is 1" in fit.error
 
 
 def test_a_decommissioned_executor_is_let_go_and_costs_no_retry(driver, expected):
-    model, (survivor, victim) = expected(LONG_ITERATING), driver.executors
-    fit = driver.fit(LONG_ITERATING, maxRetries=0, exchange="tls", **OFTEN)
-    fit.wait_for("Keeping iteration [1-9]")
-    # The fit cannot end meanwhile, and nothing kills the executor. It exits once it has no task.
-    with survivor.frozen():
-        victim.decommission()
-        eventually(lambda: victim not in driver.executors, "the executor to exit")
+    model, victim = expected(ITERATING), driver.executors[1]
+    fit, gate = fit_held_while_iterating(driver, ITERATING, "tls", maxRetries=0)
+    # Nothing kills the executor. It exits once it has no task.
+    victim.decommission()
+    driver.wait_for_loss_of(victim)
+    gate.open()
     assert_recovered(fit, model, victim, "iterating")
     assert re.search(r"Resuming at iteration [1-9]", fit.log)
 
 
 def test_a_preempted_executor_costs_no_retry(driver, expected):
-    problem = Problem(iterations=12)
-    model, (survivor, victim) = expected(problem), driver.executors
-    fit = driver.fit(problem, maxRetries=0, exchange="driver")
-    fit.wait_for_iteration()
-    with survivor.frozen():
-        driver.preempt(victim)
-        fit.wait_for("Recovering")
+    model, victim = expected(SMALL), driver.executors[1]
+    fit, gate = fit_held_while_iterating(driver, SMALL, "driver", maxRetries=0)
+    driver.preempt(victim)
+    driver.wait_for_loss_of(victim)
+    gate.open()
     assert_recovered(fit, model, victim, "iterating")
 
 
 @pytest.mark.soak
 @pytest.mark.parametrize("exchange", ["ucx", "driver"])
 def test_a_fit_outlives_more_such_losses_than_it_has_retries(driver, expected, exchange):
-    problem = replace(LONG_ITERATING, k=1_000, iterations=300)
-    model = expected(problem)
-    fit = driver.fit(problem, maxRetries=1, exchange=exchange, **OFTEN)
-    # Between two rounds of the driver exchange, Spark may compute the lost rows again by itself.
-    sees_every_loss = exchange == "ucx"
-    for number in range(6):
-        iterations = fit.log.count("Iteration")
-        (victim, *_) = eventually(
-            lambda lost=number, before=iterations: (
-                (fit.log.count("Resuming") == lost or not sees_every_loss)
-                and fit.log.count("Iteration") > before + 1
-                and "Iteration" in fit.log.rpartition("Resuming")[2]
-                and [one for one in driver.executors if native_threads([one])]
-            ),
-            "the fit to go on",
-        )
-        (victim.decommission if number % 2 else partial(driver.preempt, victim))()
-        eventually(lambda gone=victim: gone not in driver.executors, "the executor to go")
-    assert fit.model == model
-    assert int(fit.facts["recoveries"]) in ([6] if sees_every_loss else range(2, 7))
+    model = expected(ITERATING)
+    gates = [gate_at_iteration(driver, number, exchange) for number in range(2, 14, 2)]
+    fit = driver.fit(ITERATING, maxRetries=1, exchange=exchange)
+    for number, gate in enumerate(gates):
+        gate.wait_for()
+        if exchange == "ucx":
+            holders = {executor for executor, _ in gate.arrivals}
+        else:
+            holders = {name for name, held in driver.probe("held").items() if held[0] != "0"}
+        victim = next(one for one in driver.executors if one.id in holders)
+        victim.decommission() if number % 2 else driver.preempt(victim)
+        driver.wait_for_loss_of(victim)
+        gate.open()
+    assert (fit.model, fit.facts["recoveries"]) == (model, "6")
 
 
 def test_input_that_differs_when_recomputed_starts_the_fit_over(driver, new_gate):
     survivor, victim = driver.executors
     computed = new_gate()
     computed.open()
-    fit = driver.fit(Problem(**vars(UNSTEADY) | {"iterations": 30}), computed, exchange="driver")
-    fit.wait_for_iteration()
-    victim.kill()
+    fit, gate = fit_held_while_iterating(driver, UNSTEADY, "driver", gate=computed)
+    kill_and_go_on(driver, victim, gate)
     assert sum(fit.model["sizes"]) == UNSTEADY.rows
     assert "had other rows when Spark computed it again" in fit.log
     # Even the partitions that were never lost come from the new version.

@@ -8,12 +8,13 @@ import time
 import pytest
 from scenes import (
     ENDLESS,
-    LONG_ITERATING,
+    ROUND,
     SMALL,
     TEXT,
     assert_as_stock,
     fit_whose_executor_is_busy,
     native_threads,
+    running_tasks,
 )
 
 from harness import Driver, Problem, eventually
@@ -36,10 +37,6 @@ def states_of_jobs(driver):
         return {job: tracker.getJobInfo(job).status for job in tracker.getJobIdsForGroup()}
 
     return driver.call(read)
-
-
-def running_tasks(driver):
-    return driver.call(lambda spark: spark._jsc.sc().taskScheduler().rootPool().runningTasks())
 
 
 def test_union_coalesce_and_more_partitions_than_slots_take_two_jobs_and_no_shuffle(driver):
@@ -163,14 +160,13 @@ def test_a_job_starts_though_its_pool_holds_all_spare_slots_for_long(driver, new
 def test_a_fit_that_shares_its_slots_runs_fewer_threads_to_the_same_bits(
     driver, expected, new_gate
 ):
-    model, held, gate = expected(LONG_ITERATING), driver.executors[0], new_gate()
-    before = states_of_jobs(driver)
-    fit = driver.fit(LONG_ITERATING)
-    fit.wait_for("Now seeding")
-    # On a fast machine the fit would be done first.
-    with held.frozen():
-        other_job = driver.occupy(gate, 4, pool="other")
-        eventually(lambda: gate.arrivals, "the other job to start")
+    model, gate = expected(SMALL), new_gate()
+    before, ranks = states_of_jobs(driver), driver.gate_at(ROUND)
+    fit = driver.fit(SMALL)
+    ranks.wait_for(2)
+    other_job = driver.occupy(gate, 4, pool="other")
+    gate.wait_for(2)
+    ranks.open()
     assert (fit.model, fit.facts["recoveries"]) == (model, "0")
     assert (fit.facts["exchange"], fit.facts["threads"]) == ("ucx", "2")
     gate.open()
@@ -203,25 +199,35 @@ def test_cancelling_stops_native_work_within_two_seconds(driver, promised, excha
     assert "Recovering" not in fit.log
 
 
-def test_cancelling_while_only_the_driver_works(driver, promised):
-    # Choosing among the candidates is the one long step, and the driver exchange does it there.
+def test_cancelling_while_only_the_driver_works(driver):
+    gate = driver.gate_at("The driver advances the plan")
+    fit = driver.fit(SMALL, exchange="driver")
+    gate.wait_for()
+    # Without a group or a tag, only such a long step has a job that Spark can cancel.
+    fit.wait_for("Working on the driver")
+    driver.call(lambda spark: spark.sparkContext.cancelAllJobs())
+    assert "cancelled" in fit.error
+    gate.open()
+
+
+def test_cancelling_stops_the_drivers_native_work_within_two_seconds(driver, promised):
+    # Choosing among the candidates is the driver's one long step. If that ends before the
+    # cancellation comes, the fit is still held at its first iteration.
     problem = Problem(rows=100_000, columns=16, k=30_000, seeding_steps=1)
-    fit = driver.fit(problem, exchange="driver")
+    gate = driver.gate_at("^Now iterating")
+    fit = driver.fit(problem, cancellable=True, exchange="driver")
 
     def is_in_a_long_step():
         log = fit.log
-        for _ in range(10):
-            if fit.log != log or "firesteel-0" not in driver.jvm.threads:
-                return False
-            time.sleep(0.1)
-        return log.endswith("Working on the driver\n")
+        time.sleep(0.3)
+        return fit.log == log and log.endswith("Working on the driver\n")
 
-    eventually(is_in_a_long_step, "the driver to work")
-    # Without a group or a tag, only such a long step has a job that Spark can cancel.
-    driver.call(lambda spark: spark.sparkContext.cancelAllJobs())
+    eventually(lambda: gate.arrivals or is_in_a_long_step(), "the driver to work")
+    driver.cancel(fit)
     eventually(
         lambda: "firesteel-0" not in driver.jvm.threads, "native work to stop", within=promised(2)
     )
+    gate.open()
     assert "cancelled" in fit.error
 
 
@@ -242,16 +248,18 @@ def test_a_listeners_job_finishes_though_the_ranks_lose_an_executor(driver, expe
             from firesteel.ml.clustering import KMeans
 
             def count(step):
-                if step.iteration == 1:
+                if (step.phase, step.iteration) == ("iterating", 0):
                     dataset.sparkSession.range(0, 4, 1, 4).where(gate.condition).collect()
 
             estimator = KMeans(k=self.k, maxIter=self.iterations, tol=0.0, seed=1)
             return bits(estimator.setProgressListener(count).fit(dataset))
 
-    model, victim, gate = expected(LONG_ITERATING), driver.executors[1], new_gate()
-    fit = driver.fit(Counting(**vars(LONG_ITERATING)))
-    fit.wait_for_iteration()
+    model, victim, gate = expected(SMALL), driver.executors[1], new_gate()
+    ranks = driver.gate_at(f"{ROUND}iterating")
+    fit = driver.fit(Counting(**vars(SMALL)))
+    fit.wait_for("Now iterating")
     victim.kill()
+    ranks.open()
     eventually(lambda: len(gate.arrivals) == 4, "the ranks to give up every slot")
     gate.open()
     assert fit.model == model

@@ -154,7 +154,10 @@ def test_soak(tmp_path, new_gate):
         driver.resize(3)
         models = {problem: driver.fit(problem).model for problem in PROBLEMS}
         tally = collections.Counter()
-        for number in range(FITS):
+        for number in range(10 * FITS):
+            # On a fast machine, more fits end before their fault comes.
+            if tally["struck while running"] == FITS:
+                break
             executors = faults.executors()
             problem = chance.choice(PROBLEMS)
             (fault,) = chance.choices(list(WEIGHTS), list(WEIGHTS.values()))
@@ -188,7 +191,7 @@ def test_soak(tmp_path, new_gate):
                 assert fit.model == models[problem]
                 tally["recoveries"] += int(fit.facts["recoveries"])
         print(dict(tally))
-        assert tally["struck while running"] > 0.9 * FITS
+        assert tally["struck while running"] == FITS
         faults.executors()
         driver.assert_nothing_held()
         cluster.assert_no_jvm_complained()

@@ -1,6 +1,5 @@
 """A cluster that encrypts, limits results, insists on Kryo registration, speculates and resizes."""
 
-import dataclasses
 import socket
 import time
 from pathlib import Path
@@ -11,11 +10,13 @@ from scenes import (
     BUDGET,
     ENDLESS_SHORT_ROUNDS,
     FIVE_BUDGETS,
-    LONG_ITERATING,
+    ITERATING,
+    ROUND,
     SMALL,
+    fit_held_while_iterating,
     fit_that_spills,
     fit_whose_executor_is_busy,
-    native_threads,
+    ports_during_a_fit,
 )
 
 from harness import LOOPBACK, Cluster, Driver, Host, Problem, eventually
@@ -65,52 +66,38 @@ def driver(two_hosts):
 
 def test_an_encrypted_network_gets_ucx_only_by_name(driver, expected):
     for exchange, used in [("auto", "tls"), ("ucx", "ucx")]:
-        fit = driver.fit(SMALL, exchange=exchange)
+        fit = driver.fit(SMALL, exchange=exchange, ucx_transports="posix")
         assert (fit.model, fit.facts["exchange"]) == (expected(SMALL), used)
 
 
-def test_an_authenticated_cluster_gets_no_open_port_unless_ucx_is_named(
+def test_ucx_does_not_listen_on_another_address_than_sparks(driver):
+    error = driver.fit(SMALL, exchange="ucx").error
+    assert "only on the first address of lo, which is not Spark's address 127.0.0.2" in error
+
+
+def test_an_authenticated_cluster_listens_only_until_the_ranks_have_met(
     two_hosts, expected, new_gate
 ):
     conf = {"spark.network.crypto.enabled": "false"}
-    problem = dataclasses.replace(LONG_ITERATING, iterations=20, partitions=2)
+    problem = Problem(partitions=2)
     model = expected(problem)
     with Driver(two_hosts, executors=2, cores=1, conf=conf) as driver:
-        _, last = executors = driver.resize(2)
-        sparks = set().union(*(executor.listening_sockets for executor in executors))
-
-        def new_sockets():
-            return set().union(*(executor.listening_sockets for executor in executors)) - sparks
-
-        def with_ucx():
-            return [
-                one for one in executors if "/ucx/" in Path(f"/proc/{one.pid}/maps").read_text()
-            ]
-
-        def seen_during(fit):
-            seen = set()
-            while not fit.future.done():
-                seen |= new_sockets()
-                time.sleep(0.01)
-            assert (fit.model, fit.facts["ranks"]) == (model, "2")
-            return fit.facts["exchange"], len(seen)
+        first, last = executors = driver.resize(2)
+        sparks = first.listening_sockets
 
         # One rank listens while the other waits for its slot.
         fit, other_job = fit_whose_executor_is_busy(driver, problem, last, new_gate)
-        (listening,) = eventually(new_sockets, "a rank to listen")
-        host, port = listening.split(":")
-        place = socket.inet_ntoa(bytes.fromhex(host)[::-1]), int(port, 16)
+        (place,) = eventually(lambda: first.listening_sockets - sparks, "a rank to listen")
+        assert place[0] == first.host.address
         with socket.create_connection(place, 60) as stranger:
             stranger.sendall(b"GET / HTTP/1.1\r\n\r\n")
             other_job.open()
-            fit.wait_for("Now seeding")
-            assert not new_sockets()
-        assert (fit.model, fit.facts["exchange"], fit.facts["recoveries"]) == (model, "tls", "0")
-        assert with_ucx() == []
+            assert fit.model == model
+        assert (fit.facts["exchange"], fit.facts["recoveries"]) == ("tls", "0")
 
-        assert seen_during(driver.fit(problem, exchange="driver")) == ("driver", 0)
-        assert seen_during(driver.fit(problem, exchange="ucx")) == ("ucx", 2)
-        assert with_ucx() == executors
+        fit, ports = ports_during_a_fit(driver, problem)
+        assert (fit.model, ports) == (model, [])
+        assert not any("/ucx/" in Path(f"/proc/{one.pid}/maps").read_text() for one in executors)
 
 
 def test_spilled_rows_are_encrypted_and_memory_stays_within_the_budget(driver, expected):
@@ -138,11 +125,9 @@ def test_a_speculative_load_counts_its_rows_once(driver, expected, new_gate):
 
 
 def test_a_speculative_copy_of_a_rank_does_not_end_it(driver, expected):
-    problem = dataclasses.replace(LONG_ITERATING, partitions=1)
-    model = expected(problem)
-    executors = driver.executors
-    eventually(lambda: not native_threads(executors), "earlier fits' threads to end")
-    fit = driver.fit(problem, memory="1g")
+    problem = Problem(partitions=1)
+    model, gate = expected(problem), driver.gate_at(ROUND)
+    fit = driver.fit(problem)
 
     def attempts_of_the_rank(spark):
         spark._jsc.sc().listenerBus().waitUntilEmpty()
@@ -150,11 +135,10 @@ def test_a_speculative_copy_of_a_rank_does_not_end_it(driver, expected):
         (stage,) = tracker.getJobInfo(max(tracker.getJobIdsForGroup())).stageIds
         return spark._jsc.sc().statusStore().taskList(stage, 0, 10).size()
 
-    (busy,) = eventually(lambda: [e for e in executors if native_threads([e])], "the rank")
-    # On a fast machine the rank would be done before Spark copies it.
-    with busy.frozen():
-        eventually(lambda: driver.call(attempts_of_the_rank) == 2, "a speculative copy")
-        time.sleep(0.5)
+    gate.wait_for()
+    eventually(lambda: driver.call(attempts_of_the_rank) == 2, "a speculative copy")
+    time.sleep(0.5)
+    gate.open()
     assert (fit.model, fit.facts["recoveries"]) == (model, "0")
     assert driver.call(attempts_of_the_rank) == 2
 
@@ -178,13 +162,14 @@ def test_ranks_that_have_the_only_slots_stop_at_a_checkpoint_for_another_pool(
 def test_they_give_up_a_round_that_takes_too_long_and_keep_their_bits(
     driver, expected, new_gate, promised
 ):
-    model, held, gate = expected(LONG_ITERATING), driver.executors[1], new_gate()
+    model, gate = expected(ITERATING), new_gate()
     gate.open()
-    fit = driver.fit(LONG_ITERATING, memory="1g", maxRetries=0)
-    fit.wait_for_iteration()
-    with held.frozen():
-        other_job = driver.occupy(gate, 1, pool="other")
-        eventually(lambda: gate.arrivals, "the other job to start", within=promised(5))
+    fit, ranks = fit_held_while_iterating(driver, ITERATING, maxRetries=0)
+    # One rank goes on into a round that the other does not join.
+    ranks.open(driver.executors[0])
+    other_job = driver.occupy(gate, 1, pool="other")
+    eventually(lambda: gate.arrivals, "the other job to start", within=promised(5))
+    ranks.open()
     other_job.result()
     assert (fit.model, fit.facts["exchange"], fit.facts["recoveries"]) == (model, "tls", "0")
 
@@ -202,7 +187,7 @@ def test_dynamic_allocation_keeps_executors_with_rows_and_takes_them_afterwards(
     model = expected(problem)
     with Driver(two_hosts, executors=2, cores=1, conf=conf) as driver:
         assert not driver.executors
-        fit = driver.fit(problem, gate, exchange="ucx")
+        fit = driver.fit(problem, gate, exchange="tls")
         eventually(lambda: len(gate.arrivals) == 2, "executors to be allocated")
         with_rows = driver.executors
         gate.open(with_rows[0])

@@ -3,7 +3,7 @@
 import re
 
 import pytest
-from scenes import LONG_ITERATING, OFTEN
+from scenes import ITERATING, fit_held_while_iterating, kill_and_go_on
 
 from harness import Driver, Problem, Yarn, eventually, needs_root
 
@@ -36,12 +36,11 @@ def test_rows_spill_where_holding_them_would_get_the_container_killed(yarn, expe
 
 
 def test_a_fit_recovers_from_a_killed_container(yarn, expected):
-    model = expected(LONG_ITERATING)
+    model = expected(ITERATING)
     with Driver(yarn, cores=1) as driver:
         victim = driver.executors[0]
-        fit = driver.fit(LONG_ITERATING, **OFTEN)
-        fit.wait_for_iteration()
-        victim.kill()
+        fit, gate = fit_held_while_iterating(driver, ITERATING)
+        kill_and_go_on(driver, victim, gate)
         assert fit.model == model
         assert int(fit.facts["recoveries"]) > 0
 

@@ -34,7 +34,11 @@ class Rank:
         return self
 
     def send(self, *words):
-        self.process.stdin.write(" ".join(map(str, words)).encode() + b"\n")
+        try:
+            self.process.stdin.write(" ".join(map(str, words)).encode() + b"\n")
+        except BrokenPipeError:
+            said = "".join(self.chatter) + self.process.stdout.read().decode()
+            raise AssertionError(f"the rank ended with {self.process.wait()}: {said}") from None
 
     def reply(self):
         """The next line that starts with `ok` or `error`."""

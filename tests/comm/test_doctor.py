@@ -46,7 +46,7 @@ def test_a_healthy_cluster_is_described(cluster):
         r"native memory \d+ MiB",
         r"limits open files \d+, locked memory (\d+|unlimited), /dev/shm \d+ MiB free",
         r"UCX 1\.22\.0, bundled",
-        r"transports .*tcp/lo",
+        r"transports posix/memory\n",
         r"all-reduce 2 ranks over posix/memory.*: 8 KiB in [\d.]+ ms, .* 8 MiB in [\d.]+ ms",
     ]
     for executor in executors:

@@ -38,6 +38,16 @@ def test_an_address_of_no_interface_is_named_beside_those_there_are(ranks):
     assert "Spark's address 0.0.0.9" in error and "lo (127.0.0.1)" in error
 
 
+def test_without_leave_to_use_tcp_nothing_listens(ranks):
+    group = ranks.group(2, tcp="no", host="127.0.0.2")
+    assert [(rank.transport, rank.listening_addresses()) for rank in group] == [
+        ("posix/memory", [])
+    ] * 2
+    work_and_finish(group)
+    error = ranks.start(tcp="no", transports="^posix", devices="lo").error()
+    assert "it would open an unauthenticated TCP port" in error
+
+
 def test_a_missing_library_is_an_error(ranks, tmp_path):
     assert ranks.start(ucx=tmp_path).error().startswith("the bundled UCX cannot be used")
 

@@ -59,6 +59,20 @@ def test_sparks_address_may_be_ipv6(ranks, network, carrier):
         work_and_finish(connect(group))
 
 
+@pytest.mark.parametrize("label", ["eth0", "eth0:1"])
+def test_ucx_refuses_an_address_that_is_not_the_first_of_its_interface(ranks, network, label):
+    host, second = network.hosts[2], "10.77.0.99"
+    host.run(f"ip address add {second}/24 dev eth0 label {label}")
+    try:
+        error = ranks.start(prefix=host.command(), host=second).error()
+        assert f"first address of eth0, which is not Spark's address {second}" in error
+        assert (
+            ranks.open(prefix=host.command(), host=second, **TLS).listening_address()[0] == second
+        )
+    finally:
+        host.run(f"ip address delete {second}/24 dev eth0")
+
+
 def test_a_firewall_need_open_only_the_ports_that_the_user_chooses(ranks, network):
     confined = {"UCX_TCP_PORT_RANGE": "40000-40001"}
     first, second = open_on(ranks, network.hosts[:2], environment=confined)

@@ -29,6 +29,14 @@ def test_a_death_is_found_before_the_parent_has_noticed_it(ranks, carrier):
     assert errors_within(10, [survivor])[0].startswith("rank 1 was lost")
 
 
+def test_a_command_to_a_rank_that_has_ended_fails_with_its_last_words(ranks):
+    survivor, victim = ranks.group(2, **TLS)
+    victim.close()
+    survivor.process.wait()
+    with pytest.raises(AssertionError, match="ended with 0: error rank 1 was lost"):
+        survivor.send("finish")
+
+
 @every_transport
 def test_a_rank_that_died_before_connecting_is_unreachable(ranks, transports):
     survivor, victim = (ranks.open(transports=transports) for _ in range(2))
@@ -66,14 +74,20 @@ def test_a_slow_rank_is_not_dead_and_waiting_for_it_sleeps(ranks, transports):
 
 @both_carriers
 def test_a_pause_of_the_whole_machine_fails_nobody(ranks, carrier):
-    group = ranks.group(2, timeout=2, **carrier)
-    for rank in group:
-        rank.process.send_signal(signal.SIGSTOP)
-    time.sleep(2.5)
-    for rank in group:
-        rank.process.send_signal(signal.SIGCONT)
+    def pause():
+        """Returns the ranks, and for how long the first was awake without the second."""
+        first, second = group = ranks.group(2, timeout=2, **carrier)
+        for rank in group:
+            rank.process.send_signal(signal.SIGSTOP)
+        time.sleep(2.5)
+        start = time.monotonic()
+        first.process.send_signal(signal.SIGCONT)
         time.sleep(0.1)
-    work_and_finish(group)
+        second.process.send_signal(signal.SIGCONT)
+        return group, time.monotonic() - start
+
+    # If this process stalls between its signals, the first rank is right to give the second up.
+    work_and_finish(next(group for group, alone in (pause() for _ in range(5)) if alone < 1))
 
 
 @every_transport

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import re
-import time
 from pathlib import Path
 
 import pytest
@@ -56,11 +55,11 @@ def test_pinned_executors_keep_their_threads_and_their_affinity(driver, expected
     one_core = frozenset([min(everywhere)])
     pin(executors, one_core)
     try:
+        gate = driver.gate_at("begins a round: iterating")
         fit = driver.fit(SMALL, exchange="ucx")
-        seen = set()
-        while not fit.future.done():
-            seen |= affinities(executors)
-            time.sleep(0.01)
+        gate.wait_for(2)
+        seen = affinities(executors)
+        gate.open()
         assert (fit.model, fit.facts["threads"], seen) == (model, "4", {one_core})
     finally:
         pin(executors, everywhere)

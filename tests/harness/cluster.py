@@ -5,6 +5,7 @@ import glob
 import os
 import re
 import signal
+import socket
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -64,11 +65,13 @@ class Executor:
 
     @property
     def listening_sockets(self):
-        """The local address of each TCP socket on which it listens."""
+        """The IPv4 address and port of each TCP socket on which it listens."""
         open_files = set(self.descriptors.values())
         tables = self._each("net/tcp*", lambda path: path.read_text().splitlines()[1:])
         rows = [line.split() for table in tables for line in table]
-        return {row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in open_files}
+        own = [row[1] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in open_files]
+        # Java's sockets are IPv6 ones, whose last four bytes are the IPv4 address.
+        return {(socket.inet_ntoa(bytes.fromhex(it[-13:-5])[::-1]), int(it[-4:], 16)) for it in own}
 
     @property
     def resident_bytes(self):

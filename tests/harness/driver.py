@@ -13,12 +13,12 @@ from pyspark import cloudpickle
 
 from harness.cluster import QUICK_JVM, Executor
 from harness.network import BLOCK_MANAGER_PORT, LOOPBACK
-from harness.problems import PROBES, session_with
+from harness.problems import PROBES, Gate, session_with
 from harness.processes import PATIENCE, Process, eventually
 
 ACROSS_HOSTS = {
     "spark.blockManager.port": BLOCK_MANAGER_PORT,
-    # Namespaces share memory, and UCX would rather use that than the link.
+    # Namespaces share memory, and `exchange=ucx` would rather use that than the link.
     "spark.firesteel.ucx.transports": "tcp",
 }
 
@@ -46,12 +46,8 @@ class Fit:
 
         self.future = driver.submit(run)
 
-    def wait_for(self, pattern):
-        return self._process.wait_for(pattern, self._first_line)
-
-    def wait_for_iteration(self):
-        """Returns once the driver has heard of an iteration after the first."""
-        self.wait_for(r"Iteration [1-9]")
+    def wait_for(self, pattern, within=PATIENCE):
+        return self._process.wait_for(pattern, self._first_line, within)
 
     @property
     def log(self):
@@ -84,6 +80,8 @@ class Driver(contextlib.AbstractContextManager):
         self._pending = {}
         self._ready = set()
         self._cancellable = []
+        self._gates = cluster.directory / f"gates-{next(numbers)}"
+        (self._gates / "lines").mkdir(parents=True)
         jar = os.environ["FIRESTEEL_JAR"]
         java_options = f"{QUICK_JVM} -Xcheck:jni"
         conf = {
@@ -93,6 +91,8 @@ class Driver(contextlib.AbstractContextManager):
             "spark.executor.extraJavaOptions": java_options,
             "spark.executor.cores": cores,
             "spark.cores.max": executors * cores,
+            "spark.plugins": "firesteel.runtime.Gates",
+            "spark.test.gates": self._gates,
             "spark.ui.enabled": "false",
             "spark.ui.showConsoleProgress": "false",
             "spark.firesteel.strict": "true",
@@ -146,12 +146,23 @@ class Driver(contextlib.AbstractContextManager):
             self._cancellable.append(fit)
         return fit
 
+    def gate_at(self, pattern):
+        """Makes a gate for each thread, of any process, that is about to log a matching line."""
+        name = str(next(numbers))
+        gate = Gate(self._gates / name, self._gates / "lines" / name)
+        (gate.directory / "line").write_text(pattern)
+        (gate.directory / "line").rename(gate.line)
+        return gate
+
     def cancel(self, fit):
         group = fit.group
         self.call(lambda spark: spark.sparkContext.cancelJobGroup(group))
 
-    def cancel_unfinished_fits(self):
-        """An endless fit that a failed test leaves behind would fail the tests after it."""
+    def end_unfinished_fits(self):
+        """A held or endless fit that a failed test leaves behind would fail the tests after it."""
+        for line in (self._gates / "lines").iterdir():
+            line.unlink()
+            (self._gates / line.name / "open").touch()
         for fit in self._cancellable:
             if not fit.future.done():
                 self.cancel(fit)
@@ -166,6 +177,16 @@ class Driver(contextlib.AbstractContextManager):
             return spark.range(0, tasks, 1, tasks).where(gate.condition).collect()
 
         return self.submit(run)
+
+    def wait_for_loss_of(self, executor):
+        """Returns once Spark's listeners have heard that it is gone."""
+
+        def is_known(spark):
+            known = spark._jsc.sc().getExecutorIds().contains(executor.id)
+            spark._jsc.sc().listenerBus().waitUntilEmpty()
+            return known
+
+        eventually(lambda: not self.call(is_known), f"executor {executor.id} to go")
 
     def preempt(self, executor):
         """Ends it in a way that Spark does not blame on the application, and asks for another."""

@@ -9,14 +9,18 @@ from pathlib import Path
 from pyspark.ml.feature import HashingTF
 from pyspark.ml.functions import array_to_vector
 
+from harness.processes import eventually
+
 PROBES = "firesteel.runtime.Probes"
 
 
 @dataclass(frozen=True)
 class Gate:
-    """Holds up tasks until the test opens it."""
+    """Holds up tasks, or the threads that log a certain line, until the test opens it."""
 
     directory: Path
+    # The file that has the pattern of that line.
+    line: Path | None = None
 
     def __post_init__(self):
         self.directory.mkdir(parents=True)
@@ -35,7 +39,12 @@ class Gate:
             (found[1], int(found[2])) for found in map(re.compile(r"\w+-(\w+)-(\d+)").match, names)
         ]
 
+    def wait_for(self, count=1):
+        eventually(lambda: len(self.arrivals) >= count, f"{count} arrivals at the gate")
+
     def open(self, executor=None):
+        if self.line and not executor:
+            self.line.unlink(missing_ok=True)
         (self.directory / (f"open-{executor.id}" if executor else "open")).touch()
 
 

@@ -74,6 +74,7 @@ fn open() -> Result<Member, Error> {
     let choice = UcxOptions {
         transports: arguments.get("transports").map(|it| it.to_string()),
         devices: arguments.get("devices").map(|it| it.to_string()),
+        allows_tcp: arguments.get("tcp") != Some(&"no"),
     };
     let memory = HeapMemory::new(number("memory", MEMORY_BYTES));
     Member::over_ucx(Ucx::load(&source)?, &choice, Box::new(memory), options)

@@ -34,7 +34,8 @@ fn main() -> Result<(), Box<dyn Error>> {
         Member::over_tls(0..=0, options)?
     } else {
         let ucx = Ucx::load(&Source::Bundled(ucx.into()))?;
-        let choice = UcxOptions { transports: transports.first().cloned(), devices: None };
+        let choice =
+            UcxOptions { transports: transports.first().cloned(), devices: None, allows_tcp: true };
         Member::over_ucx(ucx, &choice, Box::new(HeapMemory::new(MEMORY_BYTES)), options)?
     };
     let mut group = meet(member, rank.parse()?, size, &PathBuf::from(meeting))?;

@@ -16,11 +16,13 @@ pub struct Options {
     pub timeout: Duration,
 }
 
-/// What UCX may use, where the user overrides our choice.
+/// What UCX may use. An empty list leaves the choice to this crate.
 #[derive(Clone, Debug, Default)]
 pub struct UcxOptions {
     /// In the syntax of `UCX_TLS`.
     pub transports: Option<String>,
     /// In the syntax of `UCX_NET_DEVICES`.
     pub devices: Option<String>,
+    /// Whether UCX may listen on TCP, through which anyone can write this process's memory.
+    pub allows_tcp: bool,
 }

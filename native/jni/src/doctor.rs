@@ -2,7 +2,6 @@
 
 use std::time::Instant;
 
-use firesteel_collective::rdma_devices;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
 use jni::Env;
@@ -19,10 +18,6 @@ entry_points!(
     fn instructionSets<'local>(env: &mut Env<'local>) -> Result<JString<'local>> {
         let names: Vec<_> = Isa::supported().iter().map(|isa| isa.name()).collect();
         Ok(env.new_string(names.join(", "))?)
-    }
-
-    fn rdmaPorts<'local>(env: &mut Env<'local>) -> Result<JString<'local>> {
-        Ok(env.new_string(rdma_devices().join("\n"))?)
     }
 
     fn ucxVersion<'local>(env: &mut Env<'local>, bundle: JString) -> Result<JString<'local>> {

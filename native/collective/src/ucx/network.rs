@@ -26,6 +26,15 @@ pub(crate) fn interface_of(host: IpAddr) -> Result<String, Error> {
     )
 }
 
+/// The address of `interface` that UCX binds: its first of `host`'s family that is not link-local.
+pub(crate) fn bound_address(interface: &str, host: IpAddr) -> Option<IpAddr> {
+    let is_ipv4 = host.to_canonical().is_ipv4();
+    let mut addresses = if_addrs::get_if_addrs().ok()?.into_iter();
+    let first = addresses
+        .find(|it| it.name == interface && it.ip().is_ipv4() == is_ipv4 && !it.is_link_local());
+    first.map(|it| it.ip())
+}
+
 /// This host's active RDMA ports, named as UCX names them: `mlx5_0:1`.
 pub fn rdma_devices() -> Vec<String> {
     let entries = |directory| fs::read_dir(directory).into_iter().flatten().flatten();

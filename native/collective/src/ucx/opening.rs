@@ -22,7 +22,7 @@ const TRANSPORT_CHOICES: [(&str, &str); 4] = [
     ("^self,sysv", "all transports"),
     ("^self,sm", "without shared memory"),
     ("^self,sysv,ib", "without RDMA"),
-    ("tcp", "on TCP alone"),
+    ("^self,sm,ib", "on TCP alone"),
 ];
 
 /// Settings that our promises rest on.
@@ -57,37 +57,45 @@ pub(crate) fn open(ucx: &'static Ucx, host: IpAddr, options: &UcxOptions) -> Res
     check_descriptors()?;
     let devices = match &options.devices {
         Some(devices) => devices.clone(),
-        None => [vec![network::interface_of(host)?], network::rdma_devices()].concat().join(","),
+        None if options.allows_tcp => {
+            [vec![network::interface_of(host)?], network::rdma_devices()].concat().join(",")
+        }
+        None => network::rdma_devices().join(","),
     };
-    let attempt = |transports| try_open(ucx, transports, &devices, host.is_ipv6());
+    let attempt = |transports: &str| try_open(ucx, transports, &devices, host, options.allows_tcp);
+    if let Some(transports) = &options.transports {
+        let restriction = if options.allows_tcp { "" } else { ", without TCP" };
+        return attempt(transports).map_err(|reason| {
+            Error::Setup(format!(
+                "UCX cannot open transports '{transports}' on devices '{devices}'{restriction}: {reason}"
+            ))
+        });
+    }
 
-    let best = options.transports.as_deref().unwrap_or(TRANSPORT_CHOICES[0].0);
-    let reason = match attempt(best) {
+    let excluded = if options.allows_tcp { "" } else { ",tcp" };
+    let attempt = |choice: &str| attempt(&format!("{choice}{excluded}"));
+    let reason = match attempt(TRANSPORT_CHOICES[0].0) {
         Ok(mut opened) => {
             // UCX drops this one without a word.
-            let has_shared_memory =
-                opened.worker.context.resources().contains(&SHARED_MEMORY.into());
-            if options.transports.is_none() && !has_shared_memory {
+            if !opened.worker.context.resources().contains(&SHARED_MEMORY.into()) {
                 opened
                     .warnings
                     .push(slower("without shared memory", "/dev/shm has under 16 MiB free"));
             }
             return Ok(opened);
         }
-        Err(status) => explain(status),
+        Err(reason) => reason,
     };
-    if options.transports.is_none() {
-        for (transports, description) in &TRANSPORT_CHOICES[1..] {
-            if let Ok(opened) = attempt(transports) {
-                let warnings = vec![slower(description, &reason)];
-                return Ok(Opened { warnings, ..opened });
-            }
+    for (transports, description) in &TRANSPORT_CHOICES[1..] {
+        if let Ok(opened) = attempt(transports) {
+            return Ok(Opened { warnings: vec![slower(description, &reason)], ..opened });
         }
     }
-    let asked = options.transports.as_ref().map_or("any".into(), |asked| format!("'{asked}'"));
-    Err(Error::Setup(format!(
-        "UCX cannot open transports {asked} on devices '{devices}': {reason}"
-    )))
+    Err(Error::Setup(if options.allows_tcp {
+        format!("UCX cannot open any transport on devices '{devices}': {reason}")
+    } else {
+        format!("UCX is without shared memory and RDMA: {reason}")
+    }))
 }
 
 pub(crate) fn check_descriptors() -> Result<(), Error> {
@@ -101,19 +109,45 @@ fn try_open(
     ucx: &'static Ucx,
     transports: &str,
     devices: &str,
-    prefers_ipv6: bool,
-) -> Result<Opened, Status> {
+    host: IpAddr,
+    allows_tcp: bool,
+) -> Result<Opened, String> {
+    let families = if host.to_canonical().is_ipv6() { "inet6,inet" } else { "inet,inet6" };
     let mut settings = REQUIRED_SETTINGS.to_vec();
-    settings.extend([("TLS", transports), ("NET_DEVICES", devices)]);
-    if prefers_ipv6 {
-        settings.push(("TCP_AF_PRIO", "inet6,inet"));
-    }
+    settings.extend([("TLS", transports), ("NET_DEVICES", devices), ("TCP_AF_PRIO", families)]);
+    // An old UCX complains about the settings of a transport that it does not open.
+    settings.retain(|(name, _)| allows_tcp || !name.starts_with("TCP_"));
     take_complaints();
-    let worker = Worker::new(Context::new(ucx, &settings)?)?;
-    let address = worker.address()?;
+    let context = Context::new(ucx, &settings).map_err(explain)?;
+    // A context only lists its transports. It is the worker that listens on them.
+    check_tcp(&context.resources(), host, allows_tcp)?;
+    let worker = Worker::new(context).map_err(explain)?;
+    let address = worker.address().map_err(explain)?;
     let complaints = take_complaints().join("; ");
     let warnings = (!complaints.is_empty()).then(|| format!("UCX warns: {complaints}"));
     Ok(Opened { worker, address, warnings: warnings.into_iter().collect() })
+}
+
+/// Judges what UCX has made of the lists, since their syntax has many ways to include TCP.
+fn check_tcp(resources: &[String], host: IpAddr, allows_tcp: bool) -> Result<(), String> {
+    if resources.is_empty() {
+        return Err("it does not list what it would open".to_owned());
+    }
+    for device in resources.iter().filter_map(|resource| resource.strip_prefix("tcp/")) {
+        if !allows_tcp {
+            return Err(format!("it would open an unauthenticated TCP port on {device}"));
+        }
+        // Any other interface is one that the user has named.
+        if network::interface_of(host).is_ok_and(|sparks| sparks == device)
+            && network::bound_address(device, host) != Some(host.to_canonical())
+        {
+            return Err(format!(
+                "over TCP it listens only on the first address of {device}, \
+                 which is not Spark's address {host}"
+            ));
+        }
+    }
+    Ok(())
 }
 
 fn slower(how: &str, reason: &str) -> String {

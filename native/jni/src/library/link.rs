@@ -5,7 +5,7 @@ use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use firesteel_collective::{Group, Member, Memory, Options, Source, Ucx, UcxOptions};
+use firesteel_collective::{Group, Member, Memory, Options, Source, Ucx, UcxOptions, rdma_devices};
 use firesteel_rounds::Cancel;
 use jni::objects::{JByteArray, JByteBuffer, JObjectArray, JString};
 use jni::refs::Global;
@@ -90,12 +90,17 @@ fn insert(member: Member) -> Handle {
 }
 
 entry_points!(
+    fn rdmaPorts<'local>(env: &mut Env<'local>) -> Result<JString<'local>> {
+        Ok(env.new_string(rdma_devices().join("\n"))?)
+    }
+
     fn openLink(
         env: &mut Env,
         bundle: JString,
         host: JString,
         transports: JString,
         devices: JString,
+        allows_tcp: bool,
         token: JByteArray,
         attempt: i32,
         timeout_millis: i64,
@@ -107,6 +112,7 @@ entry_points!(
         let choice = UcxOptions {
             transports: java::text_or_none(env, &transports)?,
             devices: java::text_or_none(env, &devices)?,
+            allows_tcp,
         };
         Ok(insert(Member::over_ucx(load_ucx(env, &bundle)?, &choice, Box::new(memory), options)?))
     }

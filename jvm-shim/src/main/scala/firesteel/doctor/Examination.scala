@@ -5,7 +5,7 @@ import java.security.SecureRandom
 import org.apache.spark.{SparkConf, SparkContext}
 
 import firesteel.doctor.Findings.{fact, problem, problemIf}
-import firesteel.jni.{Carrier, Link}
+import firesteel.jni.{Carrier, Link, Site}
 import firesteel.runtime.conf.{Settings, SparkSettings, TaskSlots}
 
 /** The doctor's round: the driver, each executor alone, and then all executors together. */
@@ -40,8 +40,9 @@ private[firesteel] final class Examination(context: SparkContext) {
     val names = executors.hosts.keySet
     val slots = names.toList.map(name => name -> TaskSlots.of(context, name))
     val threads = slots.map { case (name, all) => name -> all.threads(all.count) }.toMap
-    val alone = executors.ask(names)(examineAlone(settings, threads))
-    val (exchange, links) = openLinks(settings, executors, alone.filter(_._2._2).keySet)
+    val alone = executors.ask(names)(examineAlone(settings, threads, executors.hosts))
+    val sites = alone.collect { case (name, (_, Some(site))) => name -> site }
+    val (exchange, links) = openLinks(settings, executors, sites)
 
     val inOrder = names.toVector.sortBy(name => (name.length, name))
     val ranks =
@@ -65,7 +66,7 @@ private[firesteel] final class Examination(context: SparkContext) {
   private def openLinks(
       settings: Settings,
       executors: ExecutorSet,
-      names: Set[String]
+      sites: Map[String, Site]
   ): (String, List[Map[String, LinkCheck.Opened]]) = {
     val spark = new SparkSettings(context.getConf)
     def open(
@@ -76,7 +77,7 @@ private[firesteel] final class Examination(context: SparkContext) {
       carriers match {
         case Nil => (explained(settings.exchange.getOrElse("driver")), Nil)
         case carrier :: others =>
-          val opened = executors.ask(names)(openLink(settings, carrier, newToken()))
+          val opened = executors.ask(sites.keySet)(openLink(settings, carrier, newToken()))
           if (opened.values.forall(_._2.nonEmpty)) (explained(carrier.name), List(opened))
           else {
             val cannot = Some(s"${carrier.title} cannot start")
@@ -85,7 +86,8 @@ private[firesteel] final class Examination(context: SparkContext) {
           }
       }
     }
-    open(settings.carriers(spark), settings.reasonAgainstUcx(spark))
+    val places = sites.values.toList
+    open(settings.carriers(spark, places), settings.reasonAgainstUcx(spark, places))
   }
 }
 
@@ -111,14 +113,15 @@ private[firesteel] object Examination {
     token
   }
 
-  /** Tells too whether the executor has the native library. */
+  /** An executor has a site only if it has the native library. */
   private def examineAlone(
       settings: Settings,
-      threads: Map[String, Int]
-  ): String => (Findings, Boolean) = { name =>
+      threads: Map[String, Int],
+      hosts: Map[String, String]
+  ): String => (Findings, Option[Site]) = { name =>
     val (software, hasLibrary) = ProcessChecks.software(settings)
     val resources = if (hasLibrary) ProcessChecks.resources(settings, threads(name)) else Findings()
-    (software ++ resources, hasLibrary)
+    (software ++ resources, if (hasLibrary) Some(Site.here(hosts(name))) else None)
   }
 
   private def openLink(

@@ -82,9 +82,7 @@ private[doctor] object LinkCheck {
     val resources = items(DoctorLibrary.get.linkResources(link.handle))
     val warnings = items(DoctorLibrary.get.linkWarnings(link.handle))
     val (usedPorts, unusedPorts) =
-      items(DoctorLibrary.get.rdmaPorts()).partition(port =>
-        resources.exists(_.endsWith(s"/$port"))
-      )
+      items(Library.get.rdmaPorts()).partition(port => resources.exists(_.endsWith(s"/$port")))
     val isChosenByUser = settings.ucx.transports.nonEmpty || settings.ucx.devices.nonEmpty
     fact("transports", resources.mkString(", ")) ++
       Findings.all(warnings.map(warning => problem(warning, cure(warning)))) ++

@@ -6,11 +6,16 @@ import java.nio.file.Files
 private[firesteel] sealed abstract class Carrier(val name: String, val title: String)
     extends Serializable
 
-/** Which UCX to load, and what it may use, in the syntax of `UCX_TLS` and `UCX_NET_DEVICES`. */
+/**
+ * Which UCX to load, and what it may use, in the syntax of `UCX_TLS` and `UCX_NET_DEVICES`.
+ *
+ * @param allowsTcp whether it may open a port, through which anyone can write this process's memory
+ */
 private[firesteel] final case class UcxChoice(
     bundled: Boolean,
     transports: Option[String],
-    devices: Option[String]
+    devices: Option[String],
+    allowsTcp: Boolean
 ) extends Carrier("ucx", "UCX") {
 
   /** Whether the user has asked for nothing in particular. */

@@ -6,9 +6,6 @@ private[firesteel] final class DoctorLibrary private () {
   /** Those that this CPU has, in one line. */
   @native def instructionSets(): String
 
-  /** This host's active ones, whether or not UCX can open them. */
-  @native def rdmaPorts(): String
-
   /** Loads the UCX in `bundleDirectory`, or the system's if that is null. */
   @native def ucxVersion(bundleDirectory: String): String
 

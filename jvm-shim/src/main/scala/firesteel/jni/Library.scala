@@ -97,12 +97,16 @@ private[firesteel] final class Library private () {
   @native def addAnswer(total: Long, bytes: Long): Unit
   @native def advance(plan: Long, total: Long, pool: Long): Unit
 
+  /** This host's active RDMA ports, one per line, whether or not UCX can open them. */
+  @native def rdmaPorts(): String
+
   // Links, over UCX or TLS. Only the thread that opened a link can use its handle.
   @native def openLink(
       bundleDirectory: String,
       host: String,
       transports: String,
       devices: String,
+      allowsTcp: Boolean,
       token: Array[Byte],
       attempt: Int,
       timeoutMillis: Long,
@@ -133,7 +137,7 @@ private[firesteel] final class Library private () {
 private[firesteel] object Library {
 
   /** Changes whenever the meaning of an entry point does; `native/jni` has the same number. */
-  private val Abi = 4
+  private val Abi = 5
 
   /** Throws [[NativeUnavailableException]], each time, where the library cannot be used. */
   lazy val get: Library = {

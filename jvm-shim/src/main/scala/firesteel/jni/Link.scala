@@ -59,6 +59,7 @@ private[firesteel] object Link {
           address,
           ucx.transports.orNull,
           ucx.devices.orNull,
+          ucx.allowsTcp,
           token,
           attempt,
           timeout.toMillis,

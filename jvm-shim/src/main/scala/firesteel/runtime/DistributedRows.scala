@@ -54,7 +54,7 @@ private[firesteel] object DistributedRows {
       step: String,
       listener: Progress => Unit = _ => ()
   )(source: => RowSource)(use: DistributedRows => T): T = CallSite.named(context, step) {
-    watching(context, settings) { cancellation =>
+    watching(context, settings) { (cancellation, heartbeats) =>
       Library.get
       val input = source
       GangScheduler.awaitLastGang(settings.slotWait)
@@ -66,7 +66,7 @@ private[firesteel] object DistributedRows {
       }
       def once(): Option[T] = {
         recorder.loading()
-        val coordinator = new Coordinator(context, settings, cancellation)
+        val coordinator = new Coordinator(context, settings, cancellation, heartbeats)
         try Some(loadAndUse(new LoadedRows(input, coordinator, recorder), input.featuresCol, use))
         catch {
           case changed: InputChanged => restart(new RecoverableFailure(changed.getMessage))
@@ -79,13 +79,13 @@ private[firesteel] object DistributedRows {
 
   /** Once the user has ended the fit, that is its outcome, whatever else failed because of it. */
   private def watching[T](context: SparkContext, settings: Settings)(
-      body: CancellationWatch => T
+      body: (CancellationWatch, Heartbeats) => T
   ): T =
     try {
       OwnJar.ship(context)
       val cancellation = new CancellationWatch(context, settings.timeout)
       try {
-        val result = body(cancellation)
+        val result = Heartbeats.during(context, settings.timeout)(body(cancellation, _))
         cancellation.check()
         result
       } catch {

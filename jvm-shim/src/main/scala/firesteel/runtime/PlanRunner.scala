@@ -5,6 +5,7 @@ import scala.concurrent.duration._
 import org.apache.spark.SparkException
 
 import firesteel.Logging.Log
+import firesteel.jni.{Carrier, Site}
 import firesteel.runtime.driver.{CurrentPlan, DriverExchange, LoadedRows}
 import firesteel.runtime.failure.{NoFallback, RecoverableFailure}
 import firesteel.runtime.gang.{FairShare, GangExchange, GangScheduler}
@@ -15,8 +16,8 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
   private val isNamed = settings.exchange.nonEmpty
   private val fairShare = new FairShare
 
-  /** Those that have not failed to start or connect, so that later plans do not wait for one again. */
-  private var carriers = settings.carriers(rows.coordinator.spark)
+  /** A carrier that failed to start or connect is not tried again, even by later plans. */
+  private var failedCarriers = Set.empty[Carrier]
 
   private var nextGang = Deadline.now
   private var backOff = settings.slotWait
@@ -41,18 +42,22 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
     }
   }
 
+  /** A recovery can move the rows to other hosts, and so change which is best. */
+  private def carrier: Option[Carrier] =
+    settings.carriers(rows.coordinator.spark, rows.sites).find(!failedCarriers(_))
+
   private def advance(plan: CurrentPlan): Unit = {
     val executors = rows.executors
     rows.coordinator.executors.throwIfLost(executors)
     // A single rank opens no port.
     val mayUseGang =
-      carriers.nonEmpty || (executors.size == 1 && !settings.exchange.contains("driver"))
+      carrier.nonEmpty || (executors.size == 1 && !settings.exchange.contains("driver"))
     if (mayUseGang && !nextGang.hasTimeLeft()) runGang(plan)
     else new DriverExchange(rows, plan).round()
   }
 
   private def runGang(plan: CurrentPlan): Unit =
-    try new GangExchange(rows, plan, carriers.headOption, fairShare).run()
+    try new GangExchange(rows, plan, carrier, fairShare).run()
     catch {
       case busy: GangExchange.SlotsBusy if isNamed => keepWaiting(busy)
       case busy: GangExchange.SlotsBusy =>
@@ -62,19 +67,19 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
         backOff = (backOff * 2).min(settings.slotWait * 32)
       case failure: GangExchange.CannotStart if isNamed =>
         throw exchangeIsRequired(failure.getMessage, failure.getCause)
-      case failure: GangExchange.CannotStart => giveUpCarriers(1, failure)
-      // What keeps the executors apart would stop the next carrier too, after another long wait.
-      case failure: GangExchange.CannotConnect if !isNamed =>
-        giveUpCarriers(carriers.length, failure)
+      case failure: GangExchange.CannotStart => giveUpCarrier(failure)
+      case failure: GangExchange.CannotConnect if !isNamed => giveUpCarrier(failure)
     }
 
-  private def giveUpCarriers(count: Int, failure: RecoverableFailure): Unit = {
-    carriers = carriers.drop(count)
+  private def giveUpCarrier(failure: RecoverableFailure): Unit = {
+    failedCarriers ++= carrier
     val why = failure.getMessage
-    carriers.headOption.map(next => s"Using the ${next.title} exchange: $why") match {
+    // It is normal that aarch64 has no UCX, and that the bundled one cannot use a cluster's RDMA.
+    def isNormal =
+      settings.ucx.isDefault && (settings.ucx.bundle.isEmpty || !Site.areOnOneHost(rows.sites))
+    carrier.map(next => s"Using the ${next.title} exchange: $why") match {
       case None => Log.warn(s"Using the driver exchange, which is slower: $why")
-      // On aarch64 it is normal to have no UCX.
-      case Some(change) if settings.ucx.isDefault => Log.info(change)
+      case Some(change) if isNormal => Log.info(change)
       case Some(change) => Log.warn(change)
     }
   }

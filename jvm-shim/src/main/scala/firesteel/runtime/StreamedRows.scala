@@ -1,11 +1,12 @@
 package firesteel.runtime
 
 import org.apache.spark.{HashPartitioner, SparkContext}
-import org.apache.spark.rdd.ShuffledRDD
+import org.apache.spark.rdd.{RDD, ShuffledRDD}
 import org.apache.spark.serializer.JavaSerializer
 import org.apache.spark.sql.catalyst.InternalRow
 
-import firesteel.runtime.driver.CallSite
+import firesteel.runtime.conf.Settings
+import firesteel.runtime.driver.{CallSite, Heartbeats}
 import firesteel.runtime.failure.NoFallback
 import firesteel.runtime.load.RowSource
 import firesteel.runtime.rpc.{Mailbox, OwnJar}
@@ -25,21 +26,26 @@ private[firesteel] object StreamedRows {
   private type Place = (Int, Int)
 
   /** `step` names the job in Spark's UI. */
-  def run[Part, Result](context: SparkContext, step: String, source: RowSource)(
+  def run[Part, Result](context: SparkContext, settings: Settings, step: String, source: RowSource)(
       pass: SinglePass[Part, Result]
   ): Result = CallSite.named(context, step) {
     OwnJar.ship(context)
-    source.execute { rows =>
-      val parts = rows.mapPartitionsWithIndex(new SummarizeTask(pass))
-      // One task merges, as in MLlib, since all parts together may be too much for the driver.
-      val sorted = new ShuffledRDD[Place, Any, Any](parts, new HashPartitioner(1))
-        .setKeyOrdering(Ordering[Place])
-        .setSerializer(new JavaSerializer(context.getConf))
-      val merged =
-        try NoFallback.marking(sorted.mapPartitionsWithIndex(new MergeTask(pass)).collect())
-        catch { case job: NoFallback => throw OwnJar.explain(job.error).getOrElse(job) }
-      Mailbox.get.decode[Result](merged.head)
-    }
+    Heartbeats.during(context, settings.timeout)(_ => source.execute(summarizeAndMerge(_, pass)))
+  }
+
+  private def summarizeAndMerge[Part, Result](
+      rows: RDD[InternalRow],
+      pass: SinglePass[Part, Result]
+  ): Result = {
+    val parts = rows.mapPartitionsWithIndex(new SummarizeTask(pass))
+    // One task merges, as in MLlib, since all parts together may be too much for the driver.
+    val sorted = new ShuffledRDD[Place, Any, Any](parts, new HashPartitioner(1))
+      .setKeyOrdering(Ordering[Place])
+      .setSerializer(new JavaSerializer(rows.context.getConf))
+    val merged =
+      try NoFallback.marking(sorted.mapPartitionsWithIndex(new MergeTask(pass)).collect())
+      catch { case job: NoFallback => throw OwnJar.explain(job.error).getOrElse(job) }
+    Mailbox.get.decode[Result](merged.head)
   }
 
   // These are classes because Spark reads the bytecode of a closure each time that it gets one.

@@ -109,7 +109,7 @@ object Steps {
 
   private def open(memory: ByteBuffer): Long = {
     val bundle = NativeLoader.load().toString
-    Library.get.openLink(bundle, "127.0.0.1", null, null, new Array(16), 0, 60000, memory)
+    Library.get.openLink(bundle, "127.0.0.1", null, null, true, new Array(16), 0, 60000, memory)
   }
 
   /** Whether a buffer that only the library refers to survives, before and after the clean-up. */
@@ -141,7 +141,13 @@ object Steps {
   /** Whether the next link gets the buffer of one that another thread has tried to close. */
   private def closeOnOtherThread(): String = {
     def openLink() =
-      Link.open(UcxChoice(bundled = true, None, None), "127.0.0.1", new Array(16), 0, 1.minute)
+      Link.open(
+        UcxChoice(true, None, None, allowsTcp = true),
+        "127.0.0.1",
+        new Array(16),
+        0,
+        1.minute
+      )
     val memory = classOf[Link].getDeclaredField("memory")
     memory.setAccessible(true)
     val first = openLink()

@@ -1,9 +1,7 @@
 package firesteel.runtime
 
 import java.lang.management.{BufferPoolMXBean, ManagementFactory}
-import java.nio.file.{Files, Paths}
-
-import scala.concurrent.duration._
+import java.nio.file.Paths
 
 import org.apache.spark.{SparkEnv, TaskContext}
 import org.apache.spark.firesteelbridge.{CoreBridge, MemoryBridge}
@@ -74,15 +72,5 @@ object Probes {
     rows.sparkSession.createDataFrame(rows.rdd.withResources(profile), rows.schema)
   }
 
-  /** The other side of `Gate` in tests/harness/problems.py. */
-  def waitAtGate(directory: String): String = {
-    val task = TaskContext.get()
-    val arrival = s"arrived-${executor()}-${task.partitionId()}-${task.taskAttemptId()}"
-    Files.createFile(Paths.get(directory, arrival))
-    val deadline = 5.minutes.fromNow
-    def isOpen =
-      Seq("open", s"open-${executor()}").exists(n => Files.exists(Paths.get(directory, n)))
-    while (!isOpen && !task.isInterrupted() && deadline.hasTimeLeft()) Thread.sleep(10)
-    arrival
-  }
+  def waitAtGate(directory: String): String = Gates.waitAt(Paths.get(directory))
 }

@@ -5,6 +5,8 @@ import org.apache.spark.sql.{DataFrame, Dataset, SparkSession}
 
 import firesteel.NeedsItsSpark
 import firesteel.ml.clustering.profile._
+import firesteel.runtime.conf.Settings
+import firesteel.runtime.driver.Heartbeats
 
 /**
  * What each cluster is like, in the table's own columns and units. `toString` gives it as text, and
@@ -118,7 +120,11 @@ object ClusterProfile extends NeedsItsSpark {
   ): ClusterProfile = {
     val (stages, clusterer) = Clusterer.split(model)
     val prepared = stages.foldLeft(dataset.toDF())((rows, stage) => stage.transform(rows))
-    val profile = Profile.of(clusterer, prepared, ownColumns.toSet, Option(columns).map(_.toList))
-    new ClusterProfile(dataset.sparkSession, profile)
+    val spark = dataset.sparkSession
+    val profile = Heartbeats.during(spark.sparkContext, Settings.from(spark.conf.getAll).timeout) {
+      _ =>
+        Profile.of(clusterer, prepared, ownColumns.toSet, Option(columns).map(_.toList))
+    }
+    new ClusterProfile(spark, profile)
   }
 }

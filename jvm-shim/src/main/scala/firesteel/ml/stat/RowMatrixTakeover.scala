@@ -6,6 +6,7 @@ import org.apache.spark.mllib.linalg.distributed.RowMatrix
 import firesteel.ml.common.StockCall
 import firesteel.ml.stat.moments.SecondMoments
 import firesteel.runtime.conf.{Settings, Step}
+import firesteel.runtime.driver.Heartbeats
 import firesteel.runtime.failure.{NoFallback, NoGain}
 import firesteel.runtime.load.RowSource
 
@@ -31,8 +32,10 @@ private[firesteel] object RowMatrixTakeover {
     )(stock.computeGramianMatrix())
 
   /** Stock begins by reading the first row too, and the matrix remembers its length. */
-  private def isNarrow(matrix: RowMatrix): Boolean =
-    NoFallback.marking(matrix.numCols()) < NarrowestGramian
+  private def isNarrow(matrix: RowMatrix, settings: Settings): Boolean =
+    Heartbeats.during(matrix.rows.sparkContext, settings.timeout) { _ =>
+      NoFallback.marking(matrix.numCols()) < NarrowestGramian
+    }
 
   /** A subclass may compute in its own way. `statedColumns` is not positive if it is unknown. */
   private def compute(matrix: RowMatrix, statedColumns: Int, moments: SecondMoments)(
@@ -44,7 +47,7 @@ private[firesteel] object RowMatrixTakeover {
         val context = matrix.rows.sparkContext
         val widths = if (statedColumns > 0) statedColumns to statedColumns else moments.widths
         StockCall.unlessNative[Matrix](Step.RowMatrix, Settings.confOf(context)) { settings =>
-          if (!moments.isCentred && !settings.strict && isNarrow(matrix)) {
+          if (!moments.isCentred && !settings.strict && isNarrow(matrix, settings)) {
             throw new NoGain(s"a Gramian of fewer than $NarrowestGramian columns")
           }
           moments.copy(widths = widths).compute(context, settings) {

@@ -10,7 +10,7 @@ import org.apache.spark.{SparkConf, SparkContext}
 import org.apache.spark.sql.SparkSession
 
 import firesteel.Logging.Log
-import firesteel.jni.{Carrier, TlsChoice, UcxChoice}
+import firesteel.jni.{Carrier, Site, TlsChoice, UcxChoice}
 
 /** The `spark.firesteel.*` settings of one fit. `None` leaves the choice to Firesteel. */
 private[firesteel] final case class Settings(
@@ -30,18 +30,22 @@ private[firesteel] final case class Settings(
 ) {
 
   /**
-   * Why executors must not open UCX, if they must not. Anyone who reaches its port can write to the
-   * executor's memory, so a cluster that protects its own ports gets UCX only by asking for it.
+   * Why ranks at `sites` do not use UCX, if they do not. Unless the user names it, it gets no TCP, and
+   * so it needs shared memory or RDMA. A cluster that protects its traffic gets neither of those.
    */
-  def reasonAgainstUcx(spark: SparkSettings): Option[String] = exchange match {
+  def reasonAgainstUcx(spark: SparkSettings, sites: Seq[Site]): Option[String] = exchange match {
     case Some("ucx") => None
     case Some(_) => Some("spark.firesteel.exchange says so")
-    case None => spark.networkProtection.map(protection => s"Spark $protection and UCX does not")
+    case None =>
+      val needsTcp = !Site.areOnOneHost(sites) && !sites.forall(_.hasRdma)
+      spark.networkProtection
+        .map(protection => s"Spark $protection and UCX does not")
+        .orElse(if (needsTcp) Some("the executors have neither one host nor RDMA") else None)
   }
 
-  /** What may carry an all-reduce, best first. */
-  def carriers(spark: SparkSettings): List[Carrier] = {
-    val allowed = if (reasonAgainstUcx(spark).isEmpty) List[Carrier](ucx, tls) else List(tls)
+  /** What may carry an all-reduce between `sites`, best first. */
+  def carriers(spark: SparkSettings, sites: Seq[Site]): List[Carrier] = {
+    val allowed = if (reasonAgainstUcx(spark, sites).isEmpty) List[Carrier](ucx, tls) else List(tls)
     allowed.filter(carrier => exchange.forall(_ == carrier.name))
   }
 }
@@ -98,7 +102,7 @@ private[firesteel] object Settings {
     "Whether to use the UCX in the jar or the host's own. aarch64 always uses the host's."
   )
   private val UcxTransports = key("ucx.transports", "auto", orAuto(list))(
-    "The transports that UCX may use, as in `UCX_TLS`."
+    "The transports that UCX may use, as in `UCX_TLS`. TCP also needs `exchange=ucx`."
   )
   private val UcxDevices = key("ucx.devices", "auto", orAuto(list))(
     "The devices that UCX may use, as in `UCX_NET_DEVICES`."
@@ -159,7 +163,12 @@ private[firesteel] object Settings {
       maxRetries = MaxRetries(conf),
       logLevel = LogLevel(conf),
       describeJobs = DescribeJobs(conf),
-      ucx = UcxChoice(UcxLibrary(conf) == "bundled", UcxTransports(conf), UcxDevices(conf)),
+      ucx = UcxChoice(
+        bundled = UcxLibrary(conf) == "bundled",
+        transports = UcxTransports(conf),
+        devices = UcxDevices(conf),
+        allowsTcp = Exchange(conf).contains("ucx")
+      ),
       tls = TlsChoice(TlsPorts(conf)),
       connectTimeout = UcxConnectTimeout(conf)
     )

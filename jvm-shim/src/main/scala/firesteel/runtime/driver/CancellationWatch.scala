@@ -57,13 +57,20 @@ private[runtime] final class CancellationWatch(context: SparkContext, timeout: F
 
   def check(): Unit = verdict.foreach(error => throw error)
 
-  /** Submits one of the fit's own jobs, with the calling thread's properties. */
-  private[driver] def submit(tasks: RDD[Array[Byte]], partitions: Seq[Int])(
+  /**
+   * Submits one of the fit's own jobs, with the calling thread's properties.
+   *
+   * @param readsInput whether its tasks run the user's query, which may not stand an interrupt
+   */
+  private[driver] def submit(tasks: RDD[Array[Byte]], partitions: Seq[Int], readsInput: Boolean)(
       receive: Array[Byte] => Unit
   ): Submitted = synchronized {
     val ref = nextRef()
     val watched = if (hasGroupOrTag) tasks.map(new AskBeforeReturning(ref)) else tasks
-    val (id, end) = CoreBridge.jobSubmitter(context).submit(watched, partitions)(receive)
+    val ownSubmitter = CoreBridge.jobSubmitter(context)
+    // Spark may fetch a task's code from a frozen executor. Only an interrupt frees that task's slot.
+    if (!readsInput) ownSubmitter.interruptOnCancel()
+    val (id, end) = ownSubmitter.submit(watched, partitions)(receive)
     isMakingWay = false
     running(ref.job) = mutable.Set(partitions: _*)
     whenEnded(end)(markEnding(ref.job))

@@ -23,7 +23,8 @@ import firesteel.runtime.rpc._
 private[runtime] final class Coordinator(
     val context: SparkContext,
     val settings: Settings,
-    val cancellation: CancellationWatch
+    val cancellation: CancellationWatch,
+    heartbeats: Heartbeats
 ) extends Mailbox.Recipient {
   private val mailbox = Mailbox.get
   private var attempts = 0
@@ -33,7 +34,8 @@ private[runtime] final class Coordinator(
   val spark: SparkSettings = new SparkSettings(CoreBridge.conf(context))
   val fit: FitRef = FitRef(UUID.randomUUID.toString, mailbox.name, settings)
   val events: EventQueue = new EventQueue
-  val executors: ExecutorTracker = new ExecutorTracker(context, fit, () => events.post(None))
+  val executors: ExecutorTracker =
+    new ExecutorTracker(context, fit, heartbeats, () => events.post(None))
 
   mailbox.open(fit.driverRoute, this)
 
@@ -43,9 +45,9 @@ private[runtime] final class Coordinator(
   /** Waits, between two jobs, until each of `watched` has answered a ping or is lost. */
   def awaitHeartbeats(watched: Set[ExecutorRef]): Unit = {
     executors.pingAll()
-    while (watched.exists(it => executors.isSilent(it) && !executors.isLost(it))) {
+    while (watched.exists(executors.isSilent)) {
       cancellation.check()
-      executors.checkHeartbeats()
+      executors.leaveDecommissioned()
       events.poll(None)
     }
   }
@@ -91,7 +93,7 @@ private[runtime] final class Coordinator(
 
   /** Submits more tasks for the current attempt, and returns their job's id and end. */
   def submitBeside(tasks: RDD[Array[Byte]]): (Int, Future[Unit]) = {
-    val job = cancellation.submit(tasks, tasks.partitions.indices)(_ => ())
+    val job = cancellation.submit(tasks, tasks.partitions.indices, readsInput = false)(_ => ())
     job.id -> job.end
   }
 

@@ -3,6 +3,7 @@ package firesteel.runtime.driver
 import scala.collection.mutable
 import scala.concurrent.duration._
 
+import firesteel.Logging.Log
 import firesteel.jni.{Library, Scope}
 import firesteel.runtime.conf.TaskSlots
 import firesteel.runtime.executor.{AnswerAfterLoad, PartitionGroup, RoundTask}
@@ -26,7 +27,11 @@ private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan)
     val cancel = scope.own(library.newCancel())
     val pool = scope.own(library.newComputePool(coordinator.spark.driverCores, cancel))
     val handle = plan.handle
-    try coordinator.cancellation.during(library.advance(handle, total, pool))
+    try
+      coordinator.cancellation.during {
+        Log.trace("The driver advances the plan")
+        library.advance(handle, total, pool)
+      }
     finally library.cancel(cancel)
   }
 

@@ -1,12 +1,12 @@
 package firesteel.runtime.driver
 
 import scala.collection.concurrent.TrieMap
-import scala.concurrent.{ExecutionContext, Future, blocking}
+import scala.concurrent.Future
 import scala.concurrent.duration._
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkContext
-import org.apache.spark.firesteelbridge.{CoreBridge, SchedulerBridge}
+import org.apache.spark.firesteelbridge.SchedulerBridge
 import org.apache.spark.firesteelbridge.CoreBridge.Endpoint
 
 import firesteel.Logging.Log
@@ -20,20 +20,20 @@ import firesteel.runtime.rpc.{Command, ExecutorRef, FitRef, Mailbox}
 private[runtime] final class ExecutorTracker(
     context: SparkContext,
     fit: FitRef,
+    heartbeats: Heartbeats,
     changed: () => Unit
-) extends AutoCloseable {
+) extends Heartbeats.Holders
+    with AutoCloseable {
   import ExecutorTracker._
 
   private val mailbox = Mailbox.get
-  private val timeout = fit.settings.timeout
   private val endpoints = TrieMap.empty[ExecutorRef, Endpoint]
-  private val unanswered = TrieMap.empty[ExecutorRef, Deadline]
 
   /** Decommissioned, and so lost to the fit, but still running. */
   private val leaving = TrieMap.empty[ExecutorRef, Unit]
   @volatile private var losses = Vector.empty[Loss]
+  @volatile private var isClosed = false
   private var nextLook = Deadline.now
-  private var nextPing = (timeout / 4).fromNow
 
   private val subscription = ExecutorRemovals.of(context).subscribe { removed =>
     for (executor <- endpoints.keys if executor.id == removed.executorId) {
@@ -41,6 +41,8 @@ private[runtime] final class ExecutorTracker(
       lose(Loss(executor, removed.reason, LossReasons.isTakenAway(removed.reason)))
     }
   }
+
+  heartbeats.watch(this)
 
   def register(executor: ExecutorRef, endpoint: Endpoint): Unit = endpoints(executor) = endpoint
   def endpoint(executor: ExecutorRef): Endpoint = endpoints(executor)
@@ -70,39 +72,32 @@ private[runtime] final class ExecutorTracker(
   def tellAll(command: Command): Unit = endpoints.keys.foreach(tell(_, command))
 
   /** After this, `isSilent` holds for each executor until it has answered or is lost. */
-  def pingAll(): Unit = for ((executor, endpoint) <- endpoints if !isLost(executor)) {
-    // A dead executor's ping fails at once, but Spark's own event says why it died, so we wait.
-    if (!context.isLocal && unanswered.putIfAbsent(executor, timeout.fromNow).isEmpty) {
-      val reply = mailbox.ask[Unit](endpoint, fit.executorRoute, Command.Ping, timeout)
-      reply.foreach { _ =>
-        unanswered -= executor
-        changed()
-      }(Mailbox.SameThread)
+  def pingAll(): Unit = heartbeats.pingAll()
+
+  def isSilent(executor: ExecutorRef): Boolean =
+    heartbeats.isSilent(executor.id) && !isLost(executor)
+
+  override def pings: Map[String, () => Future[Any]] = {
+    def ping(endpoint: Endpoint): () => Future[Any] =
+      () => mailbox.ask[Unit](endpoint, fit.executorRoute, Command.Ping, fit.settings.timeout)
+    endpoints.toMap.collect {
+      case (it, endpoint) if !isClosed && !isLost(it) => it.id -> ping(endpoint)
     }
   }
 
-  def isSilent(executor: ExecutorRef): Boolean = unanswered.contains(executor)
+  override def answered(): Unit = changed()
 
-  /** Pings the executors when that is due, and gives up on those that are silent or leaving. */
-  def checkHeartbeats(): Unit = {
-    if (nextLook.isOverdue()) leaveDecommissioned()
-    if (nextPing.isOverdue()) {
-      nextPing = (timeout / 4).fromNow
-      pingAll()
-    }
-    for ((executor, deadline) <- unanswered if deadline.isOverdue()) {
-      val reason = s"silent for ${timeout.toCoarsest}, the limit in spark.firesteel.timeout"
+  override def fellSilent(id: String, reason: String): Unit =
+    for (executor <- endpoints.keys if executor.id == id)
       lose(Loss(executor, reason, isTakenAway = false))
-      Future(blocking(CoreBridge.replaceExecutor(context, executor.id, reason)))(
-        ExecutionContext.global
-      )
-    }
-  }
 
-  override def close(): Unit = subscription.close()
+  override def close(): Unit = {
+    subscription.close()
+    isClosed = true
+  }
 
   /** Such an executor exits once it has no task, so a rank would keep it until it is killed. */
-  private def leaveDecommissioned(): Unit = {
+  def leaveDecommissioned(): Unit = if (nextLook.isOverdue()) {
     nextLook = LookInterval.fromNow
     for (executor <- endpoints.keys if !isLost(executor)) {
       if (SchedulerBridge.isDecommissioned(context, executor.id)) {
@@ -114,7 +109,6 @@ private[runtime] final class ExecutorTracker(
 
   private def lose(loss: Loss): Unit = {
     synchronized(if (!isLost(loss.executor)) losses :+= loss)
-    unanswered -= loss.executor
     changed()
   }
 }

@@ -31,7 +31,9 @@ private[runtime] final class Job(
   private val mailbox = Mailbox.get
 
   private val submitted =
-    cancellation.submit(tasks, partitions)(report => post(mailbox.decode[Report](report)))
+    cancellation.submit(tasks, partitions, readsInput)(report =>
+      post(mailbox.decode[Report](report))
+    )
   private val end: Future[Unit] = submitted.end
 
   /** Spark's number for it. */
@@ -103,7 +105,7 @@ private[runtime] final class Job(
 
   private def poll(deadline: Option[Deadline]): Option[Report] = {
     cancellation.check()
-    executors.checkHeartbeats()
+    executors.leaveDecommissioned()
     events.poll(deadline).collect {
       case AttemptReport(`attempt`, Report.JobEnded(Some(error))) => throw classify(error)
       case AttemptReport(`attempt`, report) => report

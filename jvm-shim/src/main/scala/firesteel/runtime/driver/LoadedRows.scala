@@ -10,6 +10,7 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.storage.StorageLevel
 
 import firesteel.Logging.Log
+import firesteel.jni.Site
 import firesteel.runtime.executor.{AnswerAfterLoad, LoadTask}
 import firesteel.runtime.failure.{InputRefused, NoFallback}
 import firesteel.runtime.load.RowSource
@@ -40,6 +41,7 @@ private[runtime] final class LoadedRows(
   def partitions: Vector[LoadedPartition] = loaded.values.toVector
   def partition(index: Int): LoadedPartition = loaded(index)
   def executors: Set[ExecutorRef] = loaded.values.map(_.executor).toSet
+  def sites: Seq[Site] = partitions.map(_.site).distinct
 
   /** Each executor's partitions. The order of executors is the order of ranks. */
   def byExecutor: Vector[Vector[LoadedPartition]] =

@@ -7,7 +7,7 @@ import scala.util.control.{ControlThrowable, NonFatal}
 import org.apache.spark.{InterruptibleIterator, TaskContext}
 import org.apache.spark.sql.catalyst.InternalRow
 
-import firesteel.jni.{BadRowException, Library, NativeUnavailableException, Scope}
+import firesteel.jni.{BadRowException, Library, NativeUnavailableException, Scope, Site}
 import firesteel.runtime.failure.NoFallback
 import firesteel.runtime.load.{BadRow, CachedColumn, RowBatch, RowFormat, RowReader}
 import firesteel.runtime.rpc._
@@ -79,7 +79,8 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
         } finally batch.close()
         val handle = state.scope.own(library.finishPartition(builder))
         val stats = library.partitionStats(handle)
-        LoadedPartition(partition, state.here, handle, reader.rows, reader.columns, stats)
+        val site = Site.here(state.here.host)
+        LoadedPartition(partition, state.here, site, handle, reader.rows, reader.columns, stats)
     }
   }
 

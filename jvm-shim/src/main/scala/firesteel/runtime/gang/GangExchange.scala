@@ -6,6 +6,8 @@ import scala.collection.concurrent.TrieMap
 import scala.collection.mutable
 import scala.concurrent.duration.Deadline
 
+import org.apache.spark.firesteelbridge.SchedulerBridge
+
 import firesteel.Logging.Log
 import firesteel.jni.{Carrier, Link, LinkException}
 import firesteel.runtime.conf.TaskSlots
@@ -79,12 +81,16 @@ private[runtime] final class GangExchange(
   }
 
   private def follow(job: Job, turn: GangScheduler.Turn, courtesy: Courtesy): Unit = {
-    val startBy = settings.slotWait.fromNow
+    val slotsBy = settings.slotWait.fromNow
+    var startBy = slotsBy
     var isMakingWay = false
     while (taskCounts.size < executors.length && !isMakingWay) {
       val limit = if (turn.hasStarted) connectBy else Some(startBy)
       job.next(needed, (limit.toList ++ courtesy.nextLook).sorted.headOption) match {
         case None if !limit.exists(_.isOverdue()) =>
+        // A task that has its slot may still be slow to start, and trying again would not speed it up.
+        case None if startBy == slotsBy && !turn.hasStarted && hasSlots(job) =>
+          startBy = settings.timeout.fromNow
         // If the job has ended, Spark has put every task somewhere else.
         case None | Some(Report.JobEnded(_)) if !turn.hasStarted => throw slotsBusy(job)
         case None => throw connectTimedOut(job)
@@ -142,6 +148,11 @@ private[runtime] final class GangExchange(
     else rows.recorder.ranOn(used.get.name, transport, executors.length, threads.sum)
   }
 
+  private def hasSlots(job: Job): Boolean = {
+    val running = SchedulerBridge.executorsOfJob(coordinator.context, job.id)
+    executors.forall(executor => running(executor.id))
+  }
+
   private def slotsBusy(job: Job): RecoverableFailure = {
     // This fit will fail if it stays busy, so a frozen executor must not pass for a busy one.
     if (settings.exchange.nonEmpty) job.checkAlive(needed)
@@ -178,7 +189,9 @@ private[runtime] object GangExchange {
 
   /** The ranks could not connect, though all are alive. */
   final class CannotConnect(what: String, cause: Throwable = null)
-      extends RecoverableFailure(what, cause)
+      extends RecoverableFailure(what, cause) {
+    override def sparesTasks: Boolean = true
+  }
 
   private val random = new SecureRandom
 }

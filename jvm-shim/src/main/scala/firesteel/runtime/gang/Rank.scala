@@ -2,6 +2,7 @@ package firesteel.runtime.gang
 
 import scala.concurrent.duration._
 
+import firesteel.Logging.Log
 import firesteel.jni.{Library, Link, Progress}
 import firesteel.runtime.executor.{Attempt, ExecutorState}
 import firesteel.runtime.rpc.{RemoteBytes, Report}
@@ -39,6 +40,7 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
     while (!progress.isDone) {
       Attempt.stopIfKilled()
       if (rank == 0) keepDriverInformed(plan, progress)
+      Log.trace(s"Rank $rank begins a round: ${progress.phase}, iteration ${progress.iteration}")
       library.step(plan, worker, currentPool(), link)
       hasAdvanced = true
       progress = library.progress(plan)

@@ -1,6 +1,6 @@
 package firesteel.runtime.rpc
 
-import firesteel.jni.{Effort, Progress}
+import firesteel.jni.{Effort, Progress, Site}
 import firesteel.runtime.load.BadRow
 
 private[runtime] final case class ExecutorRef(id: String, host: String) {
@@ -11,6 +11,7 @@ private[runtime] final case class ExecutorRef(id: String, host: String) {
 private[runtime] final case class LoadedPartition(
     index: Int,
     executor: ExecutorRef,
+    site: Site,
     handle: Long,
     rows: Long,
     columns: Int,

@@ -7,6 +7,8 @@ import scala.concurrent.duration._
 import org.apache.spark.SparkConf
 import org.scalatest.funsuite.AnyFunSuite
 
+import firesteel.jni.{Site, UcxChoice}
+
 class SettingsSuite extends AnyFunSuite {
   private def settings(pairs: (String, String)*): Settings =
     Settings.from(pairs.map { case (key, value) => s"spark.firesteel.$key" -> value }.toMap)
@@ -66,16 +68,32 @@ class SettingsSuite extends AnyFunSuite {
       intercept[IllegalArgumentException](settings("tls.ports" -> bad))
   }
 
+  private val OneHost = Seq(Site("a", hasRdma = false), Site("a", hasRdma = false))
+  private val Unprotected = new SparkSettings(new SparkConf(false))
+
+  /** For each exchange, with a plus after a UCX that may use TCP. */
+  private def carriers(spark: SparkSettings, sites: Seq[Site]): Seq[String] =
+    Seq("auto", "ucx", "tls", "driver").map { exchange =>
+      val names = settings("exchange" -> exchange).carriers(spark, sites).map {
+        case ucx: UcxChoice if ucx.allowsTcp => "ucx+"
+        case other => other.name
+      }
+      names.mkString(" ")
+    }
+
+  test("UCX gets TCP only by name, and otherwise needs one host or RDMA on every host") {
+    def hosts(hasRdma: Boolean*) = hasRdma.zip("abc").map(it => Site(it._2.toString, it._1))
+    for (sites <- Seq(OneHost, hosts(true, true, true)))
+      assert(carriers(Unprotected, sites) == Seq("ucx tls", "ucx+", "tls", ""))
+    for (sites <- Seq(hosts(false, false), hosts(true, true, false)))
+      assert(carriers(Unprotected, sites) == Seq("tls", "ucx+", "tls", ""))
+  }
+
   test("a cluster that authenticates or encrypts gets UCX only by name") {
-    def carriers(spark: SparkSettings) = Seq("auto", "ucx", "tls", "driver").map { exchange =>
-      settings("exchange" -> exchange).carriers(spark).map(_.name).mkString(" ")
-    }
-    val keys = Seq("authenticate", "network.crypto.enabled", "ssl.rpc.enabled")
-    for (key <- keys) {
+    for (key <- Seq("authenticate", "network.crypto.enabled", "ssl.rpc.enabled")) {
       val spark = new SparkSettings(new SparkConf(false).set(s"spark.$key", "true"))
-      assert(settings().reasonAgainstUcx(spark).exists(_.endsWith("and UCX does not")))
-      assert(carriers(spark) == Seq("tls", "ucx", "tls", ""))
+      assert(settings().reasonAgainstUcx(spark, OneHost).exists(_.endsWith("and UCX does not")))
+      assert(carriers(spark, OneHost) == Seq("tls", "ucx+", "tls", ""))
     }
-    assert(carriers(new SparkSettings(new SparkConf(false))) == Seq("ucx tls", "ucx", "tls", ""))
   }
 }

@@ -89,7 +89,8 @@ class CancellationSuite extends SparkSuite {
   test("an interrupt during the clean-up leaves Spark's listeners working") {
     val settings = Settings.from(Map.empty)
     val watch = new CancellationWatch(context, settings.timeout)
-    val coordinator = new Coordinator(context, settings, watch)
+    val coordinator =
+      Heartbeats.during(context, settings.timeout)(new Coordinator(context, settings, watch, _))
     Thread.currentThread.interrupt()
     try coordinator.close()
     finally watch.close()

@@ -33,7 +33,7 @@ private[ml] object ColumnMoments {
     val anyRows = RowRules.ofAnyWidth(needsDirection = false)
     val result = JobDescriptions.using(context, settings, "column moments") { jobs =>
       jobs.describe("reading rows")
-      StreamedRows.run(context, step, VectorColumn.of(dataset, column)(anyRows))(Pass)
+      StreamedRows.run(context, settings, step, VectorColumn.of(dataset, column)(anyRows))(Pass)
     }
     val moments = result.fold(what => throw new Unsupported(s"$what (column $column)"), identity)
     Log.info(s"Firesteel column moments: rows=${moments.rows} columns=${moments.mean.length}")

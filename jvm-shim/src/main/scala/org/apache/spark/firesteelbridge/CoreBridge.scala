@@ -13,6 +13,8 @@ import org.apache.spark.rpc._
 import org.apache.spark.scheduler.ExecutorLossReason
 import org.apache.spark.scheduler.cluster.CoarseGrainedClusterMessages.RemoveExecutor
 import org.apache.spark.scheduler.cluster.CoarseGrainedSchedulerBackend
+import org.apache.spark.storage.BlockManagerMessages.GetBlockStatus
+import org.apache.spark.storage.TestBlockId
 import org.apache.spark.util.{RpcUtils, Utils}
 
 /** Firesteel's only use of the package-private API of Spark's core. Not for users. */
@@ -59,6 +61,10 @@ object CoreBridge {
     private val callSite = context.getCallSite()
     private val properties = Utils.cloneProperties(context.getLocalProperties)
     private val artifacts = jobArtifacts
+
+    /** Makes Spark interrupt the tasks of a job that is cancelled. */
+    def interruptOnCancel(): Unit =
+      properties.setProperty(SparkContext.SPARK_JOB_INTERRUPT_ON_CANCEL, "true")
 
     /**
      * Submits a job of one element per partition, and returns its id and its end.
@@ -137,6 +143,15 @@ object CoreBridge {
     Try(context.statusStore.executorSummary(executor).resourceProfileId).toOption
       .filter(_ != ResourceProfile.DEFAULT_RESOURCE_PROFILE_ID)
       .map(context.resourceProfileManager.resourceProfileFromId)
+
+  /** Succeeds if the executor's block manager answers, which takes no class of Firesteel's there. */
+  def ping(context: SparkContext, executor: String, timeout: FiniteDuration): Future[Any] =
+    context.env.blockManager.master.getExecutorEndpointRef(executor) match {
+      case Some(endpoint) =>
+        val question = GetBlockStatus(TestBlockId("firesteel"), askStorageEndpoints = false)
+        endpoint.ask[Any](question, new RpcTimeout(timeout, "spark.firesteel.timeout"))
+      case None => Future.never
+    }
 
   /** Does what Spark does to an executor whose heartbeats have stopped. Blocks. */
   def replaceExecutor(context: SparkContext, executor: String, reason: String): Unit =

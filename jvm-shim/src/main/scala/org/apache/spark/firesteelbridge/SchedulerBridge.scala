@@ -20,9 +20,7 @@ object SchedulerBridge {
   /** Under the fair scheduler. The caller's jobs, which are among them, are in one pool. */
   def waitingStages(context: SparkContext, ownJobs: Set[Int]): List[WaitingStage] =
     context.taskScheduler.synchronized {
-      val stages = members(context.taskScheduler.rootPool).flatMap(members).collect {
-        case stage: TaskSetManager => stage
-      }
+      val stages = stagesIn(context.taskScheduler.rootPool)
       val own = stages.filter(stage => ownJobs(jobOf(stage)))
       val waiting = stages.filter(hasWaitingTasks)
       waiting.map { stage =>
@@ -39,12 +37,29 @@ object SchedulerBridge {
     case _ => Map.empty
   }
 
+  /** The executors that are running a task of this job. */
+  def executorsOfJob(context: SparkContext, job: Int): Set[String] =
+    executorsOfStages(context)(jobOf(_) == job)
+
+  /** The executors that are running a task of any job that has this local property. */
+  def executorsWithProperty(context: SparkContext, key: String, value: String): Set[String] =
+    executorsOfStages(context)(it => Option(it.taskSet.properties).exists(_.get(key) == value))
+
   /** Whether Spark gives this executor no more tasks, and waits for it to finish those that it has. */
   def isDecommissioned(context: SparkContext, executor: String): Boolean =
     context.taskScheduler.getExecutorDecommissionState(executor).nonEmpty
 
-  private def members(pool: Schedulable): List[Schedulable] =
-    pool.schedulableQueue.toArray(new Array[Schedulable](0)).toList
+  private def executorsOfStages(context: SparkContext)(
+      isChosen: TaskSetManager => Boolean
+  ): Set[String] = context.taskScheduler.synchronized {
+    val tasks = stagesIn(context.taskScheduler.rootPool).filter(isChosen).flatMap(_.taskAttempts)
+    tasks.flatten.filter(_.running).map(_.executorId).toSet
+  }
+
+  private def stagesIn(entry: Schedulable): List[TaskSetManager] = entry match {
+    case stage: TaskSetManager => List(stage)
+    case pool => pool.schedulableQueue.toArray(new Array[Schedulable](0)).toList.flatMap(stagesIn)
+  }
 
   private def jobOf(stage: TaskSetManager): Int = stage.priority
 
