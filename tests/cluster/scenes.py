@@ -27,8 +27,9 @@ FIVE_BUDGETS = Problem(
     value=f"if({{0}} = 0, {MARK}d, xxhash64(id, {{0}}) / 9.2e18)",
 )
 
-# Each rank logs this line before each round, followed by the phase and the iteration.
-ROUND = "begins a round: "
+# Each rank logs this line before each round, followed by the phase and the iteration. Before the
+# first round, a rank that waits at a gate could keep its partner from connecting.
+ROUND = r"begins round [1-9]\d*: "
 
 
 def assert_as_stock(driver, problem, model, prepare=lambda dataset: dataset):

@@ -55,7 +55,7 @@ def test_pinned_executors_keep_their_threads_and_their_affinity(driver, expected
     one_core = frozenset([min(everywhere)])
     pin(executors, one_core)
     try:
-        gate = driver.gate_at("begins a round: iterating")
+        gate = driver.gate_at("begins round .*: iterating")
         fit = driver.fit(SMALL, exchange="ucx")
         gate.wait_for(2)
         seen = affinities(executors)

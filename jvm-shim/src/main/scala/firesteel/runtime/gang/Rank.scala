@@ -15,7 +15,7 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
   private var pool = 0L
   private var poolTasks = 0
   private var phase = ""
-  private var hasAdvanced = false
+  private var rounds = 0L
   private var unreported = Vector.empty[Progress]
   private var nextProgress = Deadline.now
   private var nextCheckpoint = state.fit.settings.checkpointInterval.fromNow
@@ -40,9 +40,11 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
     while (!progress.isDone) {
       Attempt.stopIfKilled()
       if (rank == 0) keepDriverInformed(plan, progress)
-      Log.trace(s"Rank $rank begins a round: ${progress.phase}, iteration ${progress.iteration}")
+      Log.trace(
+        s"Rank $rank begins round $rounds: ${progress.phase}, iteration ${progress.iteration}"
+      )
       library.step(plan, worker, currentPool(), link)
-      hasAdvanced = true
+      rounds += 1
       progress = library.progress(plan)
     }
     val result = if (rank == 0) Some(save(plan)) else None
@@ -62,7 +64,7 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
   }
 
   private def keepDriverInformed(plan: Long, progress: Progress): Unit = {
-    val isCheckpointDue = hasAdvanced && (attempt.wantsCheckpoint() || nextCheckpoint.isOverdue())
+    val isCheckpointDue = rounds > 0 && (attempt.wantsCheckpoint() || nextCheckpoint.isOverdue())
     unreported :+= progress
     // A recovery does not repeat the steps before its checkpoint, so they must arrive first.
     if (isCheckpointDue || progress.phase != phase || nextProgress.isOverdue()) {
