@@ -62,7 +62,7 @@ public enum StockMethod {
   KMEANS_FIT(
       "org.apache.spark.ml.clustering.KMeans",
       "fit(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/ml/clustering/KMeansModel;",
-      "firesteel.ml.clustering.KMeansTakeover",
+      "firesteel.ml.clustering.ClusteringTakeover",
       "firesteel.ml.clustering.ConnectKMeans"),
 
   BISECTING_FIT(
@@ -94,19 +94,19 @@ public enum StockMethod {
   KMEANS_PREDICT(
       "org.apache.spark.mllib.clustering.KMeansModel",
       "predict(Lorg/apache/spark/rdd/RDD;)Lorg/apache/spark/rdd/RDD;",
-      "firesteel.ml.clustering.KMeansTakeover",
+      "firesteel.ml.clustering.PredictionTakeover",
       null),
 
   KMEANS_COST(
       "org.apache.spark.mllib.clustering.KMeansModel",
       "computeCost(Lorg/apache/spark/rdd/RDD;)D",
-      "firesteel.ml.clustering.KMeansTakeover",
+      "firesteel.ml.clustering.PredictionTakeover",
       null),
 
   KMEANS_RUN(
       "org.apache.spark.mllib.clustering.KMeans",
       "run(Lorg/apache/spark/rdd/RDD;)Lorg/apache/spark/mllib/clustering/KMeansModel;",
-      "firesteel.ml.clustering.KMeansTakeover",
+      "firesteel.ml.clustering.ClusteringTakeover",
       null,
       "initialModel");
 

@@ -120,7 +120,7 @@ private[firesteel] object BackgroundFit {
       estimator,
       contextOf(dataset),
       reportsProgress,
-      Fitting.search(_, dataset, ks, skipOutlierSplits)
+      _.searchWithoutWarning(dataset, ks, skipOutlierSplits)
     )
 
   private def contextOf(dataset: Dataset[_]): SparkContext = dataset.sparkSession.sparkContext

@@ -43,7 +43,7 @@ private[clustering] abstract class ClusteringFits[
     .inPlaceOfStock(step, dataset.sparkSession.conf.getAll)(fitNatively(estimator, dataset, None))
     .fold(fitAsStock(stock), identity)
 
-  private def fitAsStock(stock: => M)(reason: FallbackReason): M = {
+  protected def fitAsStock(stock: => M)(reason: FallbackReason): M = {
     val model = StockCall.run(stock)
     FitReport.note(summaryOf(model), ExecutionReport.ofMllib(reason.message))
     model
@@ -53,12 +53,13 @@ private[clustering] abstract class ClusteringFits[
       estimator: E,
       dataset: Dataset[_],
       listener: Option[Consumer[FitProgress]]
-  )(settings: Settings): M = {
+  )(settings: Settings): M = train(estimator, dataset, settings, listener)(prepare(estimator, dataset))
+
+  /** Checks the input's schema, and gives the way to its rows. */
+  protected def prepare(estimator: E, dataset: Dataset[_]): RowRules => RowSource = {
     FastTransform.install(dataset.sparkSession)
     NoFallback.marking(estimator.transformSchema(dataset.schema))
     val weights = estimator.get(estimator.weightCol).filter(_.nonEmpty)
-    train(estimator, dataset, settings, listener) {
-      RowSource.of(dataset, estimator.getFeaturesCol, weights, _)
-    }
+    RowSource.of(dataset, estimator.getFeaturesCol, weights, _)
   }
 }

@@ -3,12 +3,16 @@ package firesteel.ml.clustering
 import org.apache.spark.ml.clustering.{
   BisectingKMeansModel,
   GaussianMixtureModel,
+  KMeansModel,
   BisectingKMeans => StockBisecting,
-  GaussianMixture => StockMixture
+  GaussianMixture => StockMixture,
+  KMeans => StockKMeans
 }
 import org.apache.spark.mllib.clustering.{
   BisectingKMeans => RddBisecting,
-  BisectingKMeansModel => RddBisectingModel
+  BisectingKMeansModel => RddBisectingModel,
+  KMeans => RddKMeans,
+  KMeansModel => RddKMeansModel
 }
 import org.apache.spark.mllib.linalg.Vector
 import org.apache.spark.rdd.RDD
@@ -22,6 +26,13 @@ import firesteel.ml.common.StockCall
  */
 private[firesteel] object ClusteringTakeover {
 
+  /** The RDD API takes any name for a distance, and objects only when it runs. */
+  private val Distances = Set("euclidean", "cosine")
+
+  def fit(stock: StockKMeans, dataset: Dataset[_]): KMeansModel =
+    if (stock.getClass != classOf[StockKMeans]) null
+    else StockCall.handling(KMeansFits.fitInPlaceOf(stock, dataset)(stock.fit(dataset)))
+
   def fit(stock: StockBisecting, dataset: Dataset[_]): BisectingKMeansModel =
     if (stock.getClass != classOf[StockBisecting]) null
     else StockCall.handling(BisectingFits.fitInPlaceOf(stock, dataset)(stock.fit(dataset)))
@@ -30,8 +41,11 @@ private[firesteel] object ClusteringTakeover {
     if (stock.getClass != classOf[StockMixture]) null
     else StockCall.handling(MixtureFits.fitInPlaceOf(stock, dataset)(stock.fit(dataset)))
 
-  /** This API takes any name for a distance, and objects only when it runs. */
+  def run(stock: RddKMeans, data: RDD[Vector], initial: Option[RddKMeansModel]): RddKMeansModel =
+    if (!Distances(stock.getDistanceMeasure)) null
+    else KMeansFits.runInPlaceOf(stock, data, initial).orNull
+
   def run(stock: RddBisecting, data: RDD[Vector]): RddBisectingModel =
-    if (!Set("euclidean", "cosine").contains(stock.getDistanceMeasure)) null
+    if (!Distances(stock.getDistanceMeasure)) null
     else BisectingFits.runInPlaceOf(stock, data).orNull
 }

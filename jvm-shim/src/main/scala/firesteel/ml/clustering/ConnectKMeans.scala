@@ -17,7 +17,7 @@ private[firesteel] final class ConnectKMeans(uid: String) extends StockKMeans(ui
   def this() = this(Identifiable.randomUID("kmeans"))
 
   override def fit(dataset: Dataset[_]): KMeansModel =
-    KMeansTakeover.fitInPlaceOf(this, dataset)(super.fit(dataset))
+    KMeansFits.fitInPlaceOf(this, dataset)(super.fit(dataset))
 
   override def write: MLWriter = copyValues(new StockKMeans(uid)).write
 }

@@ -13,7 +13,7 @@ import org.apache.spark.ml.clustering.{
 
 import firesteel.ml.clustering.kmeans.{KMeansOutcome, KMeansPages, KMeansStats}
 import firesteel.ml.clustering.profile.Clusterer
-import firesteel.ml.common.{FallbackReason, Page}
+import firesteel.ml.common.Page
 import firesteel.runtime.driver.ExecutionReport
 
 /**
@@ -147,12 +147,6 @@ object FitReport {
       notes.getOrDefault(summary, (ExecutionReport.ofMllib(NotAsked), Array.emptyDoubleArray))
     val stats = KMeansStats(cost, summary.numIter, summary.clusterSizes, history, Array(), Array())
     new FitReport(algorithm, summary.k, numCenters, stats, execution)
-  }
-
-  /** Returns `model`, which MLlib has trained. */
-  private[clustering] def withReason(model: KMeansModel, reason: FallbackReason): KMeansModel = {
-    note(model.summary, ExecutionReport.ofMllib(reason.message))
-    model
   }
 
   private[clustering] def note(

@@ -10,8 +10,7 @@ import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.types.StructType
 
 import firesteel.NeedsItsSpark
-import firesteel.ml.clustering.kmeans.KMeansSpec
-import firesteel.ml.common.FeaturesColumn
+import firesteel.ml.common.{DropInReader, FeaturesColumn}
 
 /**
  * A drop-in for MLlib's `KMeans` that trains in native code.
@@ -25,7 +24,6 @@ import firesteel.ml.common.FeaturesColumn
  */
 class KMeans(uid: String)
     extends StockKMeans(uid)
-    with KMeansEstimator
     with ReportsProgress
     with NeedsItsSpark {
 
@@ -93,7 +91,7 @@ class KMeans(uid: String)
   }
 
   override def fit(dataset: Dataset[_]): KMeansModel =
-    Fitting.fit(this, dataset)
+    KMeansFits.fit(this, dataset, listener)(StockTrainer.fit(this, dataset))
 
   /** Fits a model for each of `ks` on rows that are loaded once, and scores it. */
   def searchK(dataset: Dataset[_], ks: Array[Int]): KSearch =
@@ -104,37 +102,21 @@ class KMeans(uid: String)
    * winner that does is logged as a warning.
    */
   def searchK(dataset: Dataset[_], ks: Array[Int], skipOutlierSplits: Boolean): KSearch =
-    Fitting.warnAbout(Fitting.search(this, dataset, ks, skipOutlierSplits))
+    KMeansFits.warnAbout(searchWithoutWarning(dataset, ks, skipOutlierSplits))
 
-  override private[clustering] def fitAsStock(dataset: Dataset[_]): KMeansModel = super.fit(dataset)
-
-  override private[clustering] def copyValuesTo(model: KMeansModel): KMeansModel = copyValues(model)
-
-  override private[clustering] def spec: KMeansSpec = KMeansSpec(
-    k = getK,
-    maxIter = getMaxIter,
-    tol = getTol,
-    initMode = getInitMode,
-    initSteps = getInitSteps,
-    distanceMeasure = getDistanceMeasure,
-    seed = getSeed,
-    initialCenters = get(initialCenters),
-    numRestarts = getNumRestarts,
-    isHierarchical = getSeeding == "hierarchical"
-  ).validated
-
-  override private[clustering] def copyWithoutListener(extra: ParamMap): KMeans =
-    defaultCopy[KMeans](extra)
-
-  override private[clustering] def progressListener: Option[Consumer[FitProgress]] = Option(
-    listener
-  )
+  private[clustering] def searchWithoutWarning(
+      dataset: Dataset[_],
+      ks: Array[Int],
+      skipOutlierSplits: Boolean
+  ): KSearch =
+    // Each model refers to its estimator, which must not keep the listener alive.
+    KMeansFits.search(defaultCopy[KMeans](ParamMap.empty), dataset, ks, listener, skipOutlierSplits)
 
   override def transformSchema(schema: StructType): StructType =
     FeaturesColumn.explainingRefusal(schema, getFeaturesCol)(super.transformSchema(schema))
 
   override def copy(extra: ParamMap): KMeans =
-    copyWithoutListener(extra).setProgressListener(listener)
+    defaultCopy[KMeans](extra).setProgressListener(listener)
 
   // Java does not see `this.type`: without these, a chain of setters would end in the stock type.
   override def setK(value: Int): this.type = set(k, value)
@@ -149,27 +131,13 @@ class KMeans(uid: String)
   override def setWeightCol(value: String): this.type = set(weightCol, value)
   override def setSolver(value: String): this.type = set(solver, value)
   override def setMaxBlockSizeInMB(value: Double): this.type = set(maxBlockSizeInMB, value)
-
-  private[clustering] def takeParamsOf(other: StockKMeans): this.type = {
-    for (param <- other.params.map(param => getParam(param.name))) {
-      other.getDefault(param).foreach(setDefault(param, _))
-      other.get(param).foreach(set(param, _))
-    }
-    this
-  }
 }
 
 object KMeans extends MLReadable[KMeans] {
 
   /** Reads an estimator that was saved by this class or by MLlib's. */
-  override def read: MLReader[KMeans] = new Reader
+  override def read: MLReader[KMeans] =
+    new DropInReader[StockKMeans, KMeans](StockKMeans.read, new KMeans(_))
 
   override def load(path: String): KMeans = read.load(path)
-
-  private class Reader extends MLReader[KMeans] {
-    override def load(path: String): KMeans = {
-      val saved = StockKMeans.read.session(sparkSession).load(path)
-      new KMeans(saved.uid).takeParamsOf(saved)
-    }
-  }
 }

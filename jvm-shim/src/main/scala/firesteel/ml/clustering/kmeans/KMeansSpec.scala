@@ -1,5 +1,7 @@
 package firesteel.ml.clustering.kmeans
 
+import org.apache.spark.ml.clustering.KMeans
+
 /** The params of one training, by MLlib's names. */
 private[firesteel] final case class KMeansSpec(
     k: Int,
@@ -20,7 +22,7 @@ private[firesteel] final case class KMeansSpec(
   def seeds: Iterator[Long] = Iterator.range(0, numRestarts).map(seed + _)
 
   /** Refuses what can be seen to be wrong before any row is read. */
-  def validated: KMeansSpec = {
+  private def validated: KMeansSpec = {
     for (centers <- initialCenters) {
       refuseIf(centers.length != k)(
         s"There must be k = $k initial centers, but there are ${centers.length}. " +
@@ -47,4 +49,26 @@ private[firesteel] final case class KMeansSpec(
 
   private def refuseIf(isWrong: Boolean)(problem: => String): Unit =
     if (isWrong) throw new IllegalArgumentException(problem)
+}
+
+private[firesteel] object KMeansSpec {
+
+  /** Firesteel's own params have their defaults if `estimator` is of stock's class. */
+  def of(estimator: KMeans): KMeansSpec = {
+    def own[T](name: String): Option[T] =
+      if (estimator.hasParam(name)) estimator.get(estimator.getParam(name)).map(_.asInstanceOf[T])
+      else None
+    KMeansSpec(
+      k = estimator.getK,
+      maxIter = estimator.getMaxIter,
+      tol = estimator.getTol,
+      initMode = estimator.getInitMode,
+      initSteps = estimator.getInitSteps,
+      distanceMeasure = estimator.getDistanceMeasure,
+      seed = estimator.getSeed,
+      initialCenters = own[Array[Array[Double]]]("initialCenters"),
+      numRestarts = own[Int]("numRestarts").getOrElse(1),
+      isHierarchical = own[String]("seeding").contains("hierarchical")
+    ).validated
+  }
 }
