@@ -53,7 +53,8 @@ private[clustering] abstract class ClusteringFits[
       estimator: E,
       dataset: Dataset[_],
       listener: Option[Consumer[FitProgress]]
-  )(settings: Settings): M = train(estimator, dataset, settings, listener)(prepare(estimator, dataset))
+  )(settings: Settings): M =
+    train(estimator, dataset, settings, listener)(prepare(estimator, dataset))
 
   /** Checks the input's schema, and gives the way to its rows. */
   protected def prepare(estimator: E, dataset: Dataset[_]): RowRules => RowSource = {

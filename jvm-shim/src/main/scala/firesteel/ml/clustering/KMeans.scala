@@ -22,10 +22,7 @@ import firesteel.ml.common.{DropInReader, FeaturesColumn}
  * It adds [[initialCenters]], [[numRestarts]], [[seeding]], [[searchK]], [[setProgressListener]] and
  * a [[FitReport]].
  */
-class KMeans(uid: String)
-    extends StockKMeans(uid)
-    with ReportsProgress
-    with NeedsItsSpark {
+class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with NeedsItsSpark {
 
   // Spark derives the default seed from the class name.
   setDefault(seed, classOf[StockKMeans].getName.hashCode.toLong)

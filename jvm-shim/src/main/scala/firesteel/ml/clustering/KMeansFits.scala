@@ -2,7 +2,12 @@ package firesteel.ml.clustering
 
 import java.util.function.Consumer
 
-import org.apache.spark.ml.clustering.{ClusteringSummary, FiresteelBridge, KMeansModel, KMeans => StockKMeans}
+import org.apache.spark.ml.clustering.{
+  ClusteringSummary,
+  FiresteelBridge,
+  KMeansModel,
+  KMeans => StockKMeans
+}
 import org.apache.spark.ml.param.FiresteelParams.copyParams
 import org.apache.spark.ml.param.ParamMap
 import org.apache.spark.mllib.clustering.{KMeans => RddKMeans, KMeansModel => RddKMeansModel}
@@ -17,7 +22,8 @@ import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.failure.NoFallback
 import firesteel.runtime.load.{RowRules, RowSource}
 
-private[clustering] object KMeansFits extends ClusteringFits[StockKMeans, KMeansModel](Step.KMeans) {
+private[clustering] object KMeansFits
+    extends ClusteringFits[StockKMeans, KMeansModel](Step.KMeans) {
 
   /** Fits and scores a copy of `estimator` for each of `ks`. `listener` may be null. */
   def search(
@@ -87,7 +93,11 @@ private[clustering] object KMeansFits extends ClusteringFits[StockKMeans, KMeans
   )(source: RowRules => RowSource): KMeansModel = {
     val spec = NoFallback.marking(KMeansSpec.of(estimator))
     val context = dataset.sparkSession.sparkContext
-    modelOf(estimator, dataset, ProgressRelay.train(context, settings, Seq(spec), listener)(source).head)
+    modelOf(
+      estimator,
+      dataset,
+      ProgressRelay.train(context, settings, Seq(spec), listener)(source).head
+    )
   }
 
   private def modelOf(

@@ -13,7 +13,7 @@ import firesteel.Logging.Log
 import firesteel.jni.Site
 import firesteel.runtime.executor.{AnswerAfterLoad, LoadTask}
 import firesteel.runtime.failure.{InputRefused, NoFallback}
-import firesteel.runtime.load.RowSource
+import firesteel.runtime.load.{RowSource, Scan}
 import firesteel.runtime.rpc.{Command, ExecutorRef, LoadedPartition, Report}
 
 /** Loads the input's partitions, and knows which executor has each in its native memory. */
@@ -23,7 +23,7 @@ private[runtime] final class LoadedRows(
     val recorder: ExecutionRecorder
 ) extends AutoCloseable {
   private val tracker = coordinator.executors
-  private var input: RDD[_ <: AnyRef] = _
+  private var input: Scan[_ <: AnyRef] = _
   private val loaded = mutable.SortedMap.empty[Int, LoadedPartition]
 
   /**
@@ -48,17 +48,17 @@ private[runtime] final class LoadedRows(
     partitions.groupBy(_.executor).values.toVector.sortBy(_.head.index)
 
   /** The first load. */
-  def loadAll(): Unit = source.executeOrScan { rows =>
-    input = rows
-    NoFallback.marking(input.partitions)
+  def loadAll(): Unit = source.scan { scan =>
+    input = scan
+    NoFallback.marking(input.chunks.partitions)
     loadMissing()
-    NoFallback.marking(CoreBridge.writeCheckpoints(input))
+    NoFallback.marking(CoreBridge.writeCheckpoints(input.chunks))
   }
 
   /** Loads the partitions that no live executor holds. */
   @tailrec def loadMissing(): Unit = {
     def isMissing(index: Int) = loaded.get(index).forall(copy => tracker.isLost(copy.executor))
-    val missing = input.partitions.indices.filter(isMissing)
+    val missing = input.chunks.partitions.indices.filter(isMissing)
     if (missing.nonEmpty) {
       recorder.loading()
       val lostBefore = executors.filter(tracker.isLost)
@@ -75,8 +75,7 @@ private[runtime] final class LoadedRows(
   def load(indices: Seq[Int], round: Option[AnswerAfterLoad])(
       accept: (Job, LoadedPartition, Report) => Unit
   ): Unit = {
-    val reports = input
-      .mapPartitionsWithIndex(new LoadTask(coordinator.fit, coordinator.nextAttempt, source.format))
+    val reports = loadTasks(input)
       .setName("Firesteel partitions")
       .persist(StorageLevel.MEMORY_ONLY)
     cached += reports
@@ -99,6 +98,11 @@ private[runtime] final class LoadedRows(
   }
 
   override def close(): Unit = uncache(cached.toSet)
+
+  private def loadTasks[Chunk <: AnyRef](scan: Scan[Chunk]): RDD[Array[Byte]] =
+    scan.chunks.mapPartitionsWithIndex(
+      new LoadTask(coordinator.fit, coordinator.nextAttempt, source.format, scan.decoder)
+    )
 
   /** Keeps one copy of each partition, and never one that differs from the first. */
   private def admit(partition: LoadedPartition): Boolean = {

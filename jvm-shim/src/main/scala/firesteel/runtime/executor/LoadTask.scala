@@ -5,32 +5,33 @@ import java.util.concurrent.CancellationException
 import scala.util.control.{ControlThrowable, NonFatal}
 
 import org.apache.spark.{InterruptibleIterator, TaskContext}
-import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.jni.{BadRowException, Library, NativeUnavailableException, Scope, Site}
 import firesteel.runtime.failure.NoFallback
-import firesteel.runtime.load.{BadRow, CachedColumn, RowBatch, RowFormat, RowReader}
+import firesteel.runtime.load.{BadRow, RowBatch, RowFormat, RowReader, Scan}
 import firesteel.runtime.rpc._
 
 /**
  * Copies one partition into this executor's native memory, and yields an encoded `Report`. It is a
  * class because Spark reads the bytecode of a closure each time that it gets one.
  *
- * The input has rows, or else [[CachedColumn]]s.
- *
  * Only the input's own errors fail the task, so that Spark retries and reports them as in any job.
  * Firesteel's errors are results, and the driver decides what follows from them.
  */
-private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: RowFormat)
-    extends ((Int, Iterator[AnyRef]) => Iterator[Array[Byte]])
+private[runtime] final class LoadTask[Chunk <: AnyRef](
+    fit: FitRef,
+    attemptNumber: Int,
+    format: RowFormat,
+    decoder: Scan.Decoder[Chunk]
+) extends ((Int, Iterator[Chunk]) => Iterator[Array[Byte]])
     with Serializable {
 
-  override def apply(partition: Int, rows: Iterator[AnyRef]): Iterator[Array[Byte]] = {
+  override def apply(partition: Int, chunks: Iterator[Chunk]): Iterator[Array[Byte]] = {
     val report: Option[Report] =
       try
         ExecutorState.of(fit).map { state =>
           val attempt = state.attempt(attemptNumber).getOrElse(throw new LoadTask.Stopped)
-          Report.Loaded(load(state, attempt, partition, rows), None)
+          Report.Loaded(load(state, attempt, partition, chunks), None)
         }
       catch {
         case _: LoadTask.Stopped => Some(Report.Exited)
@@ -50,7 +51,7 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
       state: ExecutorState,
       attempt: Attempt,
       partition: Int,
-      rows: Iterator[AnyRef]
+      chunks: Iterator[Chunk]
   ): LoadedPartition = {
     if (fit.driverVersion != OwnJar.version) {
       throw new NativeUnavailableException(
@@ -74,7 +75,7 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
         })
         val reader = new RowReader(format, batch)
         try {
-          readAll(new InterruptibleIterator(TaskContext.get(), rows), reader, attempt)
+          readAll(new InterruptibleIterator(TaskContext.get(), chunks), reader, attempt)
           batch.flush()
         } finally batch.close()
         val handle = state.scope.own(library.finishPartition(builder))
@@ -84,7 +85,7 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
     }
   }
 
-  private def readAll(rows: Iterator[AnyRef], reader: RowReader, attempt: Attempt): Unit = {
+  private def readAll(chunks: Iterator[Chunk], reader: RowReader, attempt: Attempt): Unit = {
     var isDone = false
     var nextCheck = 0L
     while (!isDone) {
@@ -92,17 +93,14 @@ private[runtime] final class LoadTask(fit: FitRef, attemptNumber: Int, format: R
         if (attempt.isStopped) throw new LoadTask.Stopped
         nextCheck = reader.rows + LoadTask.RowsPerCheck
       }
-      nextOrNull(rows) match {
-        case null => isDone = true
-        case column: CachedColumn => column.readInto(reader)
-        case row => reader.read(row.asInstanceOf[InternalRow])
-      }
+      val chunk = nextOrNull(chunks)
+      if (chunk == null) isDone = true else decoder.read(chunk, reader)
     }
   }
 
   // `NoFallback.marking` would allocate a closure for each row.
-  private def nextOrNull(rows: Iterator[AnyRef]): AnyRef =
-    try if (rows.hasNext) rows.next() else null
+  private def nextOrNull(chunks: Iterator[Chunk]): Chunk =
+    try if (chunks.hasNext) chunks.next() else null.asInstanceOf[Chunk]
     catch { case error: Throwable => throw new NoFallback(error) }
 }
 

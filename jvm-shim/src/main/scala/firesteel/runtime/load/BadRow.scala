@@ -16,7 +16,7 @@ private[firesteel] object BadRow {
   case object ZeroVector extends Kind
   case object Shape extends Kind
 
-  /** Too many columns, where MLlib checks them on the driver. */
+  /** Too many columns. MLlib checks such limits on the driver, so the error is not wrapped. */
   case object Width extends Kind
 
   def apply(error: BadRowException): BadRow = {

@@ -2,7 +2,6 @@ package firesteel.runtime.load
 
 import java.nio.{ByteBuffer, ByteOrder}
 
-import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.columnar.CachedBatch
 import org.apache.spark.sql.execution.SparkPlan
 import org.apache.spark.sql.execution.adaptive.AdaptiveSparkPlanExec
@@ -57,7 +56,7 @@ private[runtime] object CachedColumn {
   private final val IntBytes = 4
 
   /** The batches of `plan`, if all that it does is to read one column of a cache that has been filled. */
-  def scannedBy(plan: SparkPlan): Option[RDD[CachedColumn]] = plan match {
+  def scannedBy(plan: SparkPlan): Option[Scan[CachedColumn]] = plan match {
     case adaptive: AdaptiveSparkPlanExec => scannedBy(adaptive.inputPlan)
     case scan: InMemoryTableScanExec if scan.predicates.isEmpty && scan.attributes.length == 1 =>
       val cache = scan.relation.cacheBuilder
@@ -65,9 +64,14 @@ private[runtime] object CachedColumn {
       if (!isPlain || !cache.isCachedColumnBuffersLoaded) None
       else {
         val column = scan.relation.output.indexWhere(_.exprId == scan.attributes.head.exprId)
-        Some(cache.cachedColumnBuffers.map(new Select(column, scan.longMetric("numOutputRows"))))
+        val select = new Select(column, scan.longMetric("numOutputRows"))
+        Some(Scan(cache.cachedColumnBuffers.map(select), Decoder))
       }
     case _ => None
+  }
+
+  private object Decoder extends Scan.Decoder[CachedColumn] {
+    override def read(column: CachedColumn, into: RowReader): Unit = column.readInto(into)
   }
 
   /** It is a class because Spark reads the bytecode of a closure each time that it gets one. */

@@ -12,8 +12,7 @@ import org.apache.spark.sql.types.{ArrayType, FloatType, StructType}
 private[firesteel] final case class RowRules(
     needsDirection: Boolean,
     maxColumns: Int,
-    widthLimit: String,
-    tooWide: BadRow.Kind = BadRow.Shape
+    widthLimit: String
 )
 
 /** Rows of features, then perhaps a weight, then perhaps a label. */

@@ -102,7 +102,7 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
   private def checkWidth(width: Int): Unit =
     if (rows == 0) {
       if (width > format.rules.maxColumns)
-        refuse(s"${format.rules.widthLimit}, but got $width", format.rules.tooWide)
+        refuse(s"${format.rules.widthLimit}, but got $width", BadRow.Width)
       columns = width
     } else if (width != columns) {
       refuse(s"All rows must have the same length, but got $width after rows of length $columns")

@@ -27,8 +27,9 @@ private[firesteel] sealed abstract class RowSource(
   /** Lends the rows to their first load. */
   private[runtime] def execute[T](load: RDD[InternalRow] => T): T
 
-  /** As `execute`, but in place of rows it may lend [[CachedColumn]]s. */
-  private[runtime] def executeOrScan[T](load: RDD[_ <: AnyRef] => T): T = execute(load)
+  /** As `execute`, but it may lend a quicker form than rows. */
+  private[runtime] def scan[T](load: Scan[_ <: AnyRef] => T): T =
+    execute(rows => load(Scan.ofRows(rows)))
 
   /** For a later load of some partitions, which must compute the same rows as the first. */
   private[runtime] def recompute[T](load: => T): T
@@ -111,11 +112,11 @@ private[firesteel] object RowSource {
     override private[runtime] def execute[T](load: RDD[InternalRow] => T): T =
       announce(query.toRdd, load)
 
-    override private[runtime] def executeOrScan[T](load: RDD[_ <: AnyRef] => T): T = {
+    override private[runtime] def scan[T](load: Scan[_ <: AnyRef] => T): T = {
       def cached =
         try if (format.schema.length == 1) CachedColumn.scannedBy(query.executedPlan) else None
         catch { case _: LinkageError => None } // A vendor's Spark may have another cache.
-      announce[RDD[_ <: AnyRef], T](cached.getOrElse(query.toRdd), load)
+      announce[Scan[_ <: AnyRef], T](cached.getOrElse(Scan.ofRows(query.toRdd)), load)
     }
 
     override private[runtime] def recompute[T](load: => T): T =

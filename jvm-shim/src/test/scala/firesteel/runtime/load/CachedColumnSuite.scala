@@ -16,7 +16,7 @@ class CachedColumnSuite extends SparkSuite {
     RowSource.of(rows, "features", weightCol, RowRules(false, Int.MaxValue, ""))
 
   private def isReadInPlace(rows: RowSource): Boolean =
-    rows.executeOrScan(_.map(_.isInstanceOf[CachedColumn]).first())
+    rows.scan(_.chunks.map(_.isInstanceOf[CachedColumn]).first())
 
   /** Each partition's statistics, which include a hash of its rows. */
   private def loaded(rows: DataFrame): List[List[Byte]] =
@@ -118,7 +118,7 @@ class CachedColumnSuite extends SparkSuite {
   test("the SQL tab counts the scan's rows") {
     cached(arrays(100, ramp(2, "double"), 2)) { rows =>
       val plan = rows.select("features").queryExecution.executedPlan
-      CachedColumn.scannedBy(plan).get.count()
+      CachedColumn.scannedBy(plan).get.chunks.count()
       assert(plan.asInstanceOf[InMemoryTableScanExec].metrics("numOutputRows").value == 100)
     }
   }

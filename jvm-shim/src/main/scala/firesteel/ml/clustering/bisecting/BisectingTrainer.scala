@@ -12,7 +12,7 @@ import firesteel.ml.common.{DriverHeap, Refusal}
 import firesteel.runtime.DistributedRows
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.driver.ExecutionReport
-import firesteel.runtime.load.{BadRow, RowRules, RowSource}
+import firesteel.runtime.load.{RowRules, RowSource}
 import firesteel.runtime.rpc.Algorithm
 
 /** `sizes` has the rows that are predicted to belong to each leaf, if they were asked for. */
@@ -114,7 +114,7 @@ private[firesteel] object BisectingTrainer {
   private def rulesFor(spec: BisectingSpec): RowRules = {
     val most = Refusal.of(BisectingLibrary.get.maxColumns(spec.k))
     val limit = s"With k = ${spec.k}, BisectingKMeans cannot handle more than $most features"
-    RowRules(needsDirection = spec.isCosine, most, limit, BadRow.Width)
+    RowRules(needsDirection = spec.isCosine, most, limit)
   }
 
   private object BisectingAlgorithm extends Algorithm {

@@ -10,7 +10,7 @@ import firesteel.ml.common.{DriverHeap, Refusal}
 import firesteel.runtime.DistributedRows
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.driver.ExecutionReport
-import firesteel.runtime.load.{BadRow, RowRules, RowSource}
+import firesteel.runtime.load.{RowRules, RowSource}
 import firesteel.runtime.rpc.Algorithm
 
 private[firesteel] final case class MixtureSpec(k: Int, maxIter: Int, tol: Double, seed: Long)
@@ -62,7 +62,7 @@ private[firesteel] object MixtureTrainer {
   private def rulesFor(k: Int): RowRules = {
     val most = Refusal.of(MixtureLibrary.get.maxColumns(k))
     val limit = s"With k = $k, GaussianMixture cannot handle more than $most features"
-    RowRules(needsDirection = false, most, limit, BadRow.Width)
+    RowRules(needsDirection = false, most, limit)
   }
 
   /**
