@@ -17,7 +17,7 @@ from scenes import (
     running_tasks,
 )
 
-from harness import Driver, Problem, eventually
+from harness import Driver, Mixture, Problem, eventually
 from harness.problems import PROBES, bits
 
 
@@ -263,6 +263,23 @@ def test_a_listeners_job_finishes_though_the_ranks_lose_an_executor(driver, expe
     eventually(lambda: len(gate.arrivals) == 4, "the ranks to give up every slot")
     gate.open()
     assert fit.model == model
+
+
+def test_cancelling_the_job_that_draws_a_mixtures_start_does_not_leave_the_fit_to_mllib(
+    driver, new_gate
+):
+    loading, other_job = new_gate(), new_gate()
+    fit = driver.fit(Mixture(rows=400, k=2), loading, strict="false")
+    loading.wait_for(4)
+    before = states_of_jobs(driver)
+    done = driver.occupy(other_job, 4)
+    (other,) = eventually(lambda: states_of_jobs(driver).keys() - before, "the other job to queue")
+    loading.open()
+    drawing = eventually(lambda: max(states_of_jobs(driver)) - other, "the draw to queue") + other
+    driver.call(lambda spark: spark._jsc.sc().cancelJob(drawing))
+    other_job.open()
+    done.result()
+    assert "cancelled" in fit.error
 
 
 def test_cancelling_a_load(driver, new_gate):

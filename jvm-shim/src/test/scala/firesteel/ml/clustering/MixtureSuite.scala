@@ -4,7 +4,7 @@ import java.util.Random
 
 import org.apache.spark.ml.clustering.{GaussianMixtureModel, GaussianMixture => StockMixture}
 import org.apache.spark.ml.linalg.{Vector, Vectors}
-import org.apache.spark.scheduler.{SparkListener, SparkListenerJobStart}
+import org.apache.spark.ml.param.ParamPair
 import org.apache.spark.sql.Row
 
 class MixtureSuite extends DropInSuite[GaussianMixtureModel]("mixture") {
@@ -14,9 +14,12 @@ class MixtureSuite extends DropInSuite[GaussianMixtureModel]("mixture") {
 
   override protected def numbers(model: GaussianMixtureModel): Seq[Double] = {
     val summary = model.summary
-    (model.weights ++ model.gaussians.flatMap(it => it.mean.toArray ++ it.cov.toArray)).toSeq ++
+    parameters(model) ++
       summary.clusterSizes.map(_.toDouble) ++ Seq(summary.logLikelihood, summary.numIter.toDouble)
   }
+
+  private def parameters(model: GaussianMixtureModel): Seq[Double] =
+    (model.weights ++ model.gaussians.flatMap(it => it.mean.toArray ++ it.cov.toArray)).toSeq
 
   private def noise(count: Int, columns: Int): Seq[Array[Double]] = {
     val random = new Random(count.toLong)
@@ -39,13 +42,26 @@ class MixtureSuite extends DropInSuite[GaussianMixtureModel]("mixture") {
     assertFastTransform(model, rows)
     assert(!numbers(model).exists(_.isNaN) && !numbers(stock).exists(_.isNaN))
     if (gap(numbers(model), numbers(stock)) > 1e-7) {
-      // That is excused only if one of stock's own components has all but lost a dimension.
-      val earlier = (1 to stock.summary.numIter).iterator.map { count =>
+      // Once a component has all but lost a dimension, rounding decides its density. Up to that
+      // iteration the fits must agree, and after it they must still describe the same rows.
+      val earlier = (0 to stock.summary.numIter).iterator.map { count =>
         stockTwin(estimator).asInstanceOf[StockMixture].setMaxIter(count).fit(rows)
       }
-      assert(earlier.exists(_.gaussians.exists(it => isNearlySingular(it.cov.toArray))))
+      val last = earlier.find(_.gaussians.exists(it => isNearlySingular(it.cov.toArray))).get
+      val ourLast = estimator.fit(rows, ParamPair(estimator.getParam("maxIter"), last.getMaxIter))
+      assert(gap(parameters(ourLast), parameters(last)) <= 1e-7)
+      assert(gap(overallMoments(model), overallMoments(stock)) <= 1e-7)
       info("Rounding")
     }
+  }
+
+  /** Every iteration gives a mixture the rows' own mean and mean squares, whoever gets which row. */
+  private def overallMoments(model: GaussianMixtureModel): Seq[Double] = {
+    val shares = model.weights.zip(model.gaussians).map { case (weight, it) =>
+      val squares = Array.tabulate(it.mean.size)(at => it.cov(at, at) + it.mean(at) * it.mean(at))
+      (it.mean.toArray ++ squares).map(_ * weight)
+    }
+    shares.transpose.map(_.sum).toSeq
   }
 
   private def isNearlySingular(cells: Array[Double]): Boolean = {
@@ -122,26 +138,6 @@ class MixtureSuite extends DropInSuite[GaussianMixtureModel]("mixture") {
       val error = intercept[IllegalArgumentException](estimator.fit(rows))
       assert(error.getMessage.contains("GaussianMixture cannot handle more than"))
     }
-  }
-
-  test("a cancellation of the jobs that draw the start is not retried by MLlib") {
-    val (rows, context) = (dense(noise(100, 3)), spark.sparkContext)
-    val canceller = new SparkListener {
-      override def onJobStart(job: SparkListenerJobStart): Unit =
-        if (job.stageInfos.exists(_.rddInfos.exists(_.name == "Firesteel row numbers")))
-          context.cancelJob(job.jobId)
-    }
-    context.addSparkListener(canceller)
-    // The listener races with the job, so some fits finish.
-    def cancellation() = withSetting("strict", "false") {
-      val outcome = util.Try(ours("maxIter" -> 1).fit(rows))
-      outcome.foreach(model => assert(reportOf(model).exchange == "none"))
-      outcome.failed.toOption
-    }
-    try {
-      val errors = Iterator.fill(50)(cancellation()).collect { case Some(error) => error }
-      assert(errors.next().getMessage.contains("cancelled"))
-    } finally context.removeSparkListener(canceller)
   }
 
   test("without the probabilities, transform is fast too") {
