@@ -105,11 +105,10 @@ native: $(BUILD_TOOLS) $(if $(filter x86_64,$(ARCHS)),$(UCX))
 WORKLOADS := $(addprefix $(CACHE)/data/,images.npy pixels.npy text.npz embeddings.npy tall.npy)
 PEERS := $(VENV)/peers-$(call checksum,benchmarks/requirements.txt)
 
-# Writes docs/performance.md. `make bench ARGS='kernel all_reduce'` repeats only those.
+# Writes docs/performance.md. `make bench ARGS='whole_fit large_k'` repeats only those.
 # An environment that pins OpenBLAS to an older processor would slow the peers down.
 bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS) $(MINI_YARN)
 	cargo build --release --package firesteel-benchmarks --example time_fit
-	cargo build --release --package firesteel-collective --example time_all_reduce
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=$(SPARK_DIR):benchmarks:python:tests \
 		$(PYTHON) benchmarks/bench.py $(CACHE)/data $(ARGS)
 

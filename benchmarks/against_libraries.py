@@ -97,7 +97,6 @@ def iterations(data: Path) -> Table:
             gap = abs(cost(rows, found) / our_cost - 1)
             require(peer not in EXACT or gap < COST_TOLERANCE, f"{peer} is {gap:.1e} off on {name}")
         table.figures[name] = min(seconds.get(peer, np.inf) for peer in EXACT) / ours.seconds
-        table.figures[f"{name} seconds"] = ours.seconds
         table.add(
             f"`{name}`",
             *(seconds.get(peer, "-") for peer in (*EXACT, "SuperKMeans")),

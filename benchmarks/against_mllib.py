@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from statistics import geometric_mean, mean, median
@@ -24,13 +24,6 @@ SOLVERS = ("row", "block")
 HOPELESS = 1.5
 SAME_MODEL = ("images", "tall")
 COST_TOLERANCE = {"images": 1e-9, "tall": 1e-9, "pixels": 1e-4}
-# Rows, columns and k.
-FIRST_NOISE_SHAPES = [
-    (1_000_000, 64, 8),
-    (1_000_000, 20, 100),
-    (250_000, 256, 8),
-    (4000, 2000, 2000),
-]
 
 
 @contextmanager
@@ -114,15 +107,13 @@ def when_repeated(seconds: dict[str, float], ratio: float) -> float:
 
 
 def first_fits(
-    source: str, params: dict[str, Any], solvers: Sequence[str], tolerance: float
+    source: str, params: dict[str, Any], solver: str, tolerance: float
 ) -> tuple[float, float]:
-    """The seconds of the first fit in a new JVM, by the fastest of `solvers` and by Firesteel."""
-
-    def first(with_agent: bool, **more: str) -> Any:
-        return submit("first_fit.py", source, json.dumps(params | more), with_agent=with_agent)
-
-    stock = min((first(False, solver=it) for it in solvers), key=lambda run: run["seconds"])
-    ours = first(True)
+    """The seconds of the first fit in a new JVM, by MLlib's `solver` and by Firesteel."""
+    stock, ours = (
+        submit("first_fit.py", source, json.dumps(params | {"solver": solver}), with_agent=it)
+        for it in (False, True)
+    )
     require(
         abs(ours["cost"] / stock["cost"] - 1) <= tolerance, f"the first cost of {source} differs"
     )
@@ -136,21 +127,15 @@ TIME_COLUMNS = ["MLlib `row` (s)", "MLlib `block` (s)", "Firesteel (s)"]
 def whole_fit(data: Path) -> Table:
     table = Table(
         "Whole fit",
-        f"""This times one call of `fit` in Spark `local[2]`, on cached input, with default params
-        and seed 1. The JVM is already warm. Each of MLlib's two solvers runs once, with native
-        OpenBLAS, and the speed-up is over the faster one. A dash marks a solver that was left out
-        because it took over {HOPELESS} times as long as the other in a trial on a tenth of the
-        rows.
+        f"""This times one call of `fit` in a warm Spark `local[2]`, on cached input, with default
+        params and seed 1. Each of MLlib's solvers runs once, with native OpenBLAS, and the speed-up
+        is over the faster one. A dash marks a solver that took over {HOPELESS} times as long as the
+        other in a trial.
 
-        Firesteel runs once after each of MLlib's solvers, and its time is the mean. "Repeated" is
-        the median speed-up of three more fits in a row, which get their memory from the kernel
-        sooner (see the next section). The last three columns are for the first fit of a new JVM,
-        once with MLlib's faster solver and once with the Java agent.
-
-        The costs of the two sides are always compared. On `images` and `tall` the benchmark also
-        checks that `numIter` and `clusterSizes` equal the `row` solver's, and that every coordinate
-        of every centre is within 1e-9 relative. `images` has only 256 distinct values, so Firesteel
-        stores each in one byte.""",
+        Firesteel runs once after each solver, and its time is the mean. "Repeated" is the median of
+        three more fits in a row, which get their memory sooner from a virtual machine's kernel. The
+        last three columns are for the first fit of a new JVM, under the Java agent. On `images` and
+        `tall`, every coordinate of every centre must be within 1e-9 of the `row` solver's.""",
         ["Workload", *TIME_COLUMNS, "Speed-up", "Repeated", "Relative gap in cost", *FIRST_COLUMNS],
     )
     repeated, firsts = [], []
@@ -167,7 +152,7 @@ def whole_fit(data: Path) -> Table:
             ratios = times(table.figures[name]), times(repeated[-1])
             faster = min(SOLVERS, key=lambda solver: seconds.get(solver, np.inf))
             stock, ours = first_fits(
-                str(data / name), params, [faster], COST_TOLERANCE.get(name, 1e-6)
+                str(data / name), params, faster, COST_TOLERANCE.get(name, 1e-6)
             )
             firsts.append(stock / ours)
             table.add(f"`{name}`", *cells, *ratios, f"{gap:.0e}", stock, ours, times(firsts[-1]))
@@ -180,7 +165,7 @@ def uniform_noise(_: Path) -> Table:
     table = Table(
         "Whole fit on uniform noise",
         """Uniform noise is the hardest input for Firesteel, since it has no clusters that would let
-        distances be skipped. The method is that of the first table. With many columns one centre
+        distances be skipped. The method is that of the table above. With many columns one centre
         may take nearly all rows, which ends the fit early on both sides.""",
         ["Rows", "Columns", "k", "Iterations", *TIME_COLUMNS, "Speed-up", "Repeated"],
     )
@@ -193,45 +178,4 @@ def uniform_noise(_: Path) -> Table:
             ratios = times(ratio), times(when_repeated(seconds, ratio))
             sizes = (f"{size:,}" for size in (count, columns, k))
             table.add(*sizes, models["firesteel"].summary.numIter, *cells, *ratios)
-    return table
-
-
-def first_fit_on_noise(_: Path) -> Table:
-    table = Table(
-        "First fit on uniform noise",
-        """This is the first fit of a new JVM on cached rows, once with each of MLlib's solvers and
-        once with the Java agent. MLlib's time is that of its faster solver. The costs must agree
-        within 1e-09 relative.""",
-        ["Rows", "Columns", "k", *FIRST_COLUMNS],
-    )
-    for count, columns, k in FIRST_NOISE_SHAPES:
-        stock, ours = first_fits(f"{count}x{columns}", {"k": k, "seed": 1}, SOLVERS, 1e-9)
-        table.add(*(f"{size:,}" for size in (count, columns, k)), stock, ours, times(stock / ours))
-    return table
-
-
-def spark_overhead(_: Path) -> Table:
-    table = Table(
-        "Spark's fixed costs",
-        """A tiny fit shows what Spark's scheduling costs: 1,000 rows of 10 columns with k = 8, on
-        two executors of one core. Executors add up their results after each pass over the rows,
-        which is called a round. They do so either directly, over UCX, or through the driver, with
-        one Spark job for each round (the driver exchange).
-
-        The times are medians of ten fits each way, in turns, after twenty each that warm the JVMs.
-        The cost of a round is the difference between the two ways, divided by the number of
-        rounds.""",
-        ["Measure", "Milliseconds"],
-    )
-    runs: dict[str, list[float]] = {"ucx": [], "driver": []}
-    with session("local-cluster[2,1,4096]") as spark, cached(noise(spark, 1000, 10)) as rows:
-        estimator = KMeans(k=8, seed=1, initMode="random", tol=0, maxIter=10)
-        for exchange in [*runs] * 30:
-            spark.conf.set("spark.firesteel.exchange", exchange)
-            runs[exchange].append(fit(estimator, rows)[0])
-        rounds = estimator.fit(rows).summary.numIter + 2
-    seconds = {exchange: median(times[20:]) for exchange, times in runs.items()}
-    table.figures = {"fit": seconds["ucx"], "round": (seconds["driver"] - seconds["ucx"]) / rounds}
-    table.add("A fit over UCX", 1e3 * table.figures["fit"])
-    table.add("A round of the driver exchange", 1e3 * table.figures["round"])
     return table

@@ -13,32 +13,21 @@ from dataclasses import asdict
 from pathlib import Path
 
 import report
-import scaling
 from native import ROOT
 from results import Table
 
 # Each is a function of that module.
 BENCHMARKS = {
     "whole_jobs": "whole_jobs",
-    "other_jobs": "whole_jobs",
-    "least_gain": "least_gain",
     "whole_fit": "against_mllib",
-    "fresh_memory": "fresh_memory",
     "uniform_noise": "against_mllib",
-    "first_fit_on_noise": "against_mllib",
     "bisecting": "other_algorithms",
     "mixtures": "other_algorithms",
     "large_k": "large_k",
-    "search_for_k": "search_for_k",
     "distances": "against_numpy",
     "iterations": "against_libraries",
-    "kernel": "against_sgemm",
-    "all_reduce": "against_mpi",
-    "executors": "two_executors",
     "over_tls": "over_tls",
     "small_executors": "in_containers",
-    "spark_overhead": "against_mllib",
-    "growth": "scaling",
 }
 SAVED = {name: ROOT / "build/bench" / f"{name}.json" for name in BENCHMARKS}
 
@@ -64,9 +53,7 @@ def main() -> None:
     run(arguments.names[0], arguments.data)
     saved = {name: path for name, path in SAVED.items() if path.exists()}
     tables = {name: Table(**json.loads(path.read_text())) for name, path in saved.items()}
-    if tables.keys() >= scaling.MODEL_INPUTS:
-        tables["model"] = scaling.cost_model(tables)
-    report.write(tables, [*SAVED, "model"], ROOT / "docs")
+    report.write(tables, [*SAVED], ROOT / "docs")
 
 
 if __name__ == "__main__":

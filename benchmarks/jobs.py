@@ -1,7 +1,6 @@
 """One whole clustering job in MLlib's own API, timed step by step: `jobs.py DATA_DIR NAME`.
 
-`whole_jobs.py` runs it under `spark-submit`, with and without the agent. With a further argument,
-the job keeps only Spark's reading and writing. Its last line is JSON.
+`whole_jobs.py` runs it under `spark-submit`, with and without the agent. Its last line is JSON.
 """
 
 import json
@@ -10,14 +9,13 @@ import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Literal
+from typing import Literal
 
-from pyspark.ml.clustering import BisectingKMeans, GaussianMixture, KMeans
+from pyspark.ml.clustering import KMeans
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import PCA, StandardScaler, VectorAssembler
 from pyspark.ml.functions import array_to_vector
 from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as sql
 
 Distance = Literal["squaredEuclidean", "cosine"]
 
@@ -54,22 +52,13 @@ class Job:
         estimator = KMeans(k=100, seed=1, distanceMeasure="cosine", solver="block")
         self._cluster(estimator, self._cached(self._parquet("text")), "cosine")
 
-    def hierarchy(self) -> None:
-        """Builds a tree of `images`."""
-        self._cluster(BisectingKMeans(k=32, seed=1), self._cached(self._parquet("images")))
-
-    def mixture(self) -> None:
-        """Finds soft clusters in a tenth of `tall`."""
-        rows = self._cached(self._parquet("tall").sample(0.1, seed=1))
-        self._cluster(GaussianMixture(k=20, seed=1, maxIter=20), rows)
-
     def _prepared(self, estimator: PCA | StandardScaler, rows: DataFrame) -> DataFrame:
         with self._step("prepare"):
             model = estimator.fit(rows)
         return model.transform(rows)
 
     def _cluster(
-        self, estimator: Any, rows: DataFrame, distance: Distance = "squaredEuclidean"
+        self, estimator: KMeans, rows: DataFrame, distance: Distance = "squaredEuclidean"
     ) -> None:
         with self._step("fit"):
             model = estimator.fit(rows)
@@ -80,9 +69,7 @@ class Job:
                 evaluator = ClusteringEvaluator(featuresCol=estimator.getFeaturesCol())
                 silhouette = evaluator.setDistanceMeasure(distance).evaluate(model.transform(rows))
             mean = self.spark.read.parquet(out).selectExpr("avg(prediction)").collect()[0][0]
-        is_mixture = isinstance(estimator, GaussianMixture)
-        cost = model.summary.logLikelihood if is_mixture else model.summary.trainingCost
-        self.answers = {"cost": cost, "silhouette": silhouette, "mean": mean}
+        self.answers = {"cost": model.summary.trainingCost, "silhouette": silhouette, "mean": mean}
 
     def _parquet(self, name: str) -> DataFrame:
         return self.spark.read.parquet(f"{self.data}/{name}")
@@ -99,29 +86,8 @@ class Job:
         self.seconds[name] = time.perf_counter() - start
 
 
-class SparkAlone(Job):
-    """Each step only reads its rows once, and the predictions that are written are random."""
-
-    def _prepared(self, estimator: PCA | StandardScaler, rows: DataFrame) -> DataFrame:
-        self._scan("prepare", rows)
-        return rows
-
-    def _cluster(
-        self, estimator: Any, rows: DataFrame, distance: Distance = "squaredEuclidean"
-    ) -> None:
-        self._scan("fit", rows)
-        label = sql.when(rows[0].isNotNull(), (sql.rand(1) * estimator.getK()).cast("int"))
-        with tempfile.TemporaryDirectory() as out, self._step("transform"):
-            rows.select(label.alias("prediction")).write.mode("overwrite").parquet(out)
-        self._scan("evaluate", rows)
-
-    def _scan(self, step: str, rows: DataFrame) -> None:
-        with self._step(step):
-            rows.select("*")._jdf.queryExecution().toRdd().count()
-
-
 if __name__ == "__main__":
-    job = (SparkAlone if sys.argv[3:] else Job)(SparkSession.builder.getOrCreate(), sys.argv[1])
+    job = Job(SparkSession.builder.getOrCreate(), sys.argv[1])
     job.spark.sparkContext.setLogLevel("ERROR")
     getattr(job, sys.argv[2])()
     print(json.dumps({"seconds": job.seconds, "answers": job.answers}))

@@ -21,7 +21,7 @@ TURNS_SECONDS = 15
 def over_tls(data: Path) -> Table:
     table = Table(
         "The TLS exchange",
-        f"""On a cluster with authentication or encryption, executors add up their results over TLS.
+        f"""Executors on different hosts add up their results over TLS.
         This is the whole `fit` on two executors of one core, over UCX when it may use only TCP,
         over TLS, and through the driver. The last column is the time over TLS divided by that over
         UCX. The models are equal bit for bit. The link is the loopback interface, which hides none

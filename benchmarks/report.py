@@ -18,9 +18,8 @@ The first table covers whole jobs. The others cover single steps, mostly `fit`, 
 already warm unless they say otherwise.
 
 To measure your own machine, run `make bench`, which rewrites this page. Most of its time goes to
-MLlib. It needs Debian's dataset-fashion-mnist, wordnet-base, libopenblas0, openmpi-bin and
-libopenmpi-dev. The two sides of each ratio run on the same cores in the same benchmark, and their
-answers are checked.
+MLlib. It needs Debian's dataset-fashion-mnist, wordnet-base and libopenblas0. The two sides of each
+ratio run on the same cores in the same benchmark, and their answers are checked.
 
 On a shared virtual machine, single times can vary by a third. No figure comes from RDMA hardware,
 from more than one host, or from the NEON kernel."""
@@ -52,13 +51,8 @@ def wrap(text: str) -> str:
 
 
 def section(table: Table) -> str:
-    # A column of dashes, such as AVX2's where the machine has nothing wider, says nothing.
-    filled = [
-        cells for cells in zip(table.columns, *table.rows, strict=True) if {*cells[1:]} != {"-"}
-    ]
-    heading, *rows = zip(*filled, strict=True)
-    lines = [heading, ("---",) * len(heading), *rows]
-    grid = "\n".join(f"| {' | '.join(cells)} |" for cells in lines)
+    heading, *rows = (f"| {' | '.join(cells)} |" for cells in [table.columns, *table.rows])
+    grid = "\n".join([heading, "|---" * len(table.columns) + "|", *rows])
     return f"## {table.title}\n\n{wrap(table.method)}\n\n{grid}"
 
 

@@ -14,7 +14,7 @@ class Table:
     method: str
     columns: list[str]
     rows: list[list[str]] = field(default_factory=list)
-    # Figures that the chart and the cost model read.
+    # The chart draws these.
     figures: dict[str, float] = field(default_factory=dict)
 
     def add(self, *cells: object) -> None:
