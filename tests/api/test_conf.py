@@ -5,6 +5,7 @@ import pytest
 from api.builds import SPARK_3
 
 KEY = "spark.driver.defaultJavaOptions"
+OTHER_AGENT = "-javaagent:/opt/firesteel-spark/jmx.jar=8080:jmx.yaml"
 LAUNCHER = f'java -cp "{SPARK_3.spark_home}/jars/*" org.apache.spark.launcher.Main'
 
 
@@ -16,6 +17,7 @@ def shell(user, tmp_path):
         SPARK_CONF_DIR=str(tmp_path),
         SPARK_HOME=str(SPARK_3.spark_home),
         SPARK_SCALA_VERSION=SPARK_3.scala,
+        LC_ALL="C.UTF-8",
     )
 
 
@@ -48,8 +50,9 @@ def drivers_options(shell):
             f'{KEY} "-Dmy.a=1 2" "-javaagent:/o ld/firesteel-spark4_2.13-0.2.0.jar"\n',
             ["-Dmy.a=1 2"],
         ),
+        (f'{KEY} -Dmy.a=1\n{KEY} -javaagent:"/o ld/firesteel-spark4_2.13-0.2.0.jar"', ["-Dmy.a=1"]),
     ],
-    ids=["empty", "no newline", "several", "continued", "escapes", "upgrade", "quoted upgrade"],
+    ids=["empty", "no newline", "several", "continued", "escapes", "upgrade", "quoted", "hidden"],
 )
 def test_appending_keeps_the_options_and_a_second_time_changes_nothing(
     shell, tmp_path, text, options
@@ -67,11 +70,11 @@ def test_appending_keeps_the_options_and_a_second_time_changes_nothing(
 
 def test_through_a_pipe_it_keeps_the_options_of_sparks_own_file(shell, tmp_path):
     defaults = tmp_path / "spark-defaults.conf"
-    defaults.write_text(f"{KEY} -javaagent:/opt/profiler.jar -Dmy.zone=UTC\n")
+    defaults.write_text(f"{KEY} {OTHER_AGENT} -Dmy.zone=UTC\n")
     for _ in range(2):
         shell(f"firesteel conf | tee -a '{defaults}'")
         (profiler, ours), options = drivers_options(shell)
-        assert (profiler, options) == ("-javaagent:/opt/profiler.jar", ["-Dmy.zone=UTC"])
+        assert (profiler, options) == (OTHER_AGENT, ["-Dmy.zone=UTC"])
         assert ours.endswith(SPARK_3.jar.name)
 
 

@@ -200,7 +200,7 @@ def test_soak(tmp_path, new_gate):
 @pytest.mark.soak
 def test_every_fit_ends_when_its_context_stops(cluster):
     chance = random.Random(SEED)
-    endless = Problem(rows=2_000, k=200, iterations=10_000, seeding_steps=10_000)
+    endless = Problem(rows=2_000, k=200, seeding_steps=10_000_000)
     for number in range(FITS // 10):
         with Driver(cluster) as driver:
             driver.resize(2)

@@ -58,6 +58,21 @@ def test_an_executor_that_was_frozen_before_the_step(driver, expected, problem):
         assert_outlives(driver.fit(problem, **HASTY), model, victim)
 
 
+@pytest.mark.soak
+def test_a_freeze_of_an_executor_that_only_holds_a_shuffles_output(driver, expected, new_gate):
+    problem = Scaling(rows=400)
+    model, (healthy, victim), reading = expected(problem), driver.executors, new_gate()
+    fit = driver.fit(problem, reading, **HASTY)
+    reading.wait_for(problem.partitions)
+    reading.open(victim)
+    eventually(lambda: running_tasks(driver) == driver.cores, "the victim to finish its tasks")
+    with victim.frozen():
+        fit.wait_for(f"Lost executor {victim.id}", within=WITHIN)
+        reading.open()
+        assert_outlives(fit, model, victim)
+    assert healthy in driver.executors
+
+
 def test_a_freeze_before_a_mixture_draws_its_first_rows(driver, expected, new_gate):
     problem = Mixture(rows=400, k=2, iterations=2)
     model, victim, loading = expected(problem), driver.executors[0], new_gate()

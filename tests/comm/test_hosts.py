@@ -39,13 +39,17 @@ def test_an_address_of_no_interface_is_named_beside_those_there_are(ranks):
 
 
 def test_without_leave_to_use_tcp_nothing_listens(ranks):
-    group = ranks.group(2, tcp="no", host="127.0.0.2")
+    group = ranks.group(2, reach="host", host="127.0.0.2")
     assert [(rank.transport, rank.listening_addresses()) for rank in group] == [
         ("posix/memory", [])
     ] * 2
     work_and_finish(group)
-    error = ranks.start(tcp="no", transports="^posix", devices="lo").error()
+    error = ranks.start(reach="host", transports="^posix", devices="lo").error()
     assert "it would open an unauthenticated TCP port" in error
+
+
+def test_a_ucx_that_must_reach_other_hosts_does_not_start_without_rdma(ranks):
+    assert "does not use the RDMA ports" in ranks.start(reach="rdma", transports="posix").error()
 
 
 def test_a_missing_library_is_an_error(ranks, tmp_path):

@@ -75,18 +75,18 @@ def test_a_slow_rank_is_not_dead_and_waiting_for_it_sleeps(ranks, transports):
 @both_carriers
 def test_a_pause_of_the_whole_machine_fails_nobody(ranks, carrier):
     def pause():
-        """Returns the ranks, and for how long the first was awake without the second."""
+        """Returns the ranks, and for how long one was awake without the other."""
         first, second = group = ranks.group(2, timeout=2, **carrier)
+        start = time.monotonic()
         for rank in group:
             rank.process.send_signal(signal.SIGSTOP)
         time.sleep(2.5)
-        start = time.monotonic()
         first.process.send_signal(signal.SIGCONT)
         time.sleep(0.1)
         second.process.send_signal(signal.SIGCONT)
-        return group, time.monotonic() - start
+        return group, time.monotonic() - start - 2.5
 
-    # If this process stalls between its signals, the first rank is right to give the second up.
+    # If this process stalls for 1.5 s between two signals, one rank is right to give the other up.
     work_and_finish(next(group for group, alone in (pause() for _ in range(5)) if alone < 1))
 
 

@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 use firesteel_collective::{
-    Error, Group, HeapMemory, MEMORY_BYTES, Member, Options, Source, Ucx, UcxOptions,
+    Error, Group, HeapMemory, MEMORY_BYTES, Member, Options, Reach, Source, Ucx, UcxOptions,
 };
 use firesteel_rounds::Cancel;
 
@@ -74,7 +74,11 @@ fn open() -> Result<Member, Error> {
     let choice = UcxOptions {
         transports: arguments.get("transports").map(|it| it.to_string()),
         devices: arguments.get("devices").map(|it| it.to_string()),
-        allows_tcp: arguments.get("tcp") != Some(&"no"),
+        reach: match arguments.get("reach") {
+            Some(&"host") => Reach::Host,
+            Some(&"rdma") => Reach::Rdma,
+            _ => Reach::Tcp,
+        },
     };
     let memory = HeapMemory::new(number("memory", MEMORY_BYTES));
     Member::over_ucx(Ucx::load(&source)?, &choice, Box::new(memory), options)

@@ -25,6 +25,6 @@ mod wire;
 pub use error::{Error, Fault};
 pub use group::Group;
 pub use member::Member;
-pub use options::{Options, UcxOptions};
+pub use options::{Options, Reach, UcxOptions};
 pub use ucx::{HeapMemory, MEMORY_BYTES, MIN_MEMORY_BYTES, Memory, Ucx, rdma_devices};
 pub use ucx_sys::Source;

@@ -23,6 +23,18 @@ pub struct UcxOptions {
     pub transports: Option<String>,
     /// In the syntax of `UCX_NET_DEVICES`.
     pub devices: Option<String>,
-    /// Whether UCX may listen on TCP, through which anyone can write this process's memory.
-    pub allows_tcp: bool,
+    /// Which kinds of transport it may open.
+    pub reach: Reach,
+}
+
+/// How far UCX must reach. It opens no kind of transport beyond that.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Reach {
+    /// This host, through shared memory.
+    #[default]
+    Host,
+    /// Other hosts, through RDMA.
+    Rdma,
+    /// Any host, also through a TCP port by which anyone can write this process's memory.
+    Tcp,
 }

@@ -5,22 +5,21 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import Any
+from typing import Any, List
 
 from firesteel import _installation
+from firesteel._cli.refusal import Refusal
 
 _KEY = "spark.driver.defaultJavaOptions"
+_COMMENT = "# Stock KMeans trains on Firesteel. The jar must be at this path where drivers run."
 # In a Java properties file, a backslash escapes any character, the end of a line too.
 _PROPERTY = re.compile(
     r"[ \t\f]*(?:[#!][^\n]*|(?P<key>(?:\\.|[^\s=:\\])*)[ \t\f]*[=:]?(?P<value>(?:\\.|[^\n\\])*))",
     re.DOTALL,
 )
-_AGENT = r"-javaagent:{0}*firesteel-spark{0}*\.jar"
-_EARLIER_AGENT = re.compile(
-    r"\s*(?:{})".format(
-        "|".join(q + _AGENT.format(f"[^{q}]" if q else r"\S") + q for q in ('"', "'", ""))
-    )
-)
+# One option as Spark's launcher splits them. The file doubles the launcher's own backslashes.
+_OPTION = re.compile(r"""(?:\\\\\\?.|"(?:\\\\\\?.|[^"])*"|'[^']*'|\S)+""")
+_AGENT = re.compile(r"""["']?-javaagent:(.*/)?firesteel-spark[^/]*\.jar["']?""")
 
 
 def add_parser(subparsers: Any) -> None:
@@ -35,29 +34,25 @@ def run(arguments: argparse.Namespace) -> int:
     output = Path("/dev/stdout")
     is_appending = output.is_file() and output.stat().st_size > 0
     defaults = Path(os.environ.get("SPARK_CONF_DIR") or home / "conf", "spark-defaults.conf")
-    earlier = _java_options(output if is_appending else defaults)
-    options = f"{_EARLIER_AGENT.sub('', earlier)} {agent}".strip()
-    if not (is_appending and agent in earlier):
+    lines = _java_options(output if is_appending else defaults)
+    # A line that has only our agent is an earlier run's, and may hide the options before it.
+    kept = [line for line in lines if not (line and all(map(_AGENT.fullmatch, line)))]
+    options = [it for line in kept[-1:] for it in line if not _AGENT.fullmatch(it)] + [agent]
+    if not (is_appending and lines and sorted(lines[-1]) == sorted(options)):
         # The blank lines end a last line that lacks its newline, or that ends in a backslash.
-        comment = (
-            "# Stock KMeans trains on Firesteel. The jar must be at this path where drivers run."
-        )
-        sys.stdout.buffer.write(
-            f"\n\n{comment}\n{_KEY}  {options}\n".encode(errors="surrogateescape")
-        )
+        text = f"\n\n{_COMMENT}\n{_KEY}  {' '.join(options)}\n"
+        sys.stdout.buffer.write(text.encode(errors="surrogateescape"))
     return 0
 
 
-def _java_options(file: Path) -> str:
-    """Return the value that Spark would read, on one line and with its escapes as they are."""
+def _java_options(file: Path) -> List[List[str]]:
+    """Return the options of each line that has the key, with their escapes as they are."""
     try:
         text = file.read_text("utf-8", "surrogateescape") if file.exists() else ""
     except OSError as error:
-        raise _installation.InstallationError(
-            f"Cannot keep the options of {file}: {error}"
-        ) from error
+        raise Refusal(f"cannot keep the Java options of {file}: {error}") from error
     values = [found["value"] for found in _PROPERTY.finditer(text) if found["key"] == _KEY]
-    return re.sub(r"\\\n[ \t\f]*|(\\.)", r"\1", values[-1]).strip() if values else ""
+    return [_OPTION.findall(re.sub(r"\\\n[ \t\f]*|(\\.)", r"\1", value)) for value in values]
 
 
 def _agent_option(jar: Path) -> str:

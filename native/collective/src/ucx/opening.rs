@@ -8,7 +8,7 @@ use super::library::{Status, Ucx};
 use super::messages::take_complaints;
 use super::network;
 use super::worker::Worker;
-use crate::{Error, UcxOptions};
+use crate::{Error, Reach, UcxOptions};
 
 /// The resource that joins processes of one host and one PID namespace.
 pub(crate) const SHARED_MEMORY: &str = "posix/memory";
@@ -55,16 +55,18 @@ pub(crate) struct Opened {
 
 pub(crate) fn open(ucx: &'static Ucx, host: IpAddr, options: &UcxOptions) -> Result<Opened, Error> {
     check_descriptors()?;
-    let devices = match &options.devices {
-        Some(devices) => devices.clone(),
-        None if options.allows_tcp => {
+    let devices = match (&options.devices, options.reach) {
+        (Some(devices), _) => devices.clone(),
+        (None, Reach::Host) => String::new(),
+        (None, Reach::Rdma) => network::rdma_devices().join(","),
+        (None, Reach::Tcp) => {
             [vec![network::interface_of(host)?], network::rdma_devices()].concat().join(",")
         }
-        None => network::rdma_devices().join(","),
     };
-    let attempt = |transports: &str| try_open(ucx, transports, &devices, host, options.allows_tcp);
+    let allows_tcp = options.reach == Reach::Tcp;
+    let attempt = |transports: &str| try_open(ucx, transports, &devices, host, options.reach);
     if let Some(transports) = &options.transports {
-        let restriction = if options.allows_tcp { "" } else { ", without TCP" };
+        let restriction = if allows_tcp { "" } else { ", without TCP" };
         return attempt(transports).map_err(|reason| {
             Error::Setup(format!(
                 "UCX cannot open transports '{transports}' on devices '{devices}'{restriction}: {reason}"
@@ -72,7 +74,7 @@ pub(crate) fn open(ucx: &'static Ucx, host: IpAddr, options: &UcxOptions) -> Res
         });
     }
 
-    let excluded = if options.allows_tcp { "" } else { ",tcp" };
+    let excluded = if allows_tcp { "" } else { ",tcp" };
     let attempt = |choice: &str| attempt(&format!("{choice}{excluded}"));
     let reason = match attempt(TRANSPORT_CHOICES[0].0) {
         Ok(mut opened) => {
@@ -91,10 +93,9 @@ pub(crate) fn open(ucx: &'static Ucx, host: IpAddr, options: &UcxOptions) -> Res
             return Ok(Opened { warnings: vec![slower(description, &reason)], ..opened });
         }
     }
-    Err(Error::Setup(if options.allows_tcp {
-        format!("UCX cannot open any transport on devices '{devices}': {reason}")
-    } else {
-        format!("UCX is without shared memory and RDMA: {reason}")
+    Err(Error::Setup(match options.reach {
+        Reach::Host => format!("UCX is without shared memory: {reason}"),
+        _ => format!("UCX cannot open any transport on devices '{devices}': {reason}"),
     }))
 }
 
@@ -110,17 +111,17 @@ fn try_open(
     transports: &str,
     devices: &str,
     host: IpAddr,
-    allows_tcp: bool,
+    reach: Reach,
 ) -> Result<Opened, String> {
     let families = if host.to_canonical().is_ipv6() { "inet6,inet" } else { "inet,inet6" };
     let mut settings = REQUIRED_SETTINGS.to_vec();
     settings.extend([("TLS", transports), ("NET_DEVICES", devices), ("TCP_AF_PRIO", families)]);
     // An old UCX complains about the settings of a transport that it does not open.
-    settings.retain(|(name, _)| allows_tcp || !name.starts_with("TCP_"));
+    settings.retain(|(name, _)| reach == Reach::Tcp || !name.starts_with("TCP_"));
     take_complaints();
     let context = Context::new(ucx, &settings).map_err(explain)?;
     // A context only lists its transports. It is the worker that listens on them.
-    check_tcp(&context.resources(), host, allows_tcp)?;
+    check_reach(&context.resources(), host, reach)?;
     let worker = Worker::new(context).map_err(explain)?;
     let address = worker.address().map_err(explain)?;
     let complaints = take_complaints().join("; ");
@@ -129,12 +130,16 @@ fn try_open(
 }
 
 /// Judges what UCX has made of the lists, since their syntax has many ways to include TCP.
-fn check_tcp(resources: &[String], host: IpAddr, allows_tcp: bool) -> Result<(), String> {
+fn check_reach(resources: &[String], host: IpAddr, reach: Reach) -> Result<(), String> {
     if resources.is_empty() {
         return Err("it does not list what it would open".to_owned());
     }
+    let is_opened = |port: &String| resources.iter().any(|it| it.ends_with(&format!("/{port}")));
+    if reach == Reach::Rdma && !network::rdma_devices().iter().any(is_opened) {
+        return Err("it does not use the RDMA ports".to_owned());
+    }
     for device in resources.iter().filter_map(|resource| resource.strip_prefix("tcp/")) {
-        if !allows_tcp {
+        if reach != Reach::Tcp {
             return Err(format!("it would open an unauthenticated TCP port on {device}"));
         }
         // Any other interface is one that the user has named.

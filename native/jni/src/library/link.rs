@@ -5,7 +5,9 @@ use std::collections::HashMap;
 use std::ptr::NonNull;
 use std::time::Duration;
 
-use firesteel_collective::{Group, Member, Memory, Options, Source, Ucx, UcxOptions, rdma_devices};
+use firesteel_collective::{
+    Group, Member, Memory, Options, Reach, Source, Ucx, UcxOptions, rdma_devices,
+};
 use firesteel_rounds::Cancel;
 use jni::objects::{JByteArray, JByteBuffer, JObjectArray, JString};
 use jni::refs::Global;
@@ -100,7 +102,7 @@ entry_points!(
         host: JString,
         transports: JString,
         devices: JString,
-        allows_tcp: bool,
+        reach: i32,
         token: JByteArray,
         attempt: i32,
         timeout_millis: i64,
@@ -112,7 +114,11 @@ entry_points!(
         let choice = UcxOptions {
             transports: java::text_or_none(env, &transports)?,
             devices: java::text_or_none(env, &devices)?,
-            allows_tcp,
+            reach: match reach {
+                1 => Reach::Rdma,
+                2 => Reach::Tcp,
+                _ => Reach::Host,
+            },
         };
         Ok(insert(Member::over_ucx(load_ucx(env, &bundle)?, &choice, Box::new(memory), options)?))
     }

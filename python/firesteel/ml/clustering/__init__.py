@@ -72,7 +72,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
         Params._dummy(),
         "initialCenters",
         "The k centers to start from, in place of initMode, initSteps and seed.",
-        typeConverter=_centers.toListOfCenters,
+        typeConverter=_centers.to_lists,
     )
     numRestarts: "Param[int]" = Param(
         Params._dummy(),
@@ -167,8 +167,18 @@ class KMeans(NativeEstimator, clustering.KMeans):
         if param.name != "initialCenters":
             return super()._make_java_param_pair(param, value)
         # PySpark would make one call to the JVM for each number.
-        centers = _centers.to_java(_centers.toListOfCenters(value))
+        centers = _centers.to_java(_centers.to_lists(value))
         return self._call_java("initialCenters").w(centers)
+
+    def _transfer_params_from_java(self) -> None:
+        java: Any = self._java_obj
+        centers = java.get(java.initialCenters())
+        # PySpark would bring the centres over row by row.
+        java.clear(java.initialCenters())
+        super()._transfer_params_from_java()
+        if centers.isDefined():
+            java.set(java.initialCenters().w(centers.get()))
+            self._set(initialCenters=_centers.from_java(centers.get()))
 
     def _transfer_param_map_from_java(self, javaParamMap: Any) -> Any:
         others = javaParamMap.copy()

@@ -15,8 +15,7 @@ Centers = Union[KMeansModel, Iterable[Any]]
 _PIECE_VALUES = 1 << 18
 
 
-# PySpark cannot read a nested array from the JVM, unless a name like this tells it to go by rows.
-def toListOfCenters(value: Centers) -> List[List[float]]:
+def to_lists(value: Centers) -> List[List[float]]:
     if isinstance(value, KMeansModel):
         return _read(_transfers().ofCenters(value._java_obj))
     try:

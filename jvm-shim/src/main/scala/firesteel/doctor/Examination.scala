@@ -87,7 +87,7 @@ private[firesteel] final class Examination(context: SparkContext) {
       }
     }
     val places = sites.values.toList
-    open(settings.carriers(spark, places), settings.reasonAgainstUcx(spark, places))
+    open(settings.carriers(spark, places), settings.ucxFor(spark, places).swap.toOption)
   }
 }
 

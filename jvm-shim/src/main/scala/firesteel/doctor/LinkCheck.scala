@@ -12,7 +12,7 @@ import org.apache.spark.SparkEnv
 import org.apache.spark.firesteelbridge.CoreBridge
 
 import firesteel.doctor.Findings.{fact, problem, problemIf}
-import firesteel.jni.{Carrier, DoctorLibrary, Library, Link, Scope, TlsChoice, UcxChoice}
+import firesteel.jni.{Carrier, DoctorLibrary, Library, Link, Reach, Scope, TlsChoice, UcxChoice}
 import firesteel.runtime.conf.Settings
 
 /**
@@ -63,33 +63,34 @@ private[doctor] object LinkCheck {
         case ucx: UcxChoice =>
           val version = DoctorLibrary.get.ucxVersion(ucx.bundle.orNull)
           val source = if (ucx.bundle.isEmpty) "the system's" else "bundled"
-          fact("UCX", s"$version, $source") ++ transports(opened, settings)
+          fact("UCX", s"$version, $source") ++ transports(opened, ucx)
         case _: TlsChoice => Findings()
       }
       (findings, Some(opened.address))
     } catch {
       // On aarch64 it is normal to have no UCX.
-      case NonFatal(error) if carrier == settings.ucx && isOptional(settings) =>
+      case NonFatal(error) if isOptional(carrier) =>
         (fact("UCX", s"none, since ${error.getMessage}"), None)
       case NonFatal(error) => (problem(error.getMessage, cure(error.getMessage)), None)
     }
 
-  private def isOptional(settings: Settings): Boolean =
-    settings.exchange.isEmpty && settings.ucx.isDefault && settings.ucx.bundle.isEmpty
+  private def isOptional(carrier: Carrier): Boolean = carrier match {
+    case ucx: UcxChoice => ucx.reach != Reach.Tcp && ucx.isDefault && ucx.bundle.isEmpty
+    case _ => false
+  }
 
-  private def transports(link: Link, settings: Settings): Findings = {
+  private def transports(link: Link, ucx: UcxChoice): Findings = {
     def items(lines: String) = lines.split("\n").filter(_.nonEmpty).toVector
     val resources = items(DoctorLibrary.get.linkResources(link.handle))
     val warnings = items(DoctorLibrary.get.linkWarnings(link.handle))
     val (usedPorts, unusedPorts) =
       items(Library.get.rdmaPorts()).partition(port => resources.exists(_.endsWith(s"/$port")))
-    val isChosenByUser = settings.ucx.transports.nonEmpty || settings.ucx.devices.nonEmpty
+    val isRdmaExpected = ucx.reach != Reach.Host && ucx.transports.isEmpty && ucx.devices.isEmpty
     fact("transports", resources.mkString(", ")) ++
       Findings.all(warnings.map(warning => problem(warning, cure(warning)))) ++
-      problemIf(usedPorts.isEmpty && unusedPorts.nonEmpty && !isChosenByUser)(
+      problemIf(usedPorts.isEmpty && unusedPorts.nonEmpty && isRdmaExpected)(
         s"UCX does not use the RDMA ports ${unusedPorts.mkString(", ")}",
-        "The bundled UCX needs a very recent rdma-core. Install the host's own UCX, and set " +
-          "spark.firesteel.ucx.library to system."
+        cure("does not use the RDMA ports")
       ) ++
       problemIf(usedPorts.nonEmpty && ProcessChecks.lockedMemory != "unlimited")(
         s"RDMA may lock only ${ProcessChecks.lockedMemory} bytes",
@@ -121,6 +122,9 @@ private[doctor] object LinkCheck {
   private def cure(message: String): String = {
     val cures = Seq(
       "file descriptors" -> "Raise the executors' limit on open files (ulimit -n).",
+      "does not use the RDMA ports" -> ("The bundled UCX needs a very recent rdma-core. Install " +
+        "the host's own UCX and set spark.firesteel.ucx.library to system, or set the exchange to tls."),
+      "listens only on the first address" -> "Leave spark.firesteel.exchange at auto.",
       "without shared memory" -> "Give /dev/shm 64 MiB of free space (docker run --shm-size).",
       "without RDMA" -> "Let executors lock memory without limit (ulimit -l unlimited).",
       "is from UCX" -> "Set spark.firesteel.ucx.library to bundled, or install one UCX everywhere.",
@@ -132,7 +136,7 @@ private[doctor] object LinkCheck {
     )
     cures.collectFirst { case (sign, cure) if message.contains(sign) => cure }.getOrElse {
       "Let executors reach each other on any TCP port, or on those of " +
-        s"spark.executorEnv.UCX_TCP_PORT_RANGE and spark.firesteel.tls.ports. $OrUseDriver"
+        s"spark.firesteel.tls.ports (with exchange=ucx, UCX_TCP_PORT_RANGE). $OrUseDriver"
     }
   }
 }

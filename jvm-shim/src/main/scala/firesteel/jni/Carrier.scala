@@ -6,16 +6,17 @@ import java.nio.file.Files
 private[firesteel] sealed abstract class Carrier(val name: String, val title: String)
     extends Serializable
 
-/**
- * Which UCX to load, and what it may use, in the syntax of `UCX_TLS` and `UCX_NET_DEVICES`.
- *
- * @param allowsTcp whether it may open a port, through which anyone can write this process's memory
- */
+/** How far UCX must reach, as in native/collective. Only `Tcp` opens a port that anyone can use. */
+private[firesteel] object Reach extends Enumeration {
+  val Host, Rdma, Tcp = Value
+}
+
+/** Which UCX to load, and what it may use, in the syntax of `UCX_TLS` and `UCX_NET_DEVICES`. */
 private[firesteel] final case class UcxChoice(
     bundled: Boolean,
     transports: Option[String],
     devices: Option[String],
-    allowsTcp: Boolean
+    reach: Reach.Value = Reach.Host
 ) extends Carrier("ucx", "UCX") {
 
   /** Whether the user has asked for nothing in particular. */

@@ -106,7 +106,7 @@ private[firesteel] final class Library private () {
       host: String,
       transports: String,
       devices: String,
-      allowsTcp: Boolean,
+      reach: Int,
       token: Array[Byte],
       attempt: Int,
       timeoutMillis: Long,

@@ -59,7 +59,7 @@ private[firesteel] object Link {
           address,
           ucx.transports.orNull,
           ucx.devices.orNull,
-          ucx.allowsTcp,
+          ucx.reach.id,
           token,
           attempt,
           timeout.toMillis,

@@ -1,11 +1,12 @@
 package firesteel.runtime
 
+import scala.PartialFunction.cond
 import scala.concurrent.duration._
 
 import org.apache.spark.SparkException
 
 import firesteel.Logging.Log
-import firesteel.jni.{Carrier, Site}
+import firesteel.jni.{Carrier, Reach, UcxChoice}
 import firesteel.runtime.driver.{CurrentPlan, DriverExchange, LoadedRows}
 import firesteel.runtime.failure.{NoFallback, RecoverableFailure}
 import firesteel.runtime.gang.{FairShare, GangExchange, GangScheduler}
@@ -72,11 +73,13 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
     }
 
   private def giveUpCarrier(failure: RecoverableFailure): Unit = {
+    // Many hosts have an adapter that could do RDMA, and no UCX that can use it.
+    val isNormal = cond((carrier, failure)) {
+      case (Some(ucx: UcxChoice), _: GangExchange.CannotStart) =>
+        ucx.isDefault && ucx.reach == Reach.Rdma
+    }
     failedCarriers ++= carrier
     val why = failure.getMessage
-    // It is normal that aarch64 has no UCX, and that the bundled one cannot use a cluster's RDMA.
-    def isNormal =
-      settings.ucx.isDefault && (settings.ucx.bundle.isEmpty || !Site.areOnOneHost(rows.sites))
     carrier.map(next => s"Using the ${next.title} exchange: $why") match {
       case None => Log.warn(s"Using the driver exchange, which is slower: $why")
       case Some(change) if isNormal => Log.info(change)

@@ -109,7 +109,17 @@ object Steps {
 
   private def open(memory: ByteBuffer): Long = {
     val bundle = NativeLoader.load().toString
-    Library.get.openLink(bundle, "127.0.0.1", null, null, true, new Array(16), 0, 60000, memory)
+    Library.get.openLink(
+      bundle,
+      "127.0.0.1",
+      null,
+      null,
+      Reach.Tcp.id,
+      new Array(16),
+      0,
+      60000,
+      memory
+    )
   }
 
   /** Whether a buffer that only the library refers to survives, before and after the clean-up. */
@@ -142,7 +152,7 @@ object Steps {
   private def closeOnOtherThread(): String = {
     def openLink() =
       Link.open(
-        UcxChoice(true, None, None, allowsTcp = true),
+        UcxChoice(bundled = true, None, None),
         "127.0.0.1",
         new Array(16),
         0,

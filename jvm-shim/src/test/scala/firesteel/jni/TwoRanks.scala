@@ -40,7 +40,7 @@ final class TwoRanks(bundled: Boolean) {
   private def asRank[T](rank: Int, work: (Int, Link, Long) => T): T = {
     val token = new Array[Byte](Link.TokenBytes)
     val link =
-      Link.open(UcxChoice(bundled, None, None, allowsTcp = true), "127.0.0.1", token, 0, 1.minute)
+      Link.open(UcxChoice(bundled, None, None, Reach.Tcp), "127.0.0.1", token, 0, 1.minute)
     try
       Scope.using(library.newCancel()) { cancel =>
         link.connect(rank, swap(rank, link.address), cancel)

@@ -23,18 +23,18 @@ private[runtime] final class HostMemory(
   /** What is left once Spark's processes and Python's workers have all that they were promised. */
   def free(spark: SparkSettings, ownHeap: Long = Runtime.getRuntime.maxMemory): Long = {
     val self = SparkProcess("self", ownHeap, isFellowExecutor = true)
-    val growing = (self +: otherSparkProcesses()).map { process =>
-      processes.memoryGroup(process.name) -> growth(process, spark)
-    }
-    def growthIn(group: ControlGroup): Long =
-      growing.collect { case (Some(own), bytes) if group.contains(own) => bytes }.sum
-    val onHost = processes.availableBytes.getOrElse(0L) - growing.map(_._2).sum
+    val claims = (self +: otherSparkProcesses()).map(claimOf(_, spark))
+    val onHost = left(processes.totalBytes, processes.availableBytes, claims)
     val inGroups = for {
       group <- processes.memoryGroup("self").toList.flatMap(_.withAncestors)
-      available <- availableIn(group)
-    } yield available - growthIn(group)
+      (limit, available) <- limitAndAvailable(group)
+    } yield left(limit, available, claims.filter(_.group.exists(group.contains)))
     inGroups.foldLeft(onHost)(_ min _)
   }
+
+  /** A process that holds native rows seems to have less growth left, so the limit is checked too. */
+  private def left(limit: Long, available: Long, claims: Seq[Claim]): Long =
+    (limit - claims.map(_.promised).sum).min(available - claims.map(_.growth).sum)
 
   /** Reading every process's command line would slow down a series of small steps. */
   private def otherSparkProcesses(): Seq[SparkProcess] = {
@@ -46,16 +46,17 @@ private[runtime] final class HostMemory(
   }
 
   /** Another application's settings are unknown, so only its heaps count as promised. */
-  private def growth(process: SparkProcess, spark: SparkSettings): Long = {
+  private def claimOf(process: SparkProcess, spark: SparkSettings): Claim = {
     val (offHeap, python) =
       if (process.isFellowExecutor) (spark.offHeapBytes, spark.pythonBytes) else (0L, 0L)
     def workers = processes.descendants(process.name).map(processes.residentBytes).sum
-    (process.heap + offHeap - processes.residentBytes(process.name)).max(0) +
+    val growth = (process.heap + offHeap - processes.residentBytes(process.name)).max(0) +
       (if (python > 0) (python - workers).max(0) else 0)
+    Claim(processes.memoryGroup(process.name), process.heap + offHeap + python, growth)
   }
 
   /** Empty if the group has no limit. The kernel gives up cached files before it kills a process. */
-  private def availableIn(group: ControlGroup): Option[Long] = {
+  private def limitAndAvailable(group: ControlGroup): Option[(Long, Long)] = {
     val files = if (group.isUnified) Unified else Legacy
     val directory = new File(groups, (files.mount +: group.path).mkString("/"))
     def read(name: String): String = Processes.read(new File(directory, name))
@@ -67,7 +68,7 @@ private[runtime] final class HostMemory(
     for {
       limit <- files.limits.flatMap(number).reduceOption(_ min _) if limit < Unlimited
       used <- number(files.usage)
-    } yield limit - used + cached
+    } yield (limit, limit - used + cached)
   }
 }
 
@@ -76,6 +77,9 @@ private object HostMemory {
 
   /** Version 1 of control groups writes a huge number where there is no limit. */
   private val Unlimited = 1L << 62
+
+  /** What a process was `promised`, and the `growth` by which it still falls short of that. */
+  private final case class Claim(group: Option[ControlGroup], promised: Long, growth: Long)
 
   /** The names that one version of control groups has for its files. */
   private final case class Files(

@@ -10,7 +10,8 @@ import org.apache.spark.network.util.JavaUtils
 
 /** What Linux says, under `root`, of the processes on this host. Any of them may end meanwhile. */
 private[runtime] final class Processes(root: File = new File("/proc")) {
-  def availableBytes: Option[Long] = size("meminfo", "MemAvailable")
+  def totalBytes: Long = size("meminfo", "MemTotal").getOrElse(0L)
+  def availableBytes: Long = size("meminfo", "MemAvailable").getOrElse(totalBytes)
 
   def residentBytes(process: String): Long = size(s"$process/status", "VmRSS").getOrElse(0L)
 

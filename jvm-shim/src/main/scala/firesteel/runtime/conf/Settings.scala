@@ -10,7 +10,7 @@ import org.apache.spark.{SparkConf, SparkContext}
 import org.apache.spark.sql.SparkSession
 
 import firesteel.Logging.Log
-import firesteel.jni.{Carrier, Site, TlsChoice, UcxChoice}
+import firesteel.jni.{Carrier, Reach, Site, TlsChoice, UcxChoice}
 
 /** The `spark.firesteel.*` settings of one fit. `None` leaves the choice to Firesteel. */
 private[firesteel] final case class Settings(
@@ -30,22 +30,26 @@ private[firesteel] final case class Settings(
 ) {
 
   /**
-   * Why ranks at `sites` do not use UCX, if they do not. Unless the user names it, it gets no TCP, and
-   * so it needs shared memory or RDMA. A cluster that protects its traffic gets neither of those.
+   * The UCX for ranks at `sites`, or why they get none. It may use TCP only if the user names it, and
+   * a cluster that protects its traffic gets it in no other way.
    */
-  def reasonAgainstUcx(spark: SparkSettings, sites: Seq[Site]): Option[String] = exchange match {
-    case Some("ucx") => None
-    case Some(_) => Some("spark.firesteel.exchange says so")
-    case None =>
-      val needsTcp = !Site.areOnOneHost(sites) && !sites.forall(_.hasRdma)
-      spark.networkProtection
-        .map(protection => s"Spark $protection and UCX does not")
-        .orElse(if (needsTcp) Some("the executors have neither one host nor RDMA") else None)
+  def ucxFor(spark: SparkSettings, sites: Seq[Site]): Either[String, UcxChoice] = {
+    // Only the bundled UCX is set up to find a dead peer over shared memory.
+    def sharesMemory =
+      ucx.bundled && sites.forall(it => it.hasBundledUcx && it.host == sites.head.host)
+    (exchange, spark.networkProtection) match {
+      case (Some("ucx"), _) => Right(ucx.copy(reach = Reach.Tcp))
+      case (Some(_), _) => Left("spark.firesteel.exchange says so")
+      case (None, Some(protection)) => Left(s"Spark $protection and UCX does not")
+      case _ if sharesMemory => Right(ucx.copy(reach = Reach.Host))
+      case _ if sites.forall(_.hasRdma) => Right(ucx.copy(reach = Reach.Rdma))
+      case _ => Left("UCX would have neither shared memory nor RDMA between these executors")
+    }
   }
 
   /** What may carry an all-reduce between `sites`, best first. */
   def carriers(spark: SparkSettings, sites: Seq[Site]): List[Carrier] = {
-    val allowed = if (reasonAgainstUcx(spark, sites).isEmpty) List[Carrier](ucx, tls) else List(tls)
+    val allowed: List[Carrier] = ucxFor(spark, sites).toOption.toList :+ tls
     allowed.filter(carrier => exchange.forall(_ == carrier.name))
   }
 }
@@ -163,12 +167,7 @@ private[firesteel] object Settings {
       maxRetries = MaxRetries(conf),
       logLevel = LogLevel(conf),
       describeJobs = DescribeJobs(conf),
-      ucx = UcxChoice(
-        bundled = UcxLibrary(conf) == "bundled",
-        transports = UcxTransports(conf),
-        devices = UcxDevices(conf),
-        allowsTcp = Exchange(conf).contains("ucx")
-      ),
+      ucx = UcxChoice(UcxLibrary(conf) == "bundled", UcxTransports(conf), UcxDevices(conf)),
       tls = TlsChoice(TlsPorts(conf)),
       connectTimeout = UcxConnectTimeout(conf)
     )

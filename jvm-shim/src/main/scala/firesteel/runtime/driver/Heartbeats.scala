@@ -1,6 +1,5 @@
 package firesteel.runtime.driver
 
-import java.util.UUID
 import java.util.concurrent.{CountDownLatch, TimeUnit}
 
 import scala.collection.mutable
@@ -9,20 +8,19 @@ import scala.concurrent.duration._
 import scala.util.control.NonFatal
 
 import org.apache.spark.SparkContext
-import org.apache.spark.firesteelbridge.{CoreBridge, SchedulerBridge}
+import org.apache.spark.firesteelbridge.CoreBridge
 
 import firesteel.Logging.Log
 import firesteel.runtime.rpc.Mailbox
 
 /**
- * Pings the executors that one step depends on, and replaces any that is silent for `timeout`. Those
- * are the ones that run a task of any of its jobs, and the ones that hold its rows. It has a thread of
- * its own, so it keeps the time-out whatever the step's thread is waiting for.
+ * Pings the executors during a step, and replaces any that is silent for `timeout`. The step may depend
+ * on any of them, if only for a shuffle's output or a cached block. This has a thread of its own, so it
+ * keeps the time-out whatever the step's thread is waiting for.
  */
 private[firesteel] final class Heartbeats private (context: SparkContext, timeout: FiniteDuration) {
   import Heartbeats._
 
-  private val step = UUID.randomUUID.toString
   private val ended = new CountDownLatch(1)
   private val tick = (timeout / 20).max(1.milli).min(1.second)
   @volatile private var holders: Option[Holders] = None
@@ -31,15 +29,15 @@ private[firesteel] final class Heartbeats private (context: SparkContext, timeou
   private val silence = mutable.Map.empty[String, FiniteDuration]
   private val replaced = mutable.Set.empty[String]
 
-  /** Also watches these executors, in place of the holders of an earlier load. */
+  /** The holders of an earlier load no longer count. */
   private[driver] def watch(next: Holders): Unit = holders = Some(next)
 
   /** After this, `isSilent` holds for each executor until it has answered or is replaced. */
   private[driver] def pingAll(): Unit = if (!context.isLocal) {
     val own = holders.fold(Map.empty[String, () => Future[Any]])(_.pings)
-    val running = SchedulerBridge.executorsWithProperty(context, StepProperty, step)
+    val registered = CoreBridge.executors(context).keySet
     val watched = silence.synchronized {
-      val watched = (own.keySet ++ running).filterNot(replaced)
+      val watched = (own.keySet ++ registered).filterNot(replaced)
       // An executor that has died is no longer among them, and Spark's own event says why it died.
       silence --= silence.keys.filterNot(watched).toList
       watched.foreach(silence.getOrElseUpdate(_, Duration.Zero))
@@ -102,14 +100,8 @@ private[firesteel] object Heartbeats {
     def fellSilent(executor: String, reason: String): Unit
   }
 
-  /** Marks the jobs of a step, also those that Spark submits for it, such as a query's stages. */
-  private val StepProperty = "firesteel.step"
-
-  /** Keeps the time-out for all jobs that `body` submits. */
   def during[T](context: SparkContext, timeout: FiniteDuration)(body: Heartbeats => T): T = {
     val heartbeats = new Heartbeats(context, timeout)
-    val outerStep = context.getLocalProperty(StepProperty)
-    context.setLocalProperty(StepProperty, heartbeats.step)
     try {
       if (!context.isLocal) {
         val thread = new Thread(() => heartbeats.beat(), "Firesteel heartbeats")
@@ -117,9 +109,6 @@ private[firesteel] object Heartbeats {
         thread.start()
       }
       body(heartbeats)
-    } finally {
-      heartbeats.ended.countDown()
-      context.setLocalProperty(StepProperty, outerStep)
-    }
+    } finally heartbeats.ended.countDown()
   }
 }

@@ -42,7 +42,8 @@ private[firesteel] sealed abstract class RowSource(
       case BadRow.Value | BadRow.Weight | BadRow.Label =>
         Try(new RaiseError(Literal(message)).eval()).failed.get
       case BadRow.ZeroVector => new AssertionError(bad.getMessage)
-      case BadRow.Shape | BadRow.Width => new IllegalArgumentException(bad.getMessage)
+      case BadRow.Shape => new IllegalArgumentException(bad.getMessage)
+      case BadRow.Width => new IllegalArgumentException(message)
     }
     // Spark's scheduler wraps what a task threw, unless that has one of Spark's error classes.
     if (inTask.isInstanceOf[SparkThrowable] || bad.kind == BadRow.Width) inTask

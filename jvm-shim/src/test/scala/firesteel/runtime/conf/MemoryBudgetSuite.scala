@@ -42,9 +42,10 @@ class MemoryBudgetSuite extends AnyFunSuite {
     jvm(pid, heap, resident, "org.apache.spark.executor.Backend", "--app-id", application)
 
   /** This process may grow by 3,000 MiB, and the others of Spark by 2,000 and 1,000. */
-  private val Host = Seq("meminfo" -> s"MemTotal: 1 kB\nMemAvailable:  ${20000 << 10} kB\n") ++
-    executor(1, 4000, 1000, "ours") ++ executor(2, 4000, 2000, "ours") ++
-    executor(3, 1200, 200, "theirs") ++ jvm(4, 64000, 100, "example.Editor")
+  private val Host =
+    Seq("meminfo" -> s"MemTotal: ${32000 << 10} kB\nMemAvailable:  ${20000 << 10} kB\n") ++
+      executor(1, 4000, 1000, "ours") ++ executor(2, 4000, 2000, "ours") ++
+      executor(3, 1200, 200, "theirs") ++ jvm(4, 64000, 100, "example.Editor")
 
   private def freeMiB(files: Seq[(String, String)], pairs: (String, String)*): Long =
     withFiles(Host ++ files: _*) { root =>
@@ -97,6 +98,9 @@ class MemoryBudgetSuite extends AnyFunSuite {
 
   test("on a host, the heaps of Spark's processes are not free") {
     assert(freeMiB(Nil) == 20000 - 3000 - 2000 - 1000)
+    // Native rows make a neighbour resident, though its heap may still be empty.
+    val small = "meminfo" -> s"MemTotal: ${16000 << 10} kB\nMemAvailable: ${11000 << 10} kB\n"
+    assert(freeMiB(executor(2, 4000, 4000, "ours") :+ small) == 16000 - 4000 - 4000 - 1200)
   }
 
   test("nor is the off-heap memory and Python's of this application's executors") {

@@ -68,32 +68,36 @@ class SettingsSuite extends AnyFunSuite {
       intercept[IllegalArgumentException](settings("tls.ports" -> bad))
   }
 
-  private val OneHost = Seq(Site("a", hasRdma = false), Site("a", hasRdma = false))
+  private def site(host: String, hasRdma: Boolean = false) =
+    Site(host, hasRdma, hasBundledUcx = true)
   private val Unprotected = new SparkSettings(new SparkConf(false))
 
-  /** For each exchange, with a plus after a UCX that may use TCP. */
-  private def carriers(spark: SparkSettings, sites: Seq[Site]): Seq[String] =
-    Seq("auto", "ucx", "tls", "driver").map { exchange =>
-      val names = settings("exchange" -> exchange).carriers(spark, sites).map {
-        case ucx: UcxChoice if ucx.allowsTcp => "ucx+"
-        case other => other.name
-      }
-      names.mkString(" ")
+  private def carriers(spark: SparkSettings, sites: Site*)(pairs: (String, String)*): String = {
+    val names = settings(pairs: _*).carriers(spark, sites).map {
+      case ucx: UcxChoice => s"ucx(${ucx.reach})"
+      case other => other.name
     }
+    names.mkString(" ")
+  }
 
-  test("UCX gets TCP only by name, and otherwise needs one host or RDMA on every host") {
-    def hosts(hasRdma: Boolean*) = hasRdma.zip("abc").map(it => Site(it._2.toString, it._1))
-    for (sites <- Seq(OneHost, hosts(true, true, true)))
-      assert(carriers(Unprotected, sites) == Seq("ucx tls", "ucx+", "tls", ""))
-    for (sites <- Seq(hosts(false, false), hosts(true, true, false)))
-      assert(carriers(Unprotected, sites) == Seq("tls", "ucx+", "tls", ""))
+  test("auto gives UCX no TCP, and so needs one host or RDMA on every host") {
+    val (a, b) = (site("a", hasRdma = true), site("b", hasRdma = true))
+    assert(carriers(Unprotected, a, a)() == "ucx(Host) tls")
+    assert(carriers(Unprotected, a, a, b)() == "ucx(Rdma) tls")
+    assert(carriers(Unprotected, a, b, site("c"))() == "tls")
+    assert(carriers(Unprotected, site("a"), site("b"))("ucx.transports" -> "tcp") == "tls")
+    assert(carriers(Unprotected, site("a"), site("a"))("ucx.library" -> "system") == "tls")
+    assert(carriers(Unprotected, site("a").copy(hasBundledUcx = false), site("a"))() == "tls")
   }
 
   test("a cluster that authenticates or encrypts gets UCX only by name") {
     for (key <- Seq("authenticate", "network.crypto.enabled", "ssl.rpc.enabled")) {
       val spark = new SparkSettings(new SparkConf(false).set(s"spark.$key", "true"))
-      assert(settings().reasonAgainstUcx(spark, OneHost).exists(_.endsWith("and UCX does not")))
-      assert(carriers(spark, OneHost) == Seq("tls", "ucx+", "tls", ""))
+      assert(settings().ucxFor(spark, Seq(site("a"))).swap.exists(_.endsWith("and UCX does not")))
+      val found = Seq("auto", "ucx", "tls", "driver").map { exchange =>
+        carriers(spark, site("a"), site("a"))("exchange" -> exchange)
+      }
+      assert(found == Seq("tls", "ucx(Tcp)", "tls", ""))
     }
   }
 }

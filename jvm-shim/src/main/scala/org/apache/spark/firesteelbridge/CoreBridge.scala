@@ -150,7 +150,8 @@ object CoreBridge {
       case Some(endpoint) =>
         val question = GetBlockStatus(TestBlockId("firesteel"), askStorageEndpoints = false)
         endpoint.ask[Any](question, new RpcTimeout(timeout, "spark.firesteel.timeout"))
-      case None => Future.never
+      // Spark forgets the block manager of a live executor too, after a failed fetch.
+      case None => Future.unit
     }
 
   /** Does what Spark does to an executor whose heartbeats have stopped. Blocks. */

@@ -39,22 +39,14 @@ object SchedulerBridge {
 
   /** The executors that are running a task of this job. */
   def executorsOfJob(context: SparkContext, job: Int): Set[String] =
-    executorsOfStages(context)(jobOf(_) == job)
-
-  /** The executors that are running a task of any job that has this local property. */
-  def executorsWithProperty(context: SparkContext, key: String, value: String): Set[String] =
-    executorsOfStages(context)(it => Option(it.taskSet.properties).exists(_.get(key) == value))
+    context.taskScheduler.synchronized {
+      val stages = stagesIn(context.taskScheduler.rootPool).filter(jobOf(_) == job)
+      stages.flatMap(_.taskAttempts).flatten.filter(_.running).map(_.executorId).toSet
+    }
 
   /** Whether Spark gives this executor no more tasks, and waits for it to finish those that it has. */
   def isDecommissioned(context: SparkContext, executor: String): Boolean =
     context.taskScheduler.getExecutorDecommissionState(executor).nonEmpty
-
-  private def executorsOfStages(context: SparkContext)(
-      isChosen: TaskSetManager => Boolean
-  ): Set[String] = context.taskScheduler.synchronized {
-    val tasks = stagesIn(context.taskScheduler.rootPool).filter(isChosen).flatMap(_.taskAttempts)
-    tasks.flatten.filter(_.running).map(_.executorId).toSet
-  }
 
   private def stagesIn(entry: Schedulable): List[TaskSetManager] = entry match {
     case stage: TaskSetManager => List(stage)
