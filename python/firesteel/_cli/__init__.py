@@ -14,6 +14,7 @@ from typing import Optional, Sequence
 
 from firesteel import __version__
 from firesteel._cli import conf, doctor, fit, predict
+from firesteel._cli.console import say
 from firesteel._cli.refusal import Refusal
 from firesteel._installation import InstallationError
 
@@ -28,5 +29,5 @@ def main(argv: Optional[Sequence[str]] = None) -> int:
     try:
         return int(arguments.run(arguments))
     except (InstallationError, Refusal) as error:
-        print(f"firesteel: {error}", file=sys.stderr)
+        say(f"firesteel: {error}", sys.stderr)
         return 1

@@ -9,14 +9,15 @@ import threading
 from argparse import Namespace
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import IO, Any, Callable, Iterator
+from typing import IO, Any, Callable, Dict, Iterator
 
 from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from firesteel._cli.console import say
 from firesteel._cli.refusal import Refusal
-from firesteel._cli.storage import is_uri
+from firesteel._cli.storage import is_uri, located
 
 _DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
@@ -24,8 +25,16 @@ _DEFAULTS = {
     "spark.sql.shuffle.partitions": "8",
     # With a column for each feature, it takes the optimizer long and gains nothing.
     "spark.sql.constraintPropagation.enabled": "false",
+    # With thousands of columns, a plan's text and a cached batch would fill the heap.
+    "spark.sql.maxPlanStringLength": "10000",
+    "spark.sql.inMemoryColumnarStorage.batchSize": "1000",
     # On Spark 4, queries could not otherwise use the wheel's jar on a cluster.
     "spark.sql.artifact.isolation.enabled": "false",
+    # Other programs have one calendar for all dates, and no switch in 1582.
+    "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
+    "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
 }
 _NEEDS = {
     # Seeding depends on the partitions. With one file or split each, they depend on no master.
@@ -34,6 +43,7 @@ _NEEDS = {
     # Spark 4 otherwise refuses what spreadsheets save on Windows.
     "spark.sql.legacy.javaCharsets": "true",
 }
+_ADDRESSES = ("spark.driver.bindAddress", "spark.driver.host")
 _STDERR = 2
 _RELAY_SECONDS = 0.2
 
@@ -44,43 +54,61 @@ def run(name: str, job: Callable[[SparkSession, Namespace], None], arguments: Na
     # The table's names and categories are printed, whatever the terminal can show.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    builder = SparkSession.builder.appName(name).master(arguments.master)
-    for key, value in {**_DEFAULTS, **dict(arguments.conf), **_NEEDS}.items():
+    builder = SparkSession.builder.appName(name)
+    for key, value in _settings(arguments).items():
         builder = builder.config(key, value)
     try:
         with ExitStack() as stack:
-            if "spark.log.level" in dict(arguments.conf):
-                spark = builder.getOrCreate()
-            else:
-                spark = stack.enter_context(_started_quietly(builder))
-                _show_our_warnings(spark)
+            is_loud = "spark.log.level" in dict(arguments.conf)
+            spark = builder.getOrCreate() if is_loud else stack.enter_context(_quietly(builder))
+            stack.callback(spark.catalog.clearCache)
             job(spark, arguments)
     except (Py4JJavaError, PySparkException) as error:
         raise Refusal(_cause(error)) from error
 
 
+def _settings(arguments: Namespace) -> Dict[str, str]:
+    given = {"spark.master": arguments.master, **dict(arguments.conf)}
+    defaults = dict(_DEFAULTS)
+    if re.fullmatch(r"local(\[.*\])?", given["spark.master"]):
+        # Nobody else has any business with a local run. Spark makes up the secret.
+        defaults.update({"spark.ui.enabled": "false", "spark.authenticate": "true"})
+        # The driver connects to itself, so an address that the user gives must stand for both.
+        address = next((given[key] for key in _ADDRESSES if key in given), "127.0.0.1")
+        defaults.update(dict.fromkeys(_ADDRESSES, address))
+    # Hadoop gives local files modes of its own. Other file systems have their own umask.
+    if located(arguments.output or ".").startswith("file:"):
+        os.umask(umask := os.umask(0o077))
+        defaults["spark.hadoop.fs.permissions.umask-mode"] = f"{umask:03o}"
+    return {**defaults, **given, **_NEEDS}
+
+
 @contextmanager
-def _started_quietly(builder: SparkSession.Builder) -> Iterator[SparkSession]:
+def _quietly(builder: SparkSession.Builder) -> Iterator[SparkSession]:
     """Show what the JVM prints once it has started, or all of it if it fails to.
 
     The launcher and the JVM print before any setting can stop them. So they inherit a file in place
     of standard error, and a thread passes on what is added to it.
     """
+    is_over, original = threading.Event(), os.dup(_STDERR)
     with tempfile.NamedTemporaryFile("ab") as log, open(log.name, "rb") as unread:
-        try:
-            with _stderr_to(log):
-                spark = builder.getOrCreate()
-        except Exception:
-            _pass_on(unread)
-            raise
-        unread.read()
-        is_over = threading.Event()
 
         def relay() -> None:
             while not is_over.wait(_RELAY_SECONDS):
                 _pass_on(unread)
-            _pass_on(unread)
 
+        try:
+            os.dup2(log.fileno(), _STDERR)
+            spark = builder.getOrCreate()
+            unread.read()
+        finally:
+            os.dup2(original, _STDERR)
+            os.close(original)
+            _pass_on(unread)
+        # Spark's log is off, but a fall-back to MLlib or a misspelt setting must be heard.
+        jvm: Any = spark._jvm
+        log4j = jvm.org.apache.logging.log4j
+        log4j.core.config.Configurator.setLevel("firesteel", log4j.Level.WARN)
         thread = threading.Thread(target=relay, daemon=True)
         thread.start()
         try:
@@ -88,28 +116,11 @@ def _started_quietly(builder: SparkSession.Builder) -> Iterator[SparkSession]:
         finally:
             is_over.set()
             thread.join()
-
-
-@contextmanager
-def _stderr_to(file: IO[bytes]) -> Iterator[None]:
-    original = os.dup(_STDERR)
-    os.dup2(file.fileno(), _STDERR)
-    try:
-        yield
-    finally:
-        os.dup2(original, _STDERR)
-        os.close(original)
+            _pass_on(unread)
 
 
 def _pass_on(log: IO[bytes]) -> None:
-    print(log.read().decode(errors="replace"), end="", file=sys.stderr, flush=True)
-
-
-def _show_our_warnings(spark: SparkSession) -> None:
-    """Spark's log is off, but a fall-back to MLlib or a misspelt setting must be heard."""
-    jvm: Any = spark._jvm
-    log4j = jvm.org.apache.logging.log4j
-    log4j.core.config.Configurator.setLevel("firesteel", log4j.Level.WARN)
+    say(log.read().decode(errors="replace"), sys.stderr, end="")
 
 
 def _cause(error: Exception) -> str:
@@ -117,5 +128,6 @@ def _cause(error: Exception) -> str:
     text = str(error)
     first = text.partition("\n: ")[2] if isinstance(error, Py4JJavaError) else text
     lines = [first.partition("\n")[0], *re.findall(r"^Caused by: (.*)", text, re.MULTILINE)[-1:]]
-    first, *deeper = (re.sub(r"^(\w+\.)+\w+(Exception|Error): ", "", line) for line in lines)
+    preface = r"^((Job aborted.*?)?(\w+\.)+\w+(Exception|Error): )+"
+    first, *deeper = (re.sub(preface, "", line) for line in lines)
     return "\n".join([first, *(line for line in deeper if line not in first)])

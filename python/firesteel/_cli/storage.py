@@ -1,9 +1,8 @@
 """Paths and files, on any of Hadoop's file systems."""
 
 import re
-import uuid
 from pathlib import Path
-from typing import Any, List
+from typing import Any, Iterator, List, Tuple
 
 from pyspark.sql import SparkSession
 
@@ -26,12 +25,11 @@ def located(name: str, keep_link: bool = False) -> str:
 def pattern_for(name: str) -> str:
     """What Spark's readers take. Only a URI may have wildcards, which a shell cannot expand."""
     path = located(name, keep_link=True)
-    return path if is_uri(name) else re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
+    return path if is_uri(name) else without_wildcards(path)
 
 
-def staging_in(folder: str) -> str:
-    # Spark's readers skip what starts with an underscore.
-    return f"{folder}/_unfinished-{uuid.uuid4().hex[:8]}"
+def without_wildcards(path: str) -> str:
+    return re.sub(r"([\\*?\[\]{}])", r"\\\1", path)
 
 
 class Storage:
@@ -59,6 +57,18 @@ class Storage:
 
     def names_in(self, folder: str) -> List[str]:
         return [each.getPath().getName() for each in self._files.listStatus(self._path(folder))]
+
+    def sizes(self, folder: str, name: str) -> Iterator[Tuple[str, int]]:
+        """The file of this name, or all files below it, with their paths from `folder` on."""
+        path = f"{folder}/{name}"
+        if self.is_file(path):
+            yield name, self._files.getFileStatus(self._path(path)).getLen()
+        elif self.exists(path):
+            for inner in self.names_in(path):
+                yield from self.sizes(folder, f"{name}/{inner}")
+
+    def has_match(self, pattern: str) -> bool:
+        return bool(self._files.globStatus(self._path(pattern)))
 
     def read_text(self, path: str) -> str:
         stream = self._files.open(self._path(path))

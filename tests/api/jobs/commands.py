@@ -3,6 +3,8 @@
 import csv
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from pyspark.ml.clustering import KMeansModel
 from pyspark.sql import SparkSession
@@ -15,6 +17,9 @@ soak = pytest.mark.soak
 @pytest.fixture
 def in_own_folder(session, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    yield
+    # A command has a session of its own, but here the next one would inherit this.
+    session.conf.unset("spark.sql.parquet.enableVectorizedReader")
 
 
 @pytest.fixture
@@ -38,7 +43,12 @@ def absolute(path):
     return str(Path(path).absolute())
 
 
-def fit(*options, source="in.csv", k="2"):
+def fit(*options, **places):
+    """The columns are taken as they are, unless `--auto` is among the options."""
+    return fit_by_default("--no-auto", *options, **places)
+
+
+def fit_by_default(*options, source="in.csv", k="2"):
     return main(["fit", source, "--k", k, "--master", "local[2]", *options])
 
 
@@ -48,6 +58,15 @@ def predict(*options, source="new.csv", output="out.csv", fitted="in-kmeans"):
 
 def centres(folder="in-kmeans"):
     return sorted(map(list, KMeansModel.load(absolute(f"{folder}/model")).clusterCenters()))
+
+
+def save_parquet(path, columns, **options):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    pq.write_table(pa.table(columns), path, **options)
+
+
+def contents(folder="."):
+    return {path: path.read_bytes() for path in Path(folder).rglob("*") if path.is_file()}
 
 
 def case(*values, name, quick=False):

@@ -60,14 +60,14 @@ def test_a_search_writes_a_model_assignments_and_a_report_and_never_overwrites(c
 def test_parquet_with_weights_replaces_only_its_own_results(session, capsys):
     rows = session.sql("from values (1, 1f, 'a', 1), (3, 5f, 'b', 3), (90, 0f, null, 1) select *")
     rows.toDF("a.b", "A.b ", "text", "w").coalesce(1).write.parquet(str(Path("in [1]").absolute()))
-    Path("out/model").mkdir(parents=True)
+    Path("out").mkdir()
     Path("out/notes.txt").touch()
     assert fit("--weight-column", "w", "--output", "out", "--overwrite", source="in [1]") == 0
     assert centres("out") == [[2.5, 4], [90, 0]]
     written = session.read.parquet(str(Path("out/assignments").absolute()))
     assert written.columns == ["a.b", "A.b ", "text", "w", "prediction"]
     kept = {"model", "pipeline", "columns.json", "assignments", "centers.csv", "report.html"}
-    assert {path.name for path in Path("out").iterdir()} == {*kept, "notes.txt"}
+    assert {path.name for path in Path("out").iterdir()} == {*kept, ".model.firesteel", "notes.txt"}
     assert fit("--columns", "text", source="in [1]") == 1
     assert "Column 'text' holds string, not numbers" in capsys.readouterr().err
 
@@ -134,6 +134,8 @@ SPACES = ["--delimiter", " "]
             quick=True,
         ),
         case('  \nn  x  y \n"a  b"  0 1\n""  2 3\nc 8  7\nd 8 9\n', SPACES, name="aligned-quoted"),
+        case("0\t1\n2\t\t3\n8\t7\n8\t9\n", [*SPACES, "--header", "no"], name="runs-of-tabs"),
+        case('x y\tn\r\n0  1\t"a b"\n\t\n2 \t3\t"c"""\n8 7 d\n8 9 e', SPACES, name="mixed"),
     ],
 )
 def test_line_ends_and_padding_change_nothing(text, options, capsys):
@@ -160,6 +162,7 @@ def test_line_ends_and_padding_change_nothing(text, options, capsys):
         case("355 262\n901 740\n", [], "pass --delimiter", name="spaced", quick=True),
         case("-1 -2\n-3 -4\n", [], "pass --delimiter", name="spaced-negative"),
         case("x y n\n1 2 3\n4  6\n", [*SPACES, "--columns", "y"], "fewer cells", name="gap"),
+        case("0\t1\n2\t\t3\n8\t7\n", ["--header", "no"], "' ' for runs of", name="runs-of-tabs"),
         case("x\n1\n", ["--encoding", "ansi"], "--encoding ansi is unknown", name="encoding"),
     ],
 )
@@ -188,11 +191,19 @@ def test_a_link_gives_the_format_and_the_name():
 
 
 @soak
-def test_files_of_one_name_each_lose_their_footer():
-    for year, rows in ((2023, ROWS[:1]), (2024, ROWS[1:])):
+@pytest.mark.parametrize("delimiter", ", ")
+def test_files_of_one_name_lose_their_footers_and_keep_their_folders_column(delimiter):
+    header, *cells = changed(0, *"abcd")
+    for year, rows in ((2023, cells[:1]), (2024, cells[1:])):
         Path(f"in/year={year}").mkdir(parents=True)
-        save([HEADER, *rows, ["All", "1e6", "1e6"]], name=f"in/year={year}/data.csv")
-    assert (fit("--skip-footer", "1", source="in"), centres()) == (0, CENTRES)
+        write([header, *rows, ["All", 1e6, 1e6]], f"in/year={year}/data.csv", delimiter=delimiter)
+    options = ["--skip-footer", "1", "--delimiter", delimiter]
+    assert (fit(*options, source="in"), centres()) == (0, CENTRES)
+    parts = (
+        read(part, delimiter=delimiter) for part in Path("in-kmeans/assignments").glob("part*")
+    )
+    years = sorted(row[3] for part in parts for row in part)
+    assert years == ["2023", "2024", "2024", "2024", "year", "year"]
 
 
 @soak
@@ -307,7 +318,7 @@ def test_what_is_wrong_is_named_and_nothing_is_written(saved_as, message, capsys
     assert not Path("in-kmeans").exists()
 
 
-@pytest.mark.parametrize("k", ["1", "5-3", "two", "2-9999", "3,"])
+@pytest.mark.parametrize("k", ["1", "5-3", "two", "2-9999", "3,", "65537", "65530-65537"])
 def test_a_wrong_k_is_refused(k, capsys):
     with pytest.raises(SystemExit):
         fit(k=k)

@@ -4,11 +4,14 @@ import argparse
 import shlex
 
 import numpy as np
+import pandas as pd
 import pytest
+from sklearn.cluster import KMeans
 
 from firesteel._cli import options, wording
-from firesteel._cli.preparation import identifiers, roles
-from firesteel._cli.report import centers
+from firesteel._cli.preparation import dates, identifiers, roles
+from firesteel._cli.refusal import Refusal
+from firesteel._cli.report import centers, separation
 from firesteel._cli.tables.sample import SampledColumn
 
 N = 1000
@@ -86,7 +89,8 @@ def test_each_kind_of_column_gets_its_role():
         "coin": draw.choice(["heads", "tails"], N),
         "name": [f"name {row}" for row in range(N)],
         "day": draw.choice(["2024-01-01", "2024-02-01"], N),
-        "fee": [f"${amount}" for amount in draw.integers(0, 900, N)],
+        "seat": [f"{row % 40}{'ABCDEFG'[row % 7]}" for row in range(N)],
+        "host": [f"10.200.{100 + row % 9}.{row % 99}" for row in range(N)],
         "version": [3] * N,
         "note": [row if row % 10 == 0 else "" for row in range(N)],
     }
@@ -98,13 +102,86 @@ def test_each_kind_of_column_gets_its_role():
             "coin": "unrelated to the other columns",
             "name": "too many different values",
             "day": "dates or times",
-            "fee": f"not plain numbers, such as {table['fee'][0]!r}",
+            "seat": "too many different values",
+            "host": "too many different values",
             "version": "one value",
             "note": "mostly empty",
         },
         marks=["-999", "refused"],
         skewed=["income"],
     )
+
+
+DAYS = pd.Timestamp("2022-11-01") + pd.to_timedelta(random().integers(0, 60, N), "D")
+SERIALS = (DAYS - pd.Timestamp("1899-12-30")).days
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        *(
+            ("x", DAYS.strftime(form))
+            for form in ("%Y%m%d", "%Y%m%d%H%M%S", "%d-%b-%y", "%B %d, %Y", "%Y-%m-%dT%H:%M")
+        ),
+        ("x", [0, 99991231, *DAYS.strftime("%Y%m%d")]),
+        ("month", DAYS.strftime("%Y%m")),
+        ("last_purchase_date", SERIALS),
+        ("Datum", DAYS.strftime("%d%m%Y")),
+        ("last_purchase", SERIALS),
+        ("CreatedAt", SERIALS + 0.75),
+        ("date_of_birth", SERIALS - 20_000),
+        ("joined", (SERIALS - 25_569) * 86_400_000),
+    ],
+)
+def test_dates_are_left_out_however_they_are_written(name, cells):
+    assert roles.judge([column(name, cells)], [], []).left_out == {name: "dates or times"}
+
+
+@pytest.mark.parametrize(
+    ("name", "cells"),
+    [
+        ("salary", SERIALS),
+        ("sales_per_day", SERIALS),
+        ("sales_to_date", SERIALS),
+        ("days_since_date", random().integers(1, 900, N)),
+        ("response_time", random().integers(10_000, 70_000, N)),
+        ("revenue", random().integers(20_000_000, 21_000_000, N)),
+        ("product", ["Marker 2", "Decaf 1", "Junior 5"]),
+    ],
+)
+def test_what_only_resembles_a_date_is_none(name, cells):
+    assert not dates.are_in(column(name, cells))
+
+
+@pytest.mark.parametrize(
+    ("form", "different", "wanted"),
+    [
+        ("${:,}", N, []),
+        ("${:,}", N, ["fee"]),
+        ("${:,}", 3, []),
+        ("{}%", N, []),
+        ("{} \u20ac", N, []),
+        ("{} kg", N, []),
+    ],
+)
+def test_amounts_are_neither_left_out_nor_taken_for_categories(form, different, wanted):
+    fees = column("fee", [form.format(1200 + row % different) for row in range(N)])
+    with pytest.raises(Refusal, match=r"'fee' has text such as '\$?1,?200.*plain numbers"):
+        roles.judge([fees], wanted, [])
+    assert roles.judge([fees], ["fee"], ["fee"]).categories == ["fee"]
+
+
+@pytest.mark.parametrize("width", [1, 2, 20])
+@pytest.mark.parametrize(
+    ("apart", "k", "verdict"),
+    [(0, 2, "not"), (0, 5, "not"), (4, 2, "only partly"), (8, 2, "well"), (20, 3, "only partly")],
+)
+def test_a_blob_in_slices_is_told_from_separate_groups(width, apart, k, verdict):
+    points = 1e9 + random().normal(size=(2 * N, width))
+    points[::4, 0] += apart
+    points[1::4, 0] += apart
+    centres = KMeans(k, n_init=3, random_state=1).fit(points).cluster_centers_
+    assert f"are {verdict} separated" in separation.verdict(points, centres)
 
 
 def test_what_the_user_chose_stays_a_feature():

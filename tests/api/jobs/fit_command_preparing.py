@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
-from commands import absolute, case, centres, fit, predict, read, soak, write
+from commands import absolute, case, centres, fit, fit_by_default, predict, read, soak, write
 from pyspark.ml import PipelineModel
+from pyspark.sql import functions as sql
 from sklearn import datasets
 from sklearn.metrics import adjusted_rand_score
 
@@ -69,18 +70,32 @@ def page_text():
     return html.unescape(re.sub(r"(<[^>]*>|\s)+", " ", body))
 
 
+def table_in_report(kind):
+    page = Path("in-kmeans/report.html").read_text()
+    rows = re.search(rf'(?s)<table class="{kind}">(.*?)</table>', page)[1].splitlines()
+    head, *body = ([*re.findall(r">([^<]+)</t[dh]>", row)] for row in rows)
+    return pd.DataFrame(body, columns=head).set_index("Cluster")
+
+
+def assert_that_the_heat_map_has_the_centres():
+    heat, centers = table_in_report("heat"), table_in_report("striped").drop(columns="Rows").T
+    heat = heat.rename(index=lambda name: name.replace(": ", "=")).loc[centers.index]
+    shown = (each[centers.columns].replace("[,%]", "", regex=True) for each in (heat, centers))
+    assert np.allclose(*(each.astype(float) for each in shown), rtol=0.01)
+
+
 def pasted(output):
     return shlex.split(re.search("In place of --auto, you can pass: (.*)", output)[1])
 
 
 def test_auto_finds_the_planted_groups_and_predict_scores_a_new_file(capsys):
     table, group = members()
-    assert fit("--auto", "--add-distance", k="2-4") == 0
+    assert fit_by_default("--add-distance", k="2-4") == 0
     output, errors = capsys.readouterr()
     assert adjusted_rand_score(group, labels()) > 0.95 and errors == ""
     chosen = "--exclude card --categorical plan --missing impute --missing-marks n/a --log paid"
     assert chosen in " ".join(pasted(output))
-    assert "Missing values: paid (12), age (30)" in output and "share (2)" in output
+    assert "Missing values: paid (12), age (30)" in output and "are well separated" in output
     for cluster, size in pd.Series(labels()).value_counts().items():
         assert re.search(rf"^ +{cluster} +{size} +[\d.]+%  \w", output, re.MULTILINE)
 
@@ -89,6 +104,7 @@ def test_auto_finds_the_planted_groups_and_predict_scores_a_new_file(capsys):
     assert sorted(order, key=page.index) == order
     assert "plan: night" in page and not re.search(r"\de[-+]\d", page)
     assert Path("in-kmeans/report.html").read_text().count("<circle") == 600
+    assert_that_the_heat_map_has_the_centres()
 
     new = table[["age", "share", "paid", "plan"]].head(30).assign(prediction="old")
     new = new.rename(columns={"age": "AGE"})
@@ -116,17 +132,67 @@ def test_a_mark_among_the_numbers_is_still_a_category_elsewhere(capsys):
     table = table.assign(plan=np.array(["NA", "EU", "NA"])[group]).replace({"n/a": "NA"})
     table.to_csv("in.csv", index=False)
     assert fit("--auto", k="3") == 0
-    assert "--missing-marks NA --no-marks-in town plan" in " ".join(pasted(capsys.readouterr().out))
+    assert "--missing-marks NA --no-marks-in plan" in " ".join(pasted(capsys.readouterr().out))
     assert "plan=NA" in centres_in_units()[0]
 
 
 @soak
-def test_overwriting_spares_a_pipeline_that_is_the_users_own(capsys):
-    write([["x"], [1], [9]])
-    Path("pipeline").mkdir()
-    assert fit("--output", ".", "--overwrite") == 1
-    assert "pipeline is not from `firesteel fit`" in capsys.readouterr().err
-    assert Path("pipeline").is_dir()
+def test_a_long_tail_does_not_set_the_heat_map_against_the_centres():
+    draw, group = np.random.default_rng(1), np.arange(400) % 2
+    tail = draw.lognormal(np.array([-2, -1.7])[group], np.array([2, 0.1])[group])
+    assert tail[::2].mean() > tail[1::2].mean()
+    table = pd.DataFrame({"x": 100 * group, "tail": tail, "kind": np.array(["a", "b"])[group]})
+    table.loc[:99, ["tail", "kind"]] = None
+    table.to_csv("in.csv", index=False)
+    assert fit("--log", "tail", "--missing", "impute", *KINDS) == 0
+    assert_that_the_heat_map_has_the_centres()
+
+
+@soak
+def test_one_blob_that_is_cut_in_two_is_called_that(capsys):
+    write([["x", "y"], *np.random.default_rng(1).normal(size=(1000, 2))])
+    assert fit_by_default() == 0
+    assert "are not separated" in capsys.readouterr().out and "are not separated" in page_text()
+
+
+@pytest.mark.parametrize(
+    ("options", "features"),
+    [
+        case([], "x, y", name="none"),
+        case(["--restarts", "2"], "x, y", name="training"),
+        case(["--auto", "--clip"], "x, y", name="both"),
+        case(["--no-auto"], "id, x, y, date", name="off"),
+        case(["--scale", "none"], "id, x, y, date", name="scale"),
+        case(["--exclude", "y"], "id, x, date", name="exclude"),
+        case(["--columns", "id"], "id", name="columns"),
+    ],
+)
+def test_auto_is_the_default_until_an_option_prepares_the_columns(options, features, capsys):
+    rows = ([n, n % 2 * 9 + n / 99, n % 2 + n / 77, 20221101 + n % 9] for n in range(40))
+    write([["id", "x", "y", "date"], *rows])
+    assert fit_by_default(*options) == 0
+    output = capsys.readouterr().out
+    assert f"Features: {features}\n" in output
+    assert ("In place of --auto" in output) == (features == "x, y")
+
+
+@soak
+@pytest.mark.parametrize("options", [["--missing", "impute"], ["--missing", "drop"], []])
+def test_the_saved_pipeline_refuses_text_that_is_no_number(options, session):
+    write([["fee"], [1], [2], ["9,000"]])
+    assert fit(*options, "--thousands", ",", "--missing-marks", "?") == 0
+    pipeline = PipelineModel.load(absolute("in-kmeans/pipeline"))
+
+    def features(*cells):
+        table = session.range(1).select(sql.explode(sql.lit(list(cells))).alias("fee"))
+        return [row.features[0] for row in pipeline.transform(table).collect()]
+
+    assert features(" 1,200 ") == [1200]
+    if options:
+        assert features("?", "", None, "7") == [2, 2, 2, 7][0 if "impute" in options else 3 :]
+    for cell in ("$1,200", "12%", "1,2", "5d"):
+        with pytest.raises(Exception, match=f"'fee' has text .* number: {re.escape(cell)}"):
+            features(cell)
 
 
 @soak
@@ -141,14 +207,6 @@ def test_distances_are_written_with_the_files_decimal_mark():
     write([["x"], ["1,5"], ["2,5"], ["9"]], delimiter=";")
     assert fit("--delimiter", ";", "--decimal", ",", "--add-distance") == 0
     assert [row[2] for row in read("in-kmeans/assignments", delimiter=";")[1:3]] == ["0,5"] * 2
-
-
-@soak
-def test_parquet_with_nanoseconds_gets_advice(capsys):
-    days = pd.date_range("2024-01-01", periods=2, unit="ns")
-    pd.DataFrame({"x": [1, 9], "day": days}).to_parquet("in.parquet", version="2.6")
-    assert fit(source="in.parquet") == 1
-    assert 'coerce_timestamps="us"' in capsys.readouterr().err
 
 
 @soak
@@ -175,19 +233,15 @@ def test_auto_finds_the_classes_of_scikit_learns_tables(load, k, least):
 
 @soak
 def test_without_auto_what_spoils_a_fit_gets_a_warning(capsys):
-    members()
+    members()[0].rename(columns={"card": "card_no"}).to_csv("in.csv", index=False)
     assert fit("--missing", "drop", "--missing-marks", "n/a", "--max-iter", "1") == 0
     errors = capsys.readouterr().err
-    assert (
-        "'card' looks like an identifier, not a quantity. Pass --exclude card, or let --auto"
-        in errors
-    )
-    assert re.search(r"'paid' holds 9\d.*% of the variance.*--auto", errors)
+    assert "'card_no' looks like an identifier. Pass --exclude card_no, or add --auto" in errors
     assert "stopped at its limit of 1 iteration" in errors
     assert "stopped at its limit of 1 iteration" in page_text()
 
     assert fit("--columns", "share", "--overwrite", k="2-3") == 0
-    assert "Pass --skip-outlier-splits or --clip, or let --auto" in capsys.readouterr().err
+    assert "Add --auto, which clips outliers" in capsys.readouterr().err
 
 
 @soak
@@ -318,8 +372,6 @@ def test_auto_takes_vectors_as_they_are_and_predict_scores_them(session, capsys)
     assert pd.read_parquet("out").prediction.equals(
         pd.read_parquet("in-kmeans/assignments").prediction
     )
-    assert predict("--missing", "drop", source="in", output="other") == 1
-    assert "--missing is not for those" in capsys.readouterr().err
     assert fit("--columns", "v", "--scale", "--overwrite", source="in") == 1
     assert "clustered as they are" in capsys.readouterr().err
 
@@ -344,11 +396,12 @@ def test_predict_reads_numbers_as_the_fit_did_and_replaces_only_its_own_result(s
     assert "exists. Pass --overwrite" in refusal()
     assert "would replace the input" in refusal("--overwrite", output="new.csv")
     assert "would replace the input" in refusal("--overwrite", output=".")
-    assert "holds other files" in refusal("--overwrite", output="in-kmeans")
+    assert "is never replaced" in refusal("--overwrite", output="in-kmeans")
     assert "Name the folder that `firesteel fit` wrote" in refusal(fitted=".", output="other")
     shutil.rmtree("in-kmeans/pipeline")
     assert "run `firesteel fit` again" in refusal(output="other")
-    assert {path.name for path in Path().iterdir()} == {"in.csv", "in-kmeans", "new.csv", "out.csv"}
+    left = {"in.csv", "in-kmeans", "new.csv", "out.csv", ".out.csv.firesteel"}
+    assert {path.name for path in Path().iterdir()} == left
 
 
 @pytest.mark.parametrize(
@@ -390,6 +443,7 @@ def test_predict_reads_numbers_as_the_fit_did_and_replaces_only_its_own_result(s
             name="many",
         ),
         case("x\n(1.5)\n2\n(3)\n4\n", ["--auto"], "Make it a plain number", name="auto-brackets"),
+        case('x,y\n1,"$1,200"\n2,$7\n3,$9\n', ["--auto"], "such as '$1,200'", name="auto-amounts"),
         case("x;y\n1,5;2\n2,5;3\n3,5;9\n", ["--auto"], '--decimal ","', name="auto-notation"),
         case(
             "x,y\na,1\nb,1\nc,1\n", ["--auto"], "finds no column to cluster by", name="auto-nothing"

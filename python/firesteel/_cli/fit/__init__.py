@@ -1,7 +1,6 @@
 """`firesteel fit`: from a file to a model, the rows' clusters and a report.
 
-The options are here, `job` runs the command, `training` finds the model, and `output` puts the
-results in place.
+The options are here, `job` runs the command, and `training` finds the model.
 """
 
 import argparse
@@ -12,6 +11,8 @@ from firesteel import _installation
 from firesteel._cli import options
 
 _MOST_KS = 1000
+_LARGEST_K = 65_536
+_PREPARING = "columns exclude categorical missing missing_marks no_marks_in log clip scale"
 
 
 def add_parser(subparsers: Any) -> None:
@@ -25,7 +26,9 @@ def add_parser(subparsers: Any) -> None:
         type=_ks,
         help="the number of clusters; of several, as in 2-10 or 4,8,16, the best silhouette wins",
     )
-    add("--auto", action="store_true", help="choose the options that are not given, and print them")
+    summary = "choose the options that are not given (default: unless one prepares the columns)"
+    add("--auto", action="store_true", default=None, help=summary)
+    add("--no-auto", action="store_false", default=None, dest="auto", help="choose no option")
     add("--output", metavar="FOLDER", help="default: NAME-ALGORITHM, for an INPUT called NAME")
     add("--overwrite", action="store_true", help="replace the results of an earlier run")
     options.add_distance(parser)
@@ -83,6 +86,8 @@ def run(arguments: argparse.Namespace) -> int:
     from firesteel._cli import session
     from firesteel._cli.fit import job
 
+    if arguments.auto is None:
+        arguments.auto = not any(getattr(arguments, key) for key in _PREPARING.split())
     session.run("firesteel fit", job.run, arguments)
     return 0
 
@@ -91,11 +96,11 @@ def _ks(text: str) -> List[int]:
     ranges = []
     for part in text.split(","):
         match = re.fullmatch(r"\s*([0-9]{1,9})(?:(?:-|\.\.)([0-9]{1,9}))?\s*", part)
-        if not match or not 2 <= int(match[1]) <= int(match[2] or match[1]):
-            raise argparse.ArgumentTypeError(
-                f"{part!r} is neither a number from 2 nor a rising range such as 2-10"
-            )
-        ranges.append(range(int(match[1]), int(match[2] or match[1]) + 1))
+        low, high = (int(match[1]), int(match[2] or match[1])) if match else (0, 0)
+        if not 2 <= low <= high <= _LARGEST_K:
+            problem = f"{part!r} is neither a number from 2 to {_LARGEST_K} nor a rising range"
+            raise argparse.ArgumentTypeError(f"{problem} such as 2-10")
+        ranges.append(range(low, high + 1))
     if sum(map(len, ranges)) > _MOST_KS:
         raise argparse.ArgumentTypeError(f"at most {_MOST_KS} values can be tried at once")
     return sorted({k for values in ranges for k in values})

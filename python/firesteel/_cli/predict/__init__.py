@@ -1,6 +1,6 @@
 """`firesteel predict`: the clusters of a new file's rows, by what `firesteel fit` wrote.
 
-The options are here, `job` runs the command, and `output` puts its result in place.
+The options are here, and `job` runs the command.
 """
 
 import argparse

@@ -11,8 +11,9 @@ from pyspark.sql import DataFrame, SparkSession
 
 from firesteel import _jvm
 from firesteel._cli import storage, wording
-from firesteel._cli.predict.output import Output
-from firesteel._cli.preparation import scoring, values
+from firesteel._cli.console import say
+from firesteel._cli.output import Output
+from firesteel._cli.preparation import scoring, stages, values
 from firesteel._cli.preparation.features import Features
 from firesteel._cli.refusal import Refusal
 from firesteel._cli.report import terminal
@@ -24,11 +25,9 @@ from firesteel._cli.tables.table import Table
 
 
 def run(spark: SparkSession, arguments: Namespace) -> None:
-    source = storage.located(arguments.input)
-    output = Output(spark, storage.located(arguments.output), source, arguments.overwrite)
+    folder, _, name = storage.located(arguments.output).rpartition("/")
+    output = Output(spark, folder, [name], arguments)
     features, pipeline = _load(spark, arguments.fitted)
-    if features.vector and arguments.missing:
-        raise Refusal(f"Column {features.vector!r} holds vectors, and --missing is not for those.")
     if arguments.add_distance and not isinstance(pipeline.stages[-1], KMeansModel):
         raise Refusal("--add-distance needs a model of --algorithm kmeans.")
     _speed_up_transform(spark)
@@ -43,18 +42,30 @@ def run(spark: SparkSession, arguments: Namespace) -> None:
 
     table = reading.read(spark, arguments)
     _check_for_columns(table, features, arguments)
-    with values.kept(scoring.read(table, features, pipeline, {}), table) as cells:
-        census = values.take_census(cells, table, features, is_fit=False)
-        table.check_cells(table.positions(features.not_categories))
-        rows, told = values.usable(cells, features), Terminal()
-        told.note(*table.notes, *census.notes(features))
-        told.warn(*census.warnings(features), *scoring.new_categories(rows, features, pipeline))
-        _show_sizes(rows, pipeline)
+    cells = values.kept(scoring.read(table, features, pipeline, {}), table)
+    census = values.take_census(cells, table, features, is_fit=False)
+    table.check_cells(table.positions(features.numbers))
+    rows, told = values.usable(cells, features), Terminal()
+    told.note(*table.notes, *census.notes(features))
+    told.warn(*census.warnings(features), *scoring.new_categories(rows, features, pipeline))
+    _show_sizes(rows, pipeline)
 
     scored = scoring.score(table, features, pipeline, arguments.add_distance)
-    with output.replacing() as staged:
-        table.save(scored.coalesce(1) if output.file_format else scored, staged, output.file_format)
-    print(f"Wrote {wording.counted(census.rows, 'row')} to {arguments.output}")
+    with output.replacing() as staging:
+        _save(scored, table, output.storage, staging, name)
+    say(f"Wrote {wording.counted(census.rows, 'row')} to {arguments.output}")
+
+
+def _save(rows: DataFrame, table: Table, files: storage.Storage, folder: str, name: str) -> None:
+    """Write one file if the name has a format's suffix, and otherwise a folder."""
+    suffix = re.search(r"\.(csv|parquet)$", name.lower())
+    if not suffix:
+        return table.save(rows, f"{folder}/{name}")
+    table.save(rows.coalesce(1), f"{folder}/parts", suffix[1])
+    [part] = (each for each in files.names_in(f"{folder}/parts") if each.startswith("part-"))
+    # Its checksum would make Spark refuse the file once somebody has edited it.
+    files.delete(f"{folder}/parts/.{part}.crc")
+    files.move(f"{folder}/parts/{part}", f"{folder}/{name}")
 
 
 def _speed_up_transform(spark: SparkSession) -> None:
@@ -81,9 +92,9 @@ def _show_sizes(rows: DataFrame, pipeline: PipelineModel) -> None:
         pipeline.transform(rows).groupBy(model.getPredictionCol()).count().collect()
     ):
         sizes[cluster] = size
-    print(f"Rows scored: {sum(sizes):,}\n")
-    print(terminal.sizes([cluster for cluster in largest(sizes) if sizes[cluster]], sizes))
-    print(about_the_rest([size for size in sizes if size]))
+    say(f"Rows scored: {sum(sizes):,}\n")
+    say(terminal.sizes([cluster for cluster in largest(sizes) if sizes[cluster]], sizes))
+    say(about_the_rest([size for size in sizes if size]))
 
 
 def _load(spark: SparkSession, folder: str) -> Tuple[Features, PipelineModel]:
@@ -100,4 +111,4 @@ def _load(spark: SparkSession, folder: str) -> Tuple[Features, PipelineModel]:
         raise Refusal(f"{saved.columns} is damaged, or from a later release: {error}") from error
     # MLlib takes a bare comma for the start of another path.
     pattern = storage.pattern_for(folder).replace(",", "{\\,}")
-    return features, PipelineModel.load(f"{pattern}/{Results().pipeline}")
+    return features, stages.without_check(PipelineModel.load(f"{pattern}/{Results().pipeline}"))

@@ -2,5 +2,5 @@
 
 `features` says which columns take part, `values` reads and checks their cells, `stages` fits the
 pipeline's stages on those, and `scoring` runs a whole pipeline. `auto` chooses the options for all
-of this, and `doubts` warns a user who chose badly.
+of this.
 """

@@ -27,10 +27,9 @@ def complete(table: Table, arguments: Namespace) -> Tuple[Namespace, List[str]]:
         chosen: Dict[str, Any] = {"exclude": list(left_out)}
     else:
         chosen, left_out = _for_scalars(table, positions, wanted, arguments)
+    chosen.update(max_iter=100)
     if arguments.algorithm == "kmeans":
-        chosen.update(restarts=5, max_iter=100, skip_outlier_splits=len(arguments.k) > 1)
-    else:
-        chosen.update(max_iter=100)
+        chosen.update(restarts=5, skip_outlier_splits=len(arguments.k) > 1)
 
     completed, options = Namespace(**vars(arguments)), []
     for key, value in chosen.items():
@@ -70,7 +69,7 @@ def _for_scalars(
     marks = sorted({*judged.marks, *usual})
     # NA may be North America, and a price of Free says nothing of a plan of that name.
     words = {mark for mark in marks if mark.isalpha()}
-    texts = [it for it in columns if it.name in judged.categories or not it.is_numeric]
+    texts = [it for it in columns if it.name in judged.categories]
     needs_scaling = bool(judged.numbers) and not judged.share_a_scale
     chosen = {
         "exclude": [table.name(at) for at in table.numeric if table.name(at) in left_out],

@@ -21,61 +21,52 @@ def explain_features(
     table: Table, features: Features, missing: Mapping[str, int], is_fit: bool
 ) -> str:
     """There must be such a cell. `missing` has each column's count of missing values."""
-    numbers = table.positions(features.numbers)
-    other_names = [name for name in features.names if name not in features.numbers]
-    others = table.positions(other_names)
-    is_bad = sql.transform(
-        table.numbers(numbers, features.marks),
-        lambda value: sql.isnan(value) if features.missing else value.isNull() | sql.isnan(value),
-    )
+    if features.vector:
+        array = sql_text.value_of(alias(*table.positions([features.vector])), table.rows)
+        [(place,)] = table.rows.where(f"{array} IS NULL").select("place").head(1)
+        return (
+            f"Column {features.vector!r} has a null, NaN or infinity in {table.where(place)}. "
+            "Pass --missing drop to give such rows no cluster."
+        )
+    numbers, others = table.positions(features.numbers), table.positions(features.categories)
+    values = table.numbers(numbers, features.marks)
+    is_needed = sql.lit(not features.missing)
+    is_bad = sql.transform(values, lambda value: sql.isnan(value) | (value.isNull() & is_needed))
     if others and not features.missing:
-        texts = map(sql_text.category_in, map(alias, others), map(features.marks_in, other_names))
+        their_marks = map(features.marks_in, features.categories)
+        texts = map(sql_text.category_in, map(alias, others), their_marks)
         is_bad = sql.concat(is_bad, sql.array(*(sql.expr(text).isNull() for text in texts)))
-    bad = _first(table, numbers + others, is_bad)
+    bad = _first(table, numbers + others, values, is_bad)
     assert bad is not None
 
-    if features.vector:
-        return _problem(table, bad, is_missing=True)
-    is_missing = bad.position in others or _is_missing(table, bad, features)
-    if is_missing:
-        cure = _cure_for_missing(missing, is_fit)
+    if bad.is_missing:
+        other = "--missing impute" if is_fit else "fit again with --missing impute"
+        cure = f"Missing values: {wording.by_column(missing)}. Pass --missing drop or {other}."
     else:
         cure = _cure_for_text(table, bad, features, is_fit)
-    return " ".join([_problem(table, bad, is_missing), cure, *_layout_cures(table, bad, is_bad)])
+    return " ".join([_problem(table, bad), cure, *_layout_cures(table, bad, is_bad)])
 
 
 def check_weights(table: Table, position: int, weights: Column) -> None:
     is_bad = sql.array(weights.isNull() | sql.isnan(weights))
-    if bad := _first(table, [position], is_bad):
+    if bad := _first(table, [position], sql.array(weights), is_bad):
         options = options_for(bad.cell)
         cure = f"If it is one number, pass {options}." if options else "Every row needs a weight."
-        problem = _problem(table, bad, not bad.cell)
-        raise Refusal(" ".join([problem, cure, *_layout_cures(table, bad, is_bad)]))
+        raise Refusal(" ".join([_problem(table, bad), cure, *_layout_cures(table, bad, is_bad)]))
 
 
-def _first(table: Table, positions: List[int], is_bad: Column) -> Optional[Row]:
+def _first(table: Table, positions: List[int], values: Column, is_bad: Column) -> Optional[Row]:
     """The `place`, `position` and text of the first `cell` that is true in `is_bad`."""
     found = table.rows.withColumn("at", sql.array_position(is_bad, True).cast("int"))
     at = sql.col("at")
-    return (
-        found.where(at > 0)
-        .select(
-            "place",
-            sql.element_at(sql.array(*map(sql.lit, positions)), at).alias("position"),
-            trimmed(sql.element_at(cells(positions, "string"), at)).alias("cell"),
-        )
-        .first()
-    )
+    position = sql.element_at(sql.array(*map(sql.lit, positions)), at).alias("position")
+    cell = trimmed(sql.element_at(cells(positions, "string"), at)).alias("cell")
+    is_missing = sql.try_element_at(values, at).isNull().alias("is_missing")
+    return found.where(at > 0).select("place", position, cell, is_missing).first()
 
 
-def _is_missing(table: Table, bad: Row, features: Features) -> bool:
-    place = sql.col("place")
-    row = table.rows.where((place.path == bad.place.path) & (place.row == bad.place.row))
-    return row.select(table.numbers([bad.position], features.marks)[0]).take(1)[0][0] is None
-
-
-def _problem(table: Table, bad: Row, is_missing: bool) -> str:
-    if not is_missing:
+def _problem(table: Table, bad: Row) -> str:
+    if not bad.is_missing:
         found = f"has {bad.cell!r}, which is no number,"
     elif bad.cell:
         found = f"has {bad.cell!r}, a missing value,"
@@ -84,42 +75,22 @@ def _problem(table: Table, bad: Row, is_missing: bool) -> str:
     return f"Column {table.name(bad.position)!r} {found} in {table.where(bad.place)}."
 
 
-def _cure_for_missing(missing: Mapping[str, int], is_fit: bool) -> str:
-    counts = f"Missing values: {wording.by_column(missing)}."
-    if is_fit:
-        return f"{counts} Pass --missing drop or --missing impute, or let --auto choose."
-    return (
-        f"{counts} Pass --missing drop to give those rows no cluster, or fit again with "
-        "--missing impute."
-    )
-
-
 def _cure_for_text(table: Table, bad: Row, features: Features, is_fit: bool) -> str:
     name = table.name(bad.position)
     if options := options_for(bad.cell):
         return f"{table.hint} If it is one number, pass {options}.".lstrip()
     if table.hint and len(bad.cell.split()) > 1:
         return table.hint
-    leave_out = ", or leave the column out with --exclude" if is_fit else ""
-    if is_like_a_number(bad.cell):
-        categorical = wording.option("--categorical", name)
-        if_few = f" If the column holds a few categories, pass {categorical}." if is_fit else ""
-        return f"Make it a plain number{leave_out}.{if_few}"
-    if is_fit and not marks.is_usual(bad.cell) and _is_mostly_text(table, bad.position):
-        return (
-            f"If the column holds categories, pass {wording.option('--categorical', name)}. "
-            "Otherwise leave it out of the features, or let --auto choose."
-        )
-    options = wording.option("--missing-marks", bad.cell)
-    if not features.missing:
-        options += " with --missing drop" + (" or --missing impute" if is_fit else "")
-    return f"If it stands for a missing value, pass {options}. Otherwise correct it{leave_out}."
-
-
-def _is_mostly_text(table: Table, position: int) -> bool:
-    value = table.numbers([position])[0]
-    is_text = sql.when(value.isNotNull(), sql.isnan(value).cast("int"))
-    return bool(table.rows.select(sql.avg(is_text)).collect()[0][0] >= 0.5)
+    cure = "Make it a plain number."
+    if not is_like_a_number(bad.cell):
+        options = wording.option("--missing-marks", bad.cell)
+        if not features.missing:
+            options += " with --missing drop" + (" or --missing impute" if is_fit else "")
+        cure = f"If it stands for a missing value, pass {options}. Otherwise correct it."
+    if is_fit:
+        categorical, exclude = (wording.option(it, name) for it in ("--categorical", "--exclude"))
+        cure += f" If the column holds categories, pass {categorical}; to leave it out, {exclude}."
+    return cure
 
 
 def _layout_cures(table: Table, bad: Row, is_bad: Column) -> List[str]:

@@ -3,10 +3,11 @@
 import json
 from argparse import Namespace
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import List, Optional
 
-from firesteel._cli import wording
 from firesteel._cli.refusal import Refusal
+from firesteel._cli.tables.csv_numbers import Notation
 from firesteel._cli.tables.table import Table
 
 
@@ -26,14 +27,14 @@ class Features:
     decimal: Optional[str]
     thousands: Optional[str]
 
-    @property
+    @cached_property
     def names(self) -> List[str]:
         """Each column once, although `--columns` may repeat one."""
         return [self.vector] if self.vector else list(dict.fromkeys(self.numbers + self.categories))
 
     @property
-    def not_categories(self) -> List[str]:
-        return [self.vector] if self.vector else self.numbers
+    def notation(self) -> Notation:
+        return Notation(self.decimal or ".", self.thousands)
 
     def marks_in(self, name: str) -> List[str]:
         return [] if name in self.unmarked else self.marks
@@ -58,7 +59,8 @@ def choose(table: Table, arguments: Namespace) -> Features:
     unasked = sorted({*table.numeric, *table.vectors} - {*excluded, *weight})
     numbers = [at for at in named or unasked if at not in categories]
     if not numbers and not categories:
-        raise Refusal(_nothing_to_cluster(table, arguments))
+        cure = table.hint or "Name those that hold categories with --categorical, or add --auto."
+        raise Refusal(f"None of the columns holds numbers to cluster, or all are excluded. {cure}")
 
     vectors = [table.name(at) for at in numbers if at in table.vectors]
     vector = vectors[0] if vectors and len(numbers + categories) == 1 else None
@@ -83,25 +85,13 @@ def choose(table: Table, arguments: Namespace) -> Features:
 
 def _check_steps(features: Features, table: Table, arguments: Namespace) -> None:
     is_scaled = arguments.scale not in (None, "none")
-    if features.vector and (is_scaled or arguments.clip or arguments.missing):
+    if features.vector and (is_scaled or arguments.clip or arguments.missing == "impute"):
         raise Refusal(
             f"Column {features.vector!r} holds vectors, which are clustered as they are. --scale, "
-            "--clip and --missing are for columns of single values."
+            "--clip and --missing impute are for columns of single values."
         )
     for name in sorted({*features.unmarked} & {*features.numbers}):
         raise Refusal(f"--no-marks-in is for categories, but {name!r} is a numeric feature.")
     for name in map(table.name, table.positions(arguments.log)):
         if name not in features.numbers:
             raise Refusal(f"--log names {name!r}, which is not among the numeric features.")
-
-
-def _nothing_to_cluster(table: Table, arguments: Namespace) -> str:
-    if table.numeric and arguments.exclude:
-        return "--exclude leaves no column of numbers to cluster."
-    if table.hint:
-        return f"None of the columns holds numbers to cluster. {table.hint}"
-    known = wording.listed(repr(name) for name in table.names if name)
-    return (
-        f"None of the columns holds numbers to cluster: {known}. Name those that hold categories "
-        "with --categorical, or pass --auto."
-    )

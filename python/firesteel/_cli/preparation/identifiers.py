@@ -1,36 +1,29 @@
 """Tells numbers that name something, such as a customer or a postal district, from quantities."""
 
 import re
-from typing import Any
+from typing import Any, List
 
 import numpy as np
 
 from firesteel._cli.tables.sample import SampledColumn
 
 _ANYWHERE = {"id", "uid", "uuid", "guid", "zipcode", "postcode", "postal", "plz", "ssn", "isbn"}
-_AT_THE_END = {
-    "key",
-    "code",
-    "no",
-    "nr",
-    "num",
-    "number",
-    "zip",
-    "phone",
-    "telephone",
-    "fax",
-    "sku",
-}
+_AT_THE_END = r"key|code|no|nr|num|number|zip|(tele)?phone|fax|sku"
 _ALONE = {"index", "idx", "row", "rowid", "serial", "tel", "mobile", "unnamed 0", "level 0"}
 # Fewer rows look regular by chance.
 _LEAST_ROWS = 10
 
 
+def words_of(name: str) -> List[str]:
+    return [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)]
+
+
 def has_the_name_of_one(name: str) -> bool:
-    words = [word.lower() for word in re.findall(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[0-9]+", name)]
+    words = words_of(name)
     if not words:
         return name == "#"
-    return bool(_ANYWHERE & {*words}) or words[-1] in _AT_THE_END or " ".join(words) in _ALONE
+    is_last = re.fullmatch(_AT_THE_END, words[-1])
+    return bool(_ANYWHERE & {*words} or is_last or " ".join(words) in _ALONE)
 
 
 def is_one(column: SampledColumn) -> bool:
@@ -65,7 +58,7 @@ def _is_serial(numbers: Any, distinct: Any) -> bool:
 
 
 def _is_of_fixed_length(numbers: Any, distinct: Any) -> bool:
-    """As account numbers are, and dates such as 20240131."""
+    """As account numbers are."""
     digits = len(f"{distinct[-1]:.0f}")
     if distinct[0] < 10.0 ** (digits - 1) or len(distinct) < min(len(numbers) / 2, 100):
         return False

@@ -1,6 +1,7 @@
-"""`--clip` and `--log`, which keep a column's far values from deciding the clusters."""
+"""What `--missing impute`, `--clip` and `--log` do to each column of numbers."""
 
-from dataclasses import dataclass
+from argparse import Namespace
+from dataclasses import dataclass, replace
 from typing import Any, Dict, List, Optional, Sequence, Tuple
 
 import numpy as np
@@ -24,6 +25,8 @@ class Reshaping:
     #: values, and is the same whether the column counts euros or cents.
     unit: Optional[float] = None
     limits: Optional[Tuple[float, float]] = None
+    #: What a missing value is taken as.
+    median: Optional[float] = None
 
     @staticmethod
     def of(unit: Optional[float], bulk: Optional[Sequence[float]]) -> "Reshaping":
@@ -50,55 +53,34 @@ class Reshaping:
     def undo(self, values: Any) -> Any:
         return np.sign(values) * np.expm1(np.abs(values)) * self.unit if self.unit else values
 
-    def clipped_sql(self, value: str) -> str:
-        if not self.limits:
-            return value
-        low, high = map(sql_text.double, self.limits)
-        beyond = f"WHEN {value} < {low} THEN {low} WHEN {value} > {high} THEN {high}"
-        return f"CASE {beyond} ELSE {value} END"
-
     def sql(self, value: str) -> str:
-        value = self.clipped_sql(value)
+        """`value` must not be null."""
+        if self.limits:
+            low, high = map(sql_text.double, self.limits)
+            value = f"least(greatest({value}, {low}), {high})"
         if not self.unit:
             return value
         return f"signum({value}) * log1p(abs({value}) / {sql_text.double(self.unit)})"
 
 
-def measure(
-    values: DataFrame, names: List[str], logged: Sequence[str], clip: bool
-) -> Dict[str, Reshaping]:
-    """Find each named column's unit and limits."""
-    found = dict.fromkeys(names, Reshaping())
-    measured = [name for name in found if clip or name in logged]
+def measure(values: DataFrame, names: List[str], arguments: Namespace) -> Dict[str, Reshaping]:
+    """Find each named column's unit, limits and median."""
+    found, logged = dict.fromkeys(names, Reshaping()), {*arguments.log}
+    is_imputed = arguments.missing == "impute"
+    measured = [name for name in found if arguments.clip or is_imputed or name in logged]
     if not measured:
         return found
     value = sql.col("value")
-    columns = _by_column(values, measured).agg(
+    cells = sql.posexplode(sql.array(*map(sql_text.column, measured))).alias("index", "value")
+    by_column = values.select(cells).groupBy("index")
+    columns = by_column.agg(
         sql.percentile_approx(sql.when(value != 0, sql.abs(value)), _UNIT),
-        sql.percentile_approx(value, _BULK),
+        sql.percentile_approx(value, [0.5, *_BULK]),
     )
-    for index, unit, bulk in columns.collect():
+    for index, unit, (median, *bulk) in columns.collect():
         name = measured[index]
-        found[name] = Reshaping.of(
-            (unit or 1.0) if name in logged else None, bulk if clip else None
+        shape = Reshaping.of(
+            (unit or 1.0) if name in logged else None, bulk if arguments.clip else None
         )
+        found[name] = replace(shape, median=median if is_imputed else None)
     return found
-
-
-def count_clipped(values: DataFrame, reshapings: Dict[str, Reshaping]) -> Dict[str, int]:
-    limits = {name: each.limits for name, each in reshapings.items() if each.limits}
-    if not limits:
-        return {}
-    names = list(limits)
-    low, high = (
-        sql.expr(f"array({', '.join(map(sql_text.double, side))})")[sql.col("index")]
-        for side in zip(*limits.values())
-    )
-    is_beyond = ~sql.col("value").between(low, high)
-    counts = _by_column(values, names).agg(sql.count(sql.when(is_beyond, 1))).collect()
-    return {names[index]: count for index, count in sorted(counts) if count}
-
-
-def _by_column(values: DataFrame, names: List[str]) -> Any:
-    cells = sql.posexplode(sql.array(*map(sql_text.column, names))).alias("index", "value")
-    return values.select(cells).groupBy("index")

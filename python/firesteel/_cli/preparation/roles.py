@@ -7,15 +7,17 @@ from typing import Any, Dict, List, Optional, Sequence
 
 import numpy as np
 
-from firesteel._cli.preparation import identifiers, noise
+from firesteel._cli import wording
+from firesteel._cli.preparation import dates, identifiers, noise
 from firesteel._cli.preparation.reshaping import Reshaping
+from firesteel._cli.refusal import Refusal
 from firesteel._cli.tables import marks
-from firesteel._cli.tables.csv_numbers import is_like_a_number, options_for
+from firesteel._cli.tables.csv_numbers import MONEY, is_like_a_number, options_for
 from firesteel._cli.tables.sample import SampledColumn
 
 _MOST_CATEGORIES = 50
 _MOST_MARKS = 5
-_DATE = r"[0-9]{1,4}[-./][0-9]{1,2}[-./][0-9]{1,4}\b|[0-9]{4}-[0-9]{2}$|[0-9]{1,2}:[0-9]{2}\b"
+_TOO_MANY = "too many different values"
 _NINES = [-9, -99, *(sign * (10**digits - 1) for sign in (1, -1) for digits in range(3, 10))]
 
 
@@ -41,6 +43,8 @@ def judge(
     for column in columns:
         is_numeric = column.name not in categories and _holds_numbers(column)
         reason = None if column.name in wanted else _objection(column, is_numeric)
+        if not is_numeric and column.name not in categories and reason in (None, _TOO_MANY):
+            _check_for_amounts(column, is_few=reason is None)
         if reason:
             roles.left_out[column.name] = reason
             continue
@@ -126,17 +130,27 @@ def _objection(column: SampledColumn, is_numeric: bool) -> Optional[str]:
         return "mostly empty"
     if len(values) == 1:
         return "one value"
+    if dates.are_in(column):
+        return "dates or times"
     if is_numeric:
         return "an identifier" if identifiers.is_one(column) and not is_few else None
-    if sum(cells[text] for text in values if re.match(_DATE, text)) > filled / 2:
-        return "dates or times"
-    if is_few:
-        return None
+    return None if is_few else _TOO_MANY
+
+
+def _check_for_amounts(column: SampledColumn, is_few: bool) -> None:
+    """They are neither categories nor free text, and to leave them out would lose a feature."""
     words = _words(column)
-    formatted = [text for text in words if is_like_a_number(text)]
-    if len(formatted) > 0.9 * len(words) and not identifiers.has_the_name_of_one(column.name):
-        return f"not plain numbers, such as {formatted[0]!r}"
-    return "too many different values"
+    units = {text: re.sub(r"[-+\d\s]", "", text) for text in words if is_like_a_number(text)}
+    # A few sizes such as 64GB are categories, 10.0.0.1 is no amount, and seats have many letters.
+    sign = MONEY if is_few else r"[^.,]|^(,+\.?|\.)$"
+    amounts = [text for text, unit in units.items() if re.search(sign, unit)]
+    letters = {unit.strip(".,") for unit in units.values() if not re.search(MONEY, unit)}
+    is_named = identifiers.has_the_name_of_one(column.name)
+    if amounts and len(units) > 0.8 * len(words) and len(letters) <= 3 and not is_named:
+        raise Refusal(
+            f"Column {column.name!r} has text such as {amounts[0]!r}. Save it as plain numbers, "
+            f"or pass --auto {wording.option('--exclude', column.name)}."
+        )
 
 
 def _is_code(column: SampledColumn) -> bool:

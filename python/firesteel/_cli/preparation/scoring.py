@@ -6,9 +6,10 @@ from unicodedata import normalize
 
 from pyspark.ml import PipelineModel
 from pyspark.ml.feature import StringIndexerModel
-from pyspark.ml.functions import vector_to_array
+from pyspark.ml.functions import array_to_vector, vector_to_array
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType
 
 from firesteel._cli import wording
 from firesteel._cli.preparation import sql_text, values
@@ -49,7 +50,7 @@ def score(
     if add_distance:
         added["distance"] = nearest_centers(model, model.getFeaturesCol(), 1)[0]["distance"]
     is_scored = table.free_name("_is_scored")
-    scored = pipeline.transform(_with_dropped_rows(rows, features, is_scored))
+    scored = pipeline.transform(_with_dropped_rows(rows, features, model, is_scored))
     # Firesteel predicts in batches only outside a condition.
     scored = scored.select(
         f"{own}.*", is_scored, *(each.alias(name) for name, each in added.items())
@@ -59,20 +60,19 @@ def score(
     return scored.select(*map(alias, written), *results).toDF(*names)
 
 
-def _with_dropped_rows(rows: DataFrame, features: Features, is_scored: str) -> DataFrame:
+def _with_dropped_rows(rows: DataFrame, features: Features, model: Any, flag: str) -> DataFrame:
     """Fill the gaps of the rows that the pipeline would drop, so that they keep their places."""
-    if features.missing != "drop" or features.vector:
-        return rows.withColumn(is_scored, sql.lit(True))
-    filled = (
-        sql.coalesce(
-            sql_text.column(name), sql.lit(_ANY_NUMBER if name in features.numbers else "(dropped)")
-        )
-        for name in features.names
-    )
-    others = rows.columns[len(features.names) :]
-    return rows.select(*filled, *others, values.is_complete(features)).toDF(
-        *rows.columns, is_scored
-    )
+    if features.missing != "drop":
+        return rows.withColumn(flag, sql.lit(True))
+    filled = []
+    for name in features.names:
+        kind, filler = rows.schema[name].dataType, sql.lit(_ANY_NUMBER)
+        if features.vector:
+            filler = sql.array_repeat(filler, model._call_java("numFeatures"))
+            filler = filler if isinstance(kind, ArrayType) else array_to_vector(filler)
+        filled.append(sql.coalesce(sql.expr(sql_text.value_of(name, rows)), filler.cast(kind)))
+    others, is_whole = rows.columns[len(filled) :], values.is_complete(rows, features)
+    return rows.select(*filled, *others, is_whole).toDF(*rows.columns, flag)
 
 
 def new_categories(rows: DataFrame, features: Features, pipeline: PipelineModel) -> List[str]:

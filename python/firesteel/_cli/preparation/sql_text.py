@@ -4,14 +4,16 @@ Before it parses a statement, Spark replaces `__THIS__` and `${variables}`, even
 """
 
 import re
-from typing import Sequence
+from typing import Iterable, Sequence
 
-from pyspark.sql import Column
+from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType
 
 from firesteel._cli.preparation.features import Features
 from firesteel._cli.tables.csv_numbers import Notation
 from firesteel._cli.tables.marks import numbers_among
+from firesteel._cli.tables.table import BLANKS
 
 
 def column(name: str) -> Column:
@@ -24,6 +26,14 @@ def identifier(name: str) -> str:
     return f"IDENTIFIER({string(_backquoted(name))})" if is_replaced else _backquoted(name)
 
 
+def value_of(name: str, rows: DataFrame) -> str:
+    """The cell, which is null if it is an array with a null, a NaN or an infinity in it."""
+    cell = identifier(name)
+    if not isinstance(rows.schema[name].dataType, ArrayType):
+        return cell
+    return f"if(exists({cell}, it -> it IS NULL OR isnan(0D * it)), NULL, {cell})"
+
+
 def string(text: str) -> str:
     escaped = re.sub(r"['\\]", r"\\\g<0>", text)
     escaped = escaped.replace("${", "\\u0024{").replace("THIS", "\\u0054HIS")
@@ -34,18 +44,22 @@ def double(value: float) -> str:
     return f"{float(value)!r}D"
 
 
-def number_in(cell: str, features: Features) -> str:
-    """The number in a cell of any type, or null."""
-    notation = Notation(features.decimal or ".", features.thousands)
-    value = f"try_cast({cell} AS DOUBLE)"
-    if notation != Notation(".", None):
-        marks = string(notation.decimal + notation.group_marks)
-        parsed = f"try_cast(translate(string({cell}), {marks}, '.') AS DOUBLE)"
-        value = f"if(typeof({cell}) = 'string', {parsed}, {value})"
-    value = f"nanvl({value}, NULL)"
+def number_in(name: str, features: Features) -> str:
+    """The number in a column of any type, or null."""
+    value = f"nanvl({_parsed(identifier(name), features.notation)}, NULL)"
     if marks_as_numbers := numbers_among(features.marks):
         return f"if({value} IN ({', '.join(map(double, marks_as_numbers))}), NULL, {value})"
     return value
+
+
+def check_of_text(name: str, features: Features) -> str:
+    """Null, or an error for text that `number_in` would misread or take as missing."""
+    cell, notation = identifier(name), features.notation
+    text, absent = _trimmed(cell), ", ".join(map(string, ["", "NaN", *features.marks]))
+    is_read = f"{text} RLIKE {string(notation.pattern)} AND {_parsed(cell, notation)} IS NOT NULL"
+    is_bad = f"typeof({cell}) = 'string' AND {text} NOT IN ({absent}) AND NOT ({is_read})"
+    problem = string(f"Column {name!r} has text that is no plain number: ")
+    return f"if({is_bad}, raise_error({problem} || {text}), NULL)"
 
 
 def category_in(cell: str, marks: Sequence[str]) -> str:
@@ -53,8 +67,7 @@ def category_in(cell: str, marks: Sequence[str]) -> str:
 
     One file may have 1 and true where another has 1.0 and TRUE, depending on what saved it.
     """
-    blank = "[\\s\u00a0\u202f]+"
-    text = f"regexp_replace(string({cell}), {string(f'^{blank}|{blank}$')}, '')"
+    text = _trimmed(cell)
     whole = string(r"(?<=^-?[0-9]{1,18})\.0+$")
     spelled = f"regexp_replace({text}, {whole}, '')"
     absent = ", ".join(map(string, ["", *marks]))
@@ -63,6 +76,22 @@ def category_in(cell: str, marks: Sequence[str]) -> str:
         f"WHEN typeof({cell}) IN ('float', 'double') AND {text} = 'NaN' THEN NULL "
         f"WHEN lower({text}) IN ('true', 'false') THEN lower({text}) ELSE {spelled} END"
     )
+
+
+def all_given(cells: Iterable[str]) -> str:
+    """Whether none is null. Spark's stack would not hold thousands of ANDs."""
+    return f"NOT array_contains(array({', '.join(f'isnull({cell})' for cell in cells)}), true)"
+
+
+def _parsed(cell: str, notation: Notation) -> str:
+    if notation == Notation(".", None):
+        return f"try_cast({cell} AS DOUBLE)"
+    plain = f"translate({_trimmed(cell)}, {', '.join(map(string, notation.translation))})"
+    return f"if(typeof({cell}) = 'string', try_cast({plain} AS DOUBLE), try_cast({cell} AS DOUBLE))"
+
+
+def _trimmed(cell: str) -> str:
+    return f"btrim(string({cell}), {string(BLANKS)})"
 
 
 def _backquoted(name: str) -> str:

@@ -6,9 +6,8 @@ from functools import cached_property
 from typing import Any, Dict, List, Optional
 
 import numpy as np
-from pyspark.ml import Estimator, Transformer
+from pyspark.ml import Estimator, PipelineModel, Transformer
 from pyspark.ml.feature import (
-    Imputer,
     MinMaxScaler,
     MinMaxScalerModel,
     OneHotEncoder,
@@ -30,6 +29,7 @@ from firesteel._cli.tables.table import Table
 from firesteel.ml.feature import StandardScaler
 
 _MOST_CATEGORIES = 1000
+_CHECK = "SELECT * FROM __THIS__ WHERE coalesce("
 
 
 @dataclass(frozen=True)
@@ -41,6 +41,8 @@ class Preparation:
     #: The stages' result for the table, in the column `features_column`.
     rows: DataFrame
     features_column: str
+    #: The column of `rows` that has only the numbers, if there are any.
+    numbers_columns: List[str]
     reshapings: Dict[str, Reshaping]
     #: Each column's categories, commonest first.
     categories: Dict[str, List[str]]
@@ -90,75 +92,79 @@ class _Chain:
 
 
 def fit(values: DataFrame, table: Table, features: Features, arguments: Namespace) -> Preparation:
-    reshapings = reshaping.measure(values, features.numbers, arguments.log, arguments.clip)
+    reshapings = reshaping.measure(values, features.numbers, arguments)
     categories = _categories(values, features.categories)
-    scale = None if arguments.scale == "none" else arguments.scale
     chain, result = _Chain(values, table), table.free_name("features")
+    cells = [sql_text.number_in(name, features) for name in features.numbers]
     numbers = [
-        reshapings[name].sql(sql_text.number_in(sql_text.identifier(name), features))
-        for name in features.numbers
+        reshapings[name].sql(_filled(cell, name, reshapings[name].median))
+        for name, cell in zip(features.numbers, cells)
     ]
+    texts = [_category(name, features) for name in categories]
+    needed, of_numbers = cells + texts if features.missing == "drop" else [], [result]
     if features.vector:
-        chain.add(_select({result: _vector(features.vector, values)}, features))
-    elif not (scale or categories or features.missing == "impute"):
+        column = sql_text.identifier(features.vector)
+        if isinstance(values.schema[features.vector].dataType, ArrayType):
+            # `nanvl` keeps floats, and makes other numbers doubles.
+            element = _filled("nanvl(element, element)", features.vector)
+            column = f"transform({column}, element -> {element})"
+        needed = [sql_text.value_of(features.vector, values)] if features.missing else []
+        chain.add(_select({result: column}, needed))
+    elif arguments.scale == "none" and not categories and features.missing != "impute":
         # An assembler would make some rows sparse, and their distances round differently.
-        cells = ", ".join(map(_required, numbers, features.numbers))
-        chain.add(_select({result: f"array({cells})"}, features))
+        chain.add(_select({result: f"array({', '.join(numbers)})"}, needed))
     else:
-        texts = [_category(name, features) for name in categories]
         number_columns = chain.columns("number", len(numbers))
         text_columns = chain.columns("category", len(texts))
-        chain.add(_select(dict(zip(number_columns + text_columns, numbers + texts)), features))
-        parts = _add_numbers(chain, number_columns, features, scale, arguments.algorithm)
-        parts += _add_categories(chain, text_columns, categories)
+        chain.add(_select(dict(zip(number_columns + text_columns, numbers + texts)), needed))
+        of_numbers = _add_numbers(chain, number_columns, arguments)
+        parts = of_numbers + _add_categories(chain, text_columns, categories)
         chain.add(VectorAssembler(inputCols=parts, outputCol=result))
-    return Preparation(features, chain.stages, chain.rows, result, reshapings, categories)
+    return Preparation(
+        features, chain.stages, chain.rows, result, of_numbers, reshapings, categories
+    )
 
 
-def _select(columns: Dict[str, str], features: Features) -> SQLTransformer:
+def with_check(pipeline: PipelineModel, features: Features) -> PipelineModel:
+    """The pipeline to save. The command needs no such stage, since it checks the cells itself."""
+    checks = "".join(f"\n  {sql_text.check_of_text(name, features)}," for name in features.numbers)
+    return PipelineModel([SQLTransformer(statement=f"{_CHECK}{checks} true)"), *pipeline.stages])
+
+
+def without_check(pipeline: PipelineModel) -> PipelineModel:
+    first: Any = pipeline.stages[0]
+    return PipelineModel(pipeline.stages[first.getStatement().startswith(_CHECK) :])
+
+
+def _select(columns: Dict[str, str], needed: List[str]) -> SQLTransformer:
+    """Add the columns, and keep the rows that have all of the `needed` cells."""
     added = ",\n  ".join(f"{value} AS {name}" for name, value in columns.items())
-    statement = f"SELECT *,\n  {added}\nFROM __THIS__"
-    if features.missing == "drop":
-        cells = [
-            sql_text.number_in(sql_text.identifier(name), features) for name in features.numbers
-        ]
-        cells += [_category(name, features) for name in features.categories]
-        statement += "\nWHERE " + "\n  AND ".join(f"{cell} IS NOT NULL" for cell in cells)
-    return SQLTransformer(statement=statement)
+    condition = f"\nWHERE {sql_text.all_given(needed)}" if needed else ""
+    return SQLTransformer(statement=f"SELECT *,\n  {added}\nFROM __THIS__{condition}")
 
 
 def _category(name: str, features: Features) -> str:
     return sql_text.category_in(sql_text.identifier(name), features.marks_in(name))
 
 
-def _vector(name: str, values: DataFrame) -> str:
-    column = sql_text.identifier(name)
-    if not isinstance(values.schema[name].dataType, ArrayType):
-        return column
-    # `nanvl` keeps floats, and makes other numbers doubles.
-    return f"transform({column}, element -> {_required('nanvl(element, element)', name)})"
-
-
-def _required(value: str, name: str) -> str:
-    """The zero is never reached. It tells Spark that there is no null, as MLlib demands."""
+def _filled(value: str, name: str, median: Optional[float] = None) -> str:
+    if median is not None:
+        return f"coalesce({value}, {sql_text.double(median)})"
+    # The zero is never reached. It tells Spark that there is no null, as MLlib demands.
     message = sql_text.string(f"Column {name!r} lacks a number")
     return f"coalesce({value}, raise_error({message}), 0F)"
 
 
-def _add_numbers(
-    chain: _Chain, columns: List[str], features: Features, scale: Optional[str], algorithm: str
-) -> List[str]:
-    if columns and features.missing == "impute":
-        imputed = chain.columns("imputed", len(columns))
-        chain.add(Imputer(strategy="median", inputCols=columns, outputCols=imputed))
-        columns = imputed
-    if not columns or not scale:
-        return columns
+def _add_numbers(chain: _Chain, columns: List[str], arguments: Namespace) -> List[str]:
+    if not columns:
+        return []
     numbers, scaled = chain.column("numbers"), chain.column("scaled")
     chain.add(VectorAssembler(inputCols=columns, outputCol=numbers))
-    if scale == "standard":
+    if arguments.scale == "none":
+        return [numbers]
+    if arguments.scale == "standard":
         # Bisecting cannot divide a cluster whose mean is at the origin.
-        is_centred = algorithm != "bisecting"
+        is_centred = arguments.algorithm != "bisecting"
         chain.add(StandardScaler(withMean=is_centred, inputCol=numbers, outputCol=scaled))
     else:
         chain.add(MinMaxScaler(inputCol=numbers, outputCol=scaled))

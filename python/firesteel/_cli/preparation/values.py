@@ -1,9 +1,8 @@
 """The features' cells as numbers and categories, under the table's own names."""
 
 from collections import Counter
-from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Dict, Iterator, List, Mapping, Optional, Sequence
+from typing import Dict, List, Mapping, Optional, Sequence
 
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
@@ -66,10 +65,11 @@ def read(table: Table, features: Features, others: Mapping[str, Column]) -> Data
 def take_census(values: DataFrame, table: Table, features: Features, is_fit: bool) -> Census:
     """Count the missing values, and refuse any cell that the options do not provide for."""
     names, no_number = features.names, -1
-    cases = []
-    for index, name in enumerate(map(sql_text.identifier, names)):
-        is_nan = f"WHEN isnan({name}) THEN {no_number}" if names[index] in features.numbers else ""
-        cases.append(f"CASE WHEN {name} IS NULL THEN {index} {is_nan} END")
+    cases, numbers = [], {*features.numbers}
+    for index, name in enumerate(names):
+        cell = sql_text.value_of(name, values)
+        is_nan = f"WHEN isnan({cell}) THEN {no_number}" if name in numbers else ""
+        cases.append(f"CASE WHEN {cell} IS NULL THEN {index} {is_nan} END")
     listed = ", ".join(cases)
     faults = sql.expr(f"if(coalesce({listed}) IS NULL, NULL, array_compact(array({listed})))")
     # A row without faults gives one null.
@@ -88,24 +88,18 @@ def take_census(values: DataFrame, table: Table, features: Features, is_fit: boo
     return Census(by_fault[None] + incomplete, incomplete, blank, missing)
 
 
-@contextmanager
-def kept(values: DataFrame, table: Table) -> Iterator[DataFrame]:
+def kept(values: DataFrame, table: Table) -> DataFrame:
     """Parse text only once, however many passes follow."""
-    try:
-        yield values.persist() if table.format == "csv" else values
-    finally:
-        values.unpersist()
+    return values.persist() if table.format == "csv" else values
 
 
 def usable(values: DataFrame, features: Features) -> DataFrame:
     """Without the rows that `--missing drop` drops."""
-    return values.where(is_complete(features)) if features.missing == "drop" else values
+    return values.where(is_complete(values, features)) if features.missing == "drop" else values
 
 
-def is_complete(features: Features) -> Column:
-    return sql.expr(
-        " AND ".join(f"{sql_text.identifier(name)} IS NOT NULL" for name in features.names)
-    )
+def is_complete(values: DataFrame, features: Features) -> Column:
+    return sql.expr(sql_text.all_given(sql_text.value_of(name, values) for name in features.names))
 
 
 def read_weights(table: Table, name: str) -> Column:

@@ -34,10 +34,10 @@ class Centers:
 
 def in_original_units(findings: Findings) -> Optional[Centers]:
     preparation = findings.preparation
-    if len(findings.sizes) * len(findings.centers[0]) > MOST_VALUES:
+    if len(findings.sizes) * len(findings.choice.centers[0]) > MOST_VALUES:
         return None
     is_direction = findings.arguments.distance == "cosine"
-    points = _means(findings) if is_direction else findings.centers
+    points = _means(findings) if is_direction else findings.choice.centers
     names = [preparation.feature_name(index) for index in range(len(points[0]))]
     return Centers(names, preparation.in_original_units(points))
 
@@ -67,7 +67,7 @@ def _means(findings: Findings) -> Any:
         vector = array_to_vector(vector)
     weight = sql.col("weight") if "weight" in rows.columns else None
     clusters = findings.model.transform(rows.where(weight > 0) if weight is not None else rows)
-    means = np.full((len(findings.sizes), len(findings.centers[0])), np.nan)
+    means = np.full((len(findings.sizes), len(findings.choice.centers[0])), np.nan)
     for cluster, mean in (
         clusters.groupBy("prediction").agg(Summarizer.mean(vector, weight)).collect()
     ):

@@ -41,8 +41,9 @@ class Choice:
     #: Only k-means has one, with further scores.
     search: Optional[KSearch]
 
-    @property
+    @cached_property
     def centers(self) -> Sequence[Any]:
+        """With fewer distinct rows than k, there are fewer than k."""
         if isinstance(self.model, GaussianMixtureModel):
             return [gaussian.mean.toArray() for gaussian in self.model.gaussians]
         return list(self.model.clusterCenters())
@@ -61,14 +62,12 @@ class Findings:
     training_rows: DataFrame
     choice: Choice
     fit: FitReport
-    #: With fewer distinct rows than k, there are fewer than k.
-    centers: Sequence[Any]
     #: `None` if there are too many clusters and features to describe.
     profile: Optional[ClusterProfile]
 
     @cached_property
     def sizes(self) -> List[int]:
-        return self.fit.clusterSizes[: len(self.centers)]
+        return self.fit.clusterSizes[: len(self.choice.centers)]
 
     @property
     def model(self) -> Any:
@@ -78,13 +77,6 @@ class Findings:
     def described(self) -> List[int]:
         return largest(self.sizes)
 
-    @property
-    def was_cut_short(self) -> bool:
-        """A last iteration in which no row changed cluster has moved no centre either."""
-        if self.arguments.algorithm == "bisecting":
-            return False
-        return self.fit.numIter >= self.arguments.max_iter and self.fit.movedRows[-1:] != [0]
-
     def description(self, cluster: int) -> str:
         if not self.sizes[cluster]:
             return "no rows"
@@ -92,21 +84,10 @@ class Findings:
             return ""
         return self.profile.descriptions[cluster] or "near the average in every column"
 
-    def share(self, cluster: int) -> float:
-        return self.sizes[cluster] / sum(self.sizes)
-
     def warnings(self) -> List[str]:
-        arguments, found = self.arguments, []
-        for warning in self.choice.search.warnings if self.choice.search else []:
-            cures = [] if arguments.clip or self.preparation.features.vector else ["--clip"]
-            if len(arguments.k) > 1 and not arguments.skip_outlier_splits:
-                cures.insert(0, "--skip-outlier-splits")
-            advice = (
-                f" Pass {' or '.join(cures)}, or let --auto choose."
-                if cures and not arguments.auto
-                else ""
-            )
-            found.append(warning + advice)
+        arguments, search = self.arguments, self.choice.search
+        cure = "" if arguments.auto else " Add --auto, which clips outliers."
+        found = [warning + cure for warning in (search.warnings if search else [])]
         if len(self.sizes) < self.model.getK():
             cause = "too few rows differ from each other"
             if arguments.algorithm == "bisecting":
@@ -115,7 +96,9 @@ class Findings:
                 f"The fit found only {wording.counted(len(self.sizes), 'centre')} for k = "
                 f"{self.model.getK():,}, since {cause}."
             )
-        if self.was_cut_short:
+        # A last iteration in which no row changed cluster has moved no centre either.
+        is_cut_short = self.fit.numIter >= arguments.max_iter and self.fit.movedRows[-1:] != [0]
+        if is_cut_short and arguments.algorithm != "bisecting":
             limit = wording.counted(arguments.max_iter, "iteration")
             found.append(
                 f"The fit stopped at its limit of {limit} before it converged. Raise --max-iter."

@@ -3,7 +3,8 @@
 from html import escape
 from typing import Iterable
 
-_COLOURS = [
+#: By a cluster's place among those that are described.
+COLOURS = [
     *("#4269d0", "#ef8a17", "#3ca951", "#d1383a", "#9c6bd8"),
     *("#1fb0b8", "#e569b3", "#9c6b4e", "#b5b01c", "#6b7280"),
     *("#97bbf5", "#f7c27e", "#9bd8a4", "#f59a96", "#cdb3ef"),
@@ -36,11 +37,6 @@ def table(head: Iterable[str], rows: Iterable[Iterable[Markup]], kind: str) -> M
     return tag("div", tag("table", Markup("\n".join(lines)), class_=kind), class_="scroll")
 
 
-def colour(rank: int) -> str:
-    """That of the cluster at this place among those that are described."""
-    return _COLOURS[rank]
-
-
 def label(cluster: int, rank: int) -> Markup:
-    swatch = tag("span", class_="swatch", style=f"background:{colour(rank)}")
+    swatch = tag("span", class_="swatch", style=f"background:{COLOURS[rank]}")
     return joined([swatch, str(cluster)])

@@ -7,10 +7,11 @@ from typing import List, Optional
 import numpy as np
 
 from firesteel._cli import wording
-from firesteel._cli.report import fit_facts, heat_map, markup, scatter
+from firesteel._cli.report import heat_map, markup, scatter
 from firesteel._cli.report.centers import Centers
 from firesteel._cli.report.findings import Findings, about_the_rest
 from firesteel._cli.report.markup import Markup, tag
+from firesteel._cli.report.scatter import Sample
 from firesteel._cli.report.terminal import Terminal, scores
 from firesteel.ml.clustering import KSearch
 
@@ -40,11 +41,8 @@ img, svg { max-width: 100% }
 .pair { display: flex; flex-wrap: wrap; gap: 0 2em }
 .pair > * { min-width: 0 }
 .pair > .picture { flex: 0 1 30em }
-.run { display: flex; flex-wrap: wrap; align-items: flex-start; gap: 1em 2.5em }
-.facts { max-width: 40em }
-.facts :is(th, td) { padding: 0.2em 1em 0.2em 0; text-align: left; vertical-align: top }
 .caption { contain: inline-size; font-size: 0.9em }
-.caption, small { color: #5b6169 }
+.caption { color: #5b6169 }
 .warning { background: #fff4d6; border-left: 4px solid #e0a100; padding: 0.4em 0.8em }
 svg text { font-size: 13px; text-anchor: middle; fill: #5b6169 }
 svg .cluster { font-size: 17px; font-weight: bold; fill: #1c2024; stroke: #fff; stroke-width: 4px;
@@ -56,7 +54,7 @@ _MOST_CENTRES = 100
 _MOST_FEATURES = 50
 
 
-def html(findings: Findings, centers: Optional[Centers], told: Terminal) -> str:
+def html(findings: Findings, sample: Sample, centers: Optional[Centers], told: Terminal) -> str:
     title = f"Clusters of {findings.arguments.input}"
     rows, clusters = sum(findings.sizes), sum(map(bool, findings.sizes))
     pair = []
@@ -66,7 +64,7 @@ def html(findings: Findings, centers: Optional[Centers], told: Terminal) -> str:
         pair.append(
             tag("section", tag("h2", "What sets them apart"), *heat, style=f"flex:1 1 {width}em")
         )
-    if picture := scatter.html(findings):
+    if picture := scatter.html(findings, sample):
         pair.append(tag("section", tag("h2", "Where the rows lie"), *picture, class_="picture"))
     parts = [
         '<!DOCTYPE html>\n<html lang="en"><meta charset="utf-8">',
@@ -75,6 +73,7 @@ def html(findings: Findings, centers: Optional[Centers], told: Terminal) -> str:
         tag("title", title),
         tag("h1", title),
         tag("p", f"{wording.counted(rows, 'row')} in {wording.counted(clusters, 'cluster')}."),
+        tag("p", sample.separation),
         *(tag("p", warning, class_="warning") for warning in told.warnings),
         *_clusters(findings),
         tag("div", *pair, class_="pair"),
@@ -83,7 +82,8 @@ def html(findings: Findings, centers: Optional[Centers], told: Terminal) -> str:
         tag("ul", *(tag("li", note) for note in told.notes)),
         *_search(findings),
         tag("h2", "How the fit ran"),
-        fit_facts.html(findings),
+        tag("p", f"Distance {findings.arguments.distance}. Seed {findings.arguments.seed}."),
+        tag("div", Markup(findings.fit.toHtml()), class_="search"),
     ]
     return "\n".join([*parts, "</html>\n"])
 
@@ -91,12 +91,11 @@ def html(findings: Findings, centers: Optional[Centers], told: Terminal) -> str:
 def _clusters(findings: Findings) -> List[Markup]:
     rows = []
     for rank, cluster in enumerate(findings.described):
-        length = 7 * findings.sizes[cluster] / max(findings.sizes)
-        bar = tag(
-            "div", class_="bar", style=f"width:{length:.2f}em;background:{markup.colour(rank)}"
-        )
-        size, share = f"{findings.sizes[cluster]:,}", wording.percent(findings.share(cluster))
-        cells = (tag("td", each) for each in (size, share, bar, findings.description(cluster)))
+        size = findings.sizes[cluster]
+        style = f"width:{7 * size / max(findings.sizes):.2f}em;background:{markup.COLOURS[rank]}"
+        bar = tag("div", class_="bar", style=style)
+        share = wording.percent(size / sum(findings.sizes))
+        cells = (tag("td", it) for it in (f"{size:,}", share, bar, findings.description(cluster)))
         rows.append([tag("th", markup.label(cluster, rank)), *cells])
     table = markup.table(["Cluster", "Rows", "Share", "", "In short"], rows, "clusters")
     rest = about_the_rest(findings.sizes)
@@ -115,10 +114,6 @@ def _centres(findings: Findings, centers: Centers) -> List[Markup]:
         cells = (tag("td", text) for text in [f"{findings.sizes[cluster]:,}", *texts])
         rows.append([tag("th", str(cluster)), *cells])
     caption = "In the table's own units."
-    if findings.arguments.missing == "impute":
-        caption += " Unlike the means above, they include the values that were filled in."
-    if findings.arguments.log:
-        caption += " On a logarithmic scale a centre is a typical value, and lies below the mean."
     if values.shape != centers.values.shape:
         caption += f" These are at most {_MOST_CENTRES} centres and {_MOST_FEATURES} features."
     return [
@@ -131,7 +126,7 @@ def _centres(findings: Findings, centers: Centers) -> List[Markup]:
 def _search(findings: Findings) -> List[Markup]:
     search = findings.choice.comparison
     if search is None:
-        return [tag("h2", "How well they are separated"), tag("p", scores(findings))]
+        return [tag("h2", "Scores"), tag("p", scores(findings))]
     return [tag("div", Markup(search.toHtml()), class_="search"), _curves(search)]
 
 

@@ -1,12 +1,12 @@
 """A picture of sampled rows, along the two directions in which they vary most."""
 
-from typing import Any, List, Tuple
+from typing import Any, List, NamedTuple, Tuple
 
 import numpy as np
 from pyspark.ml.linalg import Vector
 
 from firesteel._cli import wording
-from firesteel._cli.report import markup
+from firesteel._cli.report import markup, separation
 from firesteel._cli.report.findings import MOST_DESCRIBED, Findings
 from firesteel._cli.report.markup import Markup, tag
 
@@ -18,36 +18,35 @@ _LEAST_PER_CLUSTER = 20
 _WIDTH, _HEIGHT, _MARGIN = 520, 400, 34
 
 
-def html(findings: Findings) -> List[Markup]:
-    clusters, points, names = _sample(findings)
+class Sample(NamedTuple):
+    """Some rows' clusters, and their values and names for the features that tell most."""
+
+    clusters: Any
+    points: Any
+    names: List[str]
+    #: A sentence on how well the clusters are separated.
+    separation: str
+
+
+def html(findings: Findings, sample: Sample) -> List[Markup]:
+    clusters, points, names, _ = sample
     if not len(points):
         return []
     plane, axes, kept = _flatten(points, names)
     spots = _on_canvas(plane)
     ranks = {cluster: rank for rank, cluster in enumerate(findings.described)}
-    drawn = [
-        tag(
-            "rect",
-            x=_MARGIN - 8,
-            y=2,
-            width=_WIDTH - _MARGIN + 6,
-            height=_HEIGHT - _MARGIN + 6,
-            class_="frame",
-        )
-    ]
+    width, height = _WIDTH - _MARGIN + 6, _HEIGHT - _MARGIN + 6
+    drawn = [tag("rect", x=_MARGIN - 8, y=2, width=width, height=height, class_="frame")]
     drawn.append(_dots(spots[~np.isin(clusters, list(ranks))], markup.GREY))
-    drawn += [_dots(spots[clusters == each], markup.colour(rank)) for each, rank in ranks.items()]
+    drawn += [_dots(spots[clusters == each], markup.COLOURS[rank]) for each, rank in ranks.items()]
     for cluster in sorted(ranks.keys() & {*clusters}):
         x, y = np.median(spots[clusters == cluster], axis=0).round()
         drawn.append(tag("text", str(cluster), x=x, y=y + 5, class_="cluster"))
     drawn.append(tag("text", axes[0], x=(_WIDTH + _MARGIN) / 2, y=_HEIGHT - 8))
-    drawn.append(
-        tag("text", axes[1], transform=f"translate(16 {(_HEIGHT - _MARGIN) / 2}) rotate(-90)")
-    )
+    upright = f"translate(16 {(_HEIGHT - _MARGIN) / 2}) rotate(-90)"
+    drawn.append(tag("text", axes[1], transform=upright))
 
-    caption = (
-        f"Each dot is one of {wording.counted(len(points), 'sampled row')}, after preparation."
-    )
+    caption = f"The dots are {wording.counted(len(points), 'sampled row')}, after preparation."
     if kept < 1:
         caption += (
             f" Two dimensions show {kept:.0%} of their variation, so clusters that overlap here "
@@ -58,11 +57,10 @@ def html(findings: Findings) -> List[Markup]:
     return [picture, tag("p", caption, class_="caption")]
 
 
-def _sample(findings: Findings) -> Tuple[Any, Any, List[str]]:
-    """Some rows' clusters, and their values and names for the features that tell most."""
+def sample(findings: Findings) -> Sample:
     model, rows, sizes = findings.model, findings.training_rows, findings.sizes
-    width = len(findings.centers[0])
-    fraction = min(1.0, np.clip(_MOST_VALUES // width, 100, _MOST_ROWS) / sum(sizes))
+    centers = findings.choice.centers
+    fraction = min(1.0, np.clip(_MOST_VALUES // len(centers[0]), 100, _MOST_ROWS) / sum(sizes))
     if len(sizes) > MOST_DESCRIBED:
         chosen = model.transform(rows.sample(fraction=float(fraction), seed=1))
     else:
@@ -73,15 +71,18 @@ def _sample(findings: Findings) -> Tuple[Any, Any, List[str]]:
         chosen = model.transform(rows).sampleBy("prediction", fractions, seed=1)
     sampled = chosen.select("prediction", "features").collect()
 
-    spreads = np.var([findings.centers[cluster] for cluster in findings.described], axis=0)
+    spreads = np.var([centers[cluster] for cluster in findings.described], axis=0)
     kept = np.sort(np.argsort(-spreads, kind="stable")[:_MOST_FEATURES])
-    points = []
-    for _, features in sampled:
-        values = features.toArray() if isinstance(features, Vector) else np.array(features)
+
+    def reduced(vector: Any) -> Any:
+        values = vector.toArray() if isinstance(vector, Vector) else np.array(vector)
         length = np.linalg.norm(values) if findings.arguments.distance == "cosine" else 1
-        points.append(values[kept] / length)
+        return values[kept] / length
+
+    points = np.reshape([reduced(row.features) for row in sampled], (-1, len(kept)))
+    verdict = separation.verdict(points, np.array([*map(reduced, centers)]))
     names = [findings.preparation.feature_name(index) for index in kept]
-    return np.array([row.prediction for row in sampled]), np.array(points), names
+    return Sample(np.array([row.prediction for row in sampled]), points, names, verdict)
 
 
 def _flatten(points: Any, names: List[str]) -> Tuple[Any, List[str], float]:

@@ -5,6 +5,7 @@ import sys
 from typing import Iterable, List, Sequence
 
 from firesteel._cli import wording
+from firesteel._cli.console import say
 from firesteel._cli.report.findings import Findings
 
 
@@ -18,12 +19,12 @@ class Terminal:
     def note(self, *notes: str) -> None:
         self.notes += notes
         for note in notes:
-            print(note, flush=True)
+            say(note)
 
     def warn(self, *warnings: str) -> None:
         self.warnings += warnings
         for warning in warnings:
-            print(f"Warning: {warning}", file=sys.stderr, flush=True)
+            say(f"Warning: {warning}", sys.stderr)
 
 
 def scores(findings: Findings) -> str:

@@ -54,8 +54,8 @@ def check_shape(survey: Dict[int, Row], layout: Layout, arguments: Namespace) ->
             raise Refusal(
                 f"There are more cells in {_where(column.first.place, layout)} than the "
                 f"{len(layout.names)} of the first row, such as {column.first.cell!r}. If "
-                f"{layout.delimiter!r} is not what separates them, pass --delimiter; if the table "
-                "starts further down, pass --skip-rows."
+                f"{layout.delimiter!r} is not what separates them, pass --delimiter, which is ' ' "
+                "for runs of spaces or tabs; if the table starts further down, pass --skip-rows."
             )
 
 

@@ -21,8 +21,6 @@ class Layout:
     delimiter: str
     #: LF, which serves for CRLF too, or CR.
     line_end: str
-    #: How many cells Spark's parser finds in a line at most, as far as the first lines tell.
-    width: int
     #: One for each cell of the header, or of the first row if there is none. Some may be empty.
     names: List[str]
     #: How many records come before the data. As for Spark, an empty line is no record.
@@ -49,13 +47,9 @@ def find(lines: List[str], arguments: Namespace) -> Layout:
     if not rows:
         raise Refusal(f"{arguments.input} has no rows")
     index, first = rows[0]
-    width = len(first)
-    if delimiter == " ":
-        # Each space of a run ends a cell, and rows with shorter values have longer runs.
-        width = max(min(len(line), 4 * line.count(" ")) for line in lines) + len(first)
     if arguments.header == "no":
         names = [f"_c{at}" for at in range(len(first))]
-        return Layout(delimiter, line_end, width, names, index, arguments.skip_rows)
+        return Layout(delimiter, line_end, names, index, arguments.skip_rows)
 
     for below, (_, row) in enumerate(rows[:_MOST_TITLE_ROWS]):
         if any(map(is_like_a_number, row)) and _filled(row) > _filled(first):
@@ -73,7 +67,7 @@ def find(lines: List[str], arguments: Namespace) -> Layout:
                 f"{count} columns are called {name!r}. Rename them, or pass --header no if the "
                 "first row is data."
             )
-    return Layout(delimiter, line_end, width, first, index + 1, arguments.skip_rows + 1)
+    return Layout(delimiter, line_end, first, index + 1, arguments.skip_rows + 1)
 
 
 def _delimiter(lines: List[str]) -> str:

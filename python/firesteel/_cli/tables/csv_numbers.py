@@ -2,15 +2,14 @@
 
 import re
 from dataclasses import dataclass
-from typing import Optional
-
-from pyspark.sql import Column
-from pyspark.sql import functions as sql
+from typing import Optional, Tuple
 
 _SPACES = " \u00a0\u202f"
 _BLANK = f"[\\s{_SPACES}]"
 _MINUS = "\u2212"
 _CURRENCY = "(?:[A-Z]{0,2}[$\u00a3\u00a5\u20a0-\u20bf]|[A-Z]{3} )"
+#: The sign of a currency or of a percentage.
+MONEY = "[$%\u00a3\u00a5\u20a0-\u20bf]"
 
 #: What was meant as a number, with whatever a cell's format has added to it. Dates are not.
 LIKE_A_NUMBER = (
@@ -33,24 +32,18 @@ class Notation:
     def pattern(self) -> str:
         whole, mark = "[0-9]+", f"[{self.decimal}]"
         if self.thousands:
-            whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:{self._groups}[0-9]{{3}})+)"
+            groups = "".join(f"\\u{ord(each):04x}" for each in self._groups)
+            whole = f"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{groups}][0-9]{{3}})+)"
         return f"^[-+{_MINUS}]?(?:{whole}(?:{mark}[0-9]*)?|{mark}[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 
-    def value(self, text: Column) -> Column:
-        """The number in a trimmed cell, or null."""
-        digits = text
-        if self.thousands:
-            digits = sql.regexp_replace(text, self._groups, "")
-        plain = sql.translate(digits, self.decimal + _MINUS, ".-")
-        return sql.when(text.rlike(self.pattern), plain.cast("double"))
-
     @property
-    def group_marks(self) -> str:
-        return _SPACES if self.thousands == " " else self.thousands or ""
+    def translation(self) -> Tuple[str, str]:
+        """The arguments with which SQL's `translate` makes a number plain."""
+        return self.decimal + _MINUS + self._groups, ".-"
 
     @property
     def _groups(self) -> str:
-        return "[" + "".join(f"\\u{ord(mark):04x}" for mark in self.group_marks) + "]"
+        return _SPACES if self.thousands == " " else self.thousands or ""
 
 
 def options_for(cell: str) -> str:

@@ -47,17 +47,22 @@ class CsvTable(table.Table):
             f"_c{at}" if at in self.unnamed else name or None
             for at, name in enumerate(layout.names)
         ]
+        # Folders such as year=2024 add columns, which Spark puts last.
+        keys = [None if key in layout.names else key for key in spark.read.text(path).columns[1:]]
+        self.names = [*self.names, *[None] * _SPARE_COLUMNS, *keys]
         self.numeric = [at for at, column in self._survey.items() if column.has_numbers]
         self.scalars = [at for at, name in enumerate(self.names) if name]
 
     def numbers(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Column:
         def parsed(text: Column) -> Column:
-            value = sql.coalesce(self._notation.value(text), sql.lit(float("nan")))
+            plain = sql.translate(text, *self._notation.translation).cast("double")
+            value = sql.when(text.rlike(self._notation.pattern), plain).otherwise(float("nan"))
             return sql.when(~text.isin("", *marks), value)
 
         def checked(value: Column) -> Column:
+            # Zero times an infinity is NaN.
             is_given = value.isNotNull() & ~value.isin(numbers_among(marks))
-            return sql.when(is_given, table.finite_or_nan(value))
+            return sql.when(is_given, value + 0.0 * value)
 
         texts = sql.transform(table.cells(positions, "string"), trimmed)
         return sql.transform(sql.transform(texts, parsed), checked)
@@ -76,9 +81,6 @@ class CsvTable(table.Table):
         numeric = [at for at in positions if at in self.numeric]
         csv_checks.check_for_doubt(numeric, self._survey, self.layout, self._arguments)
 
-    def check_numeric(self, positions: Sequence[int]) -> None:
-        """Any column may: only its cells can tell."""
-
 
 def _first_lines(spark: SparkSession, files: List[str], arguments: Namespace) -> List[str]:
     """Those of the first file that has any."""
@@ -96,39 +98,32 @@ def _first_lines(spark: SparkSession, files: List[str], arguments: Namespace) ->
 
 def _records(spark: SparkSession, path: str, layout: Layout, arguments: Namespace) -> DataFrame:
     """A file is one partition, since a quoted cell may span lines."""
-    positions = range(layout.width + _SPARE_COLUMNS)
-    records = spark.read.csv(
-        path,
-        ", ".join(f"{table.alias(at)} string" for at in positions),
-        sep=layout.delimiter,
+    positions = range(len(layout.names) + _SPARE_COLUMNS)
+    reader = spark.read.options(
         # Left to itself, the parser takes the first line's end for that of all.
         lineSep=layout.line_end,
         encoding=arguments.encoding,
-        escape='"',
         multiLine=True,
-        maxColumns=max(len(positions), _SPARKS_MOST_COLUMNS),
         ignoreLeadingWhiteSpace=True,
         # This takes the CR of a CRLF.
         ignoreTrailingWhiteSpace=True,
-        # An empty cell is then null, but a quoted empty cell is not.
-        nullValue="\0",
     )
     if layout.delimiter == " ":
-        records = _without_padding(records, layout)
-    else:
-        records = table.with_aliases(records, _index_in_file())
+        lines = reader.csv(path, "line string", sep="\0", quote="\0")
+        found = sql.regexp_extract_all("c0", sql.lit(csv_text.BETWEEN_BLANKS), 0)
+        lines = table.with_aliases(lines, _index_in_file())
+        lines = lines.withColumn("c0", sql.transform(found, _unquoted))
+        records = lines.select(*(sql.get("c0", at) for at in positions), *lines.columns[1:])
+        return records.toDF(*map(table.alias, range(len(records.columns) - 1)), "place")
+    schema = ", ".join(f"{table.alias(at)} string" for at in positions)
+    most = max(len(positions), _SPARKS_MOST_COLUMNS)
+    records = reader.csv(path, schema, sep=layout.delimiter, escape='"', maxColumns=most)
+    records = table.with_aliases(records, _index_in_file())
     return records.withColumn("c0", sql.regexp_replace("c0", '^\ufeff(?:"(.*)"$)?', "$1"))
 
 
-def _without_padding(records: DataFrame, layout: Layout) -> DataFrame:
-    """Make a run of spaces one delimiter, as it is for Python's parser."""
-    padded = sql.array(*records.columns)
-    cells = sql.filter(padded, lambda cell: cell.isNotNull())
-    packed = records.select(cells.alias("cells"), table.place(_index_in_file()))
-    positions = range(len(layout.names) + _SPARE_COLUMNS)
-    return packed.select(
-        *(sql.get("cells", at).alias(table.alias(at)) for at in positions), "place"
-    )
+def _unquoted(cell: Column) -> Column:
+    return sql.regexp_replace(sql.regexp_replace(cell, '^"(.*)"$', "$1"), '""', '"')
 
 
 def _index_in_file() -> Column:
@@ -147,7 +142,7 @@ def _data_rows(records: DataFrame, files: int, layout: Layout, arguments: Namesp
             if header[: len(layout.names)] != layout.names:
                 raise Refusal(f"The header of {place.file} is not {layout.names}, as others' is")
     rows = records.where(sql.col("place.row") >= layout.start)
-    rows = rows.where(sql.exists(cells, lambda cell: cell != ""))
+    rows = rows.where(sql.exists(_all_cells(layout), lambda cell: trimmed(cell) != ""))
     return _without_footers(rows, arguments.skip_footer) if arguments.skip_footer else rows
 
 

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from contextlib import contextmanager
 from itertools import chain
 from typing import Any, Iterable, Iterator, List
@@ -11,6 +12,8 @@ from pyspark.sql import SparkSession
 
 from firesteel._cli.refusal import Refusal
 
+#: A cell between runs of spaces and tabs. It means the same to Python and to Java.
+BETWEEN_BLANKS = '(?:"[^"]*")+(?![^ \t\r\n])|[^ \t\r\n\ufeff]+'
 _CHARACTERS_PER_CALL = 1 << 18
 
 
@@ -37,10 +40,10 @@ def lines_of(spark: SparkSession, uri: str, encoding: str) -> Iterator[Iterator[
 def records(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[List[str]]:
     """As for Spark, a line of nothing but white space is no record, unless it has a delimiter."""
     csv.field_size_limit(2**31 - 1)
-    blank = " \t\r\n".replace(delimiter, "")
+    blank = " \t\r\n".replace(delimiter.strip(" "), "")
     kept = (line.lstrip("\ufeff") for line in lines if line.strip(blank))
     if delimiter == " ":
-        kept = (line.strip(" \r\n") + "\n" for line in kept)
+        kept = (" ".join(re.findall(BETWEEN_BLANKS, line)) + "\n" for line in kept)
     return csv.reader(kept, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 

@@ -3,7 +3,7 @@
 from typing import List, Sequence, Tuple
 
 from pyspark.ml.linalg import VectorUDT
-from pyspark.sql import Column, DataFrame, Row, SparkSession
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, AtomicType, BinaryType, DataType, NumericType
 
@@ -16,8 +16,7 @@ from firesteel._cli.tables.marks import numbers_among
 class ParquetTable(table.Table):
     format = "parquet"
 
-    def __init__(self, spark: SparkSession, path: str) -> None:
-        file = _open(spark, path)
+    def __init__(self, file: DataFrame) -> None:
         self._types = [field.dataType for field in file.schema]
         self.rows = table.with_aliases(file, sql.col("_metadata.row_index"))
         self.names = file.columns
@@ -38,15 +37,6 @@ class ParquetTable(table.Table):
     def where(self, place: Row) -> str:
         return f"row {place.row + 1} of {place.file}"
 
-    def check_names(self, positions: Sequence[int]) -> List[str]:
-        """The schema leaves no doubt."""
-        return []
-
-    def check_cells(self, positions: Sequence[int]) -> None:
-        for at in positions:
-            if isinstance(self._types[at], ArrayType):
-                self._check_array(at)
-
     def check_numeric(self, positions: Sequence[int]) -> None:
         for at in sorted({*positions} - {*self.numeric}):
             problem = (
@@ -58,27 +48,6 @@ class ParquetTable(table.Table):
                 option = wording.option("--categorical", self.name(at))
                 problem += f" If they are categories, fit with {option}."
             raise Refusal(problem)
-
-    def _check_array(self, position: int) -> None:
-        def is_no_number(value: Column) -> Column:
-            return sql.isnan(table.finite_or_nan(value.cast("double")))
-
-        alias, name = table.alias(position), self.name(position)
-        is_bad = sql.col(alias).isNull() | sql.exists(alias, is_no_number)
-        for (place,) in self.rows.where(is_bad).select("place").head(1):
-            raise Refusal(f"Column {name!r} has a null, NaN or infinity in {self.where(place)}.")
-
-
-def _open(spark: SparkSession, path: str) -> DataFrame:
-    try:
-        return spark.read.parquet(path)
-    except Exception as error:
-        if "TIMESTAMP(NANOS" not in str(error):
-            raise
-        raise Refusal(
-            "The file has times in nanoseconds, which Spark cannot read. In pandas, save it with "
-            'to_parquet(path, coerce_timestamps="us").'
-        ) from error
 
 
 def _number(position: int, marks: Sequence[str]) -> str:

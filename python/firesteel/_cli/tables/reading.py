@@ -8,16 +8,21 @@ from pyspark.sql import SparkSession
 
 from firesteel._cli import storage
 from firesteel._cli.refusal import Refusal
+from firesteel._cli.tables import parquet_files
 from firesteel._cli.tables.csv_table import CsvTable
 from firesteel._cli.tables.parquet_table import ParquetTable
 from firesteel._cli.tables.table import Table
 
 _PARQUET = r"\.(?i:parquet|pq)$"
 _CSV = r"\.(?i:(csv|tsv|txt)(\.gz|\.bz2)?)$"
+_LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie*"}
+# A folder, and then what a table's own folder may hold: its data, a partition, or files.
+_PART = rf"(.*[^/])/(data|[^/]*[=*][^/]*|[^/]*{_PARQUET})"
 
 
 def read(spark: SparkSession, arguments: Namespace) -> Table:
     pattern = storage.pattern_for(arguments.input)
+    _check_for_a_log(storage.Storage(spark, pattern), pattern, arguments.input)
     files = sorted(spark.read.text(pattern).inputFiles())
     if not files:
         raise Refusal(
@@ -32,8 +37,21 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
             "of them, or say which it is with --format."
         )
     if kind == "parquet":
-        return ParquetTable(spark, pattern)
+        return ParquetTable(parquet_files.read(spark, pattern, files, dict(arguments.conf)))
     return CsvTable(spark, pattern, files, arguments)
+
+
+def _check_for_a_log(files: storage.Storage, pattern: str, name: str) -> None:
+    """Only such a table's log knows which of its files' rows have been deleted or changed."""
+    folders = [f"{pattern}/*=*"]
+    while part := re.fullmatch(_PART, folders[-1]):
+        folders.append(part[1])
+    for folder in folders:
+        for kind in (kind for kind, log in _LOGS.items() if files.has_match(f"{folder}/{log}")):
+            raise Refusal(
+                f"{name} is in the format of {kind}, whose files also hold deleted rows. Read it "
+                f"with {kind}'s own library, and save the live rows as Parquet."
+            )
 
 
 def stem(source: str) -> str:

@@ -11,7 +11,10 @@ from pyspark.sql import functions as sql
 from firesteel._cli import wording
 from firesteel._cli.refusal import Refusal
 
-_BLANK = "[\\s \u00a0\u202f]"
+BLANKS = " \t\n\v\f\r\u00a0\u202f"
+# By default, Spark writes no more than milliseconds.
+_TIME = "yyyy-MM-dd'T'HH:mm:ss.SSSSSS"
+_WHOLE_TIMES = {"timestampFormat": f"{_TIME}XXX", "timestampNTZFormat": _TIME}
 
 
 class Table(ABC):
@@ -44,17 +47,15 @@ class Table(ABC):
     def where(self, place: Row) -> str:
         """Name a row."""
 
-    @abstractmethod
     def check_names(self, positions: Sequence[int]) -> List[str]:
         """Refuse columns whose names may be none, or return a warning if only some may."""
+        return []
 
-    @abstractmethod
-    def check_cells(self, positions: Sequence[int]) -> None:
-        """Refuse features that may have been misread, or arrays with holes."""
+    def check_cells(self, positions: Sequence[int]) -> None:  # noqa: B027
+        """Refuse features that may have been misread."""
 
-    @abstractmethod
-    def check_numeric(self, positions: Sequence[int]) -> None:
-        """Refuse columns that cannot hold numbers."""
+    def check_numeric(self, positions: Sequence[int]) -> None:  # noqa: B027
+        """Refuse columns whose type cannot hold numbers."""
 
     def with_numbers(
         self, positions: Sequence[int], marks: Sequence[str]
@@ -76,7 +77,7 @@ class Table(ABC):
         found = {name: known[name] for name in names if name in known}
         others = [name for name in known if name not in found]
         for name in (name for name in names if name not in found):
-            alike = [other for other in others if _folded(other) == _folded(name)]
+            alike = [other for other in others if folded(other) == folded(name)]
             if len(alike) == 1:
                 found[name] = known[alike[0]]
                 others.remove(alike[0])
@@ -105,7 +106,8 @@ class Table(ABC):
             )
             rows = cells.select(*written).toDF(*rows.columns)
             as_read = {"ignoreLeadingWhiteSpace": False, "ignoreTrailingWhiteSpace": False}
-            rows.write.options(**as_read).csv(path, sep=self.delimiter, escape='"', header=True)
+            writer = rows.write.options(**as_read, **_WHOLE_TIMES)
+            writer.csv(path, sep=self.delimiter, escape='"', header=True)
 
 
 def alias(position: int) -> str:
@@ -129,12 +131,8 @@ def cells(positions: Sequence[int], kind: str) -> Column:
 
 
 def trimmed(cell: Column) -> Column:
-    return sql.regexp_replace(sql.coalesce(cell, sql.lit("")), f"^{_BLANK}+|{_BLANK}+$", "")
+    return sql.btrim(sql.coalesce(cell, sql.lit("")), sql.lit(BLANKS))
 
 
-def finite_or_nan(value: Column) -> Column:
-    return sql.when(sql.abs(value) < float("inf"), value).otherwise(float("nan"))
-
-
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFKC", name).casefold()

@@ -1,0 +1,98 @@
+"""Opens Parquet files as one table. Left alone, Spark takes the first one's columns for all."""
+
+import re
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from typing import Any, Dict, List, Tuple
+from urllib.parse import unquote
+
+from py4j.protocol import Py4JJavaError
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql.types import StructField, StructType
+
+from firesteel._cli import storage
+from firesteel._cli.refusal import Refusal
+from firesteel._cli.tables.table import folded
+
+#: How a footer shows the types that Spark cannot read. Spark 3.5 has no name for newer ones.
+_UNREADABLE = {
+    "UUID:|TIME:|type:TIME_|type:INTERVAL": "UUIDs, times of day or intervals. Save it as text",
+    "NANOS:": 'times in nanoseconds. Save it with coerce_timestamps="us"',
+    "FLOAT16:|<LogicalType >": "16-bit floats or a newer type. Save it as float32 or as text",
+}
+
+
+def read(spark: SparkSession, pattern: str, files: List[str], given: Dict[str, str]) -> DataFrame:
+    """All columns, which are null for a file that lacks them. `given` are the user's settings."""
+    schemas: Dict[str, Tuple[str, StructType]] = {}
+    # Other programs misread far times in Spark's default type, so it is kept only if it came.
+    settings = {"outputTimestampType": "TIMESTAMP_MICROS"}
+    with ThreadPoolExecutor(16) as pool:
+        for file, (layout, is_split) in zip(files, pool.map(lambda it: _survey(spark, it), files)):
+            if layout and layout not in schemas:
+                schemas[layout] = file, _schema(spark, file)
+            if "type:INT96" in layout:
+                settings["outputTimestampType"] = "INT96"
+            # Only the slower of Spark 3.5's two readers knows this encoding.
+            if is_split and spark.version.startswith("3."):
+                settings["enableVectorizedReader"] = "false"
+    for name, value in settings.items():
+        spark.conf.set(key := f"spark.sql.parquet.{name}", given.get(key, value))
+    return spark.read.schema(_merged(dict(schemas.values()))).parquet(pattern)
+
+
+def _survey(spark: SparkSession, file: str) -> Tuple[str, bool]:
+    """A file's schema as text, and whether its numbers are split into streams of bytes."""
+    if (footer := _footer(spark, file)) is None:
+        return "", False
+    first_rows = footer.getRow_groups()[:1].toString()
+    return footer.getSchema().toString(), "BYTE_STREAM_SPLIT" in first_rows
+
+
+def _footer(spark: SparkSession, file: str) -> Any:
+    """It is read raw, since Parquet's own reader fails on a type that it does not know."""
+    jvm: Any = spark._jvm
+    path = jvm.org.apache.hadoop.fs.Path(jvm.java.net.URI(file))
+    files = path.getFileSystem(spark._jsc.hadoopConfiguration())
+    if not (size := files.getFileStatus(path).getLen()):
+        return None
+    with closing(files.open(path)) as stream:
+        try:
+            stream.seek(size - 8)
+            stream.seek(size - 8 - jvm.java.lang.Integer.reverseBytes(stream.readInt()))
+            return jvm.org.apache.parquet.format.Util.readFileMetaData(stream)
+        except Py4JJavaError as error:
+            raise Refusal(f"{file} is not a whole Parquet file: {error.java_exception}") from error
+
+
+def _schema(spark: SparkSession, file: str) -> StructType:
+    try:
+        return spark.read.parquet(storage.without_wildcards(unquote(file))).schema
+    except Exception as error:
+        # A column's element is followed by those of its parts.
+        parts = 0
+        for element in _footer(spark, file).getSchema()[1:]:
+            if not parts:
+                name, parts = element.getName(), 1
+            parts += element.getNum_children() - 1
+            for kind in (text for key, text in _UNREADABLE.items() if re.search(key, str(element))):
+                raise Refusal(f"Spark cannot read column {name!r} of {file}: {kind}.") from error
+        raise
+
+
+def _merged(schemas: Dict[str, StructType]) -> StructType:
+    """Refuse a column whose type or spelling differs between files."""
+    fields: Dict[str, StructField] = {}
+    first: Dict[str, Tuple[str, str]] = {}
+    for file, schema in schemas.items():
+        shown = {it.name: f"{it.name!r} ({it.dataType.simpleString()})" for it in schema}
+        for field in schema:
+            fields.setdefault(field.name, field)
+            key = folded(field.name).strip()
+            other_file, other = first.setdefault(key, (file, shown[field.name]))
+            if other != shown[field.name] and other not in shown.values():
+                raise Refusal(
+                    f"{other_file} has the column {other}, but {file} has {shown[field.name]}. "
+                    "Save them with the same name and type."
+                )
+    return StructType(list(fields.values()))
