@@ -56,8 +56,9 @@ def test_more_initial_centres_than_py4j_carries_at_once():
 
 @pytest.mark.soak
 @pytest.mark.parametrize("build", [SPARK_3, SPARK_4], ids=["spark3.5", "spark4"])
-def test_the_fit_command_on_every_kind_of_file(build, tmp_path):
-    submit(build, "drop_in.py", tmp_path, *COMMAND, "-k", "fit_command")
+@pytest.mark.parametrize("tests", COMMAND, ids=lambda path: path.stem)
+def test_the_fit_command_on_every_kind_of_file(build, tests, tmp_path):
+    submit(build, "drop_in.py", tmp_path, tests, "-k", "fit_command")
 
 
 def test_without_a_library_stock_trains_after_one_warning(tmp_path):
