@@ -11,7 +11,7 @@ from firesteel import _installation
 from firesteel._cli.refusal import Refusal
 
 _KEY = "spark.driver.defaultJavaOptions"
-_COMMENT = "# Stock KMeans trains on Firesteel. The jar must be at this path where drivers run."
+_COMMENT = "# Adds Firesteel's agent. This line overrides any above with its key, so edit this one."
 # In a Java properties file, a backslash escapes any character, the end of a line too.
 _PROPERTY = re.compile(
     r"[ \t\f]*(?:[#!][^\n]*|(?P<key>(?:\\.|[^\s=:\\])*)[ \t\f]*[=:]?(?P<value>(?:\\.|[^\n\\])*))",
@@ -19,7 +19,7 @@ _PROPERTY = re.compile(
 )
 # One option as Spark's launcher splits them. The file doubles the launcher's own backslashes.
 _OPTION = re.compile(r"""(?:\\\\\\?.|"(?:\\\\\\?.|[^"])*"|'[^']*'|\S)+""")
-_AGENT = re.compile(r"""["']?-javaagent:(.*/)?firesteel-spark[^/]*\.jar["']?""")
+_AGENT = re.compile(r"""["']?-javaagent:(.*/)?firesteel[^/]*\.jar["']?""")
 
 
 def add_parser(subparsers: Any) -> None:

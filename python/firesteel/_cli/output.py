@@ -4,17 +4,31 @@ import re
 import uuid
 from argparse import Namespace
 from contextlib import contextmanager
-from typing import Dict, Iterator, Sequence
+from typing import Dict, Iterator, NamedTuple, Sequence
 
 from pyspark.sql import SparkSession
 
 from firesteel._cli.refusal import Refusal
-from firesteel._cli.results import Results
 from firesteel._cli.storage import Storage, located
 
 # Release 0.2.0 left no receipt. Its folder is known by its columns.json and its files' names.
 _OLD_COLUMNS = r'(?s)\{\s*"numbers":.*"unmarked":.*"thousands":'
 _OLD_FILE = r"[a-z]+\.(json|csv|html)|.*/\.?(part-\d+[^/]*|_SUCCESS(\.crc)?)"
+
+
+class Results(NamedTuple):
+    """What `fit` writes to its folder, and `predict` reads from it."""
+
+    model: str = "model"
+    pipeline: str = "pipeline"
+    columns: str = "columns.json"
+    assignments: str = "assignments"
+    centers: str = "centers.csv"
+    report: str = "report.html"
+
+    @staticmethod
+    def within(folder: str) -> "Results":
+        return Results(*(f"{folder}/{name}" for name in Results()))
 
 
 class Output:

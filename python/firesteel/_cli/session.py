@@ -62,6 +62,9 @@ def run(name: str, job: Callable[[SparkSession, Namespace], None], arguments: Na
             is_loud = "spark.log.level" in dict(arguments.conf)
             spark = builder.getOrCreate() if is_loud else stack.enter_context(_quietly(builder))
             stack.callback(spark.catalog.clearCache)
+            # Shuffles hold the table's cells, and Spark would let other users read them in /tmp.
+            for folder in spark._jsc.sc().env().blockManager().diskBlockManager().localDirsString():
+                os.chmod(folder, 0o700)
             job(spark, arguments)
     except (Py4JJavaError, PySparkException) as error:
         raise Refusal(_cause(error)) from error

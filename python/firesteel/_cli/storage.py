@@ -59,12 +59,14 @@ class Storage:
         return [each.getPath().getName() for each in self._files.listStatus(self._path(folder))]
 
     def sizes(self, folder: str, name: str) -> Iterator[Tuple[str, int]]:
-        """The file of this name, or all files below it, with their paths from `folder` on."""
+        """The files and empty folders at or below this name, with their paths from `folder` on."""
         path = f"{folder}/{name}"
         if self.is_file(path):
             yield name, self._files.getFileStatus(self._path(path)).getLen()
         elif self.exists(path):
-            for inner in self.names_in(path):
+            if not (names := self.names_in(path)):
+                yield name, 0
+            for inner in names:
                 yield from self.sizes(folder, f"{name}/{inner}")
 
     def has_match(self, pattern: str) -> bool:

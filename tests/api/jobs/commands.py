@@ -18,8 +18,9 @@ soak = pytest.mark.soak
 def in_own_folder(session, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    # A command has a session of its own, but here the next one would inherit this.
+    # A command has a session of its own, but here the next one would inherit these.
     session.conf.unset("spark.sql.parquet.enableVectorizedReader")
+    session.conf.unset("spark.sql.sources.partitionColumnTypeInference.enabled")
 
 
 @pytest.fixture

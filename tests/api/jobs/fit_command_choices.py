@@ -143,6 +143,8 @@ def test_dates_are_left_out_however_they_are_written(name, cells):
         ("salary", SERIALS),
         ("sales_per_day", SERIALS),
         ("sales_to_date", SERIALS),
+        ("year_to_date_sales", SERIALS),
+        ("salary_at_hire_date", SERIALS),
         ("days_since_date", random().integers(1, 900, N)),
         ("response_time", random().integers(10_000, 70_000, N)),
         ("revenue", random().integers(20_000_000, 21_000_000, N)),
@@ -182,6 +184,18 @@ def test_a_blob_in_slices_is_told_from_separate_groups(width, apart, k, verdict)
     points[1::4, 0] += apart
     centres = KMeans(k, n_init=3, random_state=1).fit(points).cluster_centers_
     assert f"are {verdict} separated" in separation.verdict(points, centres)
+
+
+def test_one_group_in_two_slices_is_seen_among_many_that_are_apart():
+    points = random().normal(size=(2 * N, 2))
+    points[:, 0] += np.arange(2 * N) % 6 * 30
+    for k, verdict in [(6, "well"), (7, "only partly")]:
+        centres = KMeans(k, n_init=3, random_state=1).fit(points).cluster_centers_
+        assert f"are {verdict} separated" in separation.verdict(points, centres)
+
+
+def test_serial_numbers_are_dates_under_a_name_of_one_word():
+    assert dates.are_in(column("SHIPDATE", SERIALS))
 
 
 def test_what_the_user_chose_stays_a_feature():

@@ -83,6 +83,35 @@ def test_a_column_that_spark_cannot_read_is_named(cells, advice, capsys):
     assert "column 'odd' of " in errors and "b.parquet" in errors and advice in errors
 
 
+def test_a_file_that_spark_would_skip_is_named(capsys):
+    save_parquet("in/a.parquet", X)
+    save_parquet("in/2024/b.parquet", X)
+    assert fit_by_default(source="in") == 1
+    assert "2024/b.parquet, whose folder is no partition" in capsys.readouterr().err
+
+
+@soak
+def test_split_integers_are_read_or_named_whatever_lies_beside_them(session, capsys):
+    Path("run-12:00.log").touch()
+    split = {"use_dictionary": False, "use_byte_stream_split": ["n"]}
+    save_parquet("in.parquet", {"x": [0.0, 1.0], "n": [0, 9]}, **split)
+    if session.version.startswith("3."):
+        assert fit(source="in.parquet") == 1
+        assert "Save column 'n' of " in capsys.readouterr().err
+    else:
+        assert (fit(source="in.parquet"), centres()) == (0, [[0, 0], [1, 9]])
+
+
+@soak
+def test_the_keys_of_a_csv_folder_keep_their_zeros():
+    for key, x in [("01234", 0), ("99999", 9)]:
+        Path(f"in/zip={key}").mkdir(parents=True)
+        Path(f"in/zip={key}/a.csv").write_text(f"x\n{x}\n")
+    assert fit("--columns", "x", source="in") == 0
+    written = "".join(part.read_text() for part in Path("in-kmeans/assignments").glob("*.csv"))
+    assert "0,01234," in written
+
+
 def test_a_file_that_was_cut_short_is_named(capsys):
     save_parquet("in/a.parquet", X)
     Path("in/b.parquet").write_bytes(Path("in/a.parquet").read_bytes()[:-20])

@@ -231,12 +231,20 @@ def test_auto_finds_the_classes_of_scikit_learns_tables(load, k, least):
     assert adjusted_rand_score(classes, labels()) > least
 
 
+def test_advice_that_would_turn_the_default_off_says_so(capsys):
+    write([["x", "y"], *([n % 2 * 9 + n / 99, n % 2 + n / 77] for n in range(40)), ["1..2", 1]])
+    assert fit_by_default() == 1
+    assert capsys.readouterr().err.endswith("Add --auto too, or that option turns it off.\n")
+    assert fit() == 1
+    assert "--auto" not in capsys.readouterr().err
+
+
 @soak
 def test_without_auto_what_spoils_a_fit_gets_a_warning(capsys):
-    members()[0].rename(columns={"card": "card_no"}).to_csv("in.csv", index=False)
+    members()[0].to_csv("in.csv", index=False)
     assert fit("--missing", "drop", "--missing-marks", "n/a", "--max-iter", "1") == 0
     errors = capsys.readouterr().err
-    assert "'card_no' looks like an identifier. Pass --exclude card_no, or add --auto" in errors
+    assert "'card' looks like an identifier. Pass --exclude card, or add --auto" in errors
     assert "stopped at its limit of 1 iteration" in errors
     assert "stopped at its limit of 1 iteration" in page_text()
 

@@ -34,6 +34,13 @@ def test_fit_spares_what_only_has_the_name_of_a_result(name, capsys):
     assert_spared(capsys, name, fit, "--output", ".")
 
 
+def test_fit_spares_a_folder_of_links_that_lead_nowhere(capsys):
+    Path("model").mkdir()
+    Path("model/weights.bin").symlink_to("not-fetched")
+    assert_spared(capsys, "model", fit, "--output", ".")
+    assert Path("model/weights.bin").is_symlink()
+
+
 @pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out", "out/part-00000-a.csv"])
 def test_predict_spares_a_table_that_it_did_not_write(name, capsys):
     Path(name).parent.mkdir(exist_ok=True)

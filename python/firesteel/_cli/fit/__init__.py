@@ -9,6 +9,7 @@ from typing import Any, List
 
 from firesteel import _installation
 from firesteel._cli import options
+from firesteel._cli.refusal import Refusal
 
 _MOST_KS = 1000
 _LARGEST_K = 65_536
@@ -47,7 +48,7 @@ def _add_preparation(group: Any) -> None:
         choices=["drop", "impute"],
         help="leave out the rows that lack a value, or fill in the column's median",
     )
-    options.add_marks(group, "what stands for no value, such as ? or NA")
+    options.add_list(group, "--missing-marks", "MARK", "what stands for no value", type=str.strip)
     options.add_list(group, "--no-marks-in", "NAME", "text columns in which a mark is a category")
     options.add_list(group, "--log", "NAME", "columns to put on a logarithmic scale")
     add("--clip", action="store_true", help="pull extreme values in, towards the column's others")
@@ -86,9 +87,16 @@ def run(arguments: argparse.Namespace) -> int:
     from firesteel._cli import session
     from firesteel._cli.fit import job
 
-    if arguments.auto is None:
-        arguments.auto = not any(getattr(arguments, key) for key in _PREPARING.split())
-    session.run("firesteel fit", job.run, arguments)
+    preparing = {*_PREPARING.split()}
+    is_implied = arguments.auto is None and not any(getattr(arguments, key) for key in preparing)
+    arguments.auto = arguments.auto or is_implied
+    try:
+        session.run("firesteel fit", job.run, arguments)
+    except Refusal as refusal:
+        advised = {*re.findall(r"--(\w+)", str(refusal))}
+        if is_implied and "auto" not in advised and advised & preparing:
+            raise Refusal(f"{refusal} Add --auto too, or that option turns it off.") from None
+        raise
     return 0
 
 

@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 from firesteel._cli import storage, wording
 from firesteel._cli.console import say
 from firesteel._cli.fit import training
-from firesteel._cli.output import Output
+from firesteel._cli.output import Output, Results
 from firesteel._cli.preparation import auto, identifiers, scoring, stages, values
 from firesteel._cli.preparation.features import Features, choose
 from firesteel._cli.preparation.stages import Preparation
@@ -18,8 +18,7 @@ from firesteel._cli.refusal import Refusal
 from firesteel._cli.report import centers, page, profiling, scatter, terminal
 from firesteel._cli.report.findings import Findings, about_the_rest
 from firesteel._cli.report.terminal import Terminal
-from firesteel._cli.results import Results
-from firesteel._cli.tables import reading
+from firesteel._cli.tables import reading, sample
 from firesteel._cli.tables.table import Table
 from firesteel.ml.clustering import FitReport, GaussianMixtureModel
 
@@ -100,7 +99,8 @@ def _check(
     if unused and not arguments.auto:
         told.note(f"Not used: {wording.listed(unused)}")
     if not arguments.auto and not arguments.columns:
-        for name in filter(identifiers.has_the_name_of_one, features.numbers):
+        columns = sample.of(table, checked, auto.SAMPLE_ROWS, arguments.missing_marks)
+        for name in (column.name for column in columns if identifiers.is_one(column)):
             option = wording.option("--exclude", name)
             told.warn(f"Column {name!r} looks like an identifier. Pass {option}, or add --auto.")
     told.note(*table.notes, *census.notes(features))

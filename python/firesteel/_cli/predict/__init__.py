@@ -25,7 +25,7 @@ def add_parser(subparsers: Any) -> None:
     add("--overwrite", action="store_true", help="replace the result of an earlier run")
     options.add_distance(parser)
     add("--missing", choices=["drop"], help="give no cluster to the rows that lack a value")
-    options.add_marks(parser, "marks for no value, beside the fit's")
+    options.add_list(parser, "--missing-marks", "MARK", "marks beside the fit's", type=str.strip)
     options.add_input(parser)
 
 

@@ -12,14 +12,13 @@ from pyspark.sql import DataFrame, SparkSession
 from firesteel import _jvm
 from firesteel._cli import storage, wording
 from firesteel._cli.console import say
-from firesteel._cli.output import Output
+from firesteel._cli.output import Output, Results
 from firesteel._cli.preparation import scoring, stages, values
 from firesteel._cli.preparation.features import Features
 from firesteel._cli.refusal import Refusal
 from firesteel._cli.report import terminal
 from firesteel._cli.report.findings import about_the_rest, largest
 from firesteel._cli.report.terminal import Terminal
-from firesteel._cli.results import Results
 from firesteel._cli.tables import reading
 from firesteel._cli.tables.table import Table
 

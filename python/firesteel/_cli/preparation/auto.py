@@ -9,7 +9,7 @@ from firesteel._cli.refusal import Refusal
 from firesteel._cli.tables import sample
 from firesteel._cli.tables.table import Table
 
-_SAMPLE_ROWS = 10_000
+SAMPLE_ROWS = 10_000
 
 
 def complete(table: Table, arguments: Namespace) -> Tuple[Namespace, List[str]]:
@@ -56,7 +56,7 @@ def _for_scalars(
     if not arguments.columns:
         # Without a header, the first row's cells would be judged as names.
         table.check_names(positions)
-    columns = sample.of(table, positions, _SAMPLE_ROWS, arguments.missing_marks)
+    columns = sample.of(table, positions, SAMPLE_ROWS, arguments.missing_marks)
     if positions and not columns:
         raise Refusal(f"{arguments.input} has no rows")
     judged = roles.judge(columns, wanted, arguments.categorical)

@@ -18,7 +18,9 @@ _YEAR_AND_MONTH = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])"
 _PACKED = rf"{_YEAR_AND_MONTH}(?:[0-2]\d|3[01])(?:\d{{4}}|\d{{6}})?$"
 _DATES = {"date", "datum", "fecha", "datetime", "timestamp", "dob", "birthdate", "birthday"}
 # Such a name may also be a quantity's, so the numbers must be those of recent dates.
-_EVENT = r"[a-z]+ed|at|on|day|month|period|time|ts|dt|since|until|start|end|due|signup|expiry"
+_EVENT = (
+    r"[a-z]+(ed|date)|at|on|day|month|period|time|ts|dt|since|until|start|end|due|signup|expiry"
+)
 
 
 def are_in(column: SampledColumn) -> bool:
@@ -30,7 +32,7 @@ def are_in(column: SampledColumn) -> bool:
         return False
     words, digits = words_of(column.name) or [""], [f"{number:.15g}" for number in numbers]
     signs: List[Any] = [[bool(re.match(_PACKED, text)) for text in digits]]
-    if _DATES & {*words} and words[-2:] != ["to", "date"]:
+    if _DATES & {*words} and not re.search(r"\b(to|at \w+) date", " ".join(words)):
         signs.append(numbers > 5_000)
     elif "last" in words or (re.fullmatch(_EVENT, words[-1]) and "per" not in words):
         # A spreadsheet counts the days since 1900, and Unix the seconds or less since 1970.

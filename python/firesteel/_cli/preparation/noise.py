@@ -19,6 +19,9 @@ def among(
     wanted: Sequence[str],
 ) -> List[str]:
     """Those related to no other column, unless they are numbers that form groups by themselves."""
+    # Comparing all pairs would take longer than the fit, and one column then weighs little.
+    if len(columns) > 200:
+        return []
     groups = {column.name: _groups(column, column.name in numbers) for column in columns}
 
     def is_noise(column: SampledColumn) -> bool:

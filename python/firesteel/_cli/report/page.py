@@ -41,8 +41,7 @@ img, svg { max-width: 100% }
 .pair { display: flex; flex-wrap: wrap; gap: 0 2em }
 .pair > * { min-width: 0 }
 .pair > .picture { flex: 0 1 30em }
-.caption { contain: inline-size; font-size: 0.9em }
-.caption { color: #5b6169 }
+.caption { contain: inline-size; font-size: 0.9em; color: #5b6169 }
 .warning { background: #fff4d6; border-left: 4px solid #e0a100; padding: 0.4em 0.8em }
 svg text { font-size: 13px; text-anchor: middle; fill: #5b6169 }
 svg .cluster { font-size: 17px; font-weight: bold; fill: #1c2024; stroke: #fff; stroke-width: 4px;

@@ -3,16 +3,14 @@
 The silhouette cannot: one blob that is cut in two scores higher than many true clusters do.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import numpy as np
 
-_VERDICTS = {
-    0.15: "The clusters are well separated: few rows lie between them.",
-    0.6: "The clusters are only partly separated: many rows lie between some of them.",
-    np.inf: "The clusters are not separated: rows lie about as densely on their borders as at "
-    "their centres, so they are slices and not groups.",
-}
+_WELL = "The clusters are well separated: few rows lie between them."
+_PARTLY = "The clusters are only partly separated: many rows lie between some of them."
+_NOT = "The clusters are not separated: they are slices, as dense on their borders as within."
 
 
 def verdict(points: Any, centers: Any) -> str:
@@ -21,13 +19,22 @@ def verdict(points: Any, centers: Any) -> str:
     centers = np.unique(centers - origin, axis=0)
     if len(centers) < 2:
         return "There is only one cluster, so nothing is separated."
-    squares, places = (centers**2).sum(axis=1), []
+    squares, by_pair = (centers**2).sum(axis=1), defaultdict(list)
     for point in points - origin:
         distances = squares - 2 * centers @ point
         own, other = np.argpartition(distances, 1)[:2]
         # This is 0 on the border between the two nearest centres, and 1 level with the nearer.
         gap = ((centers[own] - centers[other]) ** 2).sum()
-        places.append((distances[other] - distances[own]) / gap)
+        by_pair[frozenset([own, other])].append((distances[other] - distances[own]) / gap)
+    overall = _density_on_border(np.concatenate([*by_pair.values()]))
+    if overall >= 0.6:
+        return _NOT
+    # One group that is cut in two hardly counts among many that are apart.
+    is_one_cut = any(len(it) >= 50 and _density_on_border(it) >= 0.6 for it in by_pair.values())
+    return _PARTLY if overall >= 0.15 or is_one_cut else _WELL
+
+
+def _density_on_border(places: Any) -> float:
     on_border, at_centre = ((np.abs(np.array(places) - at) < 1 / 3).sum() for at in (0, 1))
     # The band around a centre is twice as wide as a cluster's side of the border.
-    return next(text for most, text in _VERDICTS.items() if 2 * on_border / (at_centre + 1) < most)
+    return float(2 * on_border / (at_centre + 1))

@@ -28,18 +28,15 @@ class Terminal:
 
 
 def scores(findings: Findings) -> str:
-    """A line on the model's scores. Without a search to show, it has those of the other ks too."""
-    silhouettes, search = dict(findings.choice.silhouettes), findings.choice.search
+    """A line on the model's scores. It has those of the other ks too."""
+    silhouettes = dict(findings.choice.silhouettes)
     silhouette = silhouettes.pop(findings.model.getK())
     if math.isnan(silhouette):
         return "One cluster has all the rows, so there is no silhouette."
     is_cosine = findings.arguments.distance == "cosine"
     kind = "from cosine distances" if is_cosine else "Spark's, from squared distances"
     line = f"Silhouette: {silhouette:.4f} ({kind})."
-    if search is not None:
-        line += f" Davies-Bouldin: {wording.number(search.daviesBouldinScores[0])}."
-        line += f" Calinski-Harabasz: {wording.number(search.calinskiHarabaszScores[0])}."
-    elif silhouettes:
+    if silhouettes:
         others = (f"{score:.4f} for k = {k:,}" for k, score in silhouettes.items())
         line += f" The others were {wording.listed(others)}."
     return line

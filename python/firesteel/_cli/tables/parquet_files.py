@@ -20,6 +20,7 @@ _UNREADABLE = {
     "NANOS:": 'times in nanoseconds. Save it with coerce_timestamps="us"',
     "FLOAT16:|<LogicalType >": "16-bit floats or a newer type. Save it as float32 or as text",
 }
+_SPLIT_INTEGERS = r"type:(?:INT|FIXED)\w+, encodings:[^]]*_SPLIT[^]]*\], path_in_schema:\[([^],]*)"
 
 
 def read(spark: SparkSession, pattern: str, files: List[str], given: Dict[str, str]) -> DataFrame:
@@ -46,6 +47,8 @@ def _survey(spark: SparkSession, file: str) -> Tuple[str, bool]:
     if (footer := _footer(spark, file)) is None:
         return "", False
     first_rows = footer.getRow_groups()[:1].toString()
+    if spark.version.startswith("3.") and (found := re.search(_SPLIT_INTEGERS, first_rows)):
+        raise Refusal(f"Save column {found[1]!r} of {file} without BYTE_STREAM_SPLIT for Spark 3.")
     return footer.getSchema().toString(), "BYTE_STREAM_SPLIT" in first_rows
 
 

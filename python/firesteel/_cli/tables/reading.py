@@ -15,7 +15,9 @@ from firesteel._cli.tables.table import Table
 
 _PARQUET = r"\.(?i:parquet|pq)$"
 _CSV = r"\.(?i:(csv|tsv|txt)(\.gz|\.bz2)?)$"
-_LOGS = {"Delta Lake": "_delta_log", "Iceberg": "metadata/*.metadata.json*", "Hudi": ".hoodie*"}
+# A wildcard beside the input would fail on any neighbour with a colon in its name.
+_LOGS = {"_delta_log": "Delta Lake", "metadata/*.metadata.json*": "Iceberg", ".hoodie": "Hudi"}
+_LOGS.update({f".hoodie_partition_metadata{suffix}": "Hudi" for suffix in ("", ".parquet")})
 # A folder, and then what a table's own folder may hold: its data, a partition, or files.
 _PART = rf"(.*[^/])/(data|[^/]*[=*][^/]*|[^/]*{_PARQUET})"
 
@@ -24,6 +26,9 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
     pattern = storage.pattern_for(arguments.input)
     _check_for_a_log(storage.Storage(spark, pattern), pattern, arguments.input)
     files = sorted(spark.read.text(pattern).inputFiles())
+    below = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
+    for file in sorted({*below} - {*files}):
+        raise Refusal(f"Spark would skip {file}, whose folder is no partition. Move it up or out.")
     if not files:
         raise Refusal(
             f"{arguments.input} is empty, or Spark skips it for a name that starts with _ or ."
@@ -38,6 +43,8 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
         )
     if kind == "parquet":
         return ParquetTable(parquet_files.read(spark, pattern, files, dict(arguments.conf)))
+    # Otherwise a folder zip=01234 would lose its zero.
+    spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")
     return CsvTable(spark, pattern, files, arguments)
 
 
@@ -47,7 +54,7 @@ def _check_for_a_log(files: storage.Storage, pattern: str, name: str) -> None:
     while part := re.fullmatch(_PART, folders[-1]):
         folders.append(part[1])
     for folder in folders:
-        for kind in (kind for kind, log in _LOGS.items() if files.has_match(f"{folder}/{log}")):
+        for kind in (kind for log, kind in _LOGS.items() if files.has_match(f"{folder}/{log}")):
             raise Refusal(
                 f"{name} is in the format of {kind}, whose files also hold deleted rows. Read it "
                 f"with {kind}'s own library, and save the live rows as Parquet."

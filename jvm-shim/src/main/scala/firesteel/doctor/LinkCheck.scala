@@ -124,6 +124,7 @@ private[doctor] object LinkCheck {
       "file descriptors" -> "Raise the executors' limit on open files (ulimit -n).",
       "does not use the RDMA ports" -> ("The bundled UCX needs a very recent rdma-core. Install " +
         "the host's own UCX and set spark.firesteel.ucx.library to system, or set the exchange to tls."),
+      "without TCP" -> "Leave spark.firesteel.ucx.transports and .devices at auto.",
       "listens only on the first address" -> "Leave spark.firesteel.exchange at auto.",
       "without shared memory" -> "Give /dev/shm 64 MiB of free space (docker run --shm-size).",
       "without RDMA" -> "Let executors lock memory without limit (ulimit -l unlimited).",
