@@ -8,8 +8,9 @@ from api.builds import ROOT, SPARK_3, SPARK_4
 
 DIFFERENTIAL = "firesteel.ml.differential.DifferentialSuite"
 STEPS = "firesteel.ml.differential.StepsSuite"
-# Named suites run first, in order, and this one must come before the shared context starts.
-OWN_CONTEXT = ("-s", "firesteel.runtime.OwnContextSuite")
+# Named suites run first, in order, and these must come before the shared context starts.
+OWN_CONTEXT = ("-s", "firesteel.runtime.OwnContextSuite", "-s", "firesteel.sql.KryoSuite")
+QUERIES = ("-s", "firesteel.sql.RandomQuerySuite")
 
 
 def suites(*names):
@@ -24,7 +25,8 @@ def run(build, *arguments, **options):
 
 
 def test_every_suite_and_100_random_cases_on_spark_3():
-    run(SPARK_3, *OWN_CONTEXT, "-w", "firesteel", "-s", DIFFERENTIAL, "-s", STEPS, CASES="0-99")
+    shared = ("-w", "firesteel", "-s", DIFFERENTIAL, "-s", STEPS)
+    run(SPARK_3, *OWN_CONTEXT, *QUERIES, *shared, CASES="0-99")
 
 
 def test_on_three_executors():
@@ -41,6 +43,7 @@ def test_what_depends_on_spark_and_scala_on_spark_4():
         "takeover.StockMethod",
         "sql.Predict",
         "sql.Features",
+        "sql.Operator",
     ):
         chosen += ["-s", f"firesteel.{name}Suite"]
     run(SPARK_4, *OWN_CONTEXT, *chosen, "-s", DIFFERENTIAL, CASES="200-219")
@@ -64,6 +67,14 @@ def test_5000_random_cases():
 )
 def test_the_steps_around_a_fit_on_500_random_cases(build, cases):
     soak(build, "-s", STEPS, STEP_CASES=cases)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("build", "cases"), [(SPARK_3, "0-1999"), (SPARK_4, "2000-3999")], ids=["3.5", "4"]
+)
+def test_4000_random_queries(build, cases):
+    soak(build, *QUERIES, QUERY_CASES=cases)
 
 
 @pytest.mark.soak

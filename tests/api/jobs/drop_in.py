@@ -10,6 +10,7 @@ import pytest
 from pyspark.ml import Pipeline, clustering, feature, stat
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import VectorAssembler
+from pyspark.ml.linalg import Vectors
 from pyspark.ml.tuning import (
     CrossValidator,
     CrossValidatorModel,
@@ -17,6 +18,7 @@ from pyspark.ml.tuning import (
     TrainValidationSplit,
 )
 from pyspark.sql import SparkSession
+from pyspark.sql.functions import udf
 from pyspark.sql.types import ArrayType, FloatType
 
 import firesteel
@@ -73,6 +75,17 @@ def test_a_fit_is_ours_and_gives_stocks_model(rows):
     assert ours.summary.numIter == stock.summary.numIter
     assert ours.summary.trainingCost == pytest.approx(stock.summary.trainingCost, rel=1e-9)
     assert ours.summary.predictions.collect() == stock.summary.predictions.collect()
+
+
+def test_a_prediction_that_only_feeds_a_python_udf_runs_in_batches(table):
+    points = table.selectExpr("array(x, y, x * y, x - y) features").withColumn(
+        "features", non_null_array("features")
+    )
+    model = KMeans(k=40, maxIter=1).fit(points)
+    named = model.transform(points).select(udf(lambda label: f"c{label}")("prediction"))
+    expected = [f"c{model.predict(Vectors.dense(row[0]))}" for row in points.collect()]
+    assert [row[0] for row in named.collect()] == expected
+    assert "FiresteelPredict" in named._jdf.queryExecution().executedPlan().toString()
 
 
 def test_copies_and_param_maps(rows):

@@ -25,13 +25,13 @@ object functions extends NeedsItsSpark {
           // The value is unchanged, but any type other than float is widened to double.
           nanvl(element, element),
           raise_error(lit("Vector values MUST NOT be Null: non_null_array found a null element")),
-          // Never reached: it is what tells Spark that the result cannot be null.
+          // This is never reached, but it tells Spark that the result cannot be null.
           lit(0f)
         )
     )
 
   /**
-   * Each row's `n` nearest centres, as an `array<struct<cluster:int, distance:double>>`.
+   * Gives each row's `n` nearest centres, as an `array<struct<cluster:int, distance:double>>`.
    *
    * The nearest comes first, and of two that tie, the lower. The distance is the model's: Euclidean,
    * not squared, or 1 − cosine. A model with fewer than `n` centres gives them all.
@@ -53,7 +53,7 @@ object functions extends NeedsItsSpark {
     function.of(column)
   }
 
-  /** The nearest centre alone, in an array of one. */
+  /** Gives the nearest centre alone, in an array of one. */
   def nearest_centers(model: KMeansModel, column: Column): Column =
     nearest_centers(model, column, 1)
 }

@@ -8,8 +8,8 @@ import scala.util.control.NonFatal
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.sql.SparkSession
-import org.apache.spark.sql.catalyst.expressions.{DynamicPruningSubquery, Expression}
-import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project, Subquery}
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Subquery}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.catalyst.trees.TreePattern
 
@@ -17,38 +17,38 @@ import firesteel.Logging.Log
 import firesteel.SparkLine
 import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.rpc.OwnJar
-import firesteel.sql.batch.{ExtractPredictions, PredictStrategy}
-import firesteel.sql.nearest.NearestStrategy
-import firesteel.sql.udf.{ClusteringUdfs, FeatureUdfs}
+import firesteel.sql.batch.{BatchSearchStrategy, ReadAhead}
+import firesteel.sql.udf.{ClusteringUdfs, FeatureUdfs, KMeansUdfs, TreeArguments}
 
-/** The optimizer rule. It decides whether a query is rewritten, and records why if it is not. */
+/** The optimizer rule. It replaces the UDFs that Firesteel knows, and records what it has to leave. */
 private[firesteel] object FastTransform extends Rule[LogicalPlan] {
   private val warned = TrieMap.empty[String, Unit]
   private val count = new AtomicLong
 
-  /** How many steps of queries this process has taken over. */
+  /** Counts the steps of queries that this process has taken over. */
   def takenOver: Long = count.get
 
-  /** Unlike an extension's rules, these run last, and can join a session that is in use. */
+  /** Unlike an extension's rules, this one runs last, and can join a session that is in use. */
   def install(session: SparkSession): Unit = synchronized {
     val methods = session.experimental
-    if (!SparkLine.isKnownSpark) warnOnce(s"Firesteel does not know Spark $SPARK_VERSION")
+    if (!SparkLine.isKnownSpark) warnOnce(byStock(s"Firesteel does not know Spark $SPARK_VERSION"))
     else if (!methods.extraOptimizations.contains(this)) {
-      methods.extraStrategies = methods.extraStrategies :+ PredictStrategy :+ NearestStrategy
-      methods.extraOptimizations = methods.extraOptimizations :+ this :+ FastNearest
+      methods.extraStrategies = methods.extraStrategies :+ BatchSearchStrategy
+      methods.extraOptimizations = methods.extraOptimizations :+ this
     }
   }
 
   override def apply(plan: LogicalPlan): LogicalPlan =
-    // A query that has no UDF of a model must not fail on a bad setting of ours.
-    if (!plan.containsPattern(TreePattern.SCALA_UDF) || stepsIn(plan).isEmpty) plan
+    // A subquery waits for its whole query, since Spark's rules for it know only Spark's operators.
+    if (plan.isInstanceOf[Subquery] || !plan.containsPattern(TreePattern.SCALA_UDF)) plan
     else {
-      val all = conf.getAllConfs
-      val steps = stepsIn(plan).filter { step =>
+      lazy val all = conf.getAllConfs
+      val steps = udfsIn(plan).flatMap(stepOf).distinct.filter { step =>
         val switch = Settings.disabledBy(step, all)
         switch.foreach(key => QueryLog.fallback(step, "Disabled", s"$key is false"))
         switch.isEmpty
       }
+      // A query that has none of these UDFs must not fail on a bad setting of ours.
       if (steps.isEmpty) plan else rewriteOrLeave(plan, steps, Settings.from(all))
     }
 
@@ -58,69 +58,77 @@ private[firesteel] object FastTransform extends Rule[LogicalPlan] {
       settings: Settings
   ): LogicalPlan = {
     def leave(kind: String, reason: String): LogicalPlan = {
-      if (kind == "Unsupported") Log.info(describe(reason)) else warnOnce(reason)
+      warnOnce(byStock(reason))
       steps.foreach(QueryLog.fallback(_, kind, reason))
       plan
     }
-    // Spark's later rules for subqueries know only Spark's own operators.
-    if (plan.isInstanceOf[Subquery]) leave("Unsupported", "it is inside a subquery")
-    else if (has(plan)(prunesByModel)) leave("Unsupported", "its output prunes partitions")
-    else
-      try
-        shipJar(SparkSession.active).fold(recorded(rewrite(plan, steps, settings), steps))(
-          leave("Unavailable", _)
-        )
-      catch {
-        case error @ (NonFatal(_) | _: LinkageError) if !settings.strict =>
-          leave("Unexpected", s"Firesteel failed with $error")
-      }
-  }
-
-  /** Returns `plan`, which has been rewritten. A step is ours if none of its UDFs is left. */
-  private def recorded(plan: LogicalPlan, steps: Seq[Step]): LogicalPlan = {
-    val left = stepsIn(plan)
-    for (step <- steps) {
-      if (!left.contains(step)) {
-        QueryLog.native(step)
-        count.incrementAndGet()
-      } else {
-        val reason = "its model or its place in the query does not suit Firesteel"
-        Log.info(describe(reason))
-        QueryLog.fallback(step, "Unsupported", reason)
-      }
+    try shipJar(SparkSession.active).fold(rewrite(plan, steps, settings))(leave("Unavailable", _))
+    catch {
+      case error @ (NonFatal(_) | _: LinkageError) if !settings.strict =>
+        leave("Unexpected", s"Firesteel failed with $error")
     }
-    plan
-  }
-
-  private def stepsIn(plan: LogicalPlan): Seq[Step] =
-    plan.flatMap(_.expressions.flatMap(_.flatMap(stepOf(_).toList))).distinct
-
-  private def stepOf(expression: Expression): Option[Step] =
-    if (ClusteringUdfs.isOfAnyModel(expression)) Some(Step.Predict)
-    else Some(Step.Features).filter(_ => FeatureUdfs.isOfAnyStage(expression))
-
-  private def has(plan: LogicalPlan)(test: Expression => Boolean): Boolean =
-    plan.exists(_.expressions.exists(_.exists(test)))
-
-  /** Dynamic partition pruning works only while its copy of a join's side equals the original. */
-  private def prunesByModel(expression: Expression): Boolean = expression match {
-    case pruning: DynamicPruningSubquery => stepsIn(pruning.buildQuery).nonEmpty
-    case _ => false
   }
 
   private def rewrite(plan: LogicalPlan, steps: Seq[Step], settings: Settings): LogicalPlan = {
-    val byRow =
-      steps.map(step => if (step == Step.Predict) ClusteringUdfs.byRow(plan) else FeatureUdfs.byRow)
-    val batched = if (steps.contains(Step.Predict)) new ExtractPredictions(settings)(plan) else plan
-    batched.transform { case node @ (_: Project | _: Filter) =>
-      node.transformExpressionsDown(byRow.reduce(_ orElse _))
+    val byRow = steps
+      .map(step => if (step == Step.Predict) ClusteringUdfs.byRow else FeatureUdfs.byRow)
+      .reduce(_ orElse _)
+    val obstacle = nodesOf(plan).flatMap(ReadAhead.obstacleIn).headOption
+    def rewritten(query: LogicalPlan): LogicalPlan = {
+      val replaced = query.transform {
+        case node if node.children.nonEmpty =>
+          node.transformExpressionsDown(byRow).transformExpressionsUp {
+            // Partitions are pruned only while this copy of a join's side equals the original.
+            case pruning: DynamicPruningSubquery =>
+              val keys = pruning.buildKeys.map(_.transformDown(byRow))
+              val updated = pruning.withNewPlan(rewritten(pruning.plan))
+              TreeArguments.replace[Expression](updated, updated.buildKeys, keys)
+            case subquery: SubqueryExpression => subquery.withNewPlan(rewritten(subquery.plan))
+          }
+      }
+      if (obstacle.isEmpty) new ExtractSearches(settings)(replaced) else replaced
     }
+    val result = rewritten(plan)
+    val slow = nodesOf(result).flatMap(ExtractSearches.reasonsIn).map { reason =>
+      val cause = obstacle.fold(reason)(name => s"the query has $name")
+      s"Firesteel finds the nearest centres row by row in the JVM, because $cause"
+    }
+    for (step <- steps) {
+      val left = udfsIn(result).filter(stepOf(_).contains(step)).map(whyLeft)
+      if (left.isEmpty) count.incrementAndGet()
+      record(step, if (step == Step.Predict) left ++ slow else left, settings)
+    }
+    result
   }
 
-  private def describe(reason: String): String = s"Stock MLlib runs transform, because $reason"
+  private def record(step: Step, fallbacks: Seq[String], settings: Settings): Unit =
+    if (fallbacks.isEmpty) QueryLog.native(step)
+    else {
+      val message = fallbacks.distinct.mkString(". ")
+      if (settings.strict) warnOnce(message) else Log.info(message)
+      QueryLog.fallback(step, "Unsupported", message)
+    }
 
-  private def warnOnce(reason: String): Unit =
-    if (warned.put(reason, ()).isEmpty) Log.warn(describe(reason))
+  private def whyLeft(udf: ScalaUDF): String = {
+    val owner = udf.function.getClass.getName.takeWhile(_ != '$')
+    val what = KMeansUdfs.obstacleIn(udf).getOrElse(s"this form or subclass of $owner")
+    byStock(s"Firesteel has no code for $what")
+  }
+
+  private def nodesOf(plan: LogicalPlan): Seq[LogicalPlan] =
+    plan.collectWithSubqueries { case node => node }
+
+  private def udfsIn(plan: LogicalPlan): Seq[ScalaUDF] =
+    nodesOf(plan).flatMap(_.expressions).flatMap(_.collect { case udf: ScalaUDF => udf })
+
+  private def stepOf(udf: ScalaUDF): Option[Step] =
+    if (ClusteringUdfs.isOfAnyModel(udf)) Some(Step.Predict)
+    else Some(Step.Features).filter(_ => FeatureUdfs.isOfAnyStage(udf))
+
+  private def byStock(reason: String): String = s"Stock MLlib runs transform, because $reason"
+
+  private def warnOnce(message: String): Unit =
+    if (warned.put(message, ()).isEmpty) Log.warn(message)
 
   /** Returns the problem if the query's tasks cannot get Firesteel's classes. */
   def shipJar(session: SparkSession): Option[String] = {

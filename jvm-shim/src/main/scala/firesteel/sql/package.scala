@@ -1,10 +1,9 @@
 package firesteel
 
 /**
- * Makes the `transform` of stock's models fast. Such a model adds a UDF to the query, and the
- * optimizer rule here replaces that: by an expression from `udf`, or by an operator from `batch`. Both
- * keep stock's UDF for the rows that they decline, so bad rows get stock's own errors. A second rule
- * does the same for `nearest_centers`, with the operator from `nearest`.
+ * Makes `nearest_centers` and the `transform` of stock's models fast. Each adds a UDF to the query.
+ * One optimizer rule replaces that by an expression from `udf`, and moves a search of many centres
+ * into the operator from `batch`. The UDF still gets the bad rows, so they get its own errors.
  *
  * It may use `firesteel.runtime`'s `StepLog`, `conf`, `executor`, `load` and `rpc`, and `firesteel.jni`.
  */

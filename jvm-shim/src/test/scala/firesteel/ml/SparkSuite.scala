@@ -78,7 +78,7 @@ abstract class SparkSuite extends AnyFunSuite {
 object SparkSuite {
 
   /** Tuned for thousands of tiny jobs. */
-  private def conf = new SparkConf()
+  def conf: SparkConf = new SparkConf()
     .set("spark.firesteel.strict", "true")
     // Stock's fit counts its clusters with `transform`, and the oracle must be stock throughout.
     .set("spark.firesteel.predict.enabled", "false")

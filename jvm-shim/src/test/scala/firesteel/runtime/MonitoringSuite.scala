@@ -6,9 +6,11 @@ import org.apache.spark.EventLog
 import org.apache.spark.firesteelbridge.MonitoringBridge
 import org.apache.spark.ml.clustering.KMeansModel
 import org.apache.spark.ml.feature.Normalizer
+import org.apache.spark.ml.functions.vector_to_array
 import org.apache.spark.ml.linalg.Vectors
 import org.apache.spark.scheduler._
 import org.apache.spark.sql.execution.ui.SparkListenerSQLExecutionEnd
+import org.apache.spark.sql.functions.{col, input_file_name, when}
 
 import firesteel.StepEvent
 import firesteel.ml.clustering.KMeans
@@ -72,8 +74,21 @@ class MonitoringSuite extends QuerySuite {
     val model: KMeansModel = kmeans.setK(40).fit(vectors(blobs(80, count = 40, columns = 5)))
     val input = numbered(points(20, 5))
     assert(outcomes(fast(model.transform(input).collect())) == List(("predict", "native", "")))
-    val sorted = outcomes(fast(model.transform(input.sort("id")).collect()))
-    assert(sorted == List(("predict", "fallback", "Unsupported")))
+    val Seq(cluster, features) = Seq("prediction", "features").map(col)
+    def predicted = model.transform(input)
+    for (
+      (query, cause) <- Seq(
+        model.transform(input.sort("id")).limit(3) -> "between a Sort and a Limit",
+        predicted.select(cluster, input_file_name()) -> "the query has input_file_name",
+        input.sort(nearest_centers(model, features)(0)("distance")) -> "in the operator Sort",
+        input.select(when(col("id") > 3, nearest_centers(model, vector_to_array(features)))) ->
+          "of casewhen in the operator Project"
+      )
+    ) {
+      val steps = stepsOf(fast(query.collect()))
+      assert(steps.map(it => (it.outcome, it.reason)) == List(("fallback", "Unsupported")))
+      assert(steps.head.message.contains(cause))
+    }
 
     val unit = new Normalizer().setInputCol("features").setOutputCol("unit")
     def both = unit.transform(model.transform(input)).collect()

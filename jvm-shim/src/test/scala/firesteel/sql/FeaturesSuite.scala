@@ -20,9 +20,11 @@ class FeaturesSuite extends QuerySuite {
       for ((mean, std) <- Seq((true, true), (true, false), (false, true)))
         yield new StandardScaler().setWithMean(mean).setWithStd(std).setInputCol("features")
     val normalizers = Seq(1, 2, 3.5, Double.PositiveInfinity).map(new Normalizer().setP(_))
+    // Stock merges partitions as they arrive, and for some last bits its SVD does not converge.
+    val inOrder = rows.coalesce(1)
     scalers.map(_.setOutputCol("out").fit(rows)) ++
       normalizers.map(_.setInputCol("features").setOutputCol("out")) :+
-      new PCA().setK(components).setInputCol("features").setOutputCol("out").fit(rows)
+      new PCA().setK(components).setInputCol("features").setOutputCol("out").fit(inOrder)
   }
 
   private def assertSame(query: => DataFrame): Unit = {

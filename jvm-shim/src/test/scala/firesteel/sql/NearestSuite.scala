@@ -1,29 +1,22 @@
 package firesteel.sql
 
-import org.apache.spark.ml.clustering.{FiresteelBridge, KMeansModel, KMeans => StockKMeans}
+import org.apache.spark.ml.clustering.KMeansModel
 import org.apache.spark.ml.functions.vector_to_array
 import org.apache.spark.ml.linalg.{Vector, Vectors}
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
-import org.apache.spark.sql.{DataFrame, Row}
+import org.apache.spark.sql.{Column, DataFrame, Row}
 import org.apache.spark.sql.execution.FileSourceScanExec
 import org.apache.spark.sql.functions._
 import org.apache.spark.sql.types._
 
 import firesteel.ml.functions.nearest_centers
-import firesteel.sql.nearest.FiresteelNearestExec
 
 class NearestSuite extends QuerySuite {
-  private def modelOf(centers: Seq[Vector], distance: String = "euclidean"): KMeansModel =
-    FiresteelBridge.model(new StockKMeans().setDistanceMeasure(distance), centers.toArray, 0, 0)
-
   private lazy val model = modelOf(points(40, 4))
   private lazy val input = numbered(points(100, 4))
   private lazy val nearest = nearest_centers(model, col("features"), 2)
 
-  private def nativeRows(query: DataFrame): Long =
-    planOf(query).collect { case it: FiresteelNearestExec => it.metrics("numNativeRows").value }.sum
-
-  /** The rows that were ranked natively, in a query that gives the same bits as in the JVM. */
+  /** Requires the same bits as in the JVM, and counts the rows that were ranked natively. */
   private def native(query: => DataFrame): Long = nativeRows(likeStock(query))
 
   for (distance <- Seq("euclidean", "cosine"))
@@ -101,6 +94,20 @@ class NearestSuite extends QuerySuite {
     assert(intercept[Exception](nearest_centers(model, col("x"), 0)).getMessage.contains("got 0"))
   }
 
+  test("an aggregate that keeps objects takes the operator's rows") {
+    val rows = numbered(points(2000, 4)).selectExpr("*", "id % 200 g", "string(id) name")
+    val far = nearest(0)("distance")
+    for (
+      function <- Seq[Column => Column](
+        max_by(col("name"), _),
+        percentile_approx(_, lit(.99), lit(100))
+      )
+    ) {
+      assert(native(rows.groupBy("g").agg(function(far))) == 2000)
+      assert(native(rows.withColumn("d", far).groupBy("g").agg(function(col("d")))) == 2000)
+    }
+  }
+
   test("filters, generators, aggregates and branches run in batches, once for each row") {
     val (cluster, far) = (nearest(0)("cluster"), nearest(0)("distance"))
     def measured = input.withColumn("nearest", nearest)
@@ -147,7 +154,7 @@ class NearestSuite extends QuerySuite {
   }
 
   test("if the library cannot run, the JVM does, unless strict") {
-    withSetting("instructionSet", if (sys.props("os.arch") == "amd64") "neon" else "avx2") {
+    withSetting("instructionSet", absentInstructionSet) {
       assert(fast(outcome(input.select(nearest))).toString.contains("SparkException"))
       assert(withSetting("strict", "false")(native(input.select(nearest))) == 0)
     }

@@ -1,8 +1,8 @@
 package firesteel.sql
 
 import org.apache.spark.ml.Pipeline
-import org.apache.spark.ml.clustering.{FiresteelBridge, KMeansModel, KMeans => StockKMeans}
-import org.apache.spark.ml.feature.StandardScaler
+import org.apache.spark.ml.clustering.KMeansModel
+import org.apache.spark.ml.feature.{OneHotEncoder, StandardScaler}
 import org.apache.spark.ml.linalg.{Vector, Vectors}
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.sql.DataFrame
@@ -11,21 +11,13 @@ import org.apache.spark.sql.functions._
 import org.apache.spark.sql.types._
 
 import firesteel.ml.clustering.KMeans
-import firesteel.sql.batch.FiresteelPredictExec
+import firesteel.ml.functions.nearest_centers
 
 class PredictSuite extends QuerySuite {
-  private def modelOf(centers: Seq[Vector], distance: String = "euclidean"): KMeansModel = {
-    val estimator = new StockKMeans().setDistanceMeasure(distance)
-    FiresteelBridge.model(estimator, centers.toArray, 0, 0)
-  }
-
   // One is predicted by an expression, and the other in batches.
   private lazy val small = modelOf(points(3, 4))
   private lazy val large = modelOf(points(60, 4))
   private def bothModels = Seq(small, large)
-
-  private def nativeRows(query: DataFrame): Long =
-    planOf(query).collect { case it: FiresteelPredictExec => it.metrics("numNativeRows").value }.sum
 
   for (distance <- Seq("euclidean", "cosine"))
     test(s"every form of row gets stock's prediction, on many shapes: $distance") {
@@ -67,6 +59,53 @@ class PredictSuite extends QuerySuite {
     }
   }
 
+  test("the good rows beside a bad one are still predicted natively") {
+    val rows = points(20, 4) ++ Seq(Vectors.dense(1, 2, Double.NaN, 4)) ++ points(20, 4)
+    // With this many centres, MLlib gives a NaN the label 0.
+    val model = modelOf(points(1000, 4))
+    assert(nativeRows(likeStock(model.transform(numbered(rows)).select("prediction"))) == 40)
+  }
+
+  test("a row that two centres tie for gets one label, wherever it is predicted") {
+    val (row, far) = (Vectors.dense(0.3, 0.4), Seq.tabulate(68)(at => Vectors.dense(99, at)))
+    val model = modelOf(Seq(Vectors.dense(0.1, 0.1), Vectors.dense(0.5, 0.7)) ++ far)
+    // MLlib skips the second centre by a rounded bound, though its own distance to it is less.
+    assert(model.predict(row) == 0)
+    assert(
+      Vectors.sqdist(row, model.clusterCenters(1)) < Vectors.sqdist(row, model.clusterCenters(0))
+    )
+    val rows = numbered(Seq.fill(20)(row) :+ Vectors.dense(1)).coalesce(1)
+    def good = model.transform(rows.where("id < 20"))
+    def labels(query: DataFrame) = query.collect().map(_.getAs[Int]("prediction")).toSet
+    fast {
+      assert(labels(good) == Set(1))
+      assert(labels(model.transform(rows).limit(20)) == Set(1))
+      assert(labels(good.withColumn("file", input_file_name())) == Set(1))
+      assert(labels(model.transform(rows.sort("id")).limit(3)) == Set(1))
+      good.createOrReplaceTempView("tied")
+      assert(labels(spark.sql("select (select min(prediction) from tied) prediction")) == Set(1))
+      val nearest = nearest_centers(model, col("features"))(0)("cluster")
+      assert(labels(good.select(nearest.as("prediction"))) == Set(1))
+      // The rows that come before the library has been loaded take the same way as these.
+      withSetting("instructionSet", absentInstructionSet) {
+        assert(withSetting("strict", "false")(labels(good)) == Set(1))
+      }
+    }
+  }
+
+  test("a prediction that only feeds another stage runs in batches") {
+    val input = numbered(points(100, 4))
+    val encoder = new OneHotEncoder().setInputCol("prediction").setOutputCol("hot")
+    val fitted = encoder.fit(large.transform(input))
+    assert(nativeRows(likeStock(fitted.transform(large.transform(input)).select("hot"))) == 100)
+  }
+
+  test("centres that only MLlib can use are left to it") {
+    val model = modelOf(Vectors.dense(Double.PositiveInfinity, 0, 0, 0) +: points(59, 4))
+    val rows = numbered(points(20, 4))
+    assert(!isOurs(likeStock(model.transform(rows))))
+  }
+
   test("an error of the input waits behind the rows that come before it") {
     val input = numbered(points(9, 4)).coalesce(1).where("assert_true(id < 5) is null")
     def query = large.transform(input).select("prediction")
@@ -105,6 +144,8 @@ class PredictSuite extends QuerySuite {
       assert(isOurs(both))
       likeStock(predicted.select(when(col("id") > 90, col("prediction")), rand(1)))
       predicted.createOrReplaceTempView("predicted")
+      val scalar = likeStock(spark.sql("select (select sum(prediction) from predicted)"))
+      assert(nativeRows(scalar) == (if (model eq large) 100 else 0))
       likeStock(spark.sql("""select id, (select count(*) from predicted b where b.prediction = a.id)
         from predicted a where id in (select prediction from predicted) order by id"""))
       val expected = predicted.collect().toSeq
@@ -133,6 +174,9 @@ class PredictSuite extends QuerySuite {
       spark.range(3).selectExpr("int(id) id", "1 one").write.partitionBy("id").parquet(path)
       val joined = likeStock(spark.read.parquet(path).join(broadcast(inCluster), "id").sort("id"))
       assert(planOf(joined).toString.contains("IN dynamicpruning"))
+      assert(
+        nativeRows(joined) == 100 && filesRead(joined) == predicted.take(3).count(_(1) == cluster)
+      )
     }
   }
 
@@ -190,10 +234,9 @@ class PredictSuite extends QuerySuite {
     }
   }
 
-  test("if the library cannot predict, stock does, unless strict") {
+  test("if the library cannot predict, the JVM does, unless strict") {
     val input = numbered(points(50, 4))
-    val absent = if (sys.props("os.arch") == "amd64") "neon" else "avx2"
-    withSetting("instructionSet", absent) {
+    withSetting("instructionSet", absentInstructionSet) {
       val error = intercept[Exception](fast(large.transform(input).collect()))
       assert(error.getMessage.contains("strict forbids"))
       assert(withSetting("strict", "false")(nativeRows(likeStock(large.transform(input)))) == 0)

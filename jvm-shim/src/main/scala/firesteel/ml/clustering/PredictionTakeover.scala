@@ -9,8 +9,8 @@ import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.driver.Heartbeats
 import firesteel.runtime.failure.{NoFallback, NoGain}
 import firesteel.runtime.rpc.OwnJar
-import firesteel.sql.batch.{RddPrediction, SharedModel}
-import firesteel.sql.udf.KMeansUdf
+import firesteel.sql.batch.RddPrediction
+import firesteel.sql.nearest.Centers
 
 /**
  * What the RDD API's `KMeansModel` calls first under the agent; see `firesteel.takeover.StockMethod`. Each
@@ -40,9 +40,9 @@ private[firesteel] object PredictionTakeover {
       Fallback
         .inPlaceOfStock(Step.Predict, Settings.confOf(data.sparkContext)) { settings =>
           if (!paysForRdd(model) && !settings.strict) throw new NoGain("a model this small")
-          if (!KMeansUdf.isDenseEnough(model)) throw new NoGain("centres this sparse")
+          for (obstacle <- Centers.obstacleIn(model)) throw new NoGain(obstacle)
           OwnJar.ship(data.sparkContext)
-          use(new RddPrediction(new SharedModel(model, data.sparkContext), settings), settings)
+          use(new RddPrediction(model, data.sparkContext, settings), settings)
         }
         .toOption
 }

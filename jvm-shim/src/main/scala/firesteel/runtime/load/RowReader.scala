@@ -2,6 +2,7 @@ package firesteel.runtime.load
 
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{UnsafeArrayData, UnsafeProjection, UnsafeRow}
+import org.apache.spark.sql.catalyst.util.ArrayData
 import org.apache.spark.unsafe.Platform
 
 /**
@@ -9,14 +10,12 @@ import org.apache.spark.unsafe.Platform
  * numbers.
  */
 private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
-  import VectorStruct._
-
   private val isVector = format.isVector
   private val isWeighted = format.isWeighted
   private val labelField = if (format.isLabelled) format.schema.length - 1 else -1
-  private val vector = new UnsafeRow(VectorFields)
-  private val indices = new UnsafeArrayData
-  private val values = new UnsafeArrayData
+  private val struct = new UnsafeRow(VectorStruct.VectorFields)
+  private val vector = new VectorStruct
+  private val array = new UnsafeArrayData
   private lazy val toUnsafe = UnsafeProjection.create(format.schema)
 
   var rows: Long = 0
@@ -24,7 +23,7 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
 
   def read(internal: InternalRow): Unit = {
     val row = internal match {
-      case unsafe: UnsafeRow => unsafe
+      case row: UnsafeRow => row
       case other => toUnsafe(other)
     }
     if (row.isNullAt(0)) refuseNull()
@@ -45,8 +44,9 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
    * records while they differ from that one only in their values, and returns how many.
    */
   def readAlike(bytes: Array[Byte], start: Int, stride: Int, most: Int): Int =
-    if (isVector && vector.getByte(KindField) != DenseKind) 0
+    if (isVector && vector.isSparse) 0
     else {
+      val values = if (isVector) unsafe(vector.values) else array
       val first = values.getBaseOffset + UnsafeArrayData.calculateHeaderPortionInBytes(columns)
       val heading = (first - Platform.BYTE_ARRAY_OFFSET).toInt - start
       val count = batch.addAlike(bytes, start, stride, heading, most)
@@ -58,11 +58,11 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
 
   private def readFeatures(base: AnyRef, offset: Long, length: Int, weight: Double): Unit = {
     if (isVector) {
-      vector.pointTo(base, offset, length)
+      struct.pointTo(base, offset, length)
       readVector(weight)
     } else {
-      values.pointTo(base, offset, length)
-      readDense(values, weight)
+      array.pointTo(base, offset, length)
+      readDense(array, weight)
     }
     rows += 1
   }
@@ -73,18 +73,12 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
     label
   }
 
-  private def readVector(weight: Double): Unit = {
-    arrayAt(vector, ValuesField, values)
-    if (vector.getByte(KindField) == DenseKind) readDense(values, weight)
-    else {
-      val size = vector.getInt(SizeField)
-      checkWidth(size)
-      if (arrayAt(vector, IndicesField, indices).numElements != values.numElements) {
-        refuse("A sparse vector must have as many indices as values")
-      }
-      if (values.numElements > size) refuse("A sparse vector has more values than its size")
-      batch.addSparse(size, indices, values, weight)
-    }
+  private def readVector(weight: Double): Unit = vector.read(struct) match {
+    case Some(problem) => refuse(problem)
+    case None if vector.isSparse =>
+      checkWidth(vector.size)
+      batch.addSparse(vector.size, unsafe(vector.indices), unsafe(vector.values), weight)
+    case None => readDense(unsafe(vector.values), weight)
   }
 
   private def readDense(array: UnsafeArrayData, weight: Double): Unit = {
@@ -108,12 +102,7 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
       refuse(s"All rows must have the same length, but got $width after rows of length $columns")
     }
 
-  private def arrayAt(row: UnsafeRow, field: Int, into: UnsafeArrayData): UnsafeArrayData = {
-    if (row.isNullAt(field)) refuse("Vectors MUST NOT be Null, nor lack their indices or values")
-    val place = row.getLong(field)
-    into.pointTo(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt)
-    into
-  }
+  private def unsafe(array: ArrayData): UnsafeArrayData = array.asInstanceOf[UnsafeArrayData]
 
   /** An array starts with its length, in 8 bytes, and one bit for each element that is null. */
   private def holdsNull(array: UnsafeArrayData): Boolean = {

@@ -14,7 +14,7 @@ private[sql] final class PredictionLibrary private () {
       instructionSet: String
   ): Long
 
-  /** Each row's nearest centre, or null if any row is bad. The batch is as for `Library.loadRows`. */
+  /** Returns each row's label, or null if any row is bad. The batch is as for `Library.loadRows`. */
   @native def labels(
       search: Long,
       columns: Int,

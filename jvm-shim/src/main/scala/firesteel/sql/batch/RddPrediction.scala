@@ -1,42 +1,51 @@
 package firesteel.sql.batch
 
+import org.apache.spark.SparkContext
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.mllib.clustering.{FiresteelCosts, KMeansModel}
 import org.apache.spark.mllib.linalg.{Vector, VectorUDT}
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.UnsafeProjection
-import org.apache.spark.sql.types.DataType
+import org.apache.spark.sql.types.{DataType, IntegerType}
 
 import firesteel.runtime.conf.Settings
+import firesteel.sql.nearest.{Centers, Distances, SharedCenters}
 
-/** The RDD API's `predict` and `computeCost`, in the same batches as a query's. */
-private[firesteel] final class RddPrediction(shared: SharedModel, settings: Settings)
-    extends Serializable {
-  shared.publish()
-
+/** Runs the RDD API's `predict` and `computeCost` in the same batches as a query's. */
+private[firesteel] final class RddPrediction(
+    model: KMeansModel,
+    context: SparkContext,
+    settings: Settings
+) extends Serializable {
+  private val centers = SharedCenters(Centers.of(model), context)
   private val vectorType = new VectorUDT
 
-  private def model: KMeansModel = shared.model
-
   def labels(rows: RDD[Vector]): RDD[Int] = rows.mapPartitions { partition =>
-    labelled(partition).map(row => label(row).getOrElse(model.predict(vector(row))))
+    labelled(partition)((row, label) => label.getOrElse(centers.stock.predict(vector(row))))
   }
 
   def costs(rows: RDD[Vector]): RDD[Double] = rows.mapPartitions { partition =>
-    val costs = new FiresteelCosts(model)
-    labelled(partition).map(row => costs.of(vector(row), label(row)))
+    val costs = new FiresteelCosts(centers.stock)
+    labelled(partition)((row, label) => costs.of(vector(row), label))
   }
 
-  private def labelled(vectors: Iterator[Vector]): Iterator[InternalRow] = {
+  /** Calls `use` with each row and its label. A row that MLlib must judge has none. */
+  private def labelled[T](vectors: Iterator[Vector])(use: (InternalRow, Option[Int]) => T) = {
     // The vectors of both APIs are stored as the same struct.
-    val toUnsafe = UnsafeProjection.create(Array[DataType](VectorType))
-    val rows = vectors.map(it => toUnsafe(InternalRow(Option(it).map(vectorType.serialize).orNull)))
-    new LabelledRows(rows, new BatchSearch(shared, VectorType, settings).labels)
+    val toUnsafe = UnsafeProjection.create(Array[DataType](VectorType, IntegerType))
+    val rows =
+      vectors.map(it => toUnsafe(InternalRow(Option(it).map(vectorType.serialize).orNull, null)))
+    lazy val distances = new Distances(centers.value)
+    def fits(row: InternalRow) =
+      !row.isNullAt(0) && distances.read(row.get(0, VectorType), holdsFloats = false)
+    val task = new TaskSearch(LabelSearch(centers), VectorType, isAttempt = false, settings)
+    task.run(rows)((_, _) => ()).map { row =>
+      val label =
+        if (!row.isNullAt(1)) row.getInt(1) else if (fits(row)) distances.nearest() else -1
+      use(row, if (label < 0) None else Some(label))
+    }
   }
-
-  private def label(row: InternalRow): Option[Int] =
-    if (row.isNullAt(1)) None else Some(row.getInt(1))
 
   private def vector(row: InternalRow): Vector =
     if (row.isNullAt(0)) null else vectorType.deserialize(row.get(0, vectorType.sqlType))

@@ -2,20 +2,94 @@ package firesteel.sql.batch
 
 import scala.util.Try
 
+import org.apache.spark.sql.catalyst.catalog.HiveTableRelation
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
+import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, LogicalPlan, Project}
+import org.apache.spark.sql.execution.datasources.{HadoopFsRelation, LogicalRelation}
 
-/** Where a query allows an operator that reads a batch of rows before it gives the first. */
-private[sql] object ReadAhead {
+/** Knows what a query allows an operator that reads a batch of rows before it gives the first. */
+private[sql] object ReadAhead extends PredicateHelper {
 
-  /** Reading ahead would give a row the file of a later one, or hold it back in a live stream. */
-  def isAllowed(plan: LogicalPlan): Boolean = !plan.exists { node =>
-    val namesFiles = node.expressions.exists(_.exists {
-      case _: InputFileName | _: InputFileBlockStart | _: InputFileBlockLength => true
-      case _ => false
-    })
-    namesFiles || node.nodeName.contains("Continuous") || isRealTime(node)
+  /** The conditions of a filter that go below the operator, and those that stay above it. */
+  final case class Conditions(below: Seq[Expression], above: Seq[Expression])
+
+  /**
+   * Names what rules out reading ahead anywhere in a query that has `node`. It would give a row the
+   * file of a later one, or hold the row back in a live stream.
+   */
+  def obstacleIn(node: LogicalPlan): Option[String] =
+    if (node.nodeName.contains("Continuous") || isRealTime(node)) Some(node.nodeName)
+    else
+      node.expressions.flatMap(_.collect { case it: Nondeterministic => it }).collectFirst {
+        case it @ (_: InputFileName | _: InputFileBlockStart | _: InputFileBlockLength) =>
+          it.prettyName
+      }
+
+  /** Returns the columns of `plan` that can fail, and that generated code may not have computed yet. */
+  def deferredColumns(plan: LogicalPlan): AttributeSet = {
+    val below = AttributeSet.fromAttributeSets(plan.children.map(deferredColumns))
+    def failing(columns: Seq[NamedExpression], inputs: AttributeSet) =
+      AttributeSet(columns.filterNot(cannotFail(_, inputs)).map(_.toAttribute))
+    plan match {
+      case project: Project => failing(project.projectList, below)
+      case aggregate: Aggregate => failing(aggregate.aggregateExpressions, AttributeSet.empty)
+      case _ => below -- plan.references
+    }
   }
+
+  /**
+   * Splits a filter at its first condition that `needsBatch`, so that the scan below prunes as it would
+   * without the operator. A later condition would see more rows there than it does in its place. So
+   * only its parts go below that cannot fail, or that Spark applies to the list of files anyway.
+   */
+  def split(filter: Filter, needsBatch: Expression => Boolean): Conditions = {
+    val ofFiles = fileColumns(filter.child)
+    def choosesFiles(part: Expression) =
+      part.references.nonEmpty && part.references.subsetOf(ofFiles)
+    val conditions = splitConjunctivePredicates(filter.condition)
+    val (before, rest) = conditions.span(it => choosesFiles(it) || !needsBatch(it))
+    val deferred = deferredColumns(filter.child) -- before.flatMap(_.references)
+    val tests = Seq[Expression => Boolean](choosesFiles, cannotFail(_, deferred))
+    val parts = rest.flatMap(condition => tests.flatMap(implied(condition, _)))
+    Conditions(before ++ parts.distinct, rest.filterNot(parts.contains))
+  }
+
+  /** Weakens `condition` to the parts that pass `test`, if it implies anything about those. */
+  private def implied(condition: Expression, test: Expression => Boolean): Option[Expression] =
+    condition match {
+      case _ if test(condition) => Some(condition)
+      case And(left, right) => Seq(left, right).flatMap(implied(_, test)).reduceOption(And)
+      case Or(left, right) =>
+        for (a <- implied(left, test); b <- implied(right, test)) yield Or(a, b)
+      case _ => None
+    }
+
+  /** Returns the columns of a scan that are known before a file is opened. */
+  private def fileColumns(plan: LogicalPlan): AttributeSet = plan match {
+    case project: Project if project.deterministic => fileColumns(project.child)
+    case table: HiveTableRelation => AttributeSet(table.partitionCols)
+    case scan: LogicalRelation =>
+      val keys = Seq(scan.relation).collect { case files: HadoopFsRelation =>
+        files.partitionSchema
+      }
+      val metadata = scan.output.flatMap(FileSourceMetadataAttribute.unapply(_))
+      AttributeSet(keys.flatMap(scan.resolve(_, plan.conf.resolver)) ++ metadata)
+    case _ => AttributeSet.empty
+  }
+
+  /** This includes every condition that Spark pushes into a data source. */
+  private def cannotFail(expression: Expression, deferred: AttributeSet): Boolean =
+    expression match {
+      case column: Attribute => !deferred.contains(column)
+      // Spark has computed these before it needs their values.
+      case _: AggregateExpression | _: ScalarSubquery => true
+      case _: Literal | _: Alias | _: GetStructField | _: BinaryComparison | _: StringPredicate |
+          _: In | _: InSet | _: IsNull | _: IsNotNull | _: And | _: Or | _: Not |
+          _: DynamicPruningSubquery =>
+        expression.children.forall(cannotFail(_, deferred))
+      case _ => false
+    }
 
   /** Spark has this mode from 4.1 on, and the jar is compiled against 4.0. */
   private def isRealTime(node: LogicalPlan): Boolean =
@@ -23,25 +97,4 @@ private[sql] object ReadAhead {
       def member(owner: AnyRef, name: String) = owner.getClass.getMethod(name).invoke(owner)
       Try(member(member(node, "relation"), "realTimeModeDuration")).toOption.exists(_ != None)
     }
-
-  /**
-   * The conditions of a filter that go below the operator, where a scan can take them, and the rest.
-   * One that follows a condition that `needsIt` goes below only if it cannot fail, since it would then
-   * see rows that it did not before.
-   */
-  def split(
-      conditions: Seq[Expression],
-      needsIt: Expression => Boolean
-  ): (Seq[Expression], Seq[Expression]) = {
-    val (before, rest) = conditions.span(!needsIt(_))
-    val (harmless, above) = rest.partition(cannotFail)
-    (before ++ harmless, above)
-  }
-
-  private def cannotFail(condition: Expression): Boolean = condition match {
-    case _: Attribute | _: Literal | _: BinaryComparison | _: In | _: InSet | _: IsNull |
-        _: IsNotNull | _: And | _: Or | _: Not | _: DynamicPruningSubquery =>
-      condition.children.forall(cannotFail)
-    case _ => false
-  }
 }

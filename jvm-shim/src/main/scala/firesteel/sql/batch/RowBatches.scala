@@ -4,63 +4,75 @@ import scala.collection.mutable
 import scala.util.control.NonFatal
 
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{Attribute, UnsafeProjection, UnsafeRow}
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.unsafe.Platform
 
 /**
- * Copies of the rows of `input`, a batch at a time, which is valid until the next is asked for. It
- * keeps an error of the input until the rows before it have been taken, since a limit may never reach it.
+ * Reads `input` a batch ahead, lets `complete` write into copies of the rows, and then gives those.
+ * An error of the input waits until the rows before it have been taken, since a limit may never reach it.
+ *
+ * @param spareBytes how much longer each copy is than its original
  */
-private[sql] final class RowBatches(input: Iterator[UnsafeRow], mostRows: Int = Int.MaxValue)
-    extends Iterator[collection.IndexedSeq[UnsafeRow]] {
+private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: Int)(
+    complete: collection.IndexedSeq[UnsafeRow] => Unit
+) extends Iterator[UnsafeRow] {
   import RowBatches._
 
   private val batch = mutable.ArrayBuffer.empty[UnsafeRow]
-  private val copies = new RowCopies
-  private var isTaken = true
+  private var taken = 0
   private var batchRows = FirstBatchRows
   private var inputError: Option[Throwable] = None
 
+  // Every batch is copied into the same array, which so stays in the cache and makes no garbage.
+  private var bytes = Array.emptyByteArray
+  private var used = 0
+
   override def hasNext: Boolean = {
-    if (isTaken) read()
+    if (taken == batch.length) read()
     batch.nonEmpty
   }
 
-  override def next(): collection.IndexedSeq[UnsafeRow] = {
-    if (!hasNext) throw new NoSuchElementException
-    isTaken = true
-    batch
+  override def next(): UnsafeRow = {
+    if (taken == batch.length && !hasNext) throw new NoSuchElementException
+    taken += 1
+    batch(taken - 1)
   }
 
   private def read(): Unit = {
     batch.clear()
-    copies.clear()
-    val room = batchRows.min(mostRows)
-    var bytes = 0L
+    taken = 0
+    used = 0
+    var total = 0L
     try
-      while (inputError.isEmpty && batch.length < room && bytes < MaxBytes && input.hasNext) {
-        val row = copies.of(input.next())
-        bytes += row.getSizeInBytes
+      while (inputError.isEmpty && batch.length < batchRows && total < MaxBytes && input.hasNext) {
+        val row = copyOf(input.next().asInstanceOf[UnsafeRow])
+        total += row.getSizeInBytes
         batch += row
       }
     catch { case NonFatal(error) => inputError = Some(error) }
-    if (batch.isEmpty) inputError.foreach(error => throw error)
+    if (batch.nonEmpty) complete(batch) else inputError.foreach(error => throw error)
     batchRows = (batchRows * 4).min(MaxBatchRows)
-    isTaken = false
+  }
+
+  private def copyOf(row: UnsafeRow): UnsafeRow = {
+    val size = Math.addExact(row.getSizeInBytes, spareBytes)
+    if (size > bytes.length - used) {
+      // The batch's earlier copies stay in the old array.
+      bytes = new Array(size.max(2 * bytes.length.min(MaxBytes)))
+      used = 0
+    }
+    val copy = new UnsafeRow(row.numFields)
+    copy.pointTo(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + used, size)
+    row.writeToMemory(bytes, copy.getBaseOffset)
+    used += size
+    copy
   }
 }
 
-private[sql] object RowBatches {
+private object RowBatches {
 
   /** Batches start small, so that `show` and `limit` read little more than they need. */
   private val FirstBatchRows = 32
   private val MaxBatchRows = 4096
   private val MaxBytes = 2 << 20
-
-  def unsafe(rows: Iterator[InternalRow], columns: Seq[Attribute]): Iterator[UnsafeRow] = {
-    lazy val toUnsafe = UnsafeProjection.create(columns, columns)
-    rows.map {
-      case row: UnsafeRow => row
-      case row => toUnsafe(row)
-    }
-  }
 }

@@ -6,61 +6,63 @@ import java.util.concurrent.atomic.AtomicLong
 
 import scala.collection.mutable
 
-import org.apache.spark.TaskContext
-import org.apache.spark.mllib.clustering.KMeansModel
+import org.apache.spark.{TaskContext, TaskKilledException}
 
 import firesteel.jni.{Library, NativeLoader}
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.executor.BudgetShare
 
-/** A model's centres in native memory, which an executor's tasks share. */
-private[sql] final class SharedSearch private (model: KMeansModel, settings: Settings) {
-  private val columns = model.clusterCenters.head.size
+/** A search's centres in native memory, which all the tasks and partitions of an executor share. */
+private[batch] final class SharedSearch private (search: Search, settings: Settings) {
   private val bytesSeen = new AtomicLong
   private val budget = BudgetShare.ofQuery(settings)
   private var created: Option[Long] = None
+  private var isClosed = false
 
   def handle: Long = synchronized {
+    // PySpark reads a task's rows on another thread, which can outlive the task.
+    if (isClosed) throw new TaskKilledException("its task has ended")
     if (created.isEmpty) {
-      val centers = model.clusterCenters.map(_.toArray)
-      val isCosine = model.distanceMeasure == "cosine"
       budget.open()
-      created = Some(budget.explaining {
-        PredictionLibrary.get.newSearch(centers, isCosine, settings.instructionSet.orNull)
-      })
+      created = Some(budget.explaining(search.prepare(settings.instructionSet.orNull)))
     }
     created.get
   }
 
   /**
    * Counts a batch, and says whether to search it. Loading the library and laying out the centres each
-   * wait until stock has spent about as long on the rows, so that a small query pays for neither.
+   * wait until the JVM has spent about as long on the rows, so that a small query pays for neither.
    */
   def isWorthIt(rows: Int, bytes: Long): Boolean = settings.strict || {
-    val work = model.k * bytes / 8 + SharedSearch.WorkPerRow * rows
-    val repaysLayout = bytesSeen.addAndGet(bytes) >= 8L * columns
+    val centers = search.centers.value
+    val work = centers.count * bytes / 8 + SharedSearch.WorkPerRow * rows
+    val repaysLayout = bytesSeen.addAndGet(bytes) >= 8L * centers.columns
     val repaysLibrary =
-      NativeLoader.isLoaded || SharedSearch.workOfStock.addAndGet(work) > SharedSearch.WorkToLoad
+      NativeLoader.isLoaded || SharedSearch.workInJvm.addAndGet(work) > SharedSearch.WorkToLoad
     repaysLayout && repaysLibrary
   }
 
   private def close(): Unit = synchronized {
+    isClosed = true
     created.foreach(Library.get.cleanup(_))
     budget.close()
   }
 }
 
-private[sql] object SharedSearch {
+private[batch] object SharedSearch {
 
-  // Work is counted in multiplications, which take stock about a nanosecond each.
+  // Work is counted in multiplications, which take the JVM about a nanosecond each.
   private val WorkToLoad = 200L * 1000 * 1000
   private val WorkPerRow = 500L
-  private val workOfStock = new AtomicLong
+  private val workInJvm = new AtomicLong
 
-  /** Long enough for the next task to arrive. */
+  /** A search outlives its last task by this long, so that the next task finds it ready. */
   private val LingerMillis = 500L
 
-  private val searches = mutable.Map.empty[(UUID, Settings), (SharedSearch, Int)]
+  private final case class Key(centers: UUID, kind: String, settings: Settings)
+
+  /** Each search is kept with the number of its users. */
+  private val searches = mutable.Map.empty[Key, (SharedSearch, Int)]
 
   private lazy val timer = {
     val pool = new ScheduledThreadPoolExecutor(
@@ -77,10 +79,10 @@ private[sql] object SharedSearch {
   }
 
   /** The search stays at least until the calling task ends. */
-  def ofTask(shared: SharedModel, settings: Settings): SharedSearch = {
-    val (id, model) = (shared.id -> settings, shared.model)
+  def ofTask(wanted: Search, settings: Settings): SharedSearch = {
+    val id = Key(wanted.centers.id, wanted.name, settings)
     val search = synchronized {
-      val (search, users) = searches.getOrElse(id, new SharedSearch(model, settings) -> 0)
+      val (search, users) = searches.getOrElse(id, new SharedSearch(wanted, settings) -> 0)
       searches(id) = search -> (users + 1)
       search
     }
@@ -91,7 +93,7 @@ private[sql] object SharedSearch {
     search
   }
 
-  private def release(id: (UUID, Settings)): Unit = {
+  private def release(id: Key): Unit = {
     val (search, users) = synchronized {
       val (search, users) = searches(id)
       if (users == 1) searches -= id else searches(id) = search -> (users - 1)

@@ -1,7 +1,8 @@
 package firesteel.sql
 
 /**
- * The operator that predicts clusters in native batches, and the rewrite that puts it into a plan. It
- * may use `firesteel.sql.udf`, `firesteel.runtime`'s `conf` and `load`, and `firesteel.jni`.
+ * The operator that runs a [[Search]] in native batches, and what it must know of the query around it.
+ * It may use `firesteel.sql.nearest`, `firesteel.runtime`'s `conf`, `executor` and `load`, and
+ * `firesteel.jni`.
  */
 package object batch

@@ -1,51 +1,28 @@
 package firesteel.sql.nearest
 
 import org.apache.spark.ml.clustering.{FiresteelBridge, KMeansModel}
-import org.apache.spark.ml.linalg.{SparseVector, Vector, Vectors}
+import org.apache.spark.ml.linalg.{Vector, Vectors}
+import org.apache.spark.mllib.clustering.{KMeansModel => RddKMeansModel}
 
-/** A model's centres, measured in the JVM to the same bits as in `native/nearest/src/distance.rs`. */
-private[firesteel] final class Centers(val values: Array[Array[Double]], val isCosine: Boolean)
-    extends Serializable {
-  import Centers._
+/** A model's centres as dense arrays, with their Euclidean norms and the model's distance. */
+private[firesteel] final class Centers(
+    val values: Array[Array[Double]],
+    val norms: Array[Double],
+    val isCosine: Boolean
+) extends Serializable {
+  def this(values: Array[Array[Double]], isCosine: Boolean) =
+    this(values, values.map(it => math.sqrt(Centers.dot(it, it, it.length))), isCosine)
 
-  private val norms = values.map(normOf)
+  val count: Int = values.length
+  val columns: Int = values.head.length
 
-  def count: Int = values.length
-  def columns: Int = values.head.length
+  def distanceMeasure: String = if (isCosine) "cosine" else "euclidean"
 
-  /** By centre, what MLlib's `predict` minimises: the squared Euclidean distance, or 1 − cosine. */
-  def costsFrom(row: Vector): Int => Double = row match {
-    case sparse: SparseVector =>
-      val norm = normOf(sparse.values)
-      center => {
-        val product = dot(sparse, values(center))
-        if (isCosine) 1 - product / norms(center) / norm else byNorms(sparse, norm, center, product)
-      }
-    case _ =>
-      val dense = row.toArray
-      val norm = if (isCosine) normOf(dense) else Double.NaN
-      center =>
-        if (isCosine) 1 - dot(dense, values(center)) / norms(center) / norm
-        else squaredDistance(dense, values(center))
-  }
-
-  /** Rounding can leave a cost just below zero. */
+  /** Turns a cost of [[Distances]] into a distance. Rounding can leave a cost just below zero. */
   def distanceOf(cost: Double): Double = if (isCosine) cost.max(0) else math.sqrt(cost.max(0))
-
-  /** MLlib goes by the norms unless it estimates that too many digits cancel. */
-  private def byNorms(row: Vector, norm: Double, center: Int, product: Double): Double = {
-    val (squares, gap) = (norms(center) * norms(center) + norm * norm, norms(center) - norm)
-    val cost = squares - 2 * product
-    if (2 * Epsilon * squares / (gap * gap + Epsilon) < Precision) cost
-    else if (Epsilon * (squares + 2 * product.abs) / (cost.max(0) + Epsilon) > Precision) {
-      squaredDistance(row.toArray, values(center))
-    } else cost.max(0)
-  }
 }
 
 private[firesteel] object Centers {
-  private val Epsilon = math.ulp(1.0)
-  private val Precision = 1e-6
 
   /**
    * MLlib loads a cosine model with the Euclidean distance, and only its param remembers. Its centres
@@ -56,10 +33,25 @@ private[firesteel] object Centers {
     of(model.clusterCenters, if (used == "cosine") used else model.getDistanceMeasure)
   }
 
+  def of(model: RddKMeansModel): Centers =
+    of(model.clusterCenters.map(_.asML), model.distanceMeasure)
+
   def of(centers: Array[Vector], distanceMeasure: String): Centers =
     new Centers(centers.map(_.toArray), distanceMeasure == "cosine")
 
-  /** A vector or an array of numbers, as a `Row` holds it. A null element becomes NaN. */
+  /** Describes the centres if only MLlib can predict with them. */
+  def obstacleIn(model: RddKMeansModel): Option[String] = {
+    val centers = model.clusterCenters
+    val cells = model.k.toLong * centers.head.size
+    val norms = centers.map(center => Vectors.norm(center.asML, 2))
+    // Making very sparse centres dense could fill the heap.
+    if (cells > 8 * centers.map(_.numActives.toLong).sum + (1 << 22)) Some("centres this sparse")
+    else if (!norms.forall(java.lang.Double.isFinite(_))) Some("a centre of no finite length")
+    else if (model.distanceMeasure == "cosine" && norms.contains(0.0)) Some("a centre of zeros")
+    else None
+  }
+
+  /** Converts a vector or an array of numbers, as a `Row` holds it. A null element becomes NaN. */
   def asVector(value: Any): Option[Vector] = value match {
     case vector: Vector => Some(vector)
     case array: scala.collection.Seq[_] if array.forall(x => x == null || x.isInstanceOf[Number]) =>
@@ -71,33 +63,12 @@ private[firesteel] object Centers {
     case _ => None
   }
 
-  private def normOf(values: Array[Double]): Double = math.sqrt(dot(values, values))
-
-  private def dot(row: Array[Double], center: Array[Double]): Double = {
+  /** Sums the products of the first `count` values in their order, as MLlib does. */
+  def dot(a: Array[Double], b: Array[Double], count: Int): Double = {
     var sum = 0.0
     var at = 0
-    while (at < row.length) {
-      sum += row(at) * center(at)
-      at += 1
-    }
-    sum
-  }
-
-  private def dot(row: SparseVector, center: Array[Double]): Double = {
-    var sum = 0.0
-    var at = 0
-    while (at < row.values.length) {
-      sum += row.values(at) * center(row.indices(at))
-      at += 1
-    }
-    sum
-  }
-
-  private def squaredDistance(row: Array[Double], center: Array[Double]): Double = {
-    var sum = 0.0
-    var at = 0
-    while (at < row.length) {
-      sum += (row(at) - center(at)) * (row(at) - center(at))
+    while (at < count) {
+      sum += a(at) * b(at)
       at += 1
     }
     sum

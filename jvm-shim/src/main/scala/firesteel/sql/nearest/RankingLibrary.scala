@@ -15,8 +15,8 @@ private[sql] final class RankingLibrary private () {
   ): Long
 
   /**
-   * For each row, `n` pairs of a centre and its cost, or null if any row is bad. The batch is as for
-   * `Library.loadRows`.
+   * Returns `n` pairs of a centre and its cost for each row, or null if any row is bad. The batch is
+   * as for `Library.loadRows`.
    */
   @native def rank(
       ranking: Long,

@@ -1,8 +1,7 @@
 package firesteel.sql
 
 /**
- * `nearest_centers`: a UDF that is right in any query, and an operator that computes the same in native
- * batches. It may use `firesteel.sql.batch`, `firesteel.runtime`'s `conf` and `load`, and
- * `firesteel.jni`.
+ * Holds a model's centres, sends them to executors, and measures single rows against them in the JVM.
+ * It may use `firesteel.runtime.load` and `firesteel.jni`.
  */
 package object nearest

@@ -2,6 +2,7 @@ package firesteel.sql.udf
 
 import org.apache.spark.sql.catalyst.InternalRow
 
+import firesteel.runtime.load.VectorBuffer
 import firesteel.runtime.load.VectorStruct.VectorFields
 
 /**
@@ -24,13 +25,13 @@ private[udf] final class Assemble(
     while (field < isVector.length && append(fields, field)) field += 1
     if (field < isVector.length) null
     else {
-      // The rule of `Vector.compressed`.
+      // This chooses between dense and sparse as `Vector.compressed` does.
       if (1.5 * (whole.count + 1.0) >= whole.size) whole.makeDense()
       whole.toStruct
     }
   }
 
-  /** False for a field that stock refuses. */
+  /** Returns false for a field that stock refuses. */
   private def append(fields: InternalRow, field: Int): Boolean =
     if (fields.isNullAt(field)) {
       if (keepInvalid) for (_ <- 0 until lengths(field)) appendColumn(Double.NaN)
@@ -51,7 +52,7 @@ private[udf] final class Assemble(
   private def appendPart(): Boolean = {
     var entry = 0
     while (entry < part.count) {
-      addEntry(whole.size + (if (part.isSparse) part.indices(entry) else entry), part.values(entry))
+      addEntry(whole.size + part.columnOf(entry), part.values(entry))
       entry += 1
     }
     whole.size += part.size

@@ -3,36 +3,27 @@ package firesteel.sql.udf
 import org.apache.spark.ml.clustering.{BisectingKMeansModel, FiresteelModels, GaussianMixtureModel}
 import org.apache.spark.mllib.clustering.FiresteelTree
 import org.apache.spark.sql.catalyst.expressions.{Expression, ScalaUDF}
-import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
 import org.apache.spark.sql.types.IntegerType
 
 /** Recognises the UDFs that the `transform` of any of stock's clustering models adds to a query. */
 private[sql] object ClusteringUdfs {
-  // By name, so that a query without these models does not load them.
+  // The classes are matched by name, so that a query without these models does not load them.
   private val Package = "org.apache.spark.ml.clustering"
   private val Tree = new StockLambda(s"$Package.BisectingKMeansModel", "transform")
   private val Mixture = new StockLambda(s"$Package.GaussianMixtureModel", "transform")
 
-  /** Whether this is the UDF of a model, even in a form that `byRow` does not know. */
-  def isOfAnyModel(expression: Expression): Boolean =
-    KMeansUdf.isOfAnyModel(expression) || Seq(Tree, Mixture).exists(_.unapply(expression).nonEmpty)
+  /** Tells whether this is the UDF of a model, even in a form that `byRow` does not know. */
+  def isOfAnyModel(udf: ScalaUDF): Boolean =
+    Seq(KMeansUdfs.Transform, Tree, Mixture).exists(_.unapply(udf).nonEmpty) ||
+      KMeansUdfs.NearestCall.unapply(udf).nonEmpty
 
-  /** Replaces those of `plan`. A subclass of a model may predict in its own way, so it is left. */
-  def byRow(plan: LogicalPlan): PartialFunction[Expression, Expression] =
-    KMeansUdf.byRow.orElse(ofTrees).orElse {
-      ofMixtures(plan.exists(_.expressions.exists(usesProbabilities)))
-    }
-
-  private val ofTrees: PartialFunction[Expression, Expression] = {
+  /** A subclass of a model may predict in its own way, so its UDF is not replaced. */
+  val byRow: PartialFunction[Expression, Expression] = KMeansUdfs.byRow.orElse {
     case Tree(udf, List(model: BisectingKMeansModel))
         if model.getClass == classOf[BisectingKMeansModel] =>
       val trained = FiresteelModels.rddModel(model)
-      val (root, isCosine) = (FiresteelTree.branches(trained), trained.distanceMeasure == "cosine")
-      replacing(udf, udf, "predict")(new Descend(root, isCosine, _))
-  }
-
-  /** Beside probabilities a label must be their argmax, even at a tie within rounding. */
-  private def ofMixtures(hasProbabilities: Boolean): PartialFunction[Expression, Expression] = {
+      val (nodes, isCosine) = (FiresteelTree.nodes(trained), trained.distanceMeasure == "cosine")
+      replacing(udf, udf, "predict")(new Descend(nodes, isCosine, _))
     case Mixture(udf, List(StockMixture(model))) if udf.dataType == IntegerType =>
       labelling(udf, udf, model)
     case Mixture(udf, List(StockMixture(model))) =>
@@ -40,8 +31,7 @@ private[sql] object ClusteringUdfs {
       replacing(udf, udf, "probability")(new Probabilities(weights, gaussians, _))
     case Mixture(argmax, Nil) =>
       argmax.children.head match {
-        case Mixture(udf, List(StockMixture(model))) if !hasProbabilities =>
-          labelling(argmax, udf, model)
+        case Mixture(udf, List(StockMixture(model))) => labelling(argmax, udf, model)
         case vector => FastUdf.replacing(argmax, vector, "argmax")(() => new Probabilities.Argmax)
       }
   }
@@ -49,13 +39,6 @@ private[sql] object ClusteringUdfs {
   private def labelling(whole: Expression, udf: ScalaUDF, model: GaussianMixtureModel) = {
     val whitening = Whitening.of(model)
     replacing(whole, udf, "predict")(new MostProbable(whitening, _))
-  }
-
-  /** For more than their argmax. */
-  private def usesProbabilities(expression: Expression): Boolean = expression match {
-    case Mixture(argmax, Nil) => argmax.children.head.children.exists(usesProbabilities)
-    case Mixture(udf, _) if udf.dataType != IntegerType => true
-    case _ => expression.children.exists(usesProbabilities)
   }
 
   private object StockMixture {

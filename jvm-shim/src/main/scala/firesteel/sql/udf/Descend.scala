@@ -1,57 +1,33 @@
 package firesteel.sql.udf
 
-import org.apache.spark.mllib.clustering.FiresteelTree.Branch
+import org.apache.spark.mllib.clustering.FiresteelTree.Node
+
+import firesteel.sql.nearest.{Centers, Distances}
 
 /** `BisectingKMeansModel`: follows the nearer child from the root to a leaf. Ties go left. */
-private[udf] final class Descend(root: Branch, isCosine: Boolean, holdsFloats: Boolean)
+private[udf] final class Descend(nodes: Array[Node], isCosine: Boolean, holdsFloats: Boolean)
     extends RowFunction {
-  private val row = new VectorBuffer
-  private var norm = 0.0
+  private val distances = new Distances(
+    new Centers(nodes.map(_.center), nodes.map(_.norm), isCosine)
+  )
+  private val root = nodes(nodes.length - 1)
 
+  // Stock measures a row against the root too, so it has to judge the rows of a tree of one node.
   override def apply(features: AnyRef): AnyRef =
-    if (!row.readFeatures(features, holdsFloats) || row.size != root.center.length) null
+    if (root.children.length == 0 || !distances.read(features, holdsFloats)) null
     else {
-      norm = if (isCosine || row.isSparse) math.sqrt(row.squares) else 0
       var node = root
-      while (node != null && node.children.nonEmpty) node = nearer(node.children)
-      // Stock measures a row against the root too, so a tree of one node has to judge it.
-      if (node == null || (node eq root)) null else Integer.valueOf(node.label)
+      while (node != null && node.children.length > 0) node = nearer(node.children)
+      if (node == null) null else Integer.valueOf(node.label)
     }
 
-  /** Null where stock's own checks or its care for rounding must decide. */
-  private def nearer(children: Array[Branch]): Branch = {
-    val (left, right) = (children.head, children.last)
-    val (values, indices, a, b) = (row.values, row.indices, left.center, right.center)
-    // Both sums are MLlib's. They share a loop, since each addition waits for the one before.
-    var toLeft, toRight = 0.0
-    var at = 0
-    if (isCosine || row.isSparse) {
-      while (at < row.count) {
-        val column = if (row.isSparse) indices(at) else at
-        toLeft += a(column) * values(at)
-        toRight += b(column) * values(at)
-        at += 1
-      }
-      toLeft = byNorms(toLeft, left.norm)
-      toRight = byNorms(toRight, right.norm)
-    } else {
-      while (at < row.count) {
-        toLeft += (a(at) - values(at)) * (a(at) - values(at))
-        toRight += (b(at) - values(at)) * (b(at) - values(at))
-        at += 1
-      }
-    }
-    if (!java.lang.Double.isFinite(toLeft + toRight)) null
-    else if (toRight < toLeft) right
-    else left
+  /** Returns null if a distance is not finite. */
+  private def nearer(children: Array[Int]): Node = {
+    val left = children(0)
+    val right = children(children.length - 1)
+    distances.measure(left, right)
+    val costs = distances.costs
+    if (!java.lang.Double.isFinite(costs(left) + costs(right))) null
+    else nodes(if (costs(right) < costs(left)) right else left)
   }
-
-  /** NaN where so many digits cancel that MLlib may use another formula. */
-  private def byNorms(product: Double, centerNorm: Double): Double =
-    if (isCosine) 1 - product / centerNorm / norm
-    else {
-      val squares = centerNorm * centerNorm + norm * norm
-      val distance = squares - 2 * product
-      if (distance > 1e-9 * squares) distance else Double.NaN
-    }
 }

@@ -1,14 +1,23 @@
 package firesteel.sql.udf
 
 import org.apache.spark.sql.catalyst.InternalRow
-import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression, UnaryExpression}
+import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.{CodeGenerator, CodegenContext, ExprCode}
 import org.apache.spark.sql.catalyst.expressions.codegen.Block._
 import org.apache.spark.sql.types.DataType
 
-/** Takes the place of one of stock's UDFs, inside whole-stage code generation. */
-private[udf] final case class FastUdf(child: Expression, replaced: FastUdf.Replaced)
-    extends UnaryExpression {
+import firesteel.sql.batch.Search
+
+/**
+ * Takes the place of a UDF, and computes it row by row inside whole-stage code generation.
+ *
+ * @param search computes the same values faster, if the call is moved into batches
+ */
+private[sql] final case class FastUdf(
+    child: Expression,
+    replaced: FastUdf.Replaced,
+    search: Option[Search]
+) extends UnaryExpression {
 
   override def dataType: DataType = replaced.stock.dataType
   override def nullable: Boolean = replaced.stock.nullable
@@ -43,27 +52,38 @@ private[udf] final case class FastUdf(child: Expression, replaced: FastUdf.Repla
     copy(child = newChild)
 }
 
-private[udf] object FastUdf {
+private[sql] object FastUdf {
 
   /** `input` is the part of `udf` whose value the functions of `newFast` take. */
-  def replacing(udf: Expression, input: Expression, name: String)(
+  private[udf] def replacing(
+      udf: Expression,
+      input: Expression,
+      name: String,
+      search: Option[Search] = None
+  )(
       newFast: () => RowFunction
   ): FastUdf = {
     def bind(expression: Expression): Expression =
       if (expression eq input) BoundReference(0, input.dataType, input.nullable)
       else expression.mapChildren(bind)
-    FastUdf(input, Replaced(name, bind(udf))(newFast))
+    val stock = bind(udf)
+    FastUdf(input, Replaced(name, stock.canonicalized)(stock, newFast), search)
   }
 
-  /** Two are equal if stock's UDFs are, so that Spark still computes equal expressions once. */
-  final case class Replaced(name: String, stock: Expression)(newFast: () => RowFunction) {
+  /** Two are equal if the UDFs mean the same, so that Spark still computes equal expressions once. */
+  final case class Replaced(name: String, meaning: Expression)(
+      val stock: Expression,
+      newFast: () => RowFunction
+  ) {
 
-    /** Its functions decline no row. */
+    /** The function gives each row that the fast one declines to the UDF, and so declines none. */
     def newFunction(): RowFunction = {
-      val fast = newFast()
+      // Neither is needed while batches give every result.
+      lazy val fast = newFast()
+      lazy val slow = SafeProjection.create(Seq(stock))
       input => {
         val output = if (input == null) null else fast(input)
-        if (output != null) output else stock.eval(InternalRow(input)).asInstanceOf[AnyRef]
+        if (output != null) output else slow(InternalRow(input)).get(0, stock.dataType)
       }
     }
   }

@@ -15,7 +15,7 @@ private[sql] object FeatureUdfs {
   private val Normalizer = new StockLambda(s"$Package.Normalizer", "createTransformFunc")
   private val Pca = new StockLambda(s"$Package.PCAModel", "transform")
 
-  /** Whether this is the UDF of one of the stages, even in a form that `byRow` does not know. */
+  /** Tells whether this is the UDF of one of the stages, even in a form that `byRow` does not know. */
   def isOfAnyStage(expression: Expression): Boolean =
     Seq(Assembler, Scaler, Normalizer, Pca).exists(_.unapply(expression).nonEmpty)
 

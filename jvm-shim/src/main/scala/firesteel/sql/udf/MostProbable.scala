@@ -1,6 +1,12 @@
 package firesteel.sql.udf
 
-/** `GaussianMixtureModel`: a row's label, from densities that are stock's up to rounding. */
+import firesteel.runtime.load.VectorBuffer
+import firesteel.sql.udf.Probabilities.Epsilon
+
+/**
+ * `GaussianMixtureModel`: finds a row's label from densities that are stock's up to rounding. It
+ * declines a row whose label that rounding could change.
+ */
 private[udf] final class MostProbable(whitening: Whitening, holdsFloats: Boolean)
     extends RowFunction {
   import whitening.{columns, logPeaks, offsets, size, starts, weights}
@@ -15,13 +21,30 @@ private[udf] final class MostProbable(whitening: Whitening, holdsFloats: Boolean
       System.arraycopy(offsets, 0, whitened, 0, offsets.length)
       var entry = 0
       while (entry < row.count) {
-        val column = if (row.isSparse) row.indices(entry) else entry
+        val column = row.columnOf(entry)
         subtract(columns(column), starts(column), row.values(entry))
         entry += 1
       }
       fillDensities()
-      if (Probabilities.normalise(densities)) Probabilities.largest(densities) else null
+      if (isCertain && Probabilities.normalise(densities)) Probabilities.largest(densities)
+      else null
     }
+
+  /** Either one density clearly leads, or all are so small that adding epsilon hides their errors. */
+  private def isCertain: Boolean = {
+    val slack = 1e-3
+    var most, second = 0.0
+    var areHidden = true
+    var component = 0
+    while (component < weights.length) {
+      val density = densities.values(component)
+      areHidden &= Epsilon + density * (1 - slack) == Epsilon + density * (1 + slack)
+      second = math.max(second, math.min(most, density))
+      most = math.max(most, density)
+      component += 1
+    }
+    areHidden || most - second > slack * most + 8 * math.ulp(Epsilon)
+  }
 
   private def subtract(column: Array[Double], start: Int, factor: Double): Unit = {
     var at = start

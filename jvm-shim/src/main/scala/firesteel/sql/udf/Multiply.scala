@@ -3,6 +3,8 @@ package firesteel.sql.udf
 import org.apache.spark.ml.linalg.{DenseMatrix, DenseVector, FiresteelBlas}
 import org.apache.spark.sql.catalyst.InternalRow
 
+import firesteel.runtime.load.VectorBuffer
+
 /** `PCAModel`: multiplies a row by the components, which are the rows of `matrix`. */
 private[udf] final class Multiply(matrix: DenseMatrix) extends RowFunction {
   private val (row, product) = (new VectorBuffer, new VectorBuffer)
@@ -15,7 +17,7 @@ private[udf] final class Multiply(matrix: DenseMatrix) extends RowFunction {
     else {
       if (row.isSparse) multiplySparse()
       else {
-        // Stock's own routine, so that the last bits are stock's whichever BLAS is installed.
+        // Calling stock's own routine gives stock's last bits, whichever BLAS is installed.
         System.arraycopy(row.values, 0, input.values, 0, row.size)
         FiresteelBlas.multiply(matrix, input, output)
       }

@@ -2,6 +2,8 @@ package firesteel.sql.udf
 
 import org.apache.spark.sql.catalyst.InternalRow
 
+import firesteel.runtime.load.VectorBuffer
+
 /** `Normalizer`: divides a row by its `p`-norm, unless that is zero. */
 private[udf] final class Normalize(p: Double) extends RowFunction {
   private val row = new VectorBuffer

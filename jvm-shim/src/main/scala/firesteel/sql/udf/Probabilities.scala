@@ -3,6 +3,8 @@ package firesteel.sql.udf
 import org.apache.spark.ml.stat.distribution.MultivariateGaussian
 import org.apache.spark.sql.catalyst.InternalRow
 
+import firesteel.runtime.load.VectorBuffer
+
 /**
  * `GaussianMixtureModel`: a row's probability of belonging to each component.
  *
@@ -31,9 +33,11 @@ private[udf] final class Probabilities(
 }
 
 private[udf] object Probabilities {
-  private val Epsilon = math.ulp(1.0)
 
-  /** The position of the first largest value of a dense vector. */
+  /** Stock adds this to each weighted density. */
+  val Epsilon: Double = math.ulp(1.0)
+
+  /** Finds the position of the first largest value of a dense vector. */
   final class Argmax extends RowFunction {
     private val row = new VectorBuffer
 

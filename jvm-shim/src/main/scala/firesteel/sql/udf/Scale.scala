@@ -2,6 +2,8 @@ package firesteel.sql.udf
 
 import org.apache.spark.sql.catalyst.InternalRow
 
+import firesteel.runtime.load.VectorBuffer
+
 /** `StandardScalerModel`: subtracts `shift`, which makes a row dense, and multiplies by `scale`. */
 private[udf] final class Scale(shift: Option[Array[Double]], scale: Option[Array[Double]])
     extends RowFunction {
@@ -17,7 +19,7 @@ private[udf] final class Scale(shift: Option[Array[Double]], scale: Option[Array
       var entry = 0
       while (entry < row.count) {
         if (shifts != null) values(entry) -= shifts(entry)
-        if (scales != null) values(entry) *= scales(if (row.isSparse) row.indices(entry) else entry)
+        if (scales != null) values(entry) *= scales(row.columnOf(entry))
         entry += 1
       }
       row.toStruct

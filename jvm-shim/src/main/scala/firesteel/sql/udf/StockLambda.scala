@@ -7,7 +7,7 @@ import org.apache.spark.sql.catalyst.expressions.{Expression, ScalaUDF}
 /** Matches a UDF of one argument whose function was written in `method` of the class `owner`. */
 private[udf] final class StockLambda(owner: String, method: String) {
 
-  /** The UDF, and the values that its function has captured. */
+  /** Returns the UDF and the values that its function has captured. */
   def unapply(expression: Expression): Option[(ScalaUDF, List[AnyRef])] = expression match {
     case udf: ScalaUDF
         if udf.children.length == 1 &&

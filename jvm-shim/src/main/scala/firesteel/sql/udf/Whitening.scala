@@ -7,11 +7,11 @@ import org.apache.spark.ml.clustering.GaussianMixtureModel
 import org.apache.spark.ml.linalg.Matrix
 import org.apache.spark.ml.stat.distribution.MultivariateGaussian
 
-import firesteel.sql.udf.VectorBuffer.dot
+import firesteel.sql.nearest.Centers.dot
 
 /**
- * All components of a mixture interleaved, so that one long loop for each column whitens a row for
- * them all.
+ * The matrices that map a row to standard normal coordinates, one for each component of a mixture.
+ * Their rows are interleaved, so that one long loop for each column serves all the components.
  */
 private[udf] final class Whitening(
     val weights: Array[Double],
@@ -21,18 +21,18 @@ private[udf] final class Whitening(
 ) extends Serializable {
   val size: Int = columns.length
 
-  /** Where each column's leading zeros end. */
+  /** Each column is zero before its start, so a loop can begin there. */
   val starts: Array[Int] = columns.map(_.indexWhere(_ != 0).max(0))
 }
 
 private[udf] object Whitening {
 
-  /** Of a covariance. Below it, stock drops no eigenvalue, and rounding loses few digits. */
+  /** Below this condition number, stock drops no eigenvalue and rounding loses few digits. */
   private val LargestCondition = 1e9
 
   private final case class Component(rows: Array[Array[Double]], logPeak: Double)
 
-  /** Every query and every batch of a stream asks again. */
+  /** Decompositions are kept, because every query and every batch of a stream needs them again. */
   private val known = Collections.synchronizedMap(new WeakHashMap[GaussianMixtureModel, Whitening])
 
   def of(model: GaussianMixtureModel): Whitening = known.computeIfAbsent(model, decompose(_))
@@ -48,7 +48,7 @@ private[udf] object Whitening {
     new Whitening(model.weights, components.map(_.logPeak), offsets, columns)
   }
 
-  /** The inverse of Cholesky's factor. Stock's decomposition takes seconds to load Breeze. */
+  /** Inverts Cholesky's factor, which spares the seconds that stock takes to load Breeze. */
   private def triangular(gaussian: MultivariateGaussian): Option[Component] = {
     val (covariance, size) = (gaussian.cov, gaussian.mean.size)
     val lower, inverse, inverseColumns = Array.ofDim[Double](size, size)

@@ -4,11 +4,11 @@ import scala.collection.mutable
 
 import org.apache.spark.sql.Row
 
-import firesteel.sql.nearest.Centers
+import firesteel.sql.nearest.{Centers, Distances}
 
 /**
- * The fields of the rows that are tallied: the cluster, the features and the weight, and then the
- * positions of the others.
+ * Says where each kind of column lies in the rows that are tallied. Their first three fields are the
+ * cluster, the features and the weight.
  *
  * @param widestVector a wider vector column is dropped, like one with over `mostCategories` values
  */
@@ -26,6 +26,7 @@ private[profile] final case class TallyLayout(
 /** Tallies the rows of one partition by cluster. */
 private[profile] final class PartitionTally(layout: TallyLayout, centers: Centers) {
   private val tallies = new Array[ClusterTally](centers.count)
+  private val distances = new Distances(centers)
   private val seen = layout.categories.map(_ => mutable.HashSet.empty[String])
 
   def add(row: Row): Unit = {
@@ -55,7 +56,7 @@ private[profile] final class PartitionTally(layout: TallyLayout, centers: Center
     }
   }
 
-  /** Each cluster that has rows here, with its number. */
+  /** Returns the number and the tally of each cluster that has rows in this partition. */
   def result: Iterator[(Int, ClusterTally)] =
     tallies.indices.iterator.filter(tallies(_) != null).map { cluster =>
       val tally = tallies(cluster)
@@ -67,8 +68,9 @@ private[profile] final class PartitionTally(layout: TallyLayout, centers: Center
   private def isTooVaried(category: Int): Boolean = seen(category).size > layout.mostCategories
 
   private def addDistance(tally: ClusterTally, row: Row, cluster: Int, weight: Double): Unit =
-    for (features <- Centers.asVector(row.get(1))) {
-      val distance = centers.distanceOf(centers.costsFrom(features)(cluster))
+    for (features <- Centers.asVector(row.get(1)) if distances.set(features)) {
+      distances.measure(cluster, cluster)
+      val distance = centers.distanceOf(distances.costs(cluster))
       tally.squaredDistance.add(0, distance * distance, weight)
       if (tally.wouldBeTypical(distance)) {
         tally.offer(TypicalRow(distance, layout.own.toVector.map(row.get)))

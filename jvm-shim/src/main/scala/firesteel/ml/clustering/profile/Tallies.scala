@@ -1,15 +1,19 @@
 package firesteel.ml.clustering.profile
 
-import org.apache.spark.Partitioner
-import org.apache.spark.rdd.RDD
+import java.nio.ByteBuffer
+
+import org.apache.spark.{Partitioner, SparkEnv}
+import org.apache.spark.network.util.JavaUtils
+import org.apache.spark.rdd.{RDD, ShuffledRDD}
+import org.apache.spark.serializer.JavaSerializer
 import org.apache.spark.sql.{Column, DataFrame, Row}
 import org.apache.spark.sql.functions._
 
 import firesteel.runtime.rpc.OwnJar
 import firesteel.sql.FastTransform
-import firesteel.sql.nearest.Centers
+import firesteel.sql.nearest.{Centers, SharedCenters}
 
-/** The tally of each centre's rows, and of all. Each of the three lists has a tally's order. */
+/** The tallies of each cluster and of all rows. The lists of columns are in a tally's order. */
 private[profile] final case class Tallies(
     scalars: Seq[DescribedColumn],
     vectors: Seq[DescribedColumn],
@@ -20,7 +24,7 @@ private[profile] final case class Tallies(
 
 private[profile] object Tallies {
 
-  /** Bounds a task's and the driver's memory: clusters times numbers, elements or categories. */
+  /** Limits clusters times numbers, elements or categories, to bound the memory of the tallies. */
   private val MostCells = 1 << 21
   private val MostCategories = 10000
   private val FewestCategories = 32
@@ -82,7 +86,7 @@ private[profile] object Tallies {
     all.toDF(all.columns.indices.map("c" + _): _*).select(columns: _*)
   }
 
-  /** Since 1970, by the clock of the session's time zone. */
+  /** Counts the days since 1970, by the clock of the session's time zone. */
   private def inDays(time: Column): Column =
     unix_date(to_date(time)) + (hour(time) * 3600 + minute(time) * 60 + second(time)) / 86400.0
 
@@ -91,22 +95,31 @@ private[profile] object Tallies {
       layout: TallyLayout,
       centers: Centers
   ): Map[Int, ClusterTally] = {
+    val shared = SharedCenters(centers, rows.context)
     val partial = rows.mapPartitionsWithIndex { (partition, its) =>
-      val tallies = new PartitionTally(layout, centers)
+      val tallies = new PartitionTally(layout, shared.value)
       its.foreach(tallies.add)
       tallies.result.map { case (cluster, tally) => ((cluster, partition), tally) }
     }
     // Sorting merges each cluster's tallies in the partitions' order, and holds two at a time.
     val reducers = new ByCluster(centers.count.min(rows.getNumPartitions).max(1))
-    val merged = partial.repartitionAndSortWithinPartitions(reducers).mapPartitions { sorted =>
+    // The tallies travel in Java's serialisation, because Kryo may refuse unregistered classes.
+    val sorted = new ShuffledRDD[(Int, Int), ClusterTally, ClusterTally](partial, reducers)
+      .setKeyOrdering(Ordering[(Int, Int)])
+      .setSerializer(new JavaSerializer(rows.context.getConf))
+    val merge = (sorted: Iterator[((Int, Int), ClusterTally)]) => {
       val clusters = sorted.foldLeft(List.empty[(Int, ClusterTally)]) {
         case ((last, sum) :: earlier, ((cluster, _), tally)) if cluster == last =>
           (last, sum.merge(tally, layout.mostCategories)) :: earlier
         case (earlier, ((cluster, _), tally)) => (cluster, tally) :: earlier
       }
-      clusters.iterator
+      JavaUtils.bufferToArray(SparkEnv.get.closureSerializer.newInstance().serialize(clusters))
     }
-    merged.collect().toMap
+    val decoder = SparkEnv.get.closureSerializer.newInstance()
+    rows.context
+      .runJob(sorted, merge)
+      .flatMap(bytes => decoder.deserialize[List[(Int, ClusterTally)]](ByteBuffer.wrap(bytes)))
+      .toMap
   }
 
   private final class ByCluster(override val numPartitions: Int) extends Partitioner {

@@ -10,19 +10,22 @@ import firesteel.ml.common.JobDescriptions
 import firesteel.runtime.{SinglePass, StreamedRows}
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.failure.Unsupported
-import firesteel.runtime.load.RowRules
-import firesteel.runtime.load.VectorStruct._
+import firesteel.runtime.load.{RowRules, VectorBuffer}
+import firesteel.runtime.load.VectorStruct.VectorFields
 
 /** The mean and the sample standard deviation of each column. */
 private[ml] final case class ColumnMoments(rows: Long, mean: Array[Double], std: Array[Double])
 
-/** One pass over Spark's own rows. It is so cheap that a copy in native memory would not pay. */
+/** Makes one pass over Spark's own rows, which is too cheap to repay a copy in native memory. */
 private[ml] object ColumnMoments {
 
-  /** On the left is what only stock has code for. */
+  /** A `Left` describes an input that only stock has code for. */
   private type Supported[T] = Either[String, T]
 
-  /** Some columns of one partition, from `first` on. Each partition with rows has the first slice. */
+  /**
+   * The moments of one partition's columns from `first` on. A slice of zeros is left out, except for
+   * the first, which counts the partition's rows.
+   */
   private final case class Slice(rows: Long, width: Int, first: Int, moments: RunningMoments)
 
   private val SliceColumns = 4096
@@ -75,15 +78,21 @@ private[ml] object ColumnMoments {
   }
 
   private final class Reader {
+    private val vector = new VectorBuffer
     private var moments = new RunningMoments(0)
     private var rows = 0L
     var problem: Option[String] = None
 
     def read(row: InternalRow): Unit =
       if (row.isNullAt(0)) problem = Some("null vectors")
-      else {
-        val vector = row.getStruct(0, VectorFields)
-        if (vector.getByte(KindField) == DenseKind) readDense(vector) else readSparse(vector)
+      else if (!vector.read(row.getStruct(0, VectorFields))) {
+        problem = Some("vectors whose indices do not fit their values")
+      } else if (hasWidth(vector.size)) {
+        var entry = 0
+        while (entry < vector.count) {
+          moments.add(vector.columnOf(entry), vector.values(entry))
+          entry += 1
+        }
         rows += 1
       }
 
@@ -93,43 +102,11 @@ private[ml] object ColumnMoments {
         .map(at => Slice(rows, moments.columns, at, moments.slice(at, at + SliceColumns)))
         .collect { case slice if slice.first == 0 || !slice.moments.isEmpty => Right(slice) }
 
-    private def readDense(vector: InternalRow): Unit = {
-      val values = vector.getArray(ValuesField)
-      if (values == null) malformed()
-      else if (hasWidth(values.numElements())) {
-        var column = 0
-        while (column < moments.columns) {
-          moments.add(column, values.getDouble(column))
-          column += 1
-        }
-      }
-    }
-
-    private def readSparse(vector: InternalRow): Unit = {
-      val indices = vector.getArray(IndicesField)
-      val values = vector.getArray(ValuesField)
-      if (indices == null || values == null || indices.numElements() != values.numElements()) {
-        malformed()
-      } else if (hasWidth(vector.getInt(SizeField))) {
-        var entry = 0
-        var previous = -1
-        while (entry < values.numElements()) {
-          val column = indices.getInt(entry)
-          if (column <= previous || column >= moments.columns) malformed()
-          else moments.add(column, values.getDouble(entry))
-          previous = math.max(previous, column)
-          entry += 1
-        }
-      }
-    }
-
     private def hasWidth(width: Int): Boolean = {
       if (width <= 0) problem = Some("vectors without columns")
       else if (rows == 0) moments = new RunningMoments(width)
       else if (width != moments.columns) problem = Some(Ragged)
       problem.isEmpty
     }
-
-    private def malformed(): Unit = problem = Some("vectors whose indices do not fit their values")
   }
 }

@@ -16,8 +16,8 @@ object FiresteelTree {
       predicted: Long
   )
 
-  /** A node for predicting. `label` is negative unless it is a leaf. */
-  final case class Branch(label: Int, center: Array[Double], norm: Double, children: Array[Branch])
+  /** A node for predicting. `children` are positions in `nodes`, and only a leaf has a `label`. */
+  final case class Node(label: Int, center: Array[Double], norm: Double, children: Array[Int])
 
   /**
    * The model, and how many rows it predicts for each leaf. The root is cluster 1, and the children of
@@ -48,9 +48,15 @@ object FiresteelTree {
     (new BisectingKMeansModel(root, distanceMeasure, root.leafNodes.map(_.cost).sum), sizes.toArray)
   }
 
-  def branches(model: BisectingKMeansModel): Branch = {
-    def of(node: ClusteringTreeNode): Branch =
-      Branch(node.index, node.center.toArray, node.centerWithNorm.norm, node.children.map(of))
-    of(model.root)
+  /** Lists the nodes so that each follows its children, and the root is last. */
+  def nodes(model: BisectingKMeansModel): Array[Node] = {
+    val all = mutable.ArrayBuffer.empty[Node]
+    def add(node: ClusteringTreeNode): Int = {
+      val children = node.children.map(add)
+      all += Node(node.index, node.center.toArray, node.centerWithNorm.norm, children)
+      all.length - 1
+    }
+    add(model.root)
+    all.toArray
   }
 }

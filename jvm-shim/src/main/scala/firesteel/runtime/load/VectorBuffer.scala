@@ -1,4 +1,4 @@
-package firesteel.sql.udf
+package firesteel.runtime.load
 
 import java.util.Arrays
 
@@ -10,14 +10,18 @@ import org.apache.spark.unsafe.Platform
 
 import firesteel.runtime.load.VectorStruct._
 
-/** One vector after another, in arrays that are used again. Only their first `count` values hold. */
-private[udf] final class VectorBuffer {
+/**
+ * Holds a copy of one vector, in arrays that are reused for the next. The vector has `size` columns,
+ * and its entries are the first `count` elements of `values` and, if it is sparse, of `indices`.
+ */
+private[firesteel] final class VectorBuffer {
   var size: Int = 0
   var count: Int = 0
   var isSparse: Boolean = false
   var indices: Array[Int] = Array.emptyIntArray
   var values: Array[Double] = Array.emptyDoubleArray
 
+  private val input = new VectorStruct
   private val struct = new GenericInternalRow(VectorFields)
   private val indexArray = new VectorBuffer.Output(elementBytes = 4)
   private val valueArray = new VectorBuffer.Output(elementBytes = 8)
@@ -29,14 +33,15 @@ private[udf] final class VectorBuffer {
     indices = Arrays.copyOf(indices, capacity)
   }
 
-  /** False if `vector` is not well formed. */
-  def read(vector: InternalRow): Boolean = !vector.isNullAt(ValuesField) && {
-    readDoubles(vector.getArray(ValuesField))
-    isSparse = vector.getByte(KindField) != DenseKind
-    !isSparse || (!vector.isNullAt(IndicesField) && readIndices(vector))
+  /** Copies a vector's struct, and returns whether it is well formed. */
+  def read(vector: InternalRow): Boolean = input.read(vector).isEmpty && {
+    readDoubles(input.values)
+    size = input.size
+    isSparse = input.isSparse
+    !isSparse || readIndices(input.indices)
   }
 
-  /** Takes a vector or an array. */
+  /** Copies a vector's struct or an array, and returns whether it is well formed. */
   def readFeatures(features: AnyRef, holdsFloats: Boolean): Boolean = features match {
     case vector: InternalRow => read(vector)
     case array =>
@@ -44,7 +49,19 @@ private[udf] final class VectorBuffer {
       true
   }
 
-  def squares: Double = VectorBuffer.dot(values, values, count)
+  def set(vector: Vector): Unit = {
+    startDense(vector.numActives)
+    size = vector.size
+    vector match {
+      case sparse: SparseVector =>
+        isSparse = true
+        System.arraycopy(sparse.indices, 0, indices, 0, count)
+        System.arraycopy(sparse.values, 0, values, 0, count)
+      case _ => System.arraycopy(vector.toArray, 0, values, 0, count)
+    }
+  }
+
+  def columnOf(entry: Int): Int = if (isSparse) indices(entry) else entry
 
   /** A null element becomes NaN. */
   private def readArray(array: ArrayData, holdsFloats: Boolean): Unit = {
@@ -69,7 +86,7 @@ private[udf] final class VectorBuffer {
   def makeDense(): Unit = if (isSparse) {
     var entry = count - 1
     startDense(size)
-    // From the end, since no value moves to the left.
+    // Values only move to the right, so working from the end overwrites none that is still needed.
     var column = size - 1
     while (column >= 0) {
       val isGiven = entry >= 0 && indices(entry) == column
@@ -84,7 +101,7 @@ private[udf] final class VectorBuffer {
       new SparseVector(size, Arrays.copyOf(indices, count), Arrays.copyOf(values, count))
     else new DenseVector(Arrays.copyOf(values, count))
 
-  /** The struct of Spark's `VectorUDT`, which is valid until the next call. */
+  /** Returns the struct of Spark's `VectorUDT`, which is valid until the next call. */
   def toStruct: InternalRow = {
     struct.update(KindField, if (isSparse) SparseKind.toByte else DenseKind.toByte)
     struct.update(SizeField, if (isSparse) size else null)
@@ -103,10 +120,9 @@ private[udf] final class VectorBuffer {
     case _ => readArray(array, holdsFloats = false)
   }
 
-  private def readIndices(vector: InternalRow): Boolean = {
-    val array = vector.getArray(IndicesField)
-    size = vector.getInt(SizeField)
-    var isValid = array.numElements() == count
+  /** Returns whether the indices increase and stay below `size`. */
+  private def readIndices(array: ArrayData): Boolean = {
+    var isValid = true
     var previous = -1
     var entry = 0
     while (isValid && entry < count) {
@@ -121,18 +137,7 @@ private[udf] final class VectorBuffer {
 
 private object VectorBuffer {
 
-  /** Of the first `count` values, summed in their order as MLlib does. */
-  def dot(a: Array[Double], b: Array[Double], count: Int): Double = {
-    var sum = 0.0
-    var at = 0
-    while (at < count) {
-      sum += a(at) * b(at)
-      at += 1
-    }
-    sum
-  }
-
-  /** An `UnsafeArrayData`: its length, a bit for each element that is null, and the elements. */
+  /** Lays out an `UnsafeArrayData`: the length, a null bit for each element, and the elements. */
   private final class Output(elementBytes: Int) {
     private val array = new UnsafeArrayData
     private var words = Array.emptyLongArray

@@ -1,0 +1,167 @@
+package firesteel.sql
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.plans.logical._
+
+import firesteel.runtime.conf.Settings
+import firesteel.sql.batch.{Attempt, BatchSearch, Outcome, ReadAhead}
+import firesteel.sql.udf.FastUdf
+
+/**
+ * Rewrites each `call(features)` that has a search to `coalesce(result, call(features))`, where the
+ * result comes from a [[BatchSearch]] below. A call that is left where it is keeps its search.
+ */
+private[sql] final class ExtractSearches(settings: Settings) {
+  import ExtractSearches.{callsIn, movableIn}
+
+  def apply(plan: LogicalPlan): LogicalPlan = plan match {
+    // Spark plans a limit of sorted rows correctly only if nothing but a projection is between them.
+    case LocalLimit(_, project @ Project(_, sort: Sort)) if sort.global =>
+      plan.withNewChildren(Seq(project.mapChildren(apply)))
+    case _ => extract(plan).fold(plan.mapChildren(apply))(apply)
+  }
+
+  private def extract(node: LogicalPlan): Option[LogicalPlan] = node match {
+    case Project(columns, filter: Filter) =>
+      fromFilter(columns, filter).orElse(fromProject(columns, filter))
+    case Project(columns, child) => fromProject(columns, child)
+    case filter: Filter => fromFilter(filter.output, filter)
+    case generate: Generate => fromGenerate(generate)
+    case aggregate: Aggregate => fromAggregate(aggregate)
+    case python: BaseEvalPython => fromPython(python)
+    case _ => None
+  }
+
+  private def fromProject(columns: Seq[NamedExpression], child: LogicalPlan): Option[LogicalPlan] =
+    firstIn(columns, child).map { moved =>
+      val rewritten = columns.map(moved.rewrite)
+      Project(rewritten, moved.operatorFor(rewritten))
+    }
+
+  /** The columns share the condition's result, since Spark copies a column into a filter on it. */
+  private def fromFilter(columns: Seq[NamedExpression], filter: Filter): Option[LogicalPlan] =
+    // Moving any part of a random condition would change which rows get which numbers.
+    if (!filter.condition.deterministic || callsIn(filter.condition).isEmpty) None
+    else {
+      val ReadAhead.Conditions(below, above) = ReadAhead.split(filter, movableIn(_).nonEmpty)
+      val child = below.reduceOption(And).fold(filter.child)(Filter(_, filter.child))
+      firstIn(above.take(1), child).map { moved =>
+        val (rewritten, condition) = (columns.map(moved.rewrite), moved.rewrite(above.reduce(And)))
+        Project(rewritten, Filter(condition, moved.operatorFor(rewritten :+ condition)))
+      }
+    }
+
+  private def fromGenerate(generate: Generate): Option[LogicalPlan] =
+    firstIn(Seq(generate.generator), generate.child).map { moved =>
+      val (generator, kept) = (moved.rewrite(generate.generator), generate.requiredChildOutput)
+      val child = moved.operatorFor(generator +: kept)
+      val dropped =
+        child.output.indices.filterNot(at => kept.exists(_.semanticEquals(child.output(at))))
+      Project(generate.output, generate.copy(generator, dropped).withNewChildren(Seq(child)))
+    }
+
+  /** Only the arguments of aggregate functions are computed for each of the child's rows. */
+  private def fromAggregate(aggregate: Aggregate): Option[LogicalPlan] = {
+    val functions = aggregate.expressions.flatMap(_.collect { case it: AggregateExpression => it })
+    firstIn(functions, aggregate.child).map { moved =>
+      val rewritten = aggregate.transformExpressionsUp { case function: AggregateExpression =>
+        moved.rewrite(function)
+      }
+      rewritten.withNewChildren(Seq(moved.operatorFor(rewritten.expressions)))
+    }
+  }
+
+  private def fromPython(python: BaseEvalPython): Option[LogicalPlan] =
+    firstIn(python.udfs, python.child).map { moved =>
+      val rewritten = python.mapExpressions(moved.rewrite)
+      val child = moved.operatorFor(rewritten.expressions ++ python.child.output)
+      Project(python.output, rewritten.withNewChildren(Seq(child)))
+    }
+
+  private def firstIn(expressions: Seq[Expression], child: LogicalPlan): Option[Moved] =
+    expressions.flatMap(movableIn).headOption.map(new Moved(_, child))
+
+  /** One call, with all that equal it, which moves into an operator above `child`. */
+  private final class Moved(call: FastUdf, child: LogicalPlan) {
+    private val deferred = ReadAhead.deferredColumns(child)
+    private val result = AttributeReference("result", call.dataType)()
+    private val source = call.child
+    private val features = buffered(source)
+
+    def rewrite[E <: Expression](expression: E): E = {
+      val rewritten = expression.transformDown {
+        case same: FastUdf if same.search == call.search && same.child.semanticEquals(source) =>
+          Coalesce(Seq(result, same.copy(search = None)))
+        case same if !source.isInstanceOf[Attribute] && same.semanticEquals(source) =>
+          Outcome(features.toAttribute, source.nullable)
+      }
+      rewritten.asInstanceOf[E]
+    }
+
+    /** The operator buffers only the columns that `users` need. */
+    def operatorFor(users: Seq[Expression]): LogicalPlan = {
+      val needed = AttributeSet(users.flatMap(_.references))
+      val columns = child.output.filter(needed.contains).distinct
+      val inputs = columns.map(it => if (it.semanticEquals(source)) features else buffered(it))
+      val blank = Alias(Literal(null, result.dataType), "blank")()
+      val input = Project(features +: inputs.filterNot(_ eq features) :+ blank, child)
+      val operator = BatchSearch(result, call.search.get, settings, input)
+      val restored = columns.zip(inputs).map {
+        case (column, attempt: Alias) =>
+          val outcome = Outcome(attempt.toAttribute, column.nullable)
+          Alias(outcome, column.name)(column.exprId, column.qualifier, Some(column.metadata))
+        case (column, _) => column
+      }
+      if (restored == columns) operator
+      else Project(restored ++ Seq(features.toAttribute, result).filter(isNew(needed)), operator)
+    }
+
+    private def isNew(needed: AttributeSet)(column: Attribute): Boolean =
+      needed.contains(column) && !child.outputSet.contains(column)
+
+    private def buffered(value: Expression): NamedExpression = value match {
+      case column: Attribute if !deferred.contains(column) => column
+      case _ => Alias(Attempt(value), "attempt")()
+    }
+  }
+}
+
+private[sql] object ExtractSearches {
+
+  /** A call that has a search, and the expression that keeps it out of batches, if one does. */
+  private final case class Call(udf: FastUdf, obstacle: Option[Expression])
+
+  /** Says why the calls in `node` that still have their search were not moved. */
+  def reasonsIn(node: LogicalPlan): Seq[String] = node.expressions.flatMap(callsIn(_)).map { call =>
+    val place = node match {
+      case filter: Filter if !filter.condition.deterministic => "a Filter that is not deterministic"
+      case Project(_, _: Sort) if call.obstacle.isEmpty => "a Project between a Sort and a Limit"
+      case _ => s"the operator ${node.nodeName}"
+    }
+    call.obstacle.fold(s"it is in $place")(it => s"of ${it.prettyName} in $place")
+  }
+
+  private def movableIn(expression: Expression): Seq[FastUdf] =
+    callsIn(expression).collect { case Call(udf, None) => udf }
+
+  /**
+   * A batch computes the features of every row. So inside a `branch`, which may guard a costly or
+   * harmful function, they must be a plain column.
+   */
+  private def callsIn(expression: Expression, branch: Option[Expression] = None): Seq[Call] = {
+    def guarded(parts: Seq[Expression]) = parts.flatMap(callsIn(_, branch.orElse(Some(expression))))
+    expression match {
+      case udf @ FastUdf(features, _, Some(_)) =>
+        val random = features.collectFirst {
+          case it if !it.deterministic && it.children.forall(_.deterministic) => it
+        }
+        Seq(Call(udf, if (features.isInstanceOf[Attribute]) None else branch.orElse(random)))
+      case _: ConditionalExpression | _: And | _: Or =>
+        callsIn(expression.children.head, branch) ++ guarded(expression.children.tail)
+      case _: LambdaFunction => guarded(expression.children)
+      case function: AggregateExpression if function.filter.nonEmpty => guarded(function.children)
+      case _ => expression.children.flatMap(callsIn(_, branch))
+    }
+  }
+}

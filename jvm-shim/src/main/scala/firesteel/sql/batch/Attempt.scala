@@ -1,0 +1,101 @@
+package firesteel.sql.batch
+
+import java.nio.ByteBuffer
+
+import scala.util.Try
+import scala.util.control.NonFatal
+
+import org.apache.commons.lang3.SerializationUtils
+import org.apache.commons.lang3.exception.ExceptionUtils
+import org.apache.spark.SparkEnv
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.codegen._
+import org.apache.spark.sql.catalyst.expressions.codegen.Block._
+import org.apache.spark.sql.types.{BinaryType, DataType, StructType}
+
+/**
+ * Gives a struct of the value of `child`, or of the error that computing it threw.
+ *
+ * Generated code computes a column where it is first used, and so never for a row that a join drops
+ * before that. A batch needs the column sooner, so its error waits for an [[Outcome]] at that use.
+ * This works for a plain attribute too, since Spark inlines the code that computes it.
+ */
+private[sql] final case class Attempt(child: Expression) extends UnaryExpression {
+  override def nullable: Boolean = false
+  override def dataType: DataType =
+    new StructType().add("value", child.dataType).add("error", BinaryType)
+
+  /** Many rows tend to fail in the same way, and serialising an error is slow. */
+  @transient private var lastError: (String, Array[Byte]) = _
+
+  def failure(error: Throwable): InternalRow = {
+    if (!NonFatal(error)) throw error
+    val text = s"$error ${ExceptionUtils.getRootCauseMessage(error)}"
+    val known = Option(lastError).filter(_._1 == text).getOrElse {
+      text -> Try(SerializationUtils.serialize(error)).getOrElse(throw error)
+    }
+    lastError = known
+    InternalRow(null, known._2)
+  }
+
+  override def eval(row: InternalRow): Any =
+    try InternalRow(child.eval(row), null)
+    catch { case NonFatal(error) => failure(error) }
+
+  override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
+    val struct = classOf[GenericInternalRow].getName
+    val success = context.addMutableState(struct, "success", name => s"$name = new $struct(2);")
+    val (self, error) = (context.addReferenceObj("attempt", this), context.freshName("error"))
+    val input = child.genCode(context)
+    val body = code"""
+      InternalRow ${result.value} = $success;
+      try {
+        ${input.code}
+        if (${input.isNull}) $success.setNullAt(0); else $success.update(0, ${input.value});
+      } catch (Throwable $error) {
+        ${result.value} = $self.failure($error);
+      }"""
+    result.copy(code = body, isNull = FalseLiteral)
+  }
+
+  override protected def withNewChildInternal(newChild: Expression): Attempt = copy(newChild)
+}
+
+private[sql] object Attempt {
+  def structAt(row: UnsafeRow, field: Int): UnsafeRow = row.getStruct(field, 2)
+
+  def valueTypeOf(attempt: DataType): Option[DataType] =
+    PartialFunction.condOpt(attempt) { case struct: StructType => struct.head.dataType }
+}
+
+/** Gives the value of an [[Attempt]], or throws its error. */
+private[sql] final case class Outcome(child: Expression, override val nullable: Boolean)
+    extends UnaryExpression {
+  override def dataType: DataType = Attempt.valueTypeOf(child.dataType).get
+
+  def check(attempt: InternalRow): Unit = if (!attempt.isNullAt(1)) {
+    val serializer = SparkEnv.get.closureSerializer.newInstance()
+    val loader = Thread.currentThread.getContextClassLoader
+    throw serializer.deserialize[Throwable](ByteBuffer.wrap(attempt.getBinary(1)), loader)
+  }
+
+  override protected def nullSafeEval(input: Any): Any = {
+    val attempt = input.asInstanceOf[InternalRow]
+    check(attempt)
+    attempt.get(0, dataType)
+  }
+
+  override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
+    val (self, attempt) = (context.addReferenceObj("outcome", this), child.genCode(context))
+    val value = CodeGenerator.getValue(attempt.value.toString, dataType, "0")
+    result.copy(code = code"""
+      ${attempt.code}
+      $self.check(${attempt.value});
+      boolean ${result.isNull} = ${attempt.value}.isNullAt(0);
+      ${CodeGenerator.javaType(dataType)} ${result.value} = ${CodeGenerator.defaultValue(dataType)};
+      if (!${result.isNull}) ${result.value} = $value;""")
+  }
+
+  override protected def withNewChildInternal(newChild: Expression): Outcome = copy(newChild)
+}

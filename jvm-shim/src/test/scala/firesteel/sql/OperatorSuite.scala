@@ -1,0 +1,146 @@
+package firesteel.sql
+
+import java.util.concurrent.{CountDownLatch, TimeUnit}
+import java.util.concurrent.atomic.AtomicLong
+
+import scala.concurrent.Future
+import scala.concurrent.ExecutionContext.Implicits.global
+
+import org.apache.spark.TaskContext
+import org.apache.spark.ml.clustering.{GaussianMixture, GaussianMixtureModel}
+import org.apache.spark.ml.feature.StandardScaler
+import org.apache.spark.ml.linalg.{Matrices, Vector, Vectors}
+import org.apache.spark.ml.stat.distribution.MultivariateGaussian
+import org.apache.spark.sql.{DataFrame, functions}
+import org.apache.spark.sql.functions._
+
+import firesteel.jni.Library
+import firesteel.ml.functions.nearest_centers
+
+/** The operator reads ahead and ends a stage of generated code. Neither may show in a query. */
+class OperatorSuite extends QuerySuite {
+  import OperatorSuite._
+
+  private lazy val model = modelOf(points(60, 4))
+
+  test("a condition after the prediction's prunes as many files as it does for stock") {
+    withDirectory { directory =>
+      val path = directory.resolve("rows").toString
+      val rows =
+        numbered(points(120, 4)).coalesce(1).selectExpr("*", "concat('m', id % 6, 'x') month")
+      rows.write.partitionBy("month").parquet(path)
+      for (
+        (condition, files) <- Seq(
+          "prediction > 1 and month like 'm2%'" -> 1,
+          "prediction > 1 and upper(month) rlike '^M[12]'" -> 2,
+          "prediction = 1 and month = 'm1x' or prediction > 9 and month like 'm_4%'" -> 1,
+          "prediction > 1 and _metadata.file_path rlike 'month=m[345]'" -> 3
+        )
+      ) {
+        def query = model.transform(spark.read.parquet(path)).where(condition).select("id")
+        val (stock, ours) = (query, likeStock(query))
+        stock.collect()
+        assert(filesRead(ours) == files && filesRead(stock) == files, condition)
+        assert(nativeRows(ours) == 20 * files)
+      }
+    }
+  }
+
+  test("a column that fails for a row does no harm if a join drops the row, and otherwise fails") {
+    val good = points(40, 4)
+    val scaler = new StandardScaler().setInputCol("raw").setOutputCol("features")
+    val scaling = scaler.fit(vectors(good).toDF("raw"))
+    val holed = numbered(good.zipWithIndex.map(it => if (it._2 % 5 == 0) null else it._1))
+    val (all, wanted) = (spark.range(40), spark.range(40).where("id % 5 > 0"))
+    def scaled = scaling.transform(holed.toDF("id", "raw"))
+    def divided = numbered(good).withColumn("share", expr("1 div (id % 5)"))
+    val queries = Seq[() => DataFrame](
+      () => model.transform(scaled).select("id", "prediction"),
+      () => scaled.select(col("id"), nearest_centers(model, col("features"))),
+      () => model.transform(scaled.join(broadcast(all), "id")).select("id", "prediction"),
+      () => model.transform(divided.join(broadcast(all), "id"))
+    )
+    withConf("spark.sql.ansi.enabled", true) {
+      for (query <- queries) {
+        assert(nativeRows(likeStock(query().join(broadcast(wanted), "id"))) >= 32)
+        val failure = outcome(query().coalesce(1))
+        assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query().coalesce(1))) == failure)
+      }
+    }
+  }
+
+  test("a cancelled task reads no further") {
+    val rows = spark.range(0, 1000000, 1, 1).withColumn("key", col("id") % 4)
+    val joined = rows.join(broadcast(spark.range(4).toDF("key")), "key")
+    val input = joined.withColumn("features", functions.udf(featuresAtGate _).apply(col("id")))
+    val query = fast {
+      val counts = model.transform(input).groupBy("prediction").count()
+      assert(planOf(counts).toString.contains("FiresteelPredict"))
+      counts
+    }
+    Future {
+      spark.sparkContext.setJobGroup("gated", "waits at a gate")
+      try query.collect()
+      finally spark.sparkContext.clearJobGroup()
+    }
+    assert(atGate.await(2, TimeUnit.MINUTES))
+    spark.sparkContext.cancelJobGroup("gated")
+    assert(taskEnded.await(2, TimeUnit.MINUTES))
+    assert(lastRow.get == Gate)
+  }
+
+  test("an executor holds the centres once, for all its tasks, partitions and queries") {
+    val (k, columns) = (1000, 200)
+    val large = modelOf(points(k, columns))
+    val rows = vectors(points(20, columns).map(Seq(_)): _*)
+    val used = functions.udf((_: Int) => Library.get.memoryUse().used).asNondeterministic()
+    def query = rows.select(used(size(nearest_centers(large, col("features"))))).coalesce(1)
+    val before = Library.get.memoryUse().used
+    val measured = fast(query)
+    val most = fast(measured.collect()).map(_.getLong(0)).max
+    // One copy with its layouts takes 3.5 times the size of the centres.
+    assert(nativeRows(measured) == 20 && most >= 8L * k * columns)
+    assert(most - before < 5 * 8L * k * columns)
+
+    def broadcasts(rows: DataFrame) = fast {
+      val first = spark.sparkContext.broadcast(0).id
+      rows.collect()
+      spark.sparkContext.broadcast(0).id - first - 1
+    }
+    // The only broadcast of such a query is that of its tasks' code.
+    assert(broadcasts(query) == 1 && broadcasts(large.transform(rows)) == 1)
+    assert(isOurs(measured))
+  }
+
+  test("a mixture gives stock's label to rows that two components tie for") {
+    val covariance = Matrices.dense(2, 2, Array(2, 0.7, 0.7, 1))
+    val means = Seq(Vectors.dense(0.1, 0.3), Vectors.dense(-0.3, 0.1))
+    val gaussians = means.map(new MultivariateGaussian(_, covariance)).toArray
+    val make = classOf[GaussianMixtureModel].getConstructors.maxBy(_.getParameterCount)
+    val mixture = make
+      .newInstance(new GaussianMixture().uid, Array(0.5, 0.5), gaussians)
+      .asInstanceOf[GaussianMixtureModel]
+    // These lie on the line through the means' midpoint on which both densities are equal.
+    val rows =
+      numbered(Seq.tabulate(200)(at => Vectors.dense(-0.1 + 0.0012 * at, 0.2 - 0.0026 * at)))
+    val query = likeStock(mixture.transform(rows).select("prediction"))
+    assert(isOurs(query) && query.distinct().count() == 2)
+  }
+}
+
+private object OperatorSuite {
+  private val Gate = 100L
+  private val (atGate, taskEnded) = (new CountDownLatch(1), new CountDownLatch(1))
+  private val lastRow = new AtomicLong
+
+  /** Holds the row `Gate` until its task is cancelled. */
+  def featuresAtGate(id: Long): Vector = {
+    lastRow.set(id)
+    if (id == Gate) {
+      TaskContext.get().addTaskCompletionListener[Unit](_ => taskEnded.countDown())
+      atGate.countDown()
+      while (!TaskContext.get().isInterrupted()) Thread.sleep(1)
+    }
+    Vectors.dense(id % 7, 1, 2, 3)
+  }
+}
