@@ -2,6 +2,7 @@ package firesteel.sql
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
+import org.apache.spark.sql.catalyst.planning.ScanOperation
 import org.apache.spark.sql.catalyst.plans.logical._
 
 import firesteel.runtime.conf.Settings
@@ -13,13 +14,27 @@ import firesteel.sql.udf.FastUdf
  * result comes from a [[BatchSearch]] below. A call that is left where it is keeps its search.
  */
 private[sql] final class ExtractSearches(settings: Settings) {
-  import ExtractSearches.{callsIn, movableIn}
+  import ExtractSearches.{hasCall, movableIn}
 
-  def apply(plan: LogicalPlan): LogicalPlan = plan match {
+  def apply(plan: LogicalPlan): LogicalPlan = extractAll(withScansMerged(plan))
+
+  /**
+   * The planner merges the projections and filters above a scan, which decides what the scan prunes
+   * and which values are ever computed. It cannot do so across an operator, so this does it first.
+   */
+  private def withScansMerged(plan: LogicalPlan): LogicalPlan = plan match {
+    case ScanOperation(columns, later, first, scan: LeafNode)
+        if scan.nodeName.endsWith("Relation") && hasCall(columns ++ later ++ first) =>
+      val conditions = first.reduceOption(And).toList ++ later
+      Project(columns, conditions.foldLeft[LogicalPlan](scan)((child, it) => Filter(it, child)))
+    case _ => plan.mapChildren(withScansMerged)
+  }
+
+  private def extractAll(plan: LogicalPlan): LogicalPlan = plan match {
     // Spark plans a limit of sorted rows correctly only if nothing but a projection is between them.
     case LocalLimit(_, project @ Project(_, sort: Sort)) if sort.global =>
-      plan.withNewChildren(Seq(project.mapChildren(apply)))
-    case _ => extract(plan).fold(plan.mapChildren(apply))(apply)
+      plan.withNewChildren(Seq(project.mapChildren(extractAll)))
+    case _ => extract(plan).fold(plan.mapChildren(extractAll))(extractAll)
   }
 
   private def extract(node: LogicalPlan): Option[LogicalPlan] = node match {
@@ -42,7 +57,7 @@ private[sql] final class ExtractSearches(settings: Settings) {
   /** The columns share the condition's result, since Spark copies a column into a filter on it. */
   private def fromFilter(columns: Seq[NamedExpression], filter: Filter): Option[LogicalPlan] =
     // Moving any part of a random condition would change which rows get which numbers.
-    if (!filter.condition.deterministic || callsIn(filter.condition).isEmpty) None
+    if (!filter.condition.deterministic || !hasCall(filter.expressions)) None
     else {
       val ReadAhead.Conditions(below, above) = ReadAhead.split(filter, movableIn(_).nonEmpty)
       val child = below.reduceOption(And).fold(filter.child)(Filter(_, filter.child))
@@ -113,12 +128,9 @@ private[sql] final class ExtractSearches(settings: Settings) {
           Alias(outcome, column.name)(column.exprId, column.qualifier, Some(column.metadata))
         case (column, _) => column
       }
-      if (restored == columns) operator
-      else Project(restored ++ Seq(features.toAttribute, result).filter(isNew(needed)), operator)
+      val added = Seq(features.toAttribute, result).filter((needed -- columns).contains)
+      if (restored == columns) operator else Project(restored ++ added, operator)
     }
-
-    private def isNew(needed: AttributeSet)(column: Attribute): Boolean =
-      needed.contains(column) && !child.outputSet.contains(column)
 
     private def buffered(value: Expression): NamedExpression = value match {
       case column: Attribute if !deferred.contains(column) => column
@@ -141,6 +153,9 @@ private[sql] object ExtractSearches {
     }
     call.obstacle.fold(s"it is in $place")(it => s"of ${it.prettyName} in $place")
   }
+
+  private def hasCall(expressions: Seq[Expression]): Boolean =
+    expressions.exists(callsIn(_).nonEmpty)
 
   private def movableIn(expression: Expression): Seq[FastUdf] =
     callsIn(expression).collect { case Call(udf, None) => udf }

@@ -33,7 +33,7 @@ class OperatorSuite extends QuerySuite {
         (condition, files) <- Seq(
           "prediction > 1 and month like 'm2%'" -> 1,
           "prediction > 1 and upper(month) rlike '^M[12]'" -> 2,
-          "prediction = 1 and month = 'm1x' or prediction > 9 and month like 'm_4%'" -> 1,
+          "prediction > 1 and month = 'm1x' or month like 'm_x_'" -> 1,
           "prediction > 1 and _metadata.file_path rlike 'month=m[345]'" -> 3
         )
       ) {
@@ -66,6 +66,22 @@ class OperatorSuite extends QuerySuite {
         val failure = outcome(query().coalesce(1))
         assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query().coalesce(1))) == failure)
       }
+    }
+  }
+
+  test("a value that the planner moves into a branch above a scan is not computed outside it") {
+    withDirectory { directory =>
+      val path = directory.resolve("rows").toString
+      numbered(Vectors.dense(1) +: points(20, 4)).write.parquet(path)
+      val nearest = nearest_centers(model, col("features"))(0)
+      spark.read
+        .parquet(path)
+        .withColumns(Map("p" -> nearest("cluster"), "d" -> nearest("distance")))
+        .selectExpr("id", "if(id > 0, p, 0) p", "if(id > 0, d, 0) d")
+        .createOrReplaceTempView("guarded")
+      val text =
+        "select id from guarded a where exists (select 1 from guarded where p = a.id and d < 2)"
+      assert(nativeRows(likeStock(spark.sql(text))) == 20)
     }
   }
 

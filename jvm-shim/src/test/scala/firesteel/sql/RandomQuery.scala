@@ -194,7 +194,7 @@ private final class RandomQuery(seed: Int, table: DataFrame, models: RandomQuery
       "counts" -> (() => rows.groupBy("p").agg(count("*"), max("d"), sum("v"))),
       "objects" -> (() => rows.groupBy("id").agg(max_by(col("p"), col("key")), objects: _*)),
       "direct" -> (() => rows.groupBy("p").agg(max(direct), countDistinct(direct))),
-      "rollup" -> (() => rows.rollup("month", "p").agg(min("d"), countDistinct("v")))
+      "rollup" -> (() => rows.rollup(col("month"), col("p")).agg(min("d"), countDistinct("v")))
     )
   }
 }

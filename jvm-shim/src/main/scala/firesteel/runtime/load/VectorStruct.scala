@@ -26,13 +26,18 @@ private[load] final class VectorStruct {
       Some("Vectors MUST NOT be Null, nor lack their indices or values")
     } else {
       values = arrayAt(struct, ValuesField, unsafeValues)
-      size = if (isSparse) struct.getInt(SizeField) else values.numElements()
-      if (isSparse) indices = arrayAt(struct, IndicesField, unsafeIndices)
-      if (isSparse && indices.numElements() != values.numElements()) {
-        Some("A sparse vector must have as many indices as values")
-      } else if (values.numElements() > size) Some("A sparse vector has more values than its size")
-      else None
+      size = values.numElements()
+      if (isSparse) readSparse(struct) else None
     }
+  }
+
+  private def readSparse(struct: InternalRow): Option[String] = {
+    indices = arrayAt(struct, IndicesField, unsafeIndices)
+    size = struct.getInt(SizeField)
+    if (indices.numElements() != values.numElements()) {
+      Some("A sparse vector must have as many indices as values")
+    } else if (values.numElements() > size) Some("A sparse vector has more values than its size")
+    else None
   }
 
   private def arrayAt(struct: InternalRow, field: Int, view: UnsafeArrayData): ArrayData =

@@ -45,7 +45,8 @@ private[sql] final case class Attempt(child: Expression) extends UnaryExpression
 
   override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
     val struct = classOf[GenericInternalRow].getName
-    val success = context.addMutableState(struct, "success", name => s"$name = new $struct(2);")
+    val success =
+      context.addMutableState(struct, "success", name => s"$name = new $struct(${Attempt.Fields});")
     val (self, error) = (context.addReferenceObj("attempt", this), context.freshName("error"))
     val input = child.genCode(context)
     val body = code"""
@@ -63,7 +64,7 @@ private[sql] final case class Attempt(child: Expression) extends UnaryExpression
 }
 
 private[sql] object Attempt {
-  def structAt(row: UnsafeRow, field: Int): UnsafeRow = row.getStruct(field, 2)
+  val Fields: Int = 2
 
   def valueTypeOf(attempt: DataType): Option[DataType] =
     PartialFunction.condOpt(attempt) { case struct: StructType => struct.head.dataType }

@@ -67,7 +67,6 @@ private[sql] object ReadAhead extends PredicateHelper {
 
   /** Returns the columns of a scan that are known before a file is opened. */
   private def fileColumns(plan: LogicalPlan): AttributeSet = plan match {
-    case project: Project if project.deterministic => fileColumns(project.child)
     case table: HiveTableRelation => AttributeSet(table.partitionCols)
     case scan: LogicalRelation =>
       val keys = Seq(scan.relation).collect { case files: HadoopFsRelation =>

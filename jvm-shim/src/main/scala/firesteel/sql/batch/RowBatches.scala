@@ -1,8 +1,11 @@
 package firesteel.sql.batch
 
-import scala.collection.mutable
+import java.util.Arrays
+
 import scala.util.control.NonFatal
 
+import org.apache.spark.TaskContext
+import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.unsafe.Platform
@@ -14,13 +17,13 @@ import org.apache.spark.unsafe.Platform
  * @param spareBytes how much longer each copy is than its original
  */
 private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: Int)(
-    complete: collection.IndexedSeq[UnsafeRow] => Unit
+    complete: Array[UnsafeRow] => Unit
 ) extends Iterator[UnsafeRow] {
   import RowBatches._
 
-  private val batch = mutable.ArrayBuffer.empty[UnsafeRow]
-  private var taken = 0
-  private var batchRows = FirstBatchRows
+  private val task = TaskContext.get()
+  private var batch = Array.empty[UnsafeRow]
+  private var count, taken = 0
   private var inputError: Option[Throwable] = None
 
   // Every batch is copied into the same array, which so stays in the cache and makes no garbage.
@@ -28,30 +31,33 @@ private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: 
   private var used = 0
 
   override def hasNext: Boolean = {
-    if (taken == batch.length) read()
-    batch.nonEmpty
+    // Generated code that gives one row at a time may never ask whether its task was cancelled.
+    CoreBridge.killTaskIfInterrupted(task)
+    if (taken == count) read()
+    taken < count
   }
 
   override def next(): UnsafeRow = {
-    if (taken == batch.length && !hasNext) throw new NoSuchElementException
+    if (taken == count && !hasNext) throw new NoSuchElementException
     taken += 1
     batch(taken - 1)
   }
 
   private def read(): Unit = {
-    batch.clear()
+    batch = new Array((4 * batch.length).max(FirstBatchRows).min(MaxBatchRows))
+    count = 0
     taken = 0
     used = 0
     var total = 0L
     try
-      while (inputError.isEmpty && batch.length < batchRows && total < MaxBytes && input.hasNext) {
-        val row = copyOf(input.next().asInstanceOf[UnsafeRow])
-        total += row.getSizeInBytes
-        batch += row
+      while (inputError.isEmpty && count < batch.length && total < MaxBytes && input.hasNext) {
+        batch(count) = copyOf(input.next().asInstanceOf[UnsafeRow])
+        total += batch(count).getSizeInBytes
+        count += 1
+        CoreBridge.killTaskIfInterrupted(task)
       }
     catch { case NonFatal(error) => inputError = Some(error) }
-    if (batch.nonEmpty) complete(batch) else inputError.foreach(error => throw error)
-    batchRows = (batchRows * 4).min(MaxBatchRows)
+    if (count > 0) complete(Arrays.copyOf(batch, count)) else inputError.foreach(throw _)
   }
 
   private def copyOf(row: UnsafeRow): UnsafeRow = {

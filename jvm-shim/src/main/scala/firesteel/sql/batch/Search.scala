@@ -3,7 +3,7 @@ package firesteel.sql.batch
 import org.apache.spark.sql.catalyst.expressions.{UnsafeArrayData, UnsafeRow}
 import org.apache.spark.unsafe.Platform
 
-import firesteel.runtime.load.RowBatch
+import firesteel.runtime.load.RowBatch.Full
 import firesteel.sql.nearest.{RankingLibrary, SharedCenters}
 
 /**
@@ -23,10 +23,10 @@ private[sql] trait Search extends Serializable {
   def prepare(instructionSet: String): Long
 
   /**
-   * Writes the result for each row of `batch` into the last field of the next of `rows`. Returns false,
-   * and writes nothing, if the batch has a bad row.
+   * Writes the results of `batch` into the last field of the first `rows`, and returns their number.
+   * That is zero if the batch has a bad row.
    */
-  def run(handle: Long, batch: RowBatch.Full, floats: Boolean, rows: Iterator[UnsafeRow]): Boolean
+  def run(handle: Long, batch: Full, floats: Boolean, rows: Array[UnsafeRow]): Int
 }
 
 /** Finds the number of each row's nearest centre. */
@@ -38,19 +38,15 @@ private[sql] final case class LabelSearch(centers: SharedCenters) extends Search
   override def prepare(instructionSet: String): Long =
     PredictionLibrary.get.newSearch(centers.value.values, centers.value.isCosine, instructionSet)
 
-  override def run(
-      handle: Long,
-      batch: RowBatch.Full,
-      floats: Boolean,
-      rows: Iterator[UnsafeRow]
-  ): Boolean = {
+  override def run(handle: Long, batch: Full, floats: Boolean, rows: Array[UnsafeRow]): Int = {
     import batch.{columns, entries, indices, values}
     val labels = PredictionLibrary.get.labels(handle, columns, entries, values, floats, indices)
-    if (labels != null) for (at <- labels.indices) {
-      val row = rows.next()
-      row.setInt(row.numFields - 1, labels(at))
+    var at = 0
+    while (labels != null && at < labels.length) {
+      rows(at).setInt(rows(at).numFields - 1, labels(at))
+      at += 1
     }
-    labels != null
+    at
   }
 }
 
@@ -65,16 +61,12 @@ private[sql] final case class NearestSearch(centers: SharedCenters, n: Int) exte
   override def prepare(instructionSet: String): Long =
     RankingLibrary.get.newRanking(centers.value.values, centers.value.isCosine, instructionSet)
 
-  override def run(
-      handle: Long,
-      batch: RowBatch.Full,
-      floats: Boolean,
-      rows: Iterator[UnsafeRow]
-  ): Boolean = {
+  override def run(handle: Long, batch: Full, floats: Boolean, rows: Array[UnsafeRow]): Int = {
     import batch.{columns, entries, indices, values}
     val pairs = RankingLibrary.get.rank(handle, n, columns, entries, values, floats, indices)
-    if (pairs != null) for (at <- 0 until pairs.length by 2 * n) write(pairs, at, rows.next())
-    pairs != null
+    val count = if (pairs == null) 0 else pairs.length / (2 * n)
+    for (at <- 0 until count) write(pairs, 2 * n * at, rows(at))
+    count
   }
 
   /**

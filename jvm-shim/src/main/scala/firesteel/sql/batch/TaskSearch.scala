@@ -2,7 +2,7 @@ package firesteel.sql.batch
 
 import scala.util.control.NonFatal
 
-import org.apache.spark.{InterruptibleIterator, SparkException, TaskContext, TaskKilledException}
+import org.apache.spark.{SparkException, TaskKilledException}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.sql.types.{DataType, StructType}
@@ -28,25 +28,35 @@ private[batch] final class TaskSearch(
   private val format = RowFormat(new StructType().add("features", features), rules)
   private val shared = SharedSearch.ofTask(search, settings)
   private lazy val distances = new Distances(search.centers.value)
+  private val attempt = new UnsafeRow(Attempt.Fields)
   private var hasFailed = false
 
   /** `count` is told how many rows each batch has, and how many of them got a result. */
-  def run(input: Iterator[InternalRow])(count: (Int, Int) => Unit): Iterator[UnsafeRow] = {
-    // Generated code that gives one row at a time may never ask whether its task was cancelled.
-    def interruptible[T](rows: Iterator[T]) = new InterruptibleIterator(TaskContext.get(), rows)
-    interruptible(new RowBatches(interruptible(input), search.resultBytes)({ batch =>
-      count(batch.length, complete(batch.filterNot(holderOf(_).isNullAt(0))))
-    }))
-  }
+  def run(input: Iterator[InternalRow])(count: (Int, Int) => Unit): Iterator[UnsafeRow] =
+    new RowBatches(input, search.resultBytes)(batch => count(batch.length, complete(batch)))
 
-  /** Returns the row whose first field has the features themselves. */
-  private def holderOf(row: UnsafeRow): UnsafeRow = if (isAttempt) Attempt.structAt(row, 0) else row
+  /** Returns a row whose first field has the features themselves. It is valid until the next call. */
+  private def holderOf(row: UnsafeRow): UnsafeRow =
+    if (!isAttempt) row
+    else {
+      val place = row.getLong(0)
+      attempt.pointTo(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt)
+      attempt
+    }
 
   /** Returns how many rows got a result. */
-  private def complete(rows: collection.IndexedSeq[UnsafeRow]): Int = {
-    // The low half of a field's word is the length of its value.
+  private def complete(batch: Array[UnsafeRow]): Int = {
+    var hasNull = false
     var bytes = 0L
-    rows.foreach(bytes += _.getLong(0).toInt)
+    var at = 0
+    while (at < batch.length) {
+      val row = batch(at)
+      hasNull |= holderOf(row).isNullAt(0)
+      // The low half of a field's word is the length of its value.
+      bytes += row.getLong(0).toInt
+      at += 1
+    }
+    val rows = if (hasNull) batch.filterNot(holderOf(_).isNullAt(0)) else batch
     if (hasFailed || !shared.isWorthIt(rows.length, bytes)) 0
     else
       try {
@@ -74,17 +84,23 @@ private[batch] final class TaskSearch(
     distances.read(holderOf(row).get(0, features), format.holdsFloats) && distances.problem.isEmpty
 
   // The buffers go back after each batch, since a task can end while another thread reads its rows.
-  private def searched(rows: collection.IndexedSeq[UnsafeRow]): Boolean = {
-    val waiting = rows.iterator
-    var areGood = true
+  private def searched(rows: Array[UnsafeRow]): Boolean = {
+    var done = 0
     val batch = new RowBatch(format)({ full =>
-      areGood &&= search.run(shared.handle, full, format.holdsFloats, waiting)
+      val waiting = if (done == 0) rows else rows.drop(done)
+      val count = search.run(shared.handle, full, format.holdsFloats, waiting)
+      if (count == 0) throw new BadRow("The batch has a bad row", done.toLong, BadRow.Value)
+      done += count
     })
     try {
       val reader = new RowReader(format, batch)
-      rows.foreach(row => reader.read(holderOf(row)))
+      var at = 0
+      while (at < rows.length) {
+        reader.read(holderOf(rows(at)))
+        at += 1
+      }
       batch.flush()
-      areGood
+      true
     } catch { case _: BadRow => false }
     finally batch.close()
   }

@@ -13,8 +13,8 @@ import firesteel.runtime.load.VectorBuffer
 private[firesteel] final class Distances(centers: Centers) {
   import centers.{count, isCosine, norms}
 
-  /** `measure` fills in what MLlib minimises: the squared Euclidean distance, or 1 − cosine. */
-  val costs: Array[Double] = new Array(count)
+  /** `measure` sets these to what MLlib minimises: the squared Euclidean distance, or 1 − cosine. */
+  var firstCost, secondCost: Double = 0
 
   private val row = new VectorBuffer
   private var norm = 0.0
@@ -42,50 +42,51 @@ private[firesteel] final class Distances(centers: Centers) {
   }
 
   /** Measures two centres in one loop, which is as fast as one: each addition waits for the last. */
-  def measure(first: Int, second: Int): Unit = {
-    val a = centers.values(first)
-    val b = centers.values(second)
-    val values = row.values
-    var toFirst, toSecond = 0.0
-    var at = 0
-    if (isCosine || row.isSparse) {
-      while (at < row.count) {
-        toFirst += a(row.columnOf(at)) * values(at)
-        toSecond += b(row.columnOf(at)) * values(at)
-        at += 1
-      }
-      toFirst = byNorms(first, toFirst)
-      toSecond = byNorms(second, toSecond)
-    } else {
-      while (at < row.count) {
+  def measure(first: Int, second: Int): Unit =
+    if (isCosine || row.isSparse) measureByNorms(first, second)
+    else {
+      val a = centers.values(first)
+      val b = centers.values(second)
+      val values = row.values
+      var toFirst, toSecond = 0.0
+      var at = 0
+      while (at < a.length) {
         toFirst += (a(at) - values(at)) * (a(at) - values(at))
         toSecond += (b(at) - values(at)) * (b(at) - values(at))
         at += 1
       }
+      firstCost = toFirst
+      secondCost = toSecond
     }
-    costs(first) = toFirst
-    costs(second) = toSecond
-  }
 
   /** Returns the first centre of least cost, or -1 if that cost is not finite. */
   def nearest(): Int = {
-    measureAll()
     var best, center = 0
     var least = Double.PositiveInfinity
     while (center < count) {
-      if (costs(center) < least) {
-        least = costs(center)
+      measure(center, math.min(center + 1, count - 1))
+      if (firstCost < least) {
+        least = firstCost
         best = center
       }
-      center += 1
+      if (secondCost < least) {
+        least = secondCost
+        best = center + 1
+      }
+      center += 2
     }
     if (isFinite(least)) best else -1
   }
 
   /** Returns the `n` nearest centres in order. Of two that tie, the lower comes first. */
   def nearest(n: Int): Array[NearestCenter] = {
-    measureAll()
-    for (center <- 0 until count) if (costs(center).isNaN) costs(center) = Double.PositiveInfinity
+    val costs = new Array[Double](count)
+    for (first <- 0 until count by 2) {
+      val second = math.min(first + 1, count - 1)
+      measure(first, second)
+      costs(first) = if (firstCost.isNaN) Double.PositiveInfinity else firstCost
+      costs(second) = if (secondCost.isNaN) Double.PositiveInfinity else secondCost
+    }
     val sorted = costs.clone
     java.util.Arrays.sort(sorted)
     val near = costs.indices.filter(costs(_) <= sorted(n - 1)).sortWith(costs(_) < costs(_))
@@ -97,20 +98,28 @@ private[firesteel] final class Distances(centers: Centers) {
     row.size == centers.columns
   }
 
-  private def measureAll(): Unit = {
-    var center = 0
-    while (center < count) {
-      measure(center, math.min(center + 1, count - 1))
-      center += 2
+  private def measureByNorms(first: Int, second: Int): Unit = {
+    val a = centers.values(first)
+    val b = centers.values(second)
+    var withFirst, withSecond = 0.0
+    var entry = 0
+    while (entry < row.count) {
+      withFirst += a(row.columnOf(entry)) * row.values(entry)
+      withSecond += b(row.columnOf(entry)) * row.values(entry)
+      entry += 1
     }
+    firstCost = byNorms(first, withFirst)
+    secondCost = byNorms(second, withSecond)
   }
 
   /** MLlib computes a sparse row's cost from the norms, unless too many digits would cancel. */
   private def byNorms(center: Int, product: Double): Double =
     if (isCosine) 1 - product / norms(center) / norm
     else {
-      val (epsilon, precision) = (math.ulp(1.0), 1e-6)
-      val (squares, gap) = (norms(center) * norms(center) + norm * norm, norms(center) - norm)
+      val epsilon = math.ulp(1.0)
+      val precision = 1e-6
+      val squares = norms(center) * norms(center) + norm * norm
+      val gap = norms(center) - norm
       val cost = squares - 2 * product
       if (2 * epsilon * squares / (gap * gap + epsilon) < precision) cost
       else if (epsilon * (squares + 2 * product.abs) / (cost.max(0) + epsilon) > precision) {

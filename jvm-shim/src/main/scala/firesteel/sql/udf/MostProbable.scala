@@ -11,6 +11,9 @@ private[udf] final class MostProbable(whitening: Whitening, holdsFloats: Boolean
     extends RowFunction {
   import whitening.{columns, logPeaks, offsets, size, starts, weights}
 
+  /** A density differs from stock's by far less than this share of it. */
+  private final val Slack = 1e-3
+
   private val (row, densities) = (new VectorBuffer, new VectorBuffer)
   private val whitened = new Array[Double](offsets.length)
   densities.startDense(weights.length)
@@ -26,24 +29,26 @@ private[udf] final class MostProbable(whitening: Whitening, holdsFloats: Boolean
         entry += 1
       }
       fillDensities()
-      if (isCertain && Probabilities.normalise(densities)) Probabilities.largest(densities)
+      val best = Probabilities.largest(densities)
+      if (leadsClearly(best.intValue)) best
+      else if (areErrorsHidden && Probabilities.normalise(densities))
+        Probabilities.largest(densities)
       else null
     }
 
-  /** Either one density clearly leads, or all are so small that adding epsilon hides their errors. */
-  private def isCertain: Boolean = {
-    val slack = 1e-3
-    var most, second = 0.0
-    var areHidden = true
-    var component = 0
-    while (component < weights.length) {
-      val density = densities.values(component)
-      areHidden &= Epsilon + density * (1 - slack) == Epsilon + density * (1 + slack)
-      second = math.max(second, math.min(most, density))
-      most = math.max(most, density)
-      component += 1
-    }
-    areHidden || most - second > slack * most + 8 * math.ulp(Epsilon)
+  /** Stock adds epsilon to each density, so a lead must also survive the rounding of that sum. */
+  private def leadsClearly(best: Int): Boolean = {
+    val values = densities.values
+    val rival = values(best) * (1 - Slack) - 8 * math.ulp(Epsilon)
+    var other = 0
+    while (other < weights.length && (other == best || values(other) < rival)) other += 1
+    other == weights.length && values(best) < Double.MaxValue / weights.length
+  }
+
+  /** Tells whether all densities are so small that their sums with epsilon are exactly stock's. */
+  private def areErrorsHidden: Boolean = weights.indices.forall { component =>
+    val density = densities.values(component)
+    Epsilon + density * (1 - Slack) == Epsilon + density * (1 + Slack)
   }
 
   private def subtract(column: Array[Double], start: Int, factor: Double): Unit = {

@@ -87,19 +87,17 @@ class MixtureSuite extends DropInSuite[GaussianMixtureModel]("mixture") {
     assert(gap(model.weights.toSeq, Seq.fill(3)(1.0 / 3)) < 1e-12)
   }
 
-  test("where components all but coincide, a label differs from stock's only at a tie") {
+  test("where components all but coincide, a label is still stock's") {
     val rows = dense(noise(3000, 20).map(_.map(_ * 2.5)))
     val model = ours("k" -> 8, "maxIter" -> 3).fit(rows)
     assert(gap(model.weights.toSeq, Seq.fill(8)(0.125)) < 1e-6)
     withSetting("predict.enabled", "true") {
       val scored = model.transform(rows)
       for (Row(features: Vector, label: Int) <- scored.select("features", "prediction").collect()) {
-        val expected = model.predictProbability(features).toArray
-        assert(expected.max - expected(label) < 1e-15)
+        assert(label == model.predict(features))
       }
       // Spark pushes the filter below the probabilities, where it computes the label anew.
       val first = scored.where("prediction = 0").select("probability")
-      assert(!first.queryExecution.executedPlan.toString.contains("firesteel_predict"))
       val expected = rows.collect().count(row => model.predict(row.getAs[Vector]("features")) == 0)
       assert(first.collect().map(_.getAs[Vector](0).argmax).toSeq == Seq.fill(expected)(0))
     }

@@ -70,7 +70,7 @@ private[profile] final class PartitionTally(layout: TallyLayout, centers: Center
   private def addDistance(tally: ClusterTally, row: Row, cluster: Int, weight: Double): Unit =
     for (features <- Centers.asVector(row.get(1)) if distances.set(features)) {
       distances.measure(cluster, cluster)
-      val distance = centers.distanceOf(distances.costs(cluster))
+      val distance = centers.distanceOf(distances.firstCost)
       tally.squaredDistance.add(0, distance * distance, weight)
       if (tally.wouldBeTypical(distance)) {
         tally.offer(TypicalRow(distance, layout.own.toVector.map(row.get)))

@@ -115,6 +115,8 @@ object CoreBridge {
     }
   }
 
+  def killTaskIfInterrupted(task: TaskContext): Unit = task.killTaskIfInterrupted()
+
   /** `runJob` does this after its job, and `submitJob` does not. */
   def writeCheckpoints(rdd: RDD[_]): Unit = rdd.doCheckpoint()
 

@@ -16,8 +16,8 @@ object FiresteelTree {
       predicted: Long
   )
 
-  /** A node for predicting. `children` are positions in `nodes`, and only a leaf has a `label`. */
-  final case class Node(label: Int, center: Array[Double], norm: Double, children: Array[Int])
+  /** A node for predicting. `left` and `right` are positions in `nodes`, or -1 for a leaf. */
+  final case class Node(label: Int, center: Array[Double], norm: Double, left: Int, right: Int)
 
   /**
    * The model, and how many rows it predicts for each leaf. The root is cluster 1, and the children of
@@ -52,8 +52,8 @@ object FiresteelTree {
   def nodes(model: BisectingKMeansModel): Array[Node] = {
     val all = mutable.ArrayBuffer.empty[Node]
     def add(node: ClusteringTreeNode): Int = {
-      val children = node.children.map(add)
-      all += Node(node.index, node.center.toArray, node.centerWithNorm.norm, children)
+      val below = if (node.isLeaf) Array(-1) else node.children.map(add)
+      all += Node(node.index, node.center.toArray, node.centerWithNorm.norm, below.head, below.last)
       all.length - 1
     }
     add(model.root)
