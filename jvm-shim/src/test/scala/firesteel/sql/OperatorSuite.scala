@@ -51,7 +51,9 @@ class OperatorSuite extends QuerySuite {
     val scaler = new StandardScaler().setInputCol("raw").setOutputCol("features")
     val scaling = scaler.fit(vectors(good).toDF("raw"))
     val holed = numbered(good.zipWithIndex.map(it => if (it._2 % 5 == 0) null else it._1))
-    val (all, wanted) = (spark.range(40), spark.range(40).where("id % 5 > 0"))
+    // These are the ids that are no multiple of 5. Spark would copy a filter across the join.
+    val wanted = spark.range(32).selectExpr("id + id div 4 + 1 id")
+    val all = spark.range(40)
     def scaled = scaling.transform(holed.toDF("id", "raw"))
     def divided = numbered(good).withColumn("share", expr("1 div (id % 5)"))
     val queries = Seq[() => DataFrame](

@@ -100,7 +100,8 @@ private final class RandomQuery(seed: Int, table: DataFrame, models: RandomQuery
   }
 
   private def dropBadRows(rows: DataFrame): DataFrame = {
-    val good = spark.range(Rows).where(s"not ($IsBad)")
+    // The good ids are computed, since Spark would copy a filter across the join.
+    val good = spark.range(Rows).selectExpr(s"id + id div ${BadEvery - 1} + 1 id")
     def guarded(name: String) = when(!expr(IsBad), col(name)).otherwise(lit(0))
     choose(
       "filter bad" -> (() => rows.where(s"not ($IsBad)")),
