@@ -31,6 +31,10 @@ def add_list(parser: Any, option: str, metavar: str, help: str, **more: Any) -> 
     )
 
 
+def add_marks(parser: Any, help: str) -> None:
+    add_list(parser, "--missing-marks", "MARK", help, type=str.strip)
+
+
 def add_distance(parser: Any) -> None:
     summary = "also write each row's distance from its cluster's centre"
     parser.add_argument("--add-distance", action="store_true", help=summary)

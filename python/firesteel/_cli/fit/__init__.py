@@ -48,7 +48,7 @@ def _add_preparation(group: Any) -> None:
         choices=["drop", "impute"],
         help="leave out the rows that lack a value, or fill in the column's median",
     )
-    options.add_list(group, "--missing-marks", "MARK", "what stands for no value", type=str.strip)
+    options.add_marks(group, "what stands for no value, such as ? or NA")
     options.add_list(group, "--no-marks-in", "NAME", "text columns in which a mark is a category")
     options.add_list(group, "--log", "NAME", "columns to put on a logarithmic scale")
     add("--clip", action="store_true", help="pull extreme values in, towards the column's others")

@@ -16,16 +16,12 @@ def add_parser(subparsers: Any) -> None:
     parser.set_defaults(run=run)
     add = parser.add_argument
     add("fitted", metavar="DIR", help="the folder that `firesteel fit` wrote")
-    add(
-        "--output",
-        required=True,
-        metavar="OUT",
-        help="one file if it ends in .csv or .parquet, or else a folder in the input's format",
-    )
+    summary = "one file if it ends in .csv or .parquet, or else a folder in the input's format"
+    add("--output", required=True, metavar="OUT", help=summary)
     add("--overwrite", action="store_true", help="replace the result of an earlier run")
     options.add_distance(parser)
     add("--missing", choices=["drop"], help="give no cluster to the rows that lack a value")
-    options.add_list(parser, "--missing-marks", "MARK", "marks beside the fit's", type=str.strip)
+    options.add_marks(parser, "marks for no value, beside the fit's")
     options.add_input(parser)
 
 

@@ -46,11 +46,8 @@ def html(findings: Findings, profile: ClusterProfile) -> List[Markup]:
         caption.append(" Values count as they were clipped or filled in.")
     if findings.arguments.log:
         caption.append(" On a logarithmic scale, the mean is a typical value, as the centre is.")
-    head = [
-        "Cluster",
-        *(markup.label(each, rank) for rank, each in enumerate(clusters)),
-        "All rows",
-    ]
+    labels = (markup.label(each, rank) for rank, each in enumerate(clusters))
+    head = ["Cluster", *labels, "All rows"]
     return [markup.table(head, rows, "heat"), tag("p", *caption, class_="caption")]
 
 
