@@ -131,7 +131,7 @@ def measure(program: Path, name: str, workload: Workload) -> Result:
         shape = folder, rows.shape[1], workload.k, workload.distance, ITERATIONS
         budget = CONTAINER_BYTES if CONTAINER in name else None
         [trial] = time_fit(program, *shape, 1, budget=budget)
-        centres = (folder / "centres.f64").read_bytes()
+        centres = (folder / "result.f64").read_bytes()
         used = [switch for switch in trial["used"] if (name, switch) not in TOO_SLOW]
         seconds = dict.fromkeys([*used, ""], np.inf)
         peaks = {}
@@ -139,7 +139,7 @@ def measure(program: Path, name: str, workload: Workload) -> Result:
         for without in [*seconds] * (TURNS if trial["seconds"] < 1 else 1):
             count = 2 if trial["seconds"] < 2 else 1
             fits = time_fit(program, *shape, count, without=without, budget=budget)
-            same = (folder / "centres.f64").read_bytes() == centres
+            same = (folder / "result.f64").read_bytes() == centres
             require(same, f"{name} has other centres without {without}")
             seconds[without] = min(seconds[without], *(fit["seconds"] for fit in fits))
             peaks[without] = fits[0]["peak_bytes"]

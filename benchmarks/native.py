@@ -69,5 +69,5 @@ def iterate(rows: Matrix, centres: Matrix, isa: str | None = None, runs: int = 3
             isa=reports[0]["isa"],
             screened=reports[0]["screened"],
             peak_bytes=reports[0]["peak_bytes"],
-            centres=np.fromfile(folder / "centres.f64").reshape(k, columns),
+            centres=np.fromfile(folder / "result.f64").reshape(k, columns),
         )
