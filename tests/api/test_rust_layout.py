@@ -84,6 +84,14 @@ def test_a_crate_has_no_cycle(source):
 
 
 @pytest.mark.parametrize(
+    "source", [it for it in CRATES if it.parent.name != "jni"], ids=lambda it: it.parent.name
+)
+def test_only_the_entry_points_choose_an_instruction_set(source):
+    """The tests of equal bits cannot fail for code that ignores the set that they hand down."""
+    assert [path for path, code in read_modules(source).items() if "Isa::best" in code] == []
+
+
+@pytest.mark.parametrize(
     "files",
     [
         {"lib": "pub use a::A;", "a": "use crate::b::{c::C, B};", "b": "use crate::{A, Other};"},

@@ -17,12 +17,12 @@
 //!
 //! ```
 //! use firesteel_bisecting::{Bisection, Distance, Growth, Worker};
-//! use firesteel_rounds::{Cancel, Plan};
+//! use firesteel_rounds::{Cancel, Host, Plan};
 //! use firesteel_scan::{InputStats, LocalRows};
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false);
+//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 4], Values::F64(&[0.0, 2.0, 100.0, 102.0]));
 //! builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None })?;
@@ -33,7 +33,7 @@
 //! let mut finish = |mut plan: Bisection| {
 //!     let cancel = Cancel::default();
 //!     while !plan.is_done() {
-//!         plan.advance(plan.answer(&mut worker, &cancel)?, &cancel)?;
+//!         plan.advance(plan.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
 //!     }
 //!     Ok::<_, firesteel_bisecting::Error>(plan)
 //! };

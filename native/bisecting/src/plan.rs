@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firesteel_clusters::{Shape, Sums};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_rounds::Error::{BadAnswer, BadPlan};
-use firesteel_rounds::{Answer, Cancel, Plan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{LocalRows, Need};
 use serde::{Deserialize, Serialize};
 
@@ -110,7 +110,7 @@ impl Plan for Bisection {
         })
     }
 
-    fn advance(&mut self, total: Answer, cancel: &Cancel) -> Result<()> {
+    fn advance(&mut self, total: Answer, Host { cancel, .. }: Host) -> Result<()> {
         match &mut self.stage {
             Stage::Dividing { splits, iterations_left, then_count } => {
                 level::update(splits, &self.shape, &total, cancel)?;

@@ -7,7 +7,7 @@ use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Ro
 use firesteel_nearest::Point;
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::Isa;
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::{InputStats, LocalRows};
 
 const ROWS: usize = 1500;
@@ -27,7 +27,8 @@ impl Input {
         let (budget, columns) = (Budget::new(1 << 30), values.len() / ROWS);
         let parts = values.chunks(ROWS / 3 * columns).zip(0..).map(|(values, index)| {
             let store = Store::new(budget.clone(), vec![], false);
-            let mut builder = PartitionBuilder::new(store, index, distance == Distance::Cosine);
+            let mut builder =
+                PartitionBuilder::new(store, index, distance == Distance::Cosine, Isa::best());
             let (mut entries, mut indices, mut values) =
                 (vec![DENSE_ROW; ROWS / 3], vec![], values.to_vec());
             if is_sparse {
@@ -61,7 +62,7 @@ impl Input {
                     let answer = Bisection::load(&sent).unwrap().answer(worker, cancel).unwrap();
                     total.add(&answer.encode().unwrap()).unwrap();
                 }
-                plan.advance(total.take().unwrap(), cancel).unwrap();
+                plan.advance(total.take().unwrap(), Host::alone(Isa::best(), cancel)).unwrap();
             }
             plan
         };

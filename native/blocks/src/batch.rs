@@ -1,6 +1,7 @@
 //! Rows as the caller hands them over, and their validation.
 
 use firesteel_numerics::ablation::is_enabled;
+use firesteel_numerics::simd::Isa;
 
 use crate::dictionary::Coded;
 use crate::{Error, MAX_COLUMNS, Magnitudes, Problem, Row};
@@ -77,7 +78,12 @@ impl<'a> Batch<'a> {
     }
 
     /// Checks everything but directions; `first_row` numbers the rows in errors.
-    pub(crate) fn validate(&self, first_row: u64, may_code: bool) -> Result<Survey, Error> {
+    pub(crate) fn validate(
+        &self,
+        first_row: u64,
+        may_code: bool,
+        isa: Isa,
+    ) -> Result<Survey, Error> {
         let bad = |(row, problem)| Error::BadRow { row: first_row + row as u64, problem };
         if self.columns > MAX_COLUMNS {
             return Err(bad((0, Problem::TooWide(self.columns))));
@@ -96,9 +102,9 @@ impl<'a> Batch<'a> {
             Values::F32(values) => Coded::of(values)?,
         };
         let values = match (&coded, self.values) {
-            (Some(coded), _) => Magnitudes::of(&coded.dictionary),
-            (None, Values::F64(values)) => Magnitudes::of(values),
-            (None, Values::F32(values)) => Magnitudes::of_floats(values),
+            (Some(coded), _) => Magnitudes::of(&coded.dictionary, isa),
+            (None, Values::F64(values)) => Magnitudes::of(values, isa),
+            (None, Values::F32(values)) => Magnitudes::of_floats(values, isa),
         };
         if values.is_none() || has_sparse_rows {
             let mut problems = self.rows().map(|row| self.problem_in(row)).enumerate();
@@ -116,7 +122,7 @@ impl<'a> Batch<'a> {
         }
         Ok(Survey {
             values: values.expect("every row is finite"),
-            weights: Magnitudes::of(weights).expect("every weight is finite"),
+            weights: Magnitudes::of(weights, isa).expect("every weight is finite"),
             has_sparse_rows,
             coded,
         })

@@ -3,6 +3,7 @@
 use std::borrow::Cow;
 
 use firesteel_numerics::memory::{self, TryGrow};
+use firesteel_numerics::simd::Isa;
 
 use crate::batch::{Batch, Values};
 use crate::error::{Error, Problem};
@@ -23,8 +24,8 @@ pub struct BatchRows<'a> {
 
 impl<'a> BatchRows<'a> {
     /// Checks the rows as a partition would. With `needs_direction`, zero rows are refused.
-    pub fn new(batch: Batch<'a>, needs_direction: bool) -> Result<Self, Error> {
-        let survey = batch.validate(0, false)?;
+    pub fn new(batch: Batch<'a>, needs_direction: bool, isa: Isa) -> Result<Self, Error> {
+        let survey = batch.validate(0, false, isa)?;
         let mut this = Self {
             batch,
             magnitudes: survey.values,

@@ -6,9 +6,10 @@
 //!
 //! ```
 //! use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
+//! # use firesteel_numerics::simd::Isa;
 //!
 //! let store = Store::new(Budget::new(1 << 20), vec![std::env::temp_dir()], false);
-//! let mut builder = PartitionBuilder::new(store, 0, false);
+//! let mut builder = PartitionBuilder::new(store, 0, false, Isa::best());
 //! let (entries, values) = (&[DENSE_ROW; 2], Values::F64(&[1.0, 2.0, 3.0, 4.0]));
 //! builder.push(Batch { columns: 2, entries, values, indices: &[], weights: None })?;
 //! let partition = builder.finish();

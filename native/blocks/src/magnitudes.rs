@@ -19,8 +19,8 @@ impl Magnitudes {
     pub const ONE: Self = Self { smallest: 1.0, largest: 1.0, fit_f32: true };
 
     /// `None` if a number is NaN or infinite.
-    pub fn of<T: Copy + Into<f64>>(numbers: &[T]) -> Option<Self> {
-        with_simd!(Isa::best(), |_simd| {
+    pub fn of<T: Copy + Into<f64>>(numbers: &[T], isa: Isa) -> Option<Self> {
+        with_simd!(isa, |_simd| {
             // Sizes are ordered as their bits are, with NaN last. One less puts zero last instead.
             let (mut below_smallest, mut largest) = (f64::MAX.to_bits() as i64, 0);
             for &number in numbers {
@@ -45,8 +45,8 @@ impl Magnitudes {
     }
 
     /// [`Magnitudes::of`] for floats, twice as many of which fill a vector.
-    pub fn of_floats(numbers: &[f32]) -> Option<Self> {
-        let [below_smallest, largest] = with_simd!(Isa::best(), |_simd| {
+    pub fn of_floats(numbers: &[f32], isa: Isa) -> Option<Self> {
+        let [below_smallest, largest] = with_simd!(isa, |_simd| {
             let (mut below_smallest, mut largest) = (f32::MAX.to_bits(), 0);
             for number in numbers {
                 let bits = number.abs().to_bits();

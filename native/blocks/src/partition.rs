@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_numerics::memory::{self, TryGrow};
+use firesteel_numerics::simd::Isa;
 use serde::{Deserialize, Serialize};
 
 use crate::layout::{Layout, PerRow};
@@ -66,12 +67,13 @@ impl Partition {
 pub struct PartitionBuilder {
     store: Arc<Store>,
     needs_direction: bool,
+    isa: Isa,
     partition: Partition,
 }
 
 impl PartitionBuilder {
     /// Starts partition `index`. With `needs_direction`, norms are kept and zero rows are refused.
-    pub fn new(store: Arc<Store>, index: u32, needs_direction: bool) -> Self {
+    pub fn new(store: Arc<Store>, index: u32, needs_direction: bool, isa: Isa) -> Self {
         let stats = PartitionStats {
             index,
             rows: 0,
@@ -83,7 +85,7 @@ impl PartitionBuilder {
             weights: Magnitudes::NONE,
             norms: Magnitudes::NONE,
         };
-        Self { store, needs_direction, partition: Partition { stats, blocks: Vec::new() } }
+        Self { store, needs_direction, isa, partition: Partition { stats, blocks: Vec::new() } }
     }
 
     /// Validates and stores the next rows. After an error, none of them is stored.
@@ -104,7 +106,7 @@ impl PartitionBuilder {
             let problem = Problem::Ragged { expected: stats.columns, found: batch.columns };
             return Err(Error::BadRow { row: stats.rows, problem });
         }
-        let survey = batch.validate(stats.rows, true)?;
+        let survey = batch.validate(stats.rows, true, self.isa)?;
         let keeps_norms = self.needs_direction || survey.has_sparse_rows;
         let norms =
             if keeps_norms { memory::collect(batch.rows().map(Row::norm))? } else { Vec::new() };
@@ -132,7 +134,7 @@ impl PartitionBuilder {
             has_sparse_rows: stats.has_sparse_rows || survey.has_sparse_rows,
             values: stats.values.union(survey.values),
             weights: stats.weights.union(survey.weights),
-            norms: stats.norms.union(Magnitudes::of(&norms).unwrap_or(overflowed)),
+            norms: stats.norms.union(Magnitudes::of(&norms, self.isa).unwrap_or(overflowed)),
         };
         Ok(())
     }

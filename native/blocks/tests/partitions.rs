@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_blocks::*;
+use firesteel_numerics::simd::Isa;
 
 fn dense<'a>(columns: usize, entries: &'a [i32], values: &'a [f64]) -> Batch<'a> {
     Batch { columns, entries, values: Values::F64(values), indices: &[], weights: None }
@@ -10,7 +11,7 @@ fn dense<'a>(columns: usize, entries: &'a [i32], values: &'a [f64]) -> Batch<'a>
 
 fn builder(budget: &Arc<Budget>, needs_direction: bool) -> PartitionBuilder {
     let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], false);
-    PartitionBuilder::new(store, 0, needs_direction)
+    PartitionBuilder::new(store, 0, needs_direction, Isa::best())
 }
 
 fn load(budget: &Arc<Budget>, batches: &[Batch]) -> Arc<Partition> {
@@ -50,7 +51,7 @@ fn wide_rows_of_few_distinct_values_take_a_byte_each_and_keep_their_bits() {
         let budget = Budget::new(1 << 30);
         let partition = load(&budget, &[dense(256, &[DENSE_ROW; 25], &values)]);
         assert!(cells(&partition).iter().zip(&values).all(|(a, b)| a.to_bits() == b.to_bits()));
-        assert_eq!(Some(partition.stats().values), Magnitudes::of(&values));
+        assert_eq!(Some(partition.stats().values), Magnitudes::of(&values, Isa::best()));
         budget.used()
     };
     assert_eq!([1, 3, 256, 257].map(bytes), [8448, 8448, 8448, 51_200]);
@@ -59,15 +60,18 @@ fn wide_rows_of_few_distinct_values_take_a_byte_each_and_keep_their_bits() {
 #[test]
 fn magnitudes_see_one_odd_number_wherever_it_lies() {
     let tiniest = f64::from_bits(1);
-    assert_eq!(Magnitudes::of::<f64>(&[]), Some(Magnitudes::NONE));
-    assert_eq!(Magnitudes::of(&[0.0, -0.0]), Some(Magnitudes::NONE));
-    for len in [3, 17, 256, 601] {
+    assert_eq!(Magnitudes::of::<f64>(&[], Isa::best()), Some(Magnitudes::NONE));
+    assert_eq!(Magnitudes::of(&[0.0, -0.0], Isa::best()), Some(Magnitudes::NONE));
+    for (isa, len) in
+        Isa::supported().into_iter().flat_map(|it| [3, 17, 256, 601].map(|len| (it, len)))
+    {
         for at in 0..len {
             let with = |odd: f64| {
                 let mut numbers = vec![-2.0; len];
                 numbers[(at + 1) % len] = 0.0;
                 numbers[at] = odd;
-                Magnitudes::of(&numbers).map(|found| (found.smallest, found.largest, found.fit_f32))
+                Magnitudes::of(&numbers, isa)
+                    .map(|found| (found.smallest, found.largest, found.fit_f32))
             };
             assert_eq!(with(-0.5), Some((0.5, 2.0, true)));
             assert_eq!(with(0.1), Some((0.1, 2.0, false)));
@@ -79,7 +83,7 @@ fn magnitudes_see_one_odd_number_wherever_it_lies() {
                 for others in [0.0, -2.0] {
                     let mut floats = vec![others; len];
                     floats[at] = odd;
-                    assert_eq!(Magnitudes::of_floats(&floats), Magnitudes::of(&floats));
+                    assert_eq!(Magnitudes::of_floats(&floats, isa), Magnitudes::of(&floats, isa));
                 }
             }
         }
@@ -187,7 +191,8 @@ fn rows_spill_beyond_the_budget_and_yield_to_work_and_caches() {
 #[test]
 fn a_failed_spill_names_the_directory() {
     let store = Store::new(Budget::new(0), vec!["/no/such/place".into()], false);
-    let pushed = PartitionBuilder::new(store, 0, false).push(dense(1, &[DENSE_ROW], &[1.0]));
+    let pushed =
+        PartitionBuilder::new(store, 0, false, Isa::best()).push(dense(1, &[DENSE_ROW], &[1.0]));
     assert!(pushed.unwrap_err().to_string().contains("/no/such/place"));
 }
 

@@ -15,11 +15,11 @@
 //!
 //! ```
 //! use firesteel_kmeans::{Distance, Init, Isa, Params, Training, Worker};
-//! use firesteel_rounds::{Cancel, Plan};
+//! use firesteel_rounds::{Cancel, Host, Plan};
 //! use firesteel_scan::LocalRows;
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false);
+//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 4], Values::F64(&[1.0, 2.0, 11.0, 12.0]));
 //! builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None })?;
@@ -31,7 +31,7 @@
 //! let mut worker = Worker::new(LocalRows::new(budget, &[partition], Isa::best())?);
 //! let cancel = Cancel::default();
 //! while !training.is_done() {
-//!     training.advance(training.answer(&mut worker, &cancel)?, &cancel)?;
+//!     training.advance(training.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
 //! }
 //! let model = training.model().unwrap();
 //! assert_eq!((model.cost, model.sizes), (1.0, &[2, 2][..]));

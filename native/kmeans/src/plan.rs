@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firesteel_blocks::{PartitionStats, Row};
 use firesteel_clusters::Shape;
 use firesteel_numerics::memory::{self, TryGrow};
-use firesteel_rounds::{Alone, Answer, Cancel, Peers, Plan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows, Need};
 use firesteel_scores::Scores;
 use serde::{Deserialize, Serialize};
@@ -210,27 +210,23 @@ impl Plan for Training {
         worker.within(shape, is_seeding, |rows| self.need(rows), round)
     }
 
-    fn advance(&mut self, total: Answer, cancel: &Cancel) -> Result<()> {
-        self.advance_among(total, &Alone, cancel)
-    }
-
-    fn advance_among(&mut self, total: Answer, peers: &dyn Peers, cancel: &Cancel) -> Result<()> {
+    fn advance(&mut self, total: Answer, host: Host) -> Result<()> {
         let shape = &self.shape;
         match &mut self.stage {
             Stage::Seeding(seeding) => {
-                if let Some(centres) = seeding.advance(shape, &total, peers, cancel)? {
+                if let Some(centres) = seeding.advance(shape, &total, host)? {
                     self.stage = Stage::starting_from(shape, centres, self.max_iterations)?;
                 }
             }
             Stage::Hierarchy(hierarchy) => {
-                if let Some(centres) = hierarchy.advance(shape, &total, cancel)? {
+                if let Some(centres) = hierarchy.advance(shape, &total, host)? {
                     self.stage = Stage::starting_from(shape, centres, self.max_iterations)?;
                 }
             }
             Stage::Iterating(lloyd) => {
                 let previous = Arc::clone(&lloyd.centres);
                 let Some((iteration, converged)) =
-                    lloyd.advance(shape, self.tolerance, &total, cancel)?
+                    lloyd.advance(shape, self.tolerance, &total, host.cancel)?
                 else {
                     return Ok(());
                 };
@@ -242,7 +238,7 @@ impl Plan for Training {
                 }
             }
             Stage::Scoring(scoring, finish) => {
-                self.scores = scoring.advance(shape, &total, cancel)?;
+                self.scores = scoring.advance(shape, &total, host)?;
                 if self.scores.is_some() {
                     self.stage = Stage::Finishing(finish.clone());
                 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_clusters::Shape;
 use firesteel_nearest::Centres;
-use firesteel_rounds::{Answer, Cancel};
+use firesteel_rounds::{Answer, Host};
 use firesteel_scores::{Scores, Silhouette};
 use serde::{Deserialize, Serialize};
 
@@ -56,7 +56,7 @@ impl Scoring {
         &mut self,
         shape: &Shape,
         total: &Answer,
-        cancel: &Cancel,
+        host: Host,
     ) -> Result<Option<Scores>> {
         match self {
             Self::Summing(lloyd) => {
@@ -67,7 +67,7 @@ impl Scoring {
                 *self = Self::Measuring(silhouette.with_scores());
                 Ok(None)
             }
-            Self::Measuring(silhouette) => Ok(silhouette.advance_to_scores(shape, total, cancel)?),
+            Self::Measuring(silhouette) => Ok(silhouette.advance_to_scores(shape, total, host)?),
         }
     }
 }

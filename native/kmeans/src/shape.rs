@@ -1,6 +1,5 @@
 //! Says why an input or a centre cannot serve a fit.
 
-use firesteel_blocks::Magnitudes;
 use firesteel_clusters::{MAX_CELLS, MAX_K, Shape};
 use firesteel_nearest::Centres;
 use firesteel_scan::InputStats;
@@ -53,6 +52,9 @@ fn largest_given(params: &Params, columns: usize) -> Result<f64> {
         if values.len() != columns {
             return Err(Error::InitialLength { centre, expected: columns, found: values.len() });
         }
-        Ok(largest.max(Magnitudes::of(values).ok_or(Error::InitialNotFinite(centre))?.largest))
+        if !values.iter().all(|x| x.is_finite()) {
+            return Err(Error::InitialNotFinite(centre));
+        }
+        Ok(values.iter().fold(largest, |largest, x| largest.max(x.abs())))
     })
 }

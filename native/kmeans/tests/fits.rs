@@ -10,7 +10,7 @@ mod support;
 
 use firesteel_blocks::Budget;
 use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Phase, Training};
-use firesteel_rounds::{Cancel, Plan};
+use firesteel_rounds::{Cancel, Host, Plan};
 use support::*;
 
 const PARALLEL: Init = Init::Parallel { steps: 2 };
@@ -144,8 +144,9 @@ fn workers_threads_instruction_sets_and_spills_change_no_bit() {
             let worker = |share: &[_]| new_worker(&budget, share, isa);
             let mut workers: Vec<_> = partitions.chunks(1 + turn).map(worker).collect();
             let pool = rayon::ThreadPoolBuilder::new().num_threads(3 - turn).build().unwrap();
-            let other =
-                pool.install(|| complete(plan(&params, &partitions)?, &mut workers)).unwrap();
+            let other = pool
+                .install(|| complete_on(isa, plan(&params, &partitions)?, &mut workers))
+                .unwrap();
             assert_eq!(other.model(), reference.model());
             assert_eq!(other.scores().unwrap(), reference.scores().unwrap());
             for (ours, known) in other.history().iter().zip(reference.history()) {
@@ -168,7 +169,12 @@ fn any_saved_round_resumes_on_new_or_used_workers() {
             (worker(&partitions), worker(&partitions[..2]), Vec::new());
         while !training.is_done() {
             saved.push(training.save().unwrap());
-            training.advance(training.answer(&mut whole, &cancel).unwrap(), &cancel).unwrap();
+            training
+                .advance(
+                    training.answer(&mut whole, &cancel).unwrap(),
+                    Host::alone(Isa::best(), &cancel),
+                )
+                .unwrap();
         }
         for bytes in saved {
             let resumed = Training::load(&bytes).unwrap();
@@ -199,7 +205,7 @@ fn seeding_settles_near_ties_between_steps_as_a_fresh_search_does() {
         let [carried, fresh] =
             [&mut carrying, &mut worker()].map(|worker| training.answer(worker, &cancel).unwrap());
         assert_eq!(carried.sums, fresh.sums);
-        training.advance(carried, &cancel).unwrap();
+        training.advance(carried, Host::alone(Isa::best(), &cancel)).unwrap();
     }
 }
 
@@ -216,7 +222,10 @@ fn a_cancelled_round_says_so_and_spoils_nothing() {
         let error = training.answer(&mut worker, &cancelled).unwrap_err();
         assert_eq!(error.to_string(), "the fit was cancelled");
         training
-            .advance(training.answer(&mut worker, &Cancel::default()).unwrap(), &Cancel::default())
+            .advance(
+                training.answer(&mut worker, &Cancel::default()).unwrap(),
+                Host::alone(Isa::best(), &Cancel::default()),
+            )
             .unwrap();
     }
     assert_eq!(training.model(), fit(&data, &params).unwrap().model());

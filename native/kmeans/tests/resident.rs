@@ -10,7 +10,7 @@ use firesteel_blocks::{
 };
 use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training, Worker};
 use firesteel_numerics::memory::{self, Allocator};
-use firesteel_rounds::{Cancel, Plan};
+use firesteel_rounds::{Cancel, Host, Plan};
 use firesteel_scan::LocalRows;
 
 #[global_allocator]
@@ -35,7 +35,7 @@ impl Case {
             state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
             state >> 11
         };
-        let mut builder = PartitionBuilder::new(store(budget), 0, false);
+        let mut builder = PartitionBuilder::new(store(budget), 0, false, Isa::best());
         let most = (BATCH_VALUE_BYTES / 8 / entries).min(BATCH_ROWS);
         for first in (0..rows).step_by(most) {
             let cells = 0..most.min(rows - first) * entries;
@@ -75,7 +75,7 @@ fn fit(mut plan: Training, rows: LocalRows) -> Result<Training, Error> {
         let mut total = plan.answer(&mut worker, &cancel)?;
         // An all-gather copies the records.
         total.records = memory::copied(&total.records)?;
-        workspace.run(|| plan.advance(total, &cancel))?;
+        workspace.run(|| plan.advance(total, Host::alone(Isa::best(), &cancel)))?;
         plan.write_to(checkpoint.insert(Spool::new(store(&budget)))).unwrap();
     }
     Ok(plan)

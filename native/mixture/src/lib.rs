@@ -19,12 +19,12 @@
 //!
 //! ```
 //! use firesteel_mixture::{Mixture, Params};
-//! use firesteel_rounds::{Cancel, Plan};
+//! use firesteel_rounds::{Cancel, Host, Plan};
 //! use firesteel_scan::{InputStats, LocalRows};
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false);
+//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 4], Values::F64(&[0.0, 2.0, 100.0, 102.0]));
 //! builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None })?;
@@ -37,7 +37,7 @@
 //! let mut worker = LocalRows::new(budget, &[partition], Isa::best())?;
 //! let cancel = Cancel::default();
 //! while !plan.is_done() {
-//!     plan.advance(plan.answer(&mut worker, &cancel)?, &cancel)?;
+//!     plan.advance(plan.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
 //! }
 //! assert!((plan.gaussians()[1].mean[0] - 101.0).abs() < 1e-9);
 //! assert_eq!(plan.sizes(), [2, 2]);

@@ -2,7 +2,7 @@
 
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_rounds::Error::BadAnswer;
-use firesteel_rounds::{Answer, Cancel, Plan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows, Need};
 use serde::{Deserialize, Serialize};
 
@@ -223,7 +223,7 @@ impl Plan for Mixture {
         })
     }
 
-    fn advance(&mut self, total: Answer, cancel: &Cancel) -> Result<()> {
+    fn advance(&mut self, total: Answer, Host { cancel, .. }: Host) -> Result<()> {
         self.phase = match self.phase {
             Phase::Sampling => {
                 self.gaussians = samples::gaussians(&total, self.k(), self.input.columns)?;

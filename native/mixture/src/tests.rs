@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store, Values};
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::{Isa, LANES, WIDE, with_pairs};
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::{InputStats, LocalRows};
 
 use crate::density::Density;
@@ -42,7 +42,7 @@ fn start(distort: Distortion) -> ([Arc<Partition>; 2], Mixture) {
         let weights = [(); ROWS].map(|()| 0.5 + random.unit());
         let (entries, values) = (&[DENSE_ROW; ROWS], Values::F64(&values));
         let store = Store::new(Budget::new(1 << 30), vec![], false);
-        let mut builder = PartitionBuilder::new(store, index, false);
+        let mut builder = PartitionBuilder::new(store, index, false, Isa::best());
         let batch =
             Batch { columns: COLUMNS, entries, values, indices: &[], weights: Some(&weights) };
         builder.push(batch).unwrap();
@@ -64,7 +64,7 @@ fn round(mut plan: Mixture, partitions: &[Arc<Partition>], each: usize, isa: Isa
     for own in partitions.chunks(each) {
         total.add(&plan.answer(&mut rows(own, isa), cancel).unwrap().encode().unwrap()).unwrap();
     }
-    plan.advance(total.take().unwrap(), cancel).unwrap();
+    plan.advance(total.take().unwrap(), Host::alone(isa, cancel)).unwrap();
     plan
 }
 

@@ -4,7 +4,7 @@ use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values
 use firesteel_mixture::{Mixture, Params};
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::Isa;
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::{InputStats, LocalRows};
 
 const PARTITION_ROWS: usize = 700;
@@ -18,7 +18,7 @@ fn fit((columns, k): (usize, usize), partitions_each: usize, room: u64, isa: Isa
         let values = Vec::from_iter(cells.map(|at| (at / columns % 2) as f64 + random.unit()));
         let weights = [(); PARTITION_ROWS].map(|()| 0.5 + random.unit());
         let (entries, values) = (&[DENSE_ROW; PARTITION_ROWS], Values::F64(&values));
-        let mut builder = PartitionBuilder::new(store.clone(), index, false);
+        let mut builder = PartitionBuilder::new(store.clone(), index, false, Isa::best());
         let batch = Batch { columns, entries, values, indices: &[], weights: Some(&weights) };
         builder.push(batch).unwrap();
         builder.finish()
@@ -35,7 +35,7 @@ fn fit((columns, k): (usize, usize), partitions_each: usize, room: u64, isa: Isa
             let mut rows = LocalRows::new(Budget::new(1 << 30), own, isa).unwrap();
             total.add(&sent.answer(&mut rows, cancel).unwrap().encode().unwrap()).unwrap();
         }
-        plan.advance(total.take().unwrap(), cancel).unwrap();
+        plan.advance(total.take().unwrap(), Host::alone(isa, cancel)).unwrap();
     }
     plan
 }

@@ -1,7 +1,7 @@
 //! The plan: which round comes next, and the matrix after the last.
 
 use firesteel_numerics::memory;
-use firesteel_rounds::{Answer, Cancel, Plan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows, Need};
 use serde::{Deserialize, Serialize};
 
@@ -184,7 +184,7 @@ impl Plan for Moments {
         })
     }
 
-    fn advance(&mut self, total: Answer, _: &Cancel) -> Result<()> {
+    fn advance(&mut self, total: Answer, _: Host) -> Result<()> {
         self.stage = match &self.stage {
             Stage::Measuring => {
                 let measured = ColumnSums::read(&self.input, &total)?;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store, Values};
 use firesteel_moments::{Error, Moments, Phase, Statistic};
 use firesteel_numerics::simd::Isa;
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::{InputStats, LocalRows};
 
 type Matrix = Vec<Vec<f64>>;
@@ -33,7 +33,8 @@ fn table(rows: usize, columns: usize, density: f64) -> Matrix {
 fn load(rows: &Matrix, budget: &Arc<Budget>) -> Vec<Arc<Partition>> {
     let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], false);
     let partition = |index: usize| {
-        let mut builder = PartitionBuilder::new(Arc::clone(&store), index as u32, false);
+        let mut builder =
+            PartitionBuilder::new(Arc::clone(&store), index as u32, false, Isa::best());
         for block in rows[rows.len() * index / 3..rows.len() * (index + 1) / 3].chunks(700) {
             let (mut entries, mut values, mut indices) = (vec![], vec![], vec![]);
             for row in block {
@@ -93,7 +94,7 @@ impl Cluster {
                 let mut worker = LocalRows::new(Arc::clone(&budget), share, self.isa)?;
                 total.add(&pool.install(|| plan.answer(&mut worker, &cancel))?.encode()?)?;
             }
-            plan.advance(total.take()?, &cancel)?;
+            plan.advance(total.take()?, Host::alone(Isa::best(), &cancel))?;
         }
         let plan = Moments::load(&plan.save()?)?;
         let matrix = plan.matrix().unwrap();
@@ -233,9 +234,9 @@ fn a_damaged_plan_is_refused_or_runs_without_a_panic() {
         for bit in 0..8 * saved.len() {
             let mut damaged = saved.clone();
             damaged[bit / 8] ^= 1 << (bit % 8);
-            let outcome = Moments::load(&damaged)
-                .map_err(Error::from)
-                .and_then(|mut plan| plan.advance(plan.answer(&mut worker, &cancel)?, &cancel));
+            let outcome = Moments::load(&damaged).map_err(Error::from).and_then(|mut plan| {
+                plan.advance(plan.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))
+            });
             refused += usize::from(outcome.is_err());
         }
     };

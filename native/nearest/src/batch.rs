@@ -129,7 +129,7 @@ impl NearestCentres {
         if batch.columns != expected && !batch.entries.is_empty() {
             return Err(BatchError::WrongLength { expected, found: batch.columns });
         }
-        Ok(BatchRows::new(batch, self.distance == Distance::Cosine)?)
+        Ok(BatchRows::new(batch, self.distance == Distance::Cosine, self.isa)?)
     }
 
     /// Whether the magnitudes of both the centres and `rows` allow a fast search.

@@ -129,7 +129,8 @@ impl Choice<'_> {
             return Ok(None);
         }
         // Tiles wait for memory, so quantizing pays on any CPU.
-        let is_quantized = keeps_apart(frame, self.domain.space.distance, self.centres)?;
+        let is_quantized =
+            keeps_apart(self.workload.isa, frame, self.domain.space.distance, self.centres)?;
         Ok(((is_quantized || columns <= NARROW) && is_enabled("tiles")).then_some(is_quantized))
     }
 

@@ -23,11 +23,13 @@ pub mod bulk;
 mod cancel;
 mod encoding;
 mod error;
+mod host;
 mod peers;
 mod plan;
 
 pub use answer::{Answer, Total, add_into};
 pub use cancel::Cancel;
 pub use error::Error;
+pub use host::Host;
 pub use peers::{Alone, Peers};
 pub use plan::Plan;

@@ -6,7 +6,7 @@ use serde::de::DeserializeOwned;
 use crate::answer::Answer;
 use crate::cancel::Cancel;
 use crate::error::Error;
-use crate::peers::Peers;
+use crate::host::Host;
 use crate::{bulk, encoding};
 
 /// The whole state of an algorithm between two rounds, and thus also its checkpoint.
@@ -32,18 +32,7 @@ pub trait Plan: Serialize + DeserializeOwned + Send + Sync {
     /// Moves to the next round, given answers that cover every partition exactly once.
     ///
     /// After an error the plan is unusable; go on from a saved one.
-    fn advance(&mut self, total: Answer, cancel: &Cancel) -> Result<(), Self::Error>;
-
-    /// [`Plan::advance`] on a rank whose `peers` advance their copies at the same time. A plan may
-    /// share heavy work with them, as long as it ends as it would alone.
-    fn advance_among(
-        &mut self,
-        total: Answer,
-        _peers: &dyn Peers,
-        cancel: &Cancel,
-    ) -> Result<(), Self::Error> {
-        self.advance(total, cancel)
-    }
+    fn advance(&mut self, total: Answer, host: Host) -> Result<(), Self::Error>;
 
     /// Whether the parts of a plan that came over the network agree, as far as `answer` and
     /// `advance` rely on it: lengths, indices and ranges.

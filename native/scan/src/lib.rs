@@ -6,7 +6,7 @@
 //!
 //! ```
 //! use firesteel_numerics::{exact_sum::ExactSumFormat, memory};
-//! use firesteel_rounds::{Answer, Cancel, Plan};
+//! use firesteel_rounds::{Answer, Cancel, Host, Plan};
 //! use firesteel_scan::{Error, ExactTotals, InputStats, LocalRows};
 //!
 //! #[derive(serde::Serialize, serde::Deserialize)]
@@ -43,7 +43,7 @@
 //!         })
 //!     }
 //!
-//!     fn advance(&mut self, total: Answer, _: &Cancel) -> Result<(), Error> {
+//!     fn advance(&mut self, total: Answer, _: Host) -> Result<(), Error> {
 //!         let means = self.totals().read(&total)? / self.input.rows as f64;
 //!         self.means = memory::collect(means)?;
 //!         Ok(())
@@ -56,8 +56,9 @@
 //! }
 //!
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
+//! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 20);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false);
+//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
 //! let values = Values::F64(&[1e30, 1.0, 3.0, 2.0, -1e30, 6.0]);
 //! let entries = &[DENSE_ROW; 3];
 //! builder.push(Batch { columns: 2, entries, values, indices: &[], weights: None })?;
@@ -65,11 +66,11 @@
 //!
 //! // The driver makes the plan. An executor loads it, and answers for its partitions.
 //! let mut plan = ColumnMeans { input: InputStats::of([partition.stats()])?, means: vec![] };
-//! let mut worker = LocalRows::new(budget, &[partition], firesteel_numerics::simd::Isa::best())?;
+//! let mut worker = LocalRows::new(budget, &[partition], Isa::best())?;
 //! let cancel = Cancel::default();
 //! while !plan.is_done() {
 //!     let answer = ColumnMeans::load(&plan.save()?)?.answer(&mut worker, &cancel)?;
-//!     plan.advance(answer, &cancel)?;
+//!     plan.advance(answer, Host::alone(Isa::best(), &cancel))?;
 //! }
 //! assert_eq!(plan.means, [1.0, 3.0]);
 //! # Ok::<(), Error>(())

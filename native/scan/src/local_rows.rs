@@ -215,7 +215,7 @@ mod tests {
     fn hundred_rows() -> LocalRows {
         let budget = Budget::new(1 << 20);
         let mut builder =
-            PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false);
+            PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
         for values in Vec::from_iter((1..=100).map(f64::from)).chunks(10) {
             let (entries, values) = (&[DENSE_ROW; 10], Values::F64(values));
             builder

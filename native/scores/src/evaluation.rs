@@ -4,7 +4,7 @@ use firesteel_blocks::PartitionStats;
 use firesteel_clusters::{MAX_CELLS, Shape, Sums, Totals};
 use firesteel_nearest::{Distance, Search};
 use firesteel_numerics::memory;
-use firesteel_rounds::{Answer, Cancel, Plan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{Error, InputStats, LocalRows, Need};
 use serde::{Deserialize, Serialize};
 
@@ -149,7 +149,7 @@ impl Plan for Evaluation {
         })
     }
 
-    fn advance(&mut self, total: Answer, _: &Cancel) -> Result<(), Error> {
+    fn advance(&mut self, total: Answer, _: Host) -> Result<(), Error> {
         match &mut self.stage {
             Stage::FindingIds => {
                 self.ids = ClusterIds::read(&total)?;

@@ -6,7 +6,7 @@ use firesteel_clusters::Shape;
 use firesteel_nearest::{Centres, Distance, InvertedIndex, squared_distance};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{Isa, with_simd};
-use firesteel_rounds::{Cancel, Error};
+use firesteel_rounds::{Error, Host};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
@@ -52,21 +52,20 @@ impl Dispersions<'_> {
         &self,
         shape: &Shape,
         silhouette: f64,
-        cancel: &Cancel,
+        Host { isa, cancel, .. }: Host,
     ) -> Result<Scores, Error> {
         let Self { means, weights, spreads, radii } = *self;
         let members = memory::collect((0..weights.len()).filter(|&it| weights[it] > 0.0))?;
         let total: f64 = weights.iter().sum();
         let share = |cluster: usize| weights[cluster] / total;
-        let index =
-            means.is_sparse().then(|| InvertedIndex::new(shape.space, means, Isa::best(), cancel));
+        let index = means.is_sparse().then(|| InvertedIndex::new(shape.space, means, isa, cancel));
         let index = index.transpose()?;
 
         // For each cluster: its worst overlap, and its mean squared distance to the other means.
         let mut found = memory::filled((0.0, 0.0), members.len())?;
         found.par_iter_mut().zip(&members).try_for_each(|((worst, apart), &from)| {
             cancel.check()?;
-            let squares = squared_distances(means, index.as_ref(), from)?;
+            let squares = squared_distances(means, index.as_ref(), from, isa)?;
             for &to in members.iter().filter(|&&to| to != from && squares[to] > 0.0) {
                 *worst = f64::max(*worst, (radii[from] + radii[to]) / squares[to].sqrt());
                 *apart += share(to) * squares[to];
@@ -94,6 +93,7 @@ fn squared_distances(
     means: &Centres,
     index: Option<&InvertedIndex>,
     from: usize,
+    isa: Isa,
 ) -> Result<Vec<f64>, Error> {
     let (mut found, point) = (memory::zeroed::<f64>(means.len())?, means.point(from));
     match index {
@@ -106,7 +106,7 @@ fn squared_distances(
                 }
             }
         })?,
-        None => with_simd!(Isa::best(), |simd| for (to, square) in found.iter_mut().enumerate() {
+        None => with_simd!(isa, |simd| for (to, square) in found.iter_mut().enumerate() {
             *square = Distance::Euclidean.cost(simd, point, means.point(to));
         }),
     }

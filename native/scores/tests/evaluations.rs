@@ -2,7 +2,7 @@
 
 use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 use firesteel_numerics::simd::Isa;
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::LocalRows;
 use firesteel_scores::Distance::{self, Cosine, Euclidean};
 use firesteel_scores::{Evaluation, MAX_CLUSTERS, Outcome, WeightlessClusters};
@@ -63,7 +63,8 @@ fn evaluate_on(
         let (columns, values, weights) =
             (rows[0].values.len(), Values::F64(&values), Some(&*weights));
         let batch = Batch { columns, entries: &entries, values, indices: &indices, weights };
-        let mut builder = PartitionBuilder::new(store.clone(), index, distance == Cosine);
+        let mut builder =
+            PartitionBuilder::new(store.clone(), index, distance == Cosine, Isa::best());
         builder.push_labelled(batch, Some(&ids)).unwrap();
         builder.finish()
     };
@@ -77,7 +78,7 @@ fn evaluate_on(
             let mut worker = LocalRows::new(budget.clone(), held, isa).unwrap();
             total.add(&plan.answer(&mut worker, &cancel).unwrap().encode().unwrap()).unwrap();
         }
-        plan.advance(total.take().unwrap(), &cancel).unwrap();
+        plan.advance(total.take().unwrap(), Host::alone(isa, &cancel)).unwrap();
         plan = Evaluation::load(&plan.save().unwrap()).unwrap();
     }
     plan.outcome().unwrap()

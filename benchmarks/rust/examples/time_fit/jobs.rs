@@ -10,7 +10,7 @@ use firesteel_blocks::{Batch, Budget, Partition, PartitionBuilder, PartitionStat
 use firesteel_kmeans::{Distance, Init, Isa, Params, Training, Worker};
 use firesteel_mixture::Mixture;
 use firesteel_nearest::{Centres, NearestCentres, RankedCentres};
-use firesteel_rounds::{Cancel, Plan};
+use firesteel_rounds::{Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows};
 use firesteel_scores::{Evaluation, Outcome, WeightlessClusters};
 use rayon::prelude::*;
@@ -101,7 +101,8 @@ impl Job<'_> {
         let shares = labelled.par_chunks(labelled.len().div_ceil(rayon::current_num_threads()));
         let is_cosine = self.params.distance == Distance::Cosine;
         let partitions = shares.enumerate().map(|(index, share)| {
-            let mut builder = PartitionBuilder::new(Arc::clone(&store), index as u32, is_cosine);
+            let mut builder =
+                PartitionBuilder::new(Arc::clone(&store), index as u32, is_cosine, self.isa);
             let pushed = share.iter().try_for_each(|it| builder.push_labelled(it.0, it.1));
             pushed.map(|()| builder.finish())
         });
@@ -115,7 +116,9 @@ impl Job<'_> {
         let (cancel, mut rounds) = (Cancel::default(), Vec::new());
         while !plan.is_done() {
             let start = Instant::now();
-            rayon::scope(|_| plan.advance(plan.answer(worker, &cancel)?, &cancel))?;
+            rayon::scope(|_| {
+                plan.advance(plan.answer(worker, &cancel)?, Host::alone(self.isa, &cancel))
+            })?;
             rounds.push(start.elapsed().as_secs_f32());
         }
         self.report += &format!(r#""rounds": {rounds:.3?}, "#);

@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::{Arc, RwLock};
 
 use firesteel_blocks::PartitionStats;
-use firesteel_rounds::{Answer, Cancel, Peers, Plan};
+use firesteel_numerics::simd::Isa;
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{LocalRows, Need, Workspace};
 use jni::Env;
 use jni::objects::{JByteArray, JObjectArray};
@@ -70,7 +71,7 @@ pub type SharedPlan = RwLock<Box<dyn AnyPlan>>;
 
 pub struct AnyWorker {
     state: Box<dyn Any + Send>,
-    pub instruction_set: &'static str,
+    pub isa: Isa,
     pub workspace: Arc<Workspace>,
 }
 
@@ -83,7 +84,7 @@ pub trait AnyPlan: Any + Send + Sync {
     fn new_worker(&self, rows: LocalRows) -> AnyWorker;
     fn effort(&self, worker: &AnyWorker) -> Result<(u64, u64)>;
     fn answer(&self, worker: &mut AnyWorker, cancel: &Cancel) -> Result<Answer>;
-    fn advance(&mut self, total: Answer, peers: &dyn Peers, cancel: &Cancel) -> Result<()>;
+    fn advance(&mut self, total: Answer, host: Host) -> Result<()>;
 }
 
 impl<A: Algorithm> AnyPlan for A {
@@ -104,12 +105,8 @@ impl<A: Algorithm> AnyPlan for A {
     }
 
     fn new_worker(&self, rows: LocalRows) -> AnyWorker {
-        let (instruction_set, workspace) = (rows.isa.name(), Arc::clone(&rows.workspace));
-        AnyWorker {
-            state: Box::new(<A as Algorithm>::new_worker(rows)),
-            instruction_set,
-            workspace,
-        }
+        let (isa, workspace) = (rows.isa, Arc::clone(&rows.workspace));
+        AnyWorker { state: Box::new(<A as Algorithm>::new_worker(rows)), isa, workspace }
     }
 
     fn effort(&self, worker: &AnyWorker) -> Result<(u64, u64)> {
@@ -121,8 +118,8 @@ impl<A: Algorithm> AnyPlan for A {
         Ok(Plan::answer(self, worker, cancel)?)
     }
 
-    fn advance(&mut self, total: Answer, peers: &dyn Peers, cancel: &Cancel) -> Result<()> {
-        Ok(Plan::advance_among(self, total, peers, cancel)?)
+    fn advance(&mut self, total: Answer, host: Host) -> Result<()> {
+        Ok(Plan::advance(self, total, host)?)
     }
 }
 

@@ -5,7 +5,7 @@ use std::sync::Mutex;
 use firesteel_collective::Group;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
-use firesteel_rounds::{Alone, Total};
+use firesteel_rounds::{Host, Total};
 use firesteel_scan::LocalRows;
 use jni::Env;
 use jni::objects::{JLongArray, JString};
@@ -54,9 +54,9 @@ fn run_round(
         group.all_reduce(&mut total.sums)?;
         total.records = group.all_gather(&total.records)?;
     }
-    let workspace = with_worker(worker, |worker| Ok(worker.workspace.clone()))?;
+    let (isa, workspace) = with_worker(worker, |it| Ok((it.isa, it.workspace.clone())))?;
     pool.run_among(group, |peers, cancel| {
-        workspace.run(|| change(plan, |plan| plan.advance(total, peers, cancel)))
+        workspace.run(|| change(plan, |plan| plan.advance(total, Host { isa, peers, cancel })))
     })
 }
 
@@ -101,8 +101,9 @@ entry_points!(
 
     fn advance(_: &mut Env, plan: Handle, total: Handle, pool: Handle) -> Result<()> {
         let total = handles::get::<Mutex<Total>>(total)?.lock().map_err(poisoned)?.take()?;
-        handles::get::<ComputePool>(pool)?
-            .run(None, |cancel| change(plan, |plan| plan.advance(total, &Alone, cancel)))
+        handles::get::<ComputePool>(pool)?.run(None, |cancel| {
+            change(plan, |plan| plan.advance(total, Host::alone(Isa::best(), cancel)))
+        })
     }
 
     fn reserveForDriver(_: &mut Env, plan: Handle) -> Result<Handle> {
@@ -146,7 +147,7 @@ entry_points!(
         worker: Handle,
     ) -> Result<Effort<'local>> {
         let (isa, (done, possible)) = read(plan, |plan| {
-            with_worker(worker, |worker| Ok((worker.instruction_set, plan.effort(worker)?)))
+            with_worker(worker, |worker| Ok((worker.isa.name(), plan.effort(worker)?)))
         })?;
         let isa = env.new_string(isa)?;
         Ok(Effort::new(env, isa, done as i64, possible as i64)?)

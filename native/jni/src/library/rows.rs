@@ -4,6 +4,7 @@ use std::sync::Mutex;
 
 use bytemuck::Pod;
 use firesteel_blocks::{Batch, Partition, PartitionBuilder, Store, Values};
+use firesteel_numerics::simd::Isa;
 use jni::objects::{JByteArray, JByteBuffer, JObjectArray, JString};
 use jni::{Env, jni_sig, jni_str};
 
@@ -36,8 +37,12 @@ entry_points!(
     }
 
     fn newBuilder(_: &mut Env, store: Handle, index: i32, needs_direction: bool) -> Result<Handle> {
-        let builder =
-            PartitionBuilder::new(handles::get(store)?, index.try_into()?, needs_direction);
+        let builder = PartitionBuilder::new(
+            handles::get(store)?,
+            index.try_into()?,
+            needs_direction,
+            Isa::best(),
+        );
         Ok(handles::insert::<Builder>(Mutex::new(Some(builder))))
     }
 

@@ -9,12 +9,12 @@ use firesteel_nearest::{Scratch, Search, Space, WIDEST_SORTED};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::JavaRandom;
 use firesteel_rounds::Error::BadAnswer;
-use firesteel_rounds::{Alone, Cancel, Peers};
+use firesteel_rounds::{Alone, Host};
 use rayon::prelude::*;
 
 use super::plus_plus;
 use crate::error::Result;
-use crate::{Centres, Distance, Isa};
+use crate::{Centres, Distance};
 
 const MAX_ITERATIONS: usize = 30;
 /// With fewer centres, searching them all is quicker than measuring a point against two.
@@ -31,16 +31,15 @@ pub(super) fn reduce(
     shape: &Shape,
     points: &Centres,
     weights: &[f64],
-    peers: &dyn Peers,
-    cancel: &Cancel,
+    host: Host,
 ) -> Result<Centres> {
     let space = Space { distance: Distance::Euclidean, has_sparse_rows: false, ..shape.space };
     let mut random = JavaRandom::new(0);
-    let picks = plus_plus::picks(space, (points, weights), shape.k, &mut random, peers, cancel)?;
+    let picks = plus_plus::picks(space, points, weights, shape.k, &mut random, host)?;
     let mut centres = points.select(picks.indices)?;
     let longest = if space.columns <= WIDEST_SORTED { SORTED_SPAN_POINTS } else { 256 };
     let span_rows = (points.len() / FEWEST_SPANS).clamp(256, longest).min(shape.span_rows);
-    let labeller = Labeller { space, points, span_rows, peers, cancel };
+    let labeller = Labeller { space, points, span_rows, host };
     let (mut earlier, mut has_moved) = (Vec::new(), memory::filled(true, shape.k)?);
     for _ in 0..MAX_ITERATIONS {
         let labels = match earlier.is_empty() {
@@ -84,8 +83,7 @@ struct Labeller<'a> {
     space: Space,
     points: &'a Centres,
     span_rows: usize,
-    peers: &'a dyn Peers,
-    cancel: &'a Cancel,
+    host: Host<'a>,
 }
 
 impl Labeller<'_> {
@@ -131,7 +129,7 @@ impl Labeller<'_> {
     /// The labels of the `chosen` points, whose indices increase.
     fn nearest(&self, centres: &Centres, chosen: &[usize]) -> Result<Vec<u32>> {
         let work = chosen.len() as u64 * centres.value_count();
-        let peers = if work < LEAST_SHARED_WORK { &Alone } else { self.peers };
+        let peers = if work < LEAST_SHARED_WORK { &Alone } else { self.host.peers };
         let [rank, ranks] = peers.place();
         let own = &chosen[chosen.len() * rank / ranks..chosen.len() * (rank + 1) / ranks];
         let labels = peers.gather_numbers(&self.search(centres, own)?)?;
@@ -143,7 +141,7 @@ impl Labeller<'_> {
         if chosen.is_empty() {
             return Ok(Vec::new());
         }
-        let search = Search::new(self.space, centres, Isa::best(), self.cancel)?;
+        let search = Search::new(self.space, centres, self.host.isa, self.host.cancel)?;
         let mut labels = memory::zeroed(chosen.len())?;
         let spans = labels.par_chunks_mut(self.span_rows).zip(chosen.par_chunks(self.span_rows));
         spans.try_for_each_init(Scratch::default, |scratch, (labels, chosen)| -> Result<()> {
@@ -154,7 +152,7 @@ impl Labeller<'_> {
                 let gathered = self.points.select(chosen.iter().copied())?;
                 search.label(&gathered.rows(), 0..count, labels, scratch)?;
             }
-            Ok(self.cancel.check()?)
+            Ok(self.host.cancel.check()?)
         })?;
         Ok(labels)
     }

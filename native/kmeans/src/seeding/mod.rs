@@ -20,7 +20,7 @@ use firesteel_nearest::Point;
 use firesteel_numerics::memory;
 use firesteel_numerics::random::XorShift;
 use firesteel_rounds::Error::BadAnswer;
-use firesteel_rounds::{Answer, Cancel, Peers};
+use firesteel_rounds::{Answer, Host};
 use firesteel_scan::{ExactTotals, LocalRows, Span};
 use serde::{Deserialize, Serialize};
 
@@ -165,8 +165,7 @@ impl Seeding {
         &mut self,
         shape: &Shape,
         total: &Answer,
-        peers: &dyn Peers,
-        cancel: &Cancel,
+        host: Host,
     ) -> Result<Option<Arc<Centres>>> {
         let (drawn, next_step) = match self.round {
             Round::Measure { step } => {
@@ -175,7 +174,7 @@ impl Seeding {
             }
             Round::Count if shape.counts_rows(&total.sums, &self.candidates) => {
                 let weights = memory::collect(total.sums.iter().map(|&count| count as f64))?;
-                let centres = local::reduce(shape, &self.candidates, &weights, peers, cancel)?;
+                let centres = local::reduce(shape, &self.candidates, &weights, host)?;
                 return Ok(Some(Arc::new(centres)));
             }
             Round::Count => return Err(BadAnswer.into()),
@@ -183,7 +182,7 @@ impl Seeding {
             Round::Draw { step, .. } => (records::read(total, None)?, step + 1),
         };
         // MLlib's k-means|| makes its candidates dense vectors, and `random` leaves them be.
-        records::push_all(drawn, &mut self.candidates, shape, self.steps == 0, cancel)?;
+        records::push_all(drawn, &mut self.candidates, shape, self.steps == 0, host.cancel)?;
         // A duplicate changes no cost and wins no row, so it can go now rather than at the end.
         self.candidates.keep_distinct()?;
         self.round = match next_step {

@@ -14,12 +14,14 @@ pub(super) struct Shares<'a> {
     weights: &'a [f64],
     /// Of each chunk, or NaN if one of its costs has changed since.
     sums: Vec<f64>,
+    isa: Isa,
 }
 
 impl<'a> Shares<'a> {
-    pub(super) fn new(weights: &'a [f64]) -> Result<Self> {
+    pub(super) fn new(weights: &'a [f64], isa: Isa) -> Result<Self> {
         let costs = memory::filled(f64::INFINITY, weights.len())?;
-        Ok(Self { costs, weights, sums: memory::filled(f64::NAN, weights.len().div_ceil(CHUNK))? })
+        let sums = memory::filled(f64::NAN, weights.len().div_ceil(CHUNK))?;
+        Ok(Self { costs, weights, sums, isa })
     }
 
     pub(super) fn cost(&self, point: usize) -> f64 {
@@ -63,10 +65,10 @@ impl<'a> Shares<'a> {
     /// Sums in another order. `None` if the target is so near a running sum that the order could
     /// matter.
     fn unless_close(&mut self, part: f64) -> Option<usize> {
-        let Self { costs, weights, sums } = self;
+        let Self { costs, weights, sums, isa } = self;
         let chunks = sums.iter_mut().zip(costs.chunks(CHUNK).zip(weights.chunks(CHUNK)));
         let mut total = 0.0;
-        with_simd!(Isa::best(), |_simd| for (sum, (costs, weights)) in chunks {
+        with_simd!(isa, |_simd| for (sum, (costs, weights)) in chunks {
             if sum.is_nan() {
                 *sum = dot(costs, weights);
             }
@@ -127,13 +129,15 @@ mod tests {
     #[test]
     fn it_draws_what_the_sums_in_order_draw_even_at_their_boundaries() {
         let (mut random, mut quick) = (JavaRandom::new(1), 0);
-        for (count, scale) in [(1, 1.0), (7, 0.0), (256, 1e-320), (700, 1.0), (3001, 1e300)] {
+        let cases = [(1, 1.0), (7, 0.0), (256, 1e-320), (700, 1.0), (3001, 1e300)];
+        let on_each = |isa| cases.map(|case| (isa, case));
+        for (isa, (count, scale)) in Isa::supported().into_iter().flat_map(on_each) {
             let mut draw = |zeros: f64| f64::from(random.unit() > zeros) * random.unit().powi(8);
             let costs = Vec::from_iter((0..count).map(|_| scale * draw(0.3)));
             let weights = Vec::from_iter((0..count).map(|_| (50.0 * draw(0.0)).ceil()));
             let shares = costs.iter().zip(&weights).map(|(cost, weight)| cost * weight);
             let (total, mut running) = (shares.clone().sum::<f64>(), 0.0);
-            let mut kept = Shares::new(&weights).unwrap();
+            let mut kept = Shares::new(&weights, isa).unwrap();
             for factor in [3.0, 1.0] {
                 kept.pick(0.5);
                 (0..count).for_each(|at| _ = kept.lower(at, factor * costs[at]));
@@ -146,6 +150,6 @@ mod tests {
                 }
             }
         }
-        assert!(quick > 3600, "{quick}");
+        assert!(quick > 3600 * Isa::supported().len(), "{quick}");
     }
 }

@@ -11,7 +11,7 @@ use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::Error::BadAnswer;
-use firesteel_rounds::{Alone, Cancel, Peers};
+use firesteel_rounds::{Alone, Host, Peers};
 use rayon::prelude::*;
 
 use super::pick::{self, Shares};
@@ -44,16 +44,16 @@ pub(super) struct Picks {
 /// Makes `k` picks.
 pub(super) fn picks(
     space: Space,
-    (points, weights): (&Centres, &[f64]),
+    points: &Centres,
+    weights: &[f64],
     k: usize,
     random: &mut JavaRandom,
-    peers: &dyn Peers,
-    cancel: &Cancel,
+    Host { isa, peers, cancel }: Host,
 ) -> Result<Picks> {
-    let isa = Isa::best();
     let peers = if points.value_count() < FEWEST_SHARED_VALUES { &Alone } else { peers };
     let mut nearby = Nearby::new(space, points, isa)?;
-    let (mut shares, mut lowered) = (Shares::new(weights)?, memory::with_capacity(points.len())?);
+    let (mut shares, mut lowered) =
+        (Shares::new(weights, isa)?, memory::with_capacity(points.len())?);
     let task_points =
         VALUES_PER_TASK.div_ceil(if points.is_sparse() { 256 } else { space.columns });
     let mut picks = memory::with_capacity(k)?;

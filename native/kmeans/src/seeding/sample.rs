@@ -1,4 +1,7 @@
 //! The rows that Spark's `takeSample` picks, worked out from the partitions' sizes alone.
+//!
+//! The logarithms come from the `libm` crate, so that every host picks the same rows. The JVM's may
+//! differ in the last bit, which moves a gap of g rows about once in 10¹⁵ / g draws.
 
 use firesteel_blocks::PartitionStats;
 use firesteel_numerics::memory::TryGrow;
@@ -33,7 +36,8 @@ pub(super) fn take_sample(
     if count as u64 >= total {
         picks = sample(partitions, 1.0, 0)?;
     } else {
-        let (share, spread) = (count as f64 / total as f64, -SHORTFALL_CHANCE.ln() / total as f64);
+        let share = count as f64 / total as f64;
+        let spread = -libm::log(SHORTFALL_CHANCE) / total as f64;
         let fraction = share + spread + (spread * spread + 2.0 * spread * share).sqrt();
         while picks.len() < count {
             picks = sample(partitions, fraction.clamp(SMALLEST_FRACTION, 1.0), random.int())?;
@@ -60,12 +64,32 @@ fn sample(partitions: &[&PartitionStats], fraction: f64, seed: i32) -> Result<Ve
         if fraction > GAPS_UP_TO {
             picks.try_extend((0..rows).filter(|_| random.unit() <= fraction).map(at))?;
         } else {
-            // The cast saturates as the JVM's does.
-            let mut gap =
-                || (random.unit().max(SMALLEST_GAP_DRAW).ln() / (-fraction).ln_1p()) as i32 as u64;
+            let mut gap = || gap(random.unit(), fraction);
             let picked_rows = std::iter::successors(Some(gap()), |row| Some(row + 1 + gap()));
             picks.try_extend(picked_rows.take_while(|&row| row < rows).map(at))?;
         }
     }
     Ok(picks)
+}
+
+/// How many rows Spark skips before its next pick, for a uniform random `unit`.
+fn gap(unit: f64, fraction: f64) -> u64 {
+    // The cast saturates as the JVM's does.
+    (libm::log(unit.max(SMALLEST_GAP_DRAW)) / libm::log1p(-fraction)) as i32 as u64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_hosts_logarithms_give_the_same_gaps() {
+        // This is the correctly rounded value, on which every fraction depends.
+        assert_eq!(libm::log(SHORTFALL_CHANCE), -9.210340371976182);
+        let mut random = XorShift::new(1);
+        for _ in 0..1_000_000 {
+            let (unit, fraction) = (random.unit(), GAPS_UP_TO * 1e-7_f64.powf(random.unit()));
+            assert_eq!(gap(unit, fraction), (unit.ln() / (-fraction).ln_1p()) as u64);
+        }
+    }
 }

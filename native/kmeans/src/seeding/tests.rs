@@ -9,7 +9,7 @@ use firesteel_clusters::Shape;
 use firesteel_nearest::squared_distance;
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::with_simd;
-use firesteel_rounds::{Alone, Cancel, Error, Peers};
+use firesteel_rounds::{Alone, Cancel, Error, Host, Peers};
 use firesteel_scan::{InputStats, LocalRows};
 
 use super::duplicates::Duplicates;
@@ -18,8 +18,12 @@ use crate::pass::Pass;
 use crate::{Centres, Distance::Euclidean, Isa};
 
 fn partition_of(values: &[f64], columns: usize) -> Arc<Partition> {
-    let mut builder =
-        PartitionBuilder::new(Store::new(Budget::new(1 << 30), vec![], false), 0, false);
+    let mut builder = PartitionBuilder::new(
+        Store::new(Budget::new(1 << 30), vec![], false),
+        0,
+        false,
+        Isa::best(),
+    );
     let entries = &vec![DENSE_ROW; BATCH_ROWS][..values.len() / columns];
     let values = Values::F64(values);
     builder.push(Batch { columns, entries, values, indices: &[], weights: None }).unwrap();
@@ -124,8 +128,12 @@ fn the_local_step_equals_the_plain_loops() {
         points.keep_distinct().unwrap();
         let weights = Vec::from_iter((0..points.len()).map(|_| random.below(9) as f64));
         let shape = shape_of(&values, columns, k);
-        let found = local::reduce(&shape, &points, &weights, &Alone, &Cancel::default()).unwrap();
-        assert!(found == plain(&points, &weights, k), "{columns} columns");
+        let expected = plain(&points, &weights, k);
+        for isa in Isa::supported() {
+            let found =
+                local::reduce(&shape, &points, &weights, Host::alone(isa, &Cancel::default()));
+            assert!(found.unwrap() == expected, "{columns} columns on {}", isa.name());
+        }
     }
 }
 
@@ -161,7 +169,10 @@ fn ranks_that_share_the_local_step_end_as_one_alone() {
     values.chunks(columns).for_each(|row| points.push(Row::F64(row)).unwrap());
     let (shape, weights) = (shape_of(&values[..100 * columns], columns, k), vec![1.0; count]);
     let reduce = |peers: &dyn Peers| {
-        local::reduce(&shape, &points, &weights, peers, &Cancel::default()).unwrap()
+        // The ranks of one fit may have different processors.
+        let isa = Isa::supported().into_iter().cycle().nth(peers.place()[0]).unwrap();
+        local::reduce(&shape, &points, &weights, Host { isa, peers, cancel: &Cancel::default() })
+            .unwrap()
     };
     let (barrier, sent) = (&Barrier::new(3), &Mutex::new(vec![(vec![], 0); 3]));
     let shared = std::thread::scope(|scope| {

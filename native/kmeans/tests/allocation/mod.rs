@@ -6,7 +6,7 @@ pub mod allocator;
 
 use firesteel_blocks::Budget;
 use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training, Worker};
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::LocalRows;
 
 use crate::support::*;
@@ -28,7 +28,7 @@ fn exchange(batches: &[Vec<OwnedBatch>], params: Params, spills: bool) -> Result
         for worker in &mut workers {
             total.add(&asked.answer(worker, &cancel)?.encode()?)?;
         }
-        training.advance(total.take()?, &cancel)?;
+        training.advance(total.take()?, Host::alone(Isa::best(), &cancel))?;
     }
     Ok(Training::load(&training.save()?)?)
 }

@@ -4,7 +4,7 @@ use std::sync::{Arc, LazyLock};
 
 use firesteel_blocks::{Budget, Partition, PartitionStats};
 use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training};
-use firesteel_rounds::{Cancel, Plan, Total};
+use firesteel_rounds::{Cancel, Host, Plan, Total};
 
 use crate::support::*;
 
@@ -46,7 +46,7 @@ pub static MESSAGES: LazyLock<Vec<Message>> = LazyLock::new(|| {
         while !training.is_done() {
             let answer = training.answer(&mut worker, &cancel).unwrap();
             add(answer.encode().unwrap(), Kind::Answer(Box::new(training.clone())));
-            training.advance(answer, &cancel).unwrap();
+            training.advance(answer, Host::alone(Isa::best(), &cancel)).unwrap();
             add(training.save().unwrap(), Kind::Plan);
         }
     }
@@ -84,7 +84,7 @@ impl Message {
             Kind::Answer(training) => {
                 let (mut training, mut total) = (Training::clone(training), Total::default());
                 total.add(bytes)?;
-                training.advance(total.take()?, &Cancel::default())?;
+                training.advance(total.take()?, Host::alone(Isa::best(), &Cancel::default()))?;
                 Ok(training)
             }
         }
@@ -95,7 +95,10 @@ impl Message {
         let mut worker = new_worker(&Budget::new(1 << 27), &self.partitions, Isa::best());
         let cancel = Cancel::default();
         for _ in 0..3 {
-            training.advance(training.answer(&mut worker, &cancel)?, &cancel)?;
+            training.advance(
+                training.answer(&mut worker, &cancel)?,
+                Host::alone(Isa::best(), &cancel),
+            )?;
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use firesteel_blocks::Budget;
 use firesteel_kmeans::{Distance, Init, Isa, Params, Training};
-use firesteel_rounds::{Cancel, Plan};
+use firesteel_rounds::{Cancel, Host, Plan};
 
 use crate::support::*;
 
@@ -39,7 +39,7 @@ fn what_a_worker_remembers_of_one_plan_never_changes_another() {
                 _ => {
                     let answers = workers.iter_mut().map(|it| plans[current].answer(it, &cancel));
                     let total = merge(answers.map(Result::unwrap));
-                    plans[current].advance(total, &cancel).unwrap();
+                    plans[current].advance(total, Host::alone(Isa::best(), &cancel)).unwrap();
                     if random.below(2) == 0 {
                         checkpoints[current] = plans[current].save().unwrap();
                     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_blocks::{Budget, Partition, Reservation};
 use firesteel_kmeans::{Distance, Init, Isa, Training, Worker};
-use firesteel_rounds::{Cancel, Plan};
+use firesteel_rounds::{Cancel, Host, Plan};
 
 use crate::support::*;
 
@@ -38,7 +38,7 @@ impl Fit {
         let cancel = Cancel::default();
         let total = merge(self.workers.iter_mut().map(|it| asked.answer(it, &cancel).unwrap()));
         let bytes = total.records.len();
-        self.training.advance(total, &cancel).unwrap();
+        self.training.advance(total, Host::alone(Isa::best(), &cancel)).unwrap();
         bytes
     }
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store, Values};
 use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training, Worker};
-use firesteel_rounds::{Answer, Cancel, Plan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::LocalRows;
 
 /// SplitMix64.
@@ -115,7 +115,8 @@ pub fn load(
 ) -> Result<Vec<Arc<Partition>>, Error> {
     let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], true);
     let partition = |(index, batches): (u32, &Vec<OwnedBatch>)| {
-        let mut builder = PartitionBuilder::new(store.clone(), index, distance == Distance::Cosine);
+        let mut builder =
+            PartitionBuilder::new(store.clone(), index, distance == Distance::Cosine, Isa::best());
         for &OwnedBatch { columns, ref entries, ref values, ref indices, ref weights } in batches {
             let (values, weights) = (Values::F64(values), weights.as_deref());
             builder.push(Batch { columns, entries, values, indices, weights })?;
@@ -142,12 +143,21 @@ pub fn merge(answers: impl Iterator<Item = Answer>) -> Answer {
     answers.reduce(|mut total, part| total.merge(&part).map(|()| total).unwrap()).unwrap()
 }
 
-pub fn complete(mut training: Training, workers: &mut [Worker]) -> Result<Training, Error> {
+pub fn complete(training: Training, workers: &mut [Worker]) -> Result<Training, Error> {
+    complete_on(Isa::best(), training, workers)
+}
+
+/// Runs all remaining rounds, and advances the plan with the instruction set `isa`.
+pub fn complete_on(
+    isa: Isa,
+    mut training: Training,
+    workers: &mut [Worker],
+) -> Result<Training, Error> {
     let cancel = Cancel::default();
     while !training.is_done() {
         let answers: Result<Vec<_>, _> =
             workers.iter_mut().map(|worker| training.answer(worker, &cancel)).collect();
-        training.advance(merge(answers?.into_iter().rev()), &cancel)?;
+        training.advance(merge(answers?.into_iter().rev()), Host::alone(isa, &cancel))?;
     }
     Ok(training)
 }

@@ -38,19 +38,26 @@ pub(crate) fn saves_time(
     (distance, centres): (Distance, &Centres),
     compared: usize,
 ) -> Result<bool> {
-    Ok(isa.favours_pairs() && compared >= FEWEST_CENTRES && keeps_apart(frame, distance, centres)?)
+    Ok(isa.favours_pairs()
+        && compared >= FEWEST_CENTRES
+        && keeps_apart(isa, frame, distance, centres)?)
 }
 
 /// Whether quantizing would leave few labels in doubt. It would leave many where centres lie close
 /// together but far from the origin, as when one column dwarfs the others.
-pub(crate) fn keeps_apart(frame: &Frame, distance: Distance, centres: &Centres) -> Result<bool> {
+pub(crate) fn keeps_apart(
+    isa: Isa,
+    frame: &Frame,
+    distance: Distance,
+    centres: &Centres,
+) -> Result<bool> {
     if !(NARROWEST..=WIDEST_QUANTIZED).contains(&centres.columns()) {
         return Ok(false);
     }
     let rows = &centres.rows();
     let sample = (0..centres.len()).step_by(centres.len().div_ceil(9));
     let (mut packed, mut votes) = (memory::zeroed(frame.vectors())?, 0);
-    with_simd!(Isa::best(), |simd| for index in sample {
+    with_simd!(isa, |simd| for index in sample {
         let mut nearest = f64::INFINITY;
         for other in (0..centres.len()).filter(|&other| other != index) {
             nearest = nearest.min(distance.cost(simd, centres.point(index), centres.point(other)));

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use firesteel_blocks::{
     Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Row, Rows, Store, Values,
 };
+use firesteel_numerics::simd::Isa;
 
 use crate::centres::Centres;
 use crate::distance::{Distance, squared_distance};
@@ -199,7 +200,8 @@ impl Given {
     /// As one block.
     pub(crate) fn load(&self, distance: Distance) -> Arc<Partition> {
         let store = Store::new(Budget::new(1 << 30), Vec::new(), false);
-        let mut builder = PartitionBuilder::new(store, 0, distance == Distance::Cosine);
+        let mut builder =
+            PartitionBuilder::new(store, 0, distance == Distance::Cosine, Isa::best());
         builder.push(self.batch()).unwrap();
         builder.finish()
     }

@@ -39,7 +39,7 @@ fn rows_are_quantized_unless_one_column_dwarfs_the_others() {
     let is_quantized = |first_scale: f64| {
         let (space, centres) = stretched_centres((32, 500, first_scale), |_, value| value);
         let frame = Frame::new(&Domain::new(space, &centres).unwrap(), &centres).unwrap();
-        keeps_apart(&frame, space.distance, &centres).unwrap()
+        keeps_apart(Isa::best(), &frame, space.distance, &centres).unwrap()
     };
     assert_eq!([1.0, 1e6].map(is_quantized), [true, false]);
 }

@@ -8,7 +8,7 @@ use firesteel_nearest::Centres;
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
-use firesteel_rounds::{Answer, Cancel, Error};
+use firesteel_rounds::{Answer, Cancel, Error, Host};
 use firesteel_scan::{ExactTotals, Need, Span};
 use serde::{Deserialize, Serialize};
 
@@ -126,7 +126,7 @@ impl Silhouette {
         &mut self,
         shape: &Shape,
         total: &Answer,
-        cancel: &Cancel,
+        host: Host,
     ) -> Result<Option<Scores>, Error> {
         if !self.measures_radii {
             return Err(Error::BadPlan);
@@ -135,7 +135,7 @@ impl Silhouette {
         let Clusters { means, weights, spreads } = &*self.clusters;
         let sums = self.totals().read(total)?.into_iter().skip(1);
         let radii = &memory::collect(sums.zip(weights).map(|(sum, weight)| sum / weight))?;
-        Dispersions { means, weights, spreads, radii }.scores(shape, silhouette, cancel).map(Some)
+        Dispersions { means, weights, spreads, radii }.scores(shape, silhouette, host).map(Some)
     }
 
     /// What the coming round adds up. The first has each cluster's weighted squared distances to its

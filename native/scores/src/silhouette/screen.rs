@@ -297,7 +297,7 @@ mod tests {
             let labels = [(); 205].map(|()| (unit() * count as f64) as u32);
             let (entries, values) = (&[DENSE_ROW; 205], Values::F64(&values));
             let store = Store::new(Budget::new(1 << 30), vec![], false);
-            let mut builder = PartitionBuilder::new(store, 0, true);
+            let mut builder = PartitionBuilder::new(store, 0, true, Isa::best());
             builder.push(Batch { columns, entries, values, indices: &[], weights: None }).unwrap();
             let block = builder.finish().blocks()[0].clone();
             let open = block.open().unwrap();

@@ -15,7 +15,7 @@ use firesteel_nearest::{Point, Scratch, Search};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::{JavaRandom, XorShift};
 use firesteel_rounds::Error::BadAnswer;
-use firesteel_rounds::{Answer, Cancel};
+use firesteel_rounds::{Answer, Cancel, Host};
 use firesteel_scan::{ExactTotals, LocalRows, Need, Span};
 use serde::{Deserialize, Serialize};
 
@@ -24,11 +24,11 @@ use self::cells::{Cells, Labelled};
 use self::sample::Sample;
 use super::records;
 use super::sample::{Position, take_sample};
+use crate::Centres;
 use crate::error::Result;
 use crate::lloyd::move_centres;
 use crate::pass::Pass;
 use crate::shape::require_directions;
-use crate::{Centres, Isa};
 
 /// A level draws its centres in about so many rounds. Rows of one round do not repel each other.
 const DRAWS: u32 = 6;
@@ -174,16 +174,16 @@ impl Hierarchy {
         &mut self,
         shape: &Shape,
         total: &Answer,
-        cancel: &Cancel,
+        host: Host,
     ) -> Result<Option<Arc<Centres>>> {
         match self.round {
             Round::Fetch(position) => {
                 let first = records::read(total, Some(&[position]))?;
-                records::push_all(first, &mut self.centres, shape, false, cancel)?;
+                records::push_all(first, &mut self.centres, shape, false, host.cancel)?;
                 self.begin_level()?;
             }
             Round::Draw { step, .. } => {
-                self.take_drawn(shape, total, step, cancel)?;
+                self.take_drawn(shape, total, step, host)?;
                 let (step, total_cost) = (step + 1, ExactTotals::ONE.read(total)?[0]);
                 let is_short = self.centres.len() < self.goal(shape);
                 self.round = match is_short && total_cost > 0.0 && step < MOST_DRAWS {
@@ -193,7 +193,7 @@ impl Hierarchy {
                 };
             }
             Round::Iterate { left } => {
-                self.move_centres(shape, total, left == 1, cancel)?;
+                self.move_centres(shape, total, left == 1, host.cancel)?;
                 if left > 1 {
                     self.round = Round::Iterate { left: left - 1 };
                 } else if self.is_fine {
@@ -222,7 +222,7 @@ impl Hierarchy {
         shape: &Shape,
         total: &Answer,
         step: u32,
-        cancel: &Cancel,
+        Host { isa, cancel, .. }: Host,
     ) -> Result<()> {
         let (mut records, mut drawn) = (records::read(total, None)?, self.centres.cleared());
         let mut random = JavaRandom::new(self.seed.wrapping_add(step.into()));
@@ -231,7 +231,7 @@ impl Hierarchy {
         drawn.keep_distinct()?;
         let count = drawn.len().min(self.goal(shape) - self.centres.len());
         if count > 0 {
-            let search = Search::new(shape.space, &self.coarse, Isa::best(), cancel)?;
+            let search = Search::new(shape.space, &self.coarse, isa, cancel)?;
             let mut cells = memory::zeroed(count)?;
             search.label(&drawn.rows(), 0..count, &mut cells, &mut Scratch::default())?;
             self.cell_of.try_extend(cells)?;
