@@ -34,7 +34,7 @@ pub struct Shape {
     pub value_format: ExactSumFormat,
     /// For a cluster's weight.
     pub weight_format: ExactSumFormat,
-    /// Rows per unit of parallel work. Costs are summed per span, so it must not vary by machine.
+    /// The most rows of a span. Costs are summed span by span, so it must not vary by machine.
     pub span_rows: usize,
 }
 

@@ -37,9 +37,9 @@ pub(crate) fn iterating(shape: &Shape, rows: &LocalRows, centres: &Centres, scor
 /// Of the rest of a seeding, and of all that follows it.
 pub(crate) fn seeding(shape: &Shape, rows: &LocalRows, seeding: &Seeding, scores: bool) -> Need {
     let (in_all, in_one_step) = seeding.most_candidates(shape);
-    let piece = in_all.min(Seeding::piece(shape) as u64);
-    let shared = Seeding::shared_bytes(shape, [in_all, in_one_step, piece]);
-    let per_thread = per_thread(shape, rows, piece) + 8 * in_all + Seeding::part_bytes(rows);
+    let chunk = in_all.min(Seeding::chunk(shape) as u64);
+    let shared = Seeding::shared_bytes(shape, [in_all, in_one_step, chunk]);
+    let per_thread = per_thread(shape, rows, chunk) + 8 * in_all + Seeding::part_bytes(rows);
     let later = iterating(shape, rows, &seeding.candidates.cleared(), scores);
     Need { shared: shared.max(later.shared), per_thread: per_thread.max(later.per_thread) }
 }

@@ -44,9 +44,13 @@ impl Scoring {
             Self::Summing(lloyd) => Ok(assignment.iterate(pass, lloyd)?.0),
             Self::Measuring(silhouette) => {
                 let round = silhouette.round(pass.shape, pass.rows.isa, pass.cancel)?;
-                assignment.scan(pass, centres, round.sums(), |span, labels, answer| {
-                    Ok(round.add(span, labels, answer)?)
-                })
+                assignment.scan(
+                    pass,
+                    centres,
+                    round.sums(),
+                    |piece, labels, _| Ok(round.measure(piece, labels)?),
+                    |span, measured, answer| Ok(round.add(span, measured, answer)?),
+                )
             }
         }
     }

@@ -131,6 +131,25 @@ fn the_pruned_algorithm_follows_the_plain_one() {
 }
 
 #[test]
+fn cutting_spans_into_pieces_for_many_threads_changes_no_bit() {
+    for (columns, k) in [(3, 70), (40, 50)] {
+        let (data, params) =
+            (Data::blobs(1, 20_000, columns, 1.0, true), params(k, Distance::Euclidean, PARALLEL));
+        let budget = Budget::new(1 << 30);
+        let partitions = load(&data.batches(2, 10_000), &budget, params.distance).unwrap();
+        let [one, many] = [1, 64].map(|threads| {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let worker = new_worker(&budget, &partitions, Isa::best());
+            pool.install(|| complete(plan(&params, &partitions)?, &mut [worker])).unwrap()
+        });
+        assert_eq!(
+            (one.model(), one.history(), one.scores()),
+            (many.model(), many.history(), many.scores())
+        );
+    }
+}
+
+#[test]
 fn workers_threads_instruction_sets_and_spills_change_no_bit() {
     for (data, params) in seeded_scenarios() {
         let reference = fit(&data, &params).unwrap();

@@ -15,6 +15,11 @@ use crate::workspace::Workspace;
 
 /// A sample reads no more blocks than this, since they may be on disk.
 const SAMPLED_BLOCKS: usize = 8;
+/// With this many pieces for each thread, one that finishes early can help the others.
+const PIECES_PER_THREAD: usize = 2;
+/// Shorter pieces would spend too much of their time on getting started.
+const MOST_PIECES_PER_SPAN: usize = 16;
+const FEWEST_PIECE_ROWS: usize = 256;
 
 /// The partitions that one worker answers for.
 pub struct LocalRows {
@@ -98,12 +103,33 @@ impl LocalRows {
         }
     }
 
-    /// An empty cache, for spans of at most `span_rows` rows.
+    /// Makes an empty cache in which each span of at most `span_rows` rows is a single piece.
     pub fn cache<T>(&self, span_rows: usize, bytes_per_row: usize) -> Result<SpanCache<T>, Error> {
+        self.cache_with(span_rows, span_rows, bytes_per_row)
+    }
+
+    /// Makes an empty cache whose spans are cut into enough pieces for the current rayon pool.
+    pub fn cache_in_pieces<T>(
+        &self,
+        span_rows: usize,
+        bytes_per_row: usize,
+    ) -> Result<SpanCache<T>, Error> {
+        let pieces = PIECES_PER_THREAD * rayon::current_num_threads();
+        let fewest_rows = FEWEST_PIECE_ROWS.max(span_rows / MOST_PIECES_PER_SPAN);
+        let piece_rows = (self.stats.rows as usize).div_ceil(pieces).max(fewest_rows);
+        self.cache_with(span_rows, piece_rows, bytes_per_row)
+    }
+
+    fn cache_with<T>(
+        &self,
+        span_rows: usize,
+        piece_rows: usize,
+        bytes_per_row: usize,
+    ) -> Result<SpanCache<T>, Error> {
         let mut blocks = memory::with_capacity(self.blocks.len())?;
         for rows in self.blocks.iter().map(|local| local.block.row_count()) {
             let reservation = self.budget.try_cache((rows * bytes_per_row) as u64);
-            blocks.push(BlockCache::new(rows, span_rows, reservation)?);
+            blocks.push(BlockCache::new(rows, span_rows, piece_rows, reservation)?);
         }
         Ok(SpanCache { blocks })
     }
@@ -121,14 +147,32 @@ impl LocalRows {
         self.scan_cached(cache, sums, cancel, |span, _, answer, (): &mut ()| visit(span, answer))
     }
 
-    /// Like [`LocalRows::scan`], but a visit also gets its span's entry in `cache`, and an `S` for
-    /// scratch memory that earlier visits may have used.
+    /// Like [`LocalRows::scan`], but visits the pieces of `cache`. A visit also gets its piece's
+    /// entry, and an `S` for scratch memory that earlier visits may have used.
     pub fn scan_cached<T: Send, S: Default + Send, E: From<Error> + Send>(
         &self,
         cache: &mut SpanCache<T>,
         sums: usize,
         cancel: &Cancel,
         visit: impl Fn(&Span, &mut Option<T>, &mut Answer, &mut S) -> Result<(), E> + Sync,
+    ) -> Result<Answer, E> {
+        let without_terms = |piece: &Span, entry: &mut _, answer: &mut _, scratch: &mut _| {
+            visit(piece, entry, answer, scratch).map(|()| Vec::<()>::new())
+        };
+        self.scan_and_sum(cache, sums, cancel, without_terms, |_, _, _| Ok(()))
+    }
+
+    /// Like [`LocalRows::scan_cached`], for a pass that adds up doubles, whose order matters.
+    ///
+    /// Each visit to a piece returns its terms. Then `sum` gets the whole span with the terms of
+    /// its pieces in order, so the total does not depend on how the work was cut.
+    pub fn scan_and_sum<T: Send, S: Default + Send, R: Send, E: From<Error> + Send>(
+        &self,
+        cache: &mut SpanCache<T>,
+        sums: usize,
+        cancel: &Cancel,
+        visit: impl Fn(&Span, &mut Option<T>, &mut Answer, &mut S) -> Result<Vec<R>, E> + Sync,
+        sum: impl Fn(&Span, &[R], &mut Answer) -> Result<(), E> + Sync,
     ) -> Result<Answer, E> {
         let check = || cancel.check().map_err(Error::from);
         let (partials, spares) = (Partials::new(sums), Mutex::new(Vec::new()));
@@ -139,25 +183,42 @@ impl LocalRows {
             let mut spare = spares().pop();
             let open = place.block.open_reusing(&mut spare).map_err(Error::from)?;
             spares().extend(spare);
-            let (rows, span_rows, is_kept) =
-                (open.rows(), cache.span_rows, cache.reservation.is_some());
-            let visit_span = |(index, entry): (usize, &mut Option<T>)| -> Result<(), E> {
-                let range = index * span_rows..rows.count().min((index + 1) * span_rows);
-                let (mut answer, mut scratch) = partials.take()?;
-                visit(&Span { rows, range, place }, entry, &mut answer, &mut scratch)?;
-                partials.put_back(answer, scratch)?;
-                entry.take_if(|_| !is_kept);
-                // A visit may stop anywhere once it is cancelled.
-                Ok(check()?)
-            };
-            // A thread that waits for other spans may open further blocks, each a copy if spilled.
-            if open.was_spilled() {
-                cache.spans.iter_mut().enumerate().try_for_each(visit_span)?;
-                spares().extend(open.into_spare());
-                Ok(())
-            } else {
-                cache.spans.par_iter_mut().enumerate().with_max_len(1).try_for_each(visit_span)
-            }
+            let (rows, is_kept) = (open.rows(), cache.reservation.is_some());
+            let BlockCache { span_rows, piece_rows, .. } = *cache;
+            // A thread that waits for other work may open further blocks, each a copy if spilled.
+            let least_per_task = if open.was_spilled() { usize::MAX } else { 1 };
+            let spans = cache.pieces.par_chunks_mut(span_rows.div_ceil(piece_rows)).enumerate();
+            spans.with_min_len(least_per_task).with_max_len(1).try_for_each(
+                |(index, entries)| {
+                    let range = index * span_rows..rows.count().min((index + 1) * span_rows);
+                    let visit_piece =
+                        |(index, entry): (usize, &mut Option<T>)| -> Result<Vec<R>, E> {
+                            let start = range.start + index * piece_rows;
+                            let piece = &Span {
+                                rows,
+                                range: start..range.end.min(start + piece_rows),
+                                place,
+                            };
+                            let terms = partials
+                                .lend(|answer, scratch| visit(piece, entry, answer, scratch))?;
+                            entry.take_if(|_| !is_kept);
+                            // A visit may stop anywhere once it is cancelled.
+                            check()?;
+                            Ok(terms)
+                        };
+                    let pieces = entries.par_iter_mut().enumerate().with_min_len(least_per_task);
+                    let terms = pieces.with_max_len(1).map(visit_piece).try_reduce_with(
+                        |mut terms, later| {
+                            terms.try_extend(later).map_err(Error::from)?;
+                            Ok(terms)
+                        },
+                    );
+                    let terms = terms.expect("every span has a piece")?;
+                    partials.lend(|answer, _| sum(&Span { rows, range, place }, &terms, answer))
+                },
+            )?;
+            spares().extend(open.into_spare());
+            Ok::<(), E>(())
         })?;
         Ok(partials.merge()?)
     }
@@ -182,15 +243,18 @@ impl<S: Default> Partials<S> {
         change(&mut own.lock().expect("pushing and popping do not panic"))
     }
 
-    fn take(&self) -> Result<(Answer, S), Error> {
-        match self.with_own(Vec::pop) {
-            Some(idle) => Ok(idle),
-            None => Ok((Answer::zeroed(self.sums)?, S::default())),
-        }
-    }
-
-    fn put_back(&self, answer: Answer, scratch: S) -> Result<(), Error> {
-        Ok(self.with_own(|idle| idle.try_push((answer, scratch)))?)
+    /// Lends `work` an idle answer and scratch memory of this thread, or else new ones.
+    fn lend<R, E: From<Error>>(
+        &self,
+        work: impl FnOnce(&mut Answer, &mut S) -> Result<R, E>,
+    ) -> Result<R, E> {
+        let (mut answer, mut scratch) = match self.with_own(Vec::pop) {
+            Some(idle) => idle,
+            None => (Answer::zeroed(self.sums).map_err(Error::from)?, S::default()),
+        };
+        let result = work(&mut answer, &mut scratch)?;
+        self.with_own(|idle| idle.try_push((answer, scratch))).map_err(Error::from)?;
+        Ok(result)
     }
 
     fn merge(self) -> Result<Answer, Error> {
@@ -240,6 +304,32 @@ mod tests {
             sender.send(total.unwrap().sums).unwrap();
         });
         assert_eq!(receiver.recv_timeout(Duration::from_secs(20)), Ok(vec![5050]));
+    }
+
+    #[test]
+    fn more_threads_get_more_pieces_and_sum_the_same_spans() {
+        let (budget, isa) = (Budget::new(1 << 20), Isa::best());
+        let mut builder =
+            PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, isa);
+        let (entries, values) = (&[DENSE_ROW; 10_001], Values::F64(&[1.0; 10_001]));
+        builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None }).unwrap();
+        let rows = LocalRows::new(budget, &[builder.finish()], isa).unwrap();
+        let count = || {
+            let cache = &mut rows.cache_in_pieces::<()>(4000, 0).unwrap();
+            let visit = |piece: &Span, _: &mut _, answer: &mut Answer, (): &mut ()| {
+                answer.sums[0] += 1;
+                Ok::<_, Error>(Vec::from_iter(piece.range.clone()))
+            };
+            rows.scan_and_sum(cache, 2, &Cancel::default(), visit, |span, terms, answer| {
+                assert_eq!(terms, Vec::from_iter(span.range.clone()));
+                answer.sums[1] += 1;
+                Ok(())
+            })
+        };
+        for (threads, pieces) in [(1, 3), (8, 18), (64, 42)] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            assert_eq!(pool.install(count).unwrap().sums, [pieces, 3]);
+        }
     }
 
     #[test]

@@ -17,7 +17,10 @@ pub struct LocalBlock {
     pub first_row: u64,
 }
 
-/// One unit of parallel work: consecutive rows of one block.
+/// Consecutive rows of one block.
+///
+/// A pass cuts the blocks into spans by the rows alone, so doubles may be summed within a span. A
+/// worker with many threads may cut each span further into *pieces*, which have this type too.
 pub struct Span<'a> {
     /// All rows of the block.
     pub rows: Rows<'a>,
@@ -39,7 +42,7 @@ impl<'a> Span<'a> {
     }
 }
 
-/// A `T` for each span, which lasts from one pass to the next. Where the budget has no room for
+/// A `T` for each piece, which lasts from one pass to the next. Where the budget has no room for
 /// those of a block, every pass finds none.
 pub struct SpanCache<T> {
     pub(crate) blocks: Vec<BlockCache<T>>,
@@ -47,31 +50,38 @@ pub struct SpanCache<T> {
 
 pub(crate) struct BlockCache<T> {
     pub span_rows: usize,
-    pub spans: Vec<Option<T>>,
+    pub piece_rows: usize,
+    /// The entries of one span follow those of the span before.
+    pub pieces: Vec<Option<T>>,
     pub reservation: Option<Reservation>,
 }
 
 impl<T> SpanCache<T> {
-    /// Whether the budget has room for the entry of every span.
+    /// Whether the budget has room for the entry of every piece.
     pub fn fits_budget(&self) -> bool {
         self.blocks.iter().all(|block| block.reservation.is_some())
     }
 
-    /// Whether every span has its entry now.
+    /// Whether every piece has its entry now.
     pub fn is_filled(&self) -> bool {
-        self.blocks.iter().flat_map(|block| &block.spans).all(Option::is_some)
+        self.blocks.iter().flat_map(|block| &block.pieces).all(Option::is_some)
     }
 }
 
 impl<T> BlockCache<T> {
-    /// Cuts `rows` rows into even spans of at most `span_rows`.
+    /// Cuts `rows` rows into even spans of at most `span_rows`, and each of those into even pieces
+    /// of at most `piece_rows`.
     pub(crate) fn new(
         rows: usize,
         span_rows: usize,
+        piece_rows: usize,
         reservation: Option<Reservation>,
     ) -> Result<Self, AllocationError> {
         let span_rows = rows.div_ceil(rows.div_ceil(span_rows));
-        let spans = memory::collect((0..rows.div_ceil(span_rows)).map(|_| None))?;
-        Ok(Self { span_rows, spans, reservation })
+        let piece_rows = span_rows.div_ceil(span_rows.div_ceil(piece_rows));
+        let in_whole_spans = rows / span_rows * span_rows.div_ceil(piece_rows);
+        let count = in_whole_spans + (rows % span_rows).div_ceil(piece_rows);
+        let pieces = memory::collect((0..count).map(|_| None))?;
+        Ok(Self { span_rows, piece_rows, pieces, reservation })
     }
 }

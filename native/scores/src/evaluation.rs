@@ -141,9 +141,13 @@ impl Plan for Evaluation {
             Stage::Summing(shape) => self.sum(shape, rows, cancel),
             Stage::Measuring(shape, silhouette) => {
                 let round = silhouette.round(shape, rows.isa, cancel)?;
-                rows.scan(shape.span_rows, round.sums(), cancel, |span, answer| {
-                    Ok(round.add(span, &self.ids.numbers(span)?, answer)?)
-                })
+                rows.scan_and_sum(
+                    &mut rows.cache_in_pieces::<()>(shape.span_rows, 0)?,
+                    round.sums(),
+                    cancel,
+                    |piece, _, _, (): &mut ()| Ok(round.measure(piece, &self.ids.numbers(piece)?)?),
+                    |span, measured, answer| Ok(round.add(span, measured, answer)?),
+                )
             }
             Stage::Done(_) => Ok(Answer::default()),
         })

@@ -15,4 +15,4 @@ pub use evaluation::{Evaluation, Outcome, WeightlessClusters};
 pub use firesteel_clusters::MAX_CELLS;
 pub use firesteel_nearest::Distance;
 pub use indices::Scores;
-pub use silhouette::{MAX_CLUSTERS, Silhouette, SilhouetteRound};
+pub use silhouette::{MAX_CLUSTERS, Measured, Silhouette, SilhouetteRound};

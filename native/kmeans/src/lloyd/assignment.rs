@@ -51,7 +51,7 @@ impl Assignment {
             sample: &|most, visit| rows.sample(most, visit),
         };
         let pruning = Pruning::choose(shape.space, centres, &workload)?;
-        let spans = rows.cache(shape.span_rows, pruning.bytes_per_row(centres))?;
+        let spans = rows.cache_in_pieces(shape.span_rows, pruning.bytes_per_row(centres))?;
         Ok(Self {
             centres: Arc::clone(centres),
             pruning,
@@ -78,11 +78,11 @@ impl Assignment {
         let mut sums = kept.map_or_else(afresh, Ok)?;
         let adder = sums.adder()?;
 
-        let mut answer = rows.scan_cached(
+        let mut answer = rows.scan_and_sum(
             &mut self.spans,
             HEADER,
             cancel,
-            |span, state, answer, (scratch, buffer): &mut (Scratch, _)| -> Result<()> {
+            |span, state, answer, (scratch, buffer): &mut (Scratch, _)| -> Result<_> {
                 let span = if rebuild { &span.decoded(buffer)? } else { span };
                 let Labelled { labels, moves, distances: computed } =
                     step.apply(&span.rows, span.range.clone(), state, scratch)?;
@@ -91,10 +91,12 @@ impl Assignment {
                 let changes = changes(span, labels, moves.filter(|_| !rebuild))?;
                 adder.add(rows.isa, &span.rows, &changes)?;
                 if lloyd.needs_cost() {
-                    add_cost(pass, span, labels, &lloyd.centres, answer)?;
+                    costs(pass, span, labels, &lloyd.centres)
+                } else {
+                    Ok(Vec::new())
                 }
-                Ok(())
             },
+            add_cost,
         )?;
         drop((adder, step));
         answer.sums[WITHOUT_LABELS] = i64::from(!self.spans.fits_budget());
@@ -116,26 +118,29 @@ impl Assignment {
         self.spans.fits_budget() && !(self.has_iterated && are_equal(&self.centres, centres))
     }
 
-    /// Shows `visit` each span with its labels by `centres`, and an answer with `sums` sums.
-    pub(crate) fn scan(
+    /// Shows `visit` each piece with its labels by `centres`, and an answer with `sums` sums. Then
+    /// `sum` gets the terms that the visits to one span have returned.
+    pub(crate) fn scan<R: Send>(
         &mut self,
         Pass { rows, cancel, .. }: Pass,
         centres: &Arc<Centres>,
         sums: usize,
-        visit: impl Fn(&Span, &[u32], &mut Answer) -> Result<()> + Sync,
+        visit: impl Fn(&Span, &[u32], &mut Answer) -> Result<Vec<R>> + Sync,
+        sum: impl Fn(&Span, &[R], &mut Answer) -> Result<()> + Sync,
     ) -> Result<Answer> {
         (self.has_iterated, self.sums) = (false, None);
         let is_known = are_equal(&self.centres, centres);
         let step = || self.pruning.step([&self.centres, centres], rows.isa, cancel);
         let step = (!is_known || !self.spans.is_filled()).then(step).transpose()?;
-        let answer =
-            rows.scan_cached(&mut self.spans, sums, cancel, |span, state, answer, scratch| {
+        let label =
+            |span: &Span, state: &mut Option<SpanState>, answer: &mut _, scratch: &mut _| {
                 if let Some(step) = step.as_ref().filter(|_| !is_known || state.is_none()) {
                     step.apply(&span.rows, span.range.clone(), state, scratch)?;
                 }
                 let state = state.as_ref().expect("only a labelled span skips the step");
                 visit(span, &state.labels, answer)
-            })?;
+            };
+        let answer = rows.scan_and_sum(&mut self.spans, sums, cancel, label, sum)?;
         drop(step);
         self.centres = Arc::clone(centres);
         Ok(answer)
@@ -144,16 +149,21 @@ impl Assignment {
     /// Answers the last round.
     pub(crate) fn finish(mut self, pass: Pass, finish: &Finish) -> Result<Answer> {
         let cost = finish.previous.as_ref().map(|previous| {
-            self.scan(pass, previous, HEADER, |span, labels, answer| {
-                add_cost(pass, span, labels, previous, answer)
-            })
+            self.scan(
+                pass,
+                previous,
+                HEADER,
+                |span, labels, _| costs(pass, span, labels, previous),
+                add_cost,
+            )
         });
         let cost = cost.transpose()?.unwrap_or_default();
         let sums = HEADER + finish.centres.len();
-        let mut answer = self.scan(pass, &finish.centres, sums, |_, labels, answer| {
+        let count = |_: &Span, labels: &[u32], answer: &mut Answer| {
             labels.iter().for_each(|&label| answer.sums[HEADER + label as usize] += 1);
-            Ok(())
-        })?;
+            Ok(Vec::<()>::new())
+        };
+        let mut answer = self.scan(pass, &finish.centres, sums, count, |_, _, _| Ok(()))?;
         add_into(&mut answer.sums, &cost.sums);
         Ok(answer)
     }
@@ -173,15 +183,13 @@ fn changes(span: &Span, labels: &[u32], moves: Option<Vec<Move>>) -> Result<Vec<
     })
 }
 
-fn add_cost(
-    pass: Pass,
-    span: &Span,
-    labels: &[u32],
-    centres: &Centres,
-    answer: &mut Answer,
-) -> Result<()> {
+fn costs(pass: Pass, span: &Span, labels: &[u32], centres: &Centres) -> Result<Vec<f64>> {
     let distance = pass.shape.space.distance;
-    let costs = distance.costs(pass.rows.isa, (&span.rows, span.range.start), labels, centres)?;
+    Ok(distance.costs(pass.rows.isa, (&span.rows, span.range.start), labels, centres)?)
+}
+
+/// Weights the `costs` of the rows of a span, and adds their sum to the answer's exact cost.
+fn add_cost(span: &Span, costs: &[f64], answer: &mut Answer) -> Result<()> {
     let weighted =
         costs.iter().zip(span.range.clone()).map(|(cost, at)| cost * span.rows.weight(at));
     ExactSumFormat::ANY.add(weighted.sum(), &mut answer.sums);

@@ -95,16 +95,16 @@ impl Seeding {
         (drawn(self.steps).max(self.candidates.len() as u64), drawn(self.steps.min(1)))
     }
 
-    /// The candidates, and one of: a piece and its search; a step's records; the local k-means++.
-    pub(crate) fn shared_bytes(shape: &Shape, [in_all, in_one_step, piece]: [u64; 3]) -> u64 {
+    /// The candidates, and one of: a chunk and its search; a step's records; the local k-means++.
+    pub(crate) fn shared_bytes(shape: &Shape, [in_all, in_one_step, chunk]: [u64; 3]) -> u64 {
         let [all, drawn] = [in_all, in_one_step].map(|it| nearest::candidate_bytes(shape, it));
         let picking = all / 2 + plus_plus::BYTES_PER_POINT * in_all;
-        all + nearest::search_bytes(shape, piece).max(drawn).max(picking)
+        all + nearest::search_bytes(shape, chunk).max(drawn).max(picking)
     }
 
     /// How many candidates are searched at a time.
-    pub(crate) fn piece(shape: &Shape) -> usize {
-        nearest::piece(shape)
+    pub(crate) fn chunk(shape: &Shape) -> usize {
+        nearest::chunk(shape)
     }
 
     /// What each thread takes for rows whose nearest candidates the budget has no room to keep.
@@ -117,9 +117,8 @@ impl Seeding {
         match self.round {
             Round::Fetch(ref positions) => records::fetch(pass, positions),
             Round::Measure { .. } => {
-                nearest.scan(pass, candidates, ExactTotals::ONE.sums(), |_, known, answer| {
-                    ExactTotals::ONE.add(answer, 0, known.costs.iter().sum());
-                    Ok(())
+                nearest.scan(pass, candidates, ExactTotals::ONE.sums(), |_, known, _| {
+                    Ok(memory::copied(&known.costs)?)
                 })
             }
             Round::Draw { step, total_cost } => {
@@ -127,14 +126,15 @@ impl Seeding {
                 // Records of each thread's own would be copied once more.
                 let records = Mutex::default();
                 nearest.scan(pass, candidates, 0, |span, known, _| {
-                    self.draw(step, span, known.costs.iter().copied().map(chance), &records)
+                    self.draw(step, span, known.costs.iter().copied().map(chance), &records)?;
+                    Ok(Vec::new())
                 })?;
                 let records = records.into_inner().expect("no span has panicked");
                 Ok(Answer { sums: Vec::new(), records })
             }
             Round::Count => nearest.scan(pass, candidates, candidates.len(), |_, known, answer| {
                 known.labels.iter().for_each(|&label| answer.sums[label as usize] += 1);
-                Ok(())
+                Ok(Vec::new())
             }),
         }
     }

@@ -8,7 +8,7 @@ use firesteel_nearest::{Point, Scratch, Search, Space};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::Answer;
-use firesteel_scan::{LocalRows, Span, SpanCache};
+use firesteel_scan::{ExactTotals, LocalRows, Span, SpanCache};
 
 use super::duplicates::{Duplicates, is_zero_least};
 use crate::Centres;
@@ -18,7 +18,7 @@ use crate::shape::{BYTES_PER_POINT, values_per_row};
 
 const BYTES_PER_ROW: usize = size_of::<u32>() + size_of::<f64>();
 /// So many values are searched at once even if they are more than k candidates, to spare passes.
-const PIECE_VALUES: usize = 1 << 18;
+const CHUNK_VALUES: usize = 1 << 18;
 /// Without a cache, each thread gets about so many rows to repay laying out the candidates.
 const PART_ROWS: usize = 1 << 15;
 
@@ -36,8 +36,8 @@ pub(super) struct Nearest {
 }
 
 /// A search of all candidates at once would take twice their memory.
-pub(super) fn piece(shape: &Shape) -> usize {
-    shape.k.max((PIECE_VALUES / values_per_row(shape)).min(4 * shape.k + 64))
+pub(super) fn chunk(shape: &Shape) -> usize {
+    shape.k.max((CHUNK_VALUES / values_per_row(shape)).min(4 * shape.k + 64))
 }
 
 /// The memory of `count` candidates.
@@ -61,13 +61,14 @@ pub(super) fn part_bytes(rows: &LocalRows) -> u64 {
 }
 
 impl NearestCandidates {
-    /// Shows `visit` every span with its rows' nearest `candidates`.
+    /// Shows `visit` every piece of the rows with their nearest `candidates`. Any terms that it
+    /// returns are added to an exact total at the start of the answer.
     pub(super) fn scan(
         &mut self,
         pass: Pass,
         candidates: &Centres,
         sums: usize,
-        visit: impl Fn(&Span, &Nearest, &mut Answer) -> Result<()> + Sync,
+        visit: impl Fn(&Span, &Nearest, &mut Answer) -> Result<Vec<f64>> + Sync,
     ) -> Result<Answer> {
         let Pass { shape, rows, .. } = pass;
         let known = self.known.take().filter(|(seen, digest, _)| {
@@ -75,7 +76,7 @@ impl NearestCandidates {
         });
         let (seen, mut cache) = match known {
             Some((seen, _, cache)) => (seen, cache),
-            None => (0, rows.cache(shape.span_rows, BYTES_PER_ROW)?),
+            None => (0, rows.cache_in_pieces(shape.span_rows, BYTES_PER_ROW)?),
         };
         if cache.fits_budget() {
             let answer = catch_up(pass, (candidates, seen), &mut cache, sums, &visit)?;
@@ -87,27 +88,27 @@ impl NearestCandidates {
         let blocks = (PART_ROWS / rows.longest_block()).max(1) * rayon::current_num_threads();
         for part in rows.parts(blocks) {
             let rows = &part?;
-            let cache = &mut rows.cache(shape.span_rows, 0)?;
+            let cache = &mut rows.cache_in_pieces(shape.span_rows, 0)?;
             total.merge(&catch_up(Pass { rows, ..pass }, (candidates, 0), cache, sums, &visit)?)?;
         }
         Ok(total)
     }
 }
 
-/// Takes a `cache` that has `seen` the first candidates through the others, a piece in each pass.
+/// Takes a `cache` that has `seen` the first candidates through the others, a chunk in each pass.
 /// The last pass shows its spans to `visit`.
 fn catch_up(
     pass: Pass,
     (candidates, mut seen): (&Centres, usize),
     cache: &mut SpanCache<Nearest>,
     sums: usize,
-    visit: &(impl Fn(&Span, &Nearest, &mut Answer) -> Result<()> + Sync),
+    visit: &(impl Fn(&Span, &Nearest, &mut Answer) -> Result<Vec<f64>> + Sync),
 ) -> Result<Answer> {
     let Pass { shape, rows, cancel } = pass;
     // Each pass reads and packs every row, so spare room goes to having only one.
     let new = candidates.len() - seen;
-    let room = (new > piece(shape)).then(|| rows.budget.try_cache(search_bytes(shape, new as u64)));
-    let most = if matches!(room, Some(Some(_))) { new } else { piece(shape) };
+    let room = (new > chunk(shape)).then(|| rows.budget.try_cache(search_bytes(shape, new as u64)));
+    let most = if matches!(room, Some(Some(_))) { new } else { chunk(shape) };
     loop {
         let left = candidates.len() - seen;
         let end = seen + left.div_ceil(left.div_ceil(most).max(1));
@@ -118,7 +119,7 @@ fn catch_up(
             Ok((search, duplicates.transpose()?.flatten()))
         });
         let (search, is_last) = (search.transpose()?, end == candidates.len());
-        let answer = rows.scan_cached(cache, sums, cancel, |span, entry, answer, scratch| {
+        let update = |span: &Span, entry: &mut Option<Nearest>, answer: &mut _, scratch: &mut _| {
             if let Some(search) = &search {
                 let found = Nearest::among(
                     search,
@@ -134,7 +135,13 @@ fn catch_up(
                 }
             }
             let known = entry.as_ref().expect("there is at least one candidate");
-            if is_last { visit(span, known, answer) } else { Ok(()) }
+            if is_last { visit(span, known, answer) } else { Ok(Vec::new()) }
+        };
+        let answer = rows.scan_and_sum(cache, sums, cancel, update, |_, terms, answer| {
+            if !terms.is_empty() {
+                ExactTotals::ONE.add(answer, 0, terms.iter().sum());
+            }
+            Ok(())
         })?;
         if is_last {
             return Ok(answer);
@@ -164,13 +171,13 @@ impl Nearest {
         };
         let (mut labels, mut costs) =
             (memory::zeroed(span.range.len())?, memory::with_capacity(span.range.len())?);
-        let (isa, piece_rows) = (pass.rows.isa, pass.shape.cached_rows());
+        let (isa, cached_rows) = (pass.rows.isa, pass.shape.cached_rows());
         for (start, labels) in
-            span.range.clone().step_by(piece_rows).zip(labels.chunks_mut(piece_rows))
+            span.range.clone().step_by(cached_rows).zip(labels.chunks_mut(cached_rows))
         {
             if has_choice {
-                let piece = (&span.rows, start..start + labels.len());
-                search.label_unless(&known, piece, labels, scratch)?;
+                let chunk = (&span.rows, start..start + labels.len());
+                search.label_unless(&known, chunk, labels, scratch)?;
             }
             labels.iter_mut().for_each(|label| *label += first as u32);
             costs.extend(distance.costs(isa, (&span.rows, start), labels, candidates)?);

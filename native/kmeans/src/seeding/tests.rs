@@ -59,7 +59,7 @@ fn a_row_that_is_a_candidate_goes_to_the_first_at_no_distance() {
                     .clone()
                     .zip(&known.labels)
                     .for_each(|(at, &it)| all.sums[at] = it.into());
-                Ok(())
+                Ok(Vec::new())
             });
         let plain = values.chunks(columns).map(|row| {
             let to = |at| squared_distance(Row::F64(row), candidates.row(at));

@@ -12,4 +12,4 @@ mod rounds;
 mod screen;
 mod sparse;
 
-pub use rounds::{MAX_CLUSTERS, Silhouette, SilhouetteRound};
+pub use rounds::{MAX_CLUSTERS, Measured, Silhouette, SilhouetteRound};

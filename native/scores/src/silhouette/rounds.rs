@@ -37,6 +37,15 @@ pub struct SilhouetteRound<'a> {
     noise: f64,
 }
 
+/// What one row adds to a round, before it is weighted.
+pub struct Measured {
+    cluster: u32,
+    /// The distance to the cluster's mean, which is squared in the round of the spreads.
+    distance: f64,
+    /// The row's silhouette, once the spreads are known.
+    score: f64,
+}
+
 /// The means, prepared for measuring.
 enum Means<'a> {
     Dense(DenseMeans<'a>, Option<Screen>),
@@ -156,55 +165,46 @@ impl SilhouetteRound<'_> {
         self.silhouette.totals().sums()
     }
 
-    /// Adds the rows of `span`, whose clusters are `labels`.
-    pub fn add(&self, span: &Span, labels: &[u32], answer: &mut Answer) -> Result<(), Error> {
-        match self.silhouette.has_spreads {
-            false => self.add_spreads(span, labels, answer),
-            true => self.add_scores(span, labels, answer),
+    /// Measures the rows of `piece`, whose clusters are `labels`.
+    pub fn measure(&self, piece: &Span, labels: &[u32]) -> Result<Vec<Measured>, Error> {
+        let Silhouette { clusters, has_spreads, measures_radii } = self.silhouette;
+        if !has_spreads {
+            let each = labels.iter().zip(self.means.to_own(piece, labels)?);
+            let measured =
+                each.map(|(&cluster, distance)| Measured { cluster, distance, score: 0.0 });
+            return Ok(memory::collect(measured)?);
         }
+        let each = piece.range.clone().zip(labels).zip(self.means.separations(piece, labels)?);
+        Ok(memory::collect(each.map(|((index, &cluster), separation)| {
+            let (total, spread) =
+                (clusters.weights[cluster as usize], clusters.spreads[cluster as usize]);
+            let score = separation.silhouette(piece.rows.weight(index), total, self.noise);
+            // `max` also turns the NaN of a cluster without weight into zero.
+            let distance =
+                if *measures_radii { (separation.own - spread).max(0.0).sqrt() } else { 0.0 };
+            Measured { cluster, distance, score }
+        }))?)
     }
 
-    fn add_spreads(&self, span: &Span, labels: &[u32], answer: &mut Answer) -> Result<(), Error> {
-        self.add_by_cluster(span, labels.iter().zip(self.means.to_own(span, labels)?), 0, answer)
-    }
-
-    /// Adds each row's value, weighted, to its cluster's total. Those totals start at `first`.
-    fn add_by_cluster<'l>(
+    /// Weights what was `measured` of the rows of `span`, and adds it to `answer`.
+    pub fn add(
         &self,
         span: &Span,
-        values: impl Iterator<Item = (&'l u32, f64)>,
-        first: usize,
+        measured: &[Measured],
         answer: &mut Answer,
     ) -> Result<(), Error> {
-        let mut sums = memory::zeroed::<f64>(self.silhouette.clusters.weights.len())?;
-        for (index, (&label, value)) in span.range.clone().zip(values) {
-            sums[label as usize] += span.rows.weight(index) * value;
+        let Silhouette { clusters, has_spreads, measures_radii } = self.silhouette;
+        let totals = self.silhouette.totals();
+        let weighted = || span.range.clone().map(|index| span.rows.weight(index)).zip(measured);
+        if *has_spreads {
+            totals.add(answer, 0, weighted().map(|(weight, row)| weight * row.score).sum());
         }
-        let (totals, sums) = (self.silhouette.totals(), (first..).zip(sums));
-        sums.filter(|(_, sum)| *sum != 0.0).for_each(|(at, sum)| totals.add(answer, at, sum));
-        Ok(())
-    }
-
-    fn add_scores(&self, span: &Span, labels: &[u32], answer: &mut Answer) -> Result<(), Error> {
-        let separations = self.means.separations(span, labels)?;
-        let rows = span.range.clone().zip(labels).zip(&separations);
-        let scores = rows.map(|((index, &label), separation)| {
-            let weight = span.rows.weight(index);
-            weight
-                * separation.silhouette(
-                    weight,
-                    self.silhouette.clusters.weights[label as usize],
-                    self.noise,
-                )
-        });
-        self.silhouette.totals().add(answer, 0, scores.sum());
-        if self.silhouette.measures_radii {
-            let spreads = &self.silhouette.clusters.spreads;
-            // `max` also turns the NaN of a cluster without weight into zero.
-            let distances = labels.iter().zip(&separations).map(|(label, separation)| {
-                (label, (separation.own - spreads[*label as usize]).max(0.0).sqrt())
-            });
-            self.add_by_cluster(span, distances, 1, answer)?;
+        if !has_spreads || *measures_radii {
+            let mut sums = memory::zeroed::<f64>(clusters.weights.len())?;
+            weighted()
+                .for_each(|(weight, row)| sums[row.cluster as usize] += weight * row.distance);
+            let sums = (usize::from(*has_spreads)..).zip(sums).filter(|(_, sum)| *sum != 0.0);
+            sums.for_each(|(at, sum)| totals.add(answer, at, sum));
         }
         Ok(())
     }
