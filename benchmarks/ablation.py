@@ -38,14 +38,12 @@ shows the noise of the measurement, which on a shared machine can reach 30%.
 A pruning strategy that never gains {worthwhile:.0%} is deleted, and so is a row encoding that never
 saves as much of the time or of the peak memory. Most inputs have all the memory that they need.
 Those "in 192 MiB" have the budget of a default executor on YARN or Kubernetes, where rows spill to
-disk and the larger strategies find no room. `history` is a detail of Yinyang, and no strategy of
-its own.
+disk and the larger strategies find no room.
 """
 
 SWITCHES = {
     "hamerly": "Hamerly's bound per row; without it no distance is skipped",
     "yinyang": "Yinyang's bound per row and group of centres",
-    "history": "Yinyang's drift since a bound was set, in place of the sum of the steps",
     "elkan": "Elkan's bound per row and centre",
     "tiles": "A bound per tile of 48 rows and centre",
     "balls": "Balls around rows that are sorted along a Z-order curve",

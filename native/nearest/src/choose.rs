@@ -27,7 +27,7 @@ use crate::pruning::tiles::Tiles;
 use crate::pruning::unpruned::Unpruned;
 use crate::pruning::yinyang::Yinyang;
 use crate::pruning::yinyang::groups::Groups;
-use crate::pruning::yinyang::history::{CentreHistory, STAMPS};
+
 use crate::space::{Space, suits_the_screen};
 use crate::sparse::table::Table;
 
@@ -45,8 +45,7 @@ const HEAVY_ROW: usize = 1 << 14;
 /// In more columns, the centres of weakly clustered rows settle too close together for 16 bits
 /// without the relative bounds that [`Elkan`] has.
 const WIDEST_QUANTIZED_ANEW: usize = 512;
-/// With fewer rows per centre, a history of the centres costs more than it saves.
-const HISTORY_ROWS_PER_CENTRE: usize = 32;
+
 /// A sample of the rows takes at most 4 MiB.
 const SAMPLE_VALUES: usize = 1 << 19;
 /// The table of a sparse search is filled in every round, so it may take only this much per row.
@@ -157,25 +156,14 @@ impl Choice<'_> {
         if suits_balls(self.domain.space.distance, self.centres) {
             return Ok(None);
         }
-        let (k, &Workload { rows, budget, .. }) = (self.centres.len(), self.workload);
-        let repays_history = rows >= (HISTORY_ROWS_PER_CENTRE * k) as u64;
-        let history_bytes =
-            if repays_history { 8 * STAMPS as u64 * self.centres.value_count() } else { 0 };
+        let (k, rows) = (self.centres.len(), self.workload.rows);
         // A row's label and upper bound come first.
-        let most = (self.room.saturating_sub(history_bytes) / 4 / rows.max(1)).saturating_sub(2);
+        let most = (self.room / 4 / rows.max(1)).saturating_sub(2);
         let groups = Groups::choose(self.centres, most as usize)?;
         let Some(groups) = groups.filter(|_| is_enabled("yinyang")) else { return Ok(None) };
-        let room = (repays_history && is_enabled("history"))
-            .then(|| budget.try_cache(history_bytes))
-            .flatten();
-        let history = Mutex::new(CentreHistory::new(if room.is_some() { STAMPS } else { 1 }));
+
         // An active row is compared with few of the groups.
-        Ok(Some(Yinyang {
-            groups,
-            history,
-            _room: room,
-            is_quantized: self.quantizes(frame, k / 8)?,
-        }))
+        Ok(Some(Yinyang { groups, is_quantized: self.quantizes(frame, k / 8)? }))
     }
 
     /// Whether to quantize a row anew each time that it is compared with `compared` centres.

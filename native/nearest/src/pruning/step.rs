@@ -1,7 +1,6 @@
 //! Follows each row's label from one set of centres to the next, with any strategy.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory::{self, TryGrow};
@@ -60,7 +59,7 @@ impl Pruning {
     /// Each step must start where the one before ended. Spans may skip one that goes nowhere.
     pub fn step<'a>(
         &'a self,
-        [old, new]: [&'a Arc<Centres>; 2],
+        [old, new]: [&'a Centres; 2],
         isa: Isa,
         cancel: &'a Cancel,
     ) -> Result<Step<'a>> {

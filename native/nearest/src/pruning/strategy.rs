@@ -1,7 +1,6 @@
 //! What a pruning strategy provides.
 
 use std::any::Any;
-use std::sync::Arc;
 
 use firesteel_blocks::Rows;
 
@@ -29,8 +28,8 @@ pub(crate) trait Strategy: Any + Send + Sync {
 #[derive(Clone, Copy)]
 pub(crate) struct Movement<'a> {
     pub domain: &'a Domain,
-    pub old: &'a Arc<Centres>,
-    pub new: &'a Arc<Centres>,
+    pub old: &'a Centres,
+    pub new: &'a Centres,
     /// Among the new centres.
     pub tie_breaker: TieBreaker<'a>,
 }

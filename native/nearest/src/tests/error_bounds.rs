@@ -1,6 +1,6 @@
 //! Attacks on the error bounds, with rows on and beside bisectors and with moving centres.
 
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 
 use fastrand::Rng;
 use firesteel_blocks::{Budget, Rows};
@@ -25,7 +25,7 @@ use crate::pruning::tiles::Tiles;
 use crate::pruning::unpruned::Unpruned;
 use crate::pruning::yinyang::Yinyang;
 use crate::pruning::yinyang::groups::Groups;
-use crate::pruning::yinyang::history::{CentreHistory, STAMPS};
+
 use crate::space::Space;
 
 type Make<'a> = &'a dyn Fn(Frame, &Centres) -> Box<dyn Strategy>;
@@ -41,7 +41,7 @@ fn follow(
     let domain = Domain::new(space, &stops[0]).unwrap();
     let strategy = make(Frame::new(&domain, &stops[0]).unwrap(), &stops[0]);
     let (pruning, mut state, cancel) = (Pruning { domain, strategy }, None, Cancel::default());
-    let stops: Vec<_> = stops.iter().cloned().map(Arc::new).collect();
+
     let mut screened = Vec::new();
     for (stop, centres) in stops.iter().enumerate() {
         let step = pruning.step([&stops[stop.saturating_sub(1)], centres], isa, &cancel).unwrap();
@@ -111,17 +111,16 @@ fn hamerly_gives_the_f64_label_and_prunes() {
 fn yinyang_gives_the_f64_label_and_prunes() {
     attack_both(1, |_, is_quantized, centres| {
         let groups = Groups::new(centres, 1 + centres.len() / 100).unwrap();
-        let history = CentreHistory::new([STAMPS, 1, STAMPS, 3][centres.columns() % 4]).into();
-        Box::new(Yinyang { groups, history, _room: None, is_quantized })
+
+        Box::new(Yinyang { groups, is_quantized })
     });
 }
 
 #[test]
 fn yinyang_gives_the_f64_label_through_bytes_too() {
     let make: Make = &|_, centres| {
-        let (groups, history) =
-            (Groups::new(centres, 3).unwrap(), CentreHistory::new(STAMPS).into());
-        Box::new(Yinyang { groups, history, _room: None, is_quantized: true })
+        let groups = Groups::new(centres, 3).unwrap();
+        Box::new(Yinyang { groups, is_quantized: true })
     };
     (0..20)
         .for_each(|seed| attack_with(Case::with_shape(seed, Some((97, 390))), seed, false, make));
@@ -160,8 +159,8 @@ fn a_cancelled_sparse_search_gives_no_labels() {
         (space_of(case.distance, &partition, &stops), partition.blocks()[0].open().unwrap());
     let (domain, cancel) = (Domain::new(space, &stops[0]).unwrap(), Cancel::default());
     let pruning = Pruning { domain, strategy: unpruned(false) };
-    let centres = Arc::new(stops[0].clone());
-    let step = pruning.step([&centres; 2], Isa::best(), &cancel).unwrap();
+    let centres = &stops[0];
+    let step = pruning.step([centres; 2], Isa::best(), &cancel).unwrap();
     cancel.cancel();
     let outcome = step.apply(&open.rows(), 0..ROWS, &mut None, &mut Scratch::default()).map(drop);
     assert!(matches!(outcome, Err(Error::Cancelled)));

@@ -1,7 +1,5 @@
 //! Outliers must not make a search slow. The measure is how many f64 distances it takes.
 
-use std::sync::Arc;
-
 use fastrand::Rng;
 use firesteel_blocks::{Budget, Rows};
 use firesteel_numerics::simd::Isa;
@@ -78,7 +76,7 @@ impl Input {
             sample,
         };
         let (pruning, mut state) = (Pruning::choose(space, &stops[0], &workload).unwrap(), None);
-        let stops = stops.clone().map(Arc::new);
+
         let [first, second] = [0, 1].map(|stop| {
             let step = pruning.step([&stops[0], &stops[stop]], isa, cancel).unwrap();
             assert_eq!(

@@ -2,23 +2,22 @@
 
 mod group_bytes;
 pub(crate) mod groups;
-pub(crate) mod history;
+
 mod pass;
 
-use std::sync::Mutex;
-
-use firesteel_blocks::{Reservation, Rows};
-use firesteel_numerics::memory::TryGrow;
-use firesteel_numerics::simd::{Simd, with_simd};
+use firesteel_blocks::Rows;
+use firesteel_numerics::memory::{self, TryGrow};
+use firesteel_numerics::simd::{LANES, Simd, with_simd};
 
 use self::group_bytes::GroupBytes;
 use self::groups::Groups;
-use self::history::{CentreHistory, GroupDrift};
+
 use self::pass::within;
 use super::drift::Drift;
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
 use crate::centres::Centres;
 use crate::dense::label::RowBounds;
+use crate::dense::roundoff::ROUND_DOWN;
 use crate::dense::scratch::Scratch;
 use crate::dense::screen::Screen;
 use crate::error::Result;
@@ -28,9 +27,7 @@ use crate::selection::Selection;
 /// The groups are formed once, from the first centres.
 pub(crate) struct Yinyang {
     pub groups: Groups,
-    pub history: Mutex<CentreHistory>,
-    /// For the centres that the history keeps.
-    pub _room: Option<Reservation>,
+
     pub is_quantized: bool,
 }
 
@@ -39,7 +36,8 @@ struct Prepared<'a> {
     bytes: Option<GroupBytes<'a>>,
     groups: &'a Groups,
     drift: Drift,
-    group_drift: GroupDrift,
+    /// The largest drift in each group, repeated for sixteen rows so that it fills whole vectors.
+    group_drift: Vec<f32>,
 }
 
 impl Strategy for Yinyang {
@@ -49,15 +47,17 @@ impl Strategy for Yinyang {
 
     fn prepare<'a>(&'a self, movement: Movement<'a>) -> Result<Box<dyn Assigner + 'a>> {
         let groups = &self.groups;
-        let drifts = || -> Result<_> {
-            let (drift, mut history) =
-                (movement.drift()?, self.history.lock().expect("no step has panicked"));
-            Ok((history.advance(movement, &drift, groups)?, drift))
+        let (screen, drift) = rayon::join(
+            || movement.screen(self.is_quantized, Some(groups.order())),
+            || movement.drift(),
+        );
+        let (screen, drift) = (screen?, drift?);
+        let largest = |group| {
+            groups.members(group).iter().map(|&at| drift.of_centre[at as usize]).fold(0.0, f32::max)
         };
-        let (screen, drifts) =
-            rayon::join(|| movement.screen(self.is_quantized, Some(groups.order())), drifts);
-        let (group_drift, drift) = drifts?;
-        let screen = screen?;
+        let largest = memory::collect((0..groups.len()).map(largest))?;
+        let group_drift =
+            memory::collect(largest.iter().copied().cycle().take(LANES * groups.len()))?;
         let bytes = GroupBytes::new(&screen, groups)?;
         Ok(Box::new(Prepared { screen, bytes, groups, drift, group_drift }))
     }
@@ -71,7 +71,7 @@ impl Assigner for Prepared<'_> {
         scratch: &mut Scratch,
     ) -> Result<SpanBounds> {
         let mut bounds = RowBounds::new(labels.len(), self.groups.len())?;
-        let (groups, known) = ((self.groups, self.group_drift.stamp), &mut bounds.with(labels));
+        let (groups, known) = (self.groups, &mut bounds.with(labels));
         match self.paying_bytes() {
             Some(bytes) => self.screen.start_from_bytes(chosen, groups, bytes, known, scratch)?,
             None => self.screen.scan_all_groups(chosen, groups, known, scratch)?,
@@ -94,7 +94,7 @@ impl Assigner for Prepared<'_> {
         let outcome = with_moves(labels, |labels| {
             self.screen.scan_near_groups(
                 chosen,
-                (self.groups, self.group_drift.stamp),
+                self.groups,
                 self.paying_bytes(),
                 &mut bounds.with(labels),
                 scratch,
@@ -120,7 +120,11 @@ impl Prepared<'_> {
         active: &mut [u32],
     ) -> usize {
         self.drift.loosen_upper(&mut bounds.upper, labels);
-        self.group_drift.loosen(&mut bounds.lower);
+        for lowers in bounds.lower.chunks_mut(self.group_drift.len()) {
+            for (lower, drift) in lowers.iter_mut().zip(&self.group_drift) {
+                *lower = (*lower - drift) * ROUND_DOWN;
+            }
+        }
         let (rows, mut count) =
             (bounds.lower.chunks_exact(self.groups.len()).zip(&bounds.upper), 0);
         for (row, (lowers, &upper)) in rows.enumerate() {

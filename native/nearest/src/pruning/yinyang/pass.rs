@@ -5,7 +5,7 @@ use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_simd};
 
 use super::group_bytes::GroupBytes;
 use super::groups::Groups;
-use super::history::stamped;
+
 use crate::dense::full_scan::Bounds;
 use crate::dense::kernel::{PADDING, TwoNearest};
 use crate::dense::packed::PackedPoints;
@@ -36,8 +36,7 @@ const NO_BEST: Best =
 struct GroupSearch<'a, 'b> {
     screen: &'a Screen<'a>,
     groups: &'a Groups,
-    /// For the lower bounds that are set.
-    stamp: u32,
+
     part: Selection<'a>,
     bounds: &'a mut Bounds<'b>,
     bests: Vec<Best>,
@@ -48,7 +47,7 @@ impl Screen<'_> {
     pub(crate) fn scan_all_groups(
         &self,
         chosen: Selection,
-        (groups, stamp): (&Groups, u32),
+        groups: &Groups,
         bounds: &mut Bounds,
         scratch: &mut Scratch,
     ) -> Result<()> {
@@ -57,7 +56,7 @@ impl Screen<'_> {
         for [part, next] in chosen.chunks(TILE_ROWS) {
             self.pack_panels(part, scratch)?;
             let prefetcher = &mut Prefetcher::over(next, self.centres.columns(), prefetches);
-            let mut search = GroupSearch::new(self, (groups, stamp), part, bounds)?;
+            let mut search = GroupSearch::new(self, groups, part, bounds)?;
             for group in 0..groups.len() {
                 self.scan_panels(part.offsets.len(), groups.members(group), scratch, prefetcher)?;
                 search.record(group, &positions[..part.offsets.len()], &scratch.found);
@@ -71,7 +70,7 @@ impl Screen<'_> {
     pub(super) fn start_from_bytes(
         &self,
         chosen: Selection,
-        (groups, stamp): (&Groups, u32),
+        groups: &Groups,
         bytes: &GroupBytes,
         bounds: &mut Bounds,
         scratch: &mut Scratch,
@@ -87,13 +86,13 @@ impl Screen<'_> {
                 bytes.estimate(self, rows, group, |position, found| {
                     let (at, least) =
                         (part.offsets[position as usize] as usize, &mut least[position as usize]);
-                    bounds.lower[at * width + group] = stamped(found.lower, stamp);
+                    bounds.lower[at * width + group] = found.lower;
                     if found.score < *least {
                         (*least, bounds.labels[at]) = (found.score, found.centre);
                     }
                 });
             }
-            let distances = self.scan_near_groups(part, (groups, stamp), None, bounds, scratch)?;
+            let distances = self.scan_near_groups(part, groups, None, bounds, scratch)?;
             bytes.account(part.offsets.len() * width, distances / groups.members(0).len());
         }
         Ok(())
@@ -110,7 +109,7 @@ impl Screen<'_> {
     pub(super) fn scan_near_groups(
         &self,
         chosen: Selection,
-        (groups, stamp): (&Groups, u32),
+        groups: &Groups,
         bytes: Option<&GroupBytes>,
         bounds: &mut Bounds,
         scratch: &mut Scratch,
@@ -124,8 +123,7 @@ impl Screen<'_> {
             lists.iter_mut().for_each(Vec::clear);
             self.filter_groups(part, groups, bounds, &scratch.batch, &mut lists);
             if let Some(bytes) = bytes {
-                distances +=
-                    self.thin_out(part, (groups, stamp), bytes, bounds, (scratch, &mut lists))?;
+                distances += self.thin_out(part, groups, bytes, bounds, (scratch, &mut lists))?;
             }
             let micro_tiles: usize = lists.iter().map(|list| list.len().div_ceil(8)).sum();
             let prefetcher = &mut Prefetcher::over(
@@ -133,7 +131,7 @@ impl Screen<'_> {
                 self.centres.columns(),
                 (micro_tiles, prefetches_per_micro_tile(groups.panels(0).len(), encoding.words())),
             );
-            let mut search = GroupSearch::new(self, (groups, stamp), part, bounds)?;
+            let mut search = GroupSearch::new(self, groups, part, bounds)?;
             for (group, list) in lists.iter().enumerate() {
                 self.scan_batch(list, groups.panels(group), scratch, prefetcher);
                 search.record(group, list, &scratch.found);
@@ -149,7 +147,7 @@ impl Screen<'_> {
     fn thin_out(
         &self,
         part: Selection,
-        (groups, stamp): (&Groups, u32),
+        groups: &Groups,
         bytes: &GroupBytes,
         bounds: &mut Bounds,
         (scratch, lists): (&mut Scratch, &mut [Vec<u32>]),
@@ -164,7 +162,7 @@ impl Screen<'_> {
             visitors.extend(list.extract_if(.., is_visitor));
             let members = list.len();
             bytes.estimate(self, (&scratch.rounded, &visitors), group, |position, found| {
-                let (at, lower) = (offset(position), stamped(found.lower, stamp));
+                let (at, lower) = (offset(position), found.lower);
                 if lower > bounds.upper[at] {
                     bounds.lower[at * groups.len() + group] = lower;
                     distances += groups.members(group).len();
@@ -227,14 +225,13 @@ impl Screen<'_> {
 impl<'a, 'b> GroupSearch<'a, 'b> {
     fn new(
         screen: &'a Screen,
-        (groups, stamp): (&'a Groups, u32),
+        groups: &'a Groups,
         part: Selection<'a>,
         bounds: &'a mut Bounds<'b>,
     ) -> Result<Self> {
         Ok(Self {
             screen,
             groups,
-            stamp,
             part,
             bounds,
             bests: memory::filled(NO_BEST, part.offsets.len())?,
@@ -243,14 +240,14 @@ impl<'a, 'b> GroupSearch<'a, 'b> {
 
     /// Takes in what the rows at `positions` found in `group`.
     fn record(&mut self, group: usize, positions: &[u32], found: &[TwoNearest]) {
-        let (members, width, stamp) = (self.groups.members(group), self.groups.len(), self.stamp);
+        let (members, width) = (self.groups.members(group), self.groups.len());
         let (offsets, lower, bests) =
             (self.part.offsets, &mut *self.bounds.lower, &mut self.bests[..]);
         with_simd!(self.screen.isa, |_simd| for (positions, found) in
             positions.chunks(LANES).zip(found)
         {
-            let mut lowers = self.screen.scanned.errors.lowers(&found.best, &found.squared_norms);
-            lowers.iter_mut().for_each(|lower| *lower = stamped(*lower, stamp));
+            let lowers = self.screen.scanned.errors.lowers(&found.best, &found.squared_norms);
+
             for (lane, &position) in positions.iter().enumerate() {
                 lower[offsets[position as usize] as usize * width + group] = lowers[lane];
                 let best = &mut bests[position as usize];
@@ -267,7 +264,7 @@ impl<'a, 'b> GroupSearch<'a, 'b> {
 
     /// Sets the label and upper bound of each row that was compared with a group.
     fn settle(self) -> Result<()> {
-        let Self { screen, groups, stamp, part, bounds, bests } = self;
+        let Self { screen, groups, part, bounds, bests } = self;
         let (errors, width) = (screen.scanned.errors, groups.len());
         let searched =
             bests.iter().zip(part.offsets).filter(|(best, _)| best.score < NO_BEST.score);
@@ -281,7 +278,7 @@ impl<'a, 'b> GroupSearch<'a, 'b> {
                 let near_groups = within(simd, lower, upper) & !(1 << group);
                 (bounds.labels[at], bounds.upper[at]) = if near_groups == 0 && upper < without_best
                 {
-                    lower[group] = stamped(without_best, stamp);
+                    lower[group] = without_best;
                     (best.centre, upper)
                 } else {
                     let near = (0..width).filter(|&group| lower[group] <= upper);
