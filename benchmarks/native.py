@@ -1,4 +1,4 @@
-"""Runs Firesteel's k-means without Spark, through rust/examples/time_fit.rs."""
+"""Runs Firesteel's k-means without Spark, through rust/examples/time_fit."""
 
 import json
 import os
@@ -45,11 +45,15 @@ def write_rows(rows: Matrix, folder: Path) -> None:
 
 
 def time_fit(
-    program: Path, *arguments: object, without: str = "", budget: int | None = None
+    program: Path,
+    *arguments: object,
+    without: str = "",
+    budget: int | None = None,
+    variables: dict[str, str] | None = None,
 ) -> list[dict[str, Any]]:
     """The report of each fit. `without` names optimisations to switch off, as ablation.py does."""
     command = [str(word) for word in (program, *arguments)]
-    environment = {**os.environ, "FIRESTEEL_WITHOUT": without}
+    environment = {**os.environ, **(variables or {}), "FIRESTEEL_WITHOUT": without}
     if budget:
         environment["FIRESTEEL_BUDGET"] = str(budget)
     lines = subprocess.check_output(command, text=True, env=environment).splitlines()

@@ -1,7 +1,7 @@
 //! The pass that finds each row's node, and moves rows between the siblings of a level.
 //!
 //! A row is measured again only once its plane has drifted as far as the row was from it. That is
-//! Hamerly's idea for two centres, with a bound on the plane in place of one on each centre.
+//! Hamerly's idea for two centers, with a bound on the plane in place of one on each center.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::error::Result;
 use crate::level::Split;
 use crate::plane::{Doubt, Plane, Scaled};
 use crate::tallies::Tallies;
-use crate::tree::{Centre, is_same};
+use crate::tree::{Center, is_same};
 
 /// The child of a row whose node is not being divided.
 pub(crate) const NONE: u32 = u32::MAX;
@@ -32,9 +32,9 @@ pub(crate) struct Known {
 struct Bound {
     /// Twice the position of the row's split, plus one if it is on the right.
     child: u32,
-    /// From the centre of the node that is being divided.
+    /// Bounds the row's distance from the center of the node that is being divided.
     radius: f32,
-    /// The row stays on its side while [`Drift::at`] its radius is less than this.
+    /// The row stays on its side while [`PlaneDrift::at`] its radius is less than this.
     expiry: f32,
 }
 
@@ -44,7 +44,7 @@ impl Known {
 
 /// How far a split's plane has moved in all, since the rows were last all measured.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Drift {
+pub(crate) struct PlaneDrift {
     turn: f64,
     shift: f64,
     doubt: Doubt,
@@ -52,7 +52,7 @@ pub(crate) struct Drift {
     is_still: bool,
 }
 
-impl Drift {
+impl PlaneDrift {
     #[inline(always)]
     fn at(&self, radius: f64) -> f64 {
         self.turn * radius + self.shift
@@ -61,22 +61,24 @@ impl Drift {
 
 /// What decides between the children of one split in one round.
 pub(crate) struct Divider {
-    /// Without one, all rows go to the only child.
+    /// Without a plane, all rows go to the only child.
     plane: Option<Arc<Plane>>,
     only_child_is_right: bool,
-    pivot: Option<Arc<Centre>>,
-    drift: Drift,
+    pivot: Option<Arc<Center>>,
+    drift: PlaneDrift,
 }
 
 impl Divider {
-    /// `before` is that of the round whose bounds the rows still have.
+    /// Makes the divider of `split`. `before` is the one from the round whose bounds the rows still
+    /// have.
     pub(crate) fn new(
         space: &Space,
-        (split, pivot): (&Split, Option<&Arc<Centre>>),
+        split: &Split,
+        pivot: Option<&Arc<Center>>,
         before: Option<&Self>,
     ) -> Result<Self> {
         let only_child_is_right = split.children[0].is_none();
-        let mut drift = before.map_or_else(Drift::default, |it| it.drift);
+        let mut drift = before.map_or_else(PlaneDrift::default, |it| it.drift);
         let earlier = before.and_then(|it| it.plane.as_ref());
         let plane = match (split.siblings(space, pivot)?, earlier) {
             (None, _) => None,
@@ -95,7 +97,7 @@ impl Divider {
         let (turn, shift) = match (&plane, earlier, pivot) {
             _ if drift.is_still || before.is_none() => (0.0, 0.0),
             (Some(now), Some(then), Some(pivot)) => now.drift(then, pivot),
-            // This voids every bound.
+            // NaN fails every comparison, so all rows are measured again.
             _ => (0.0, f64::NAN),
         };
         (drift.turn, drift.shift) = (drift.turn + turn, drift.shift + shift);
@@ -128,7 +130,7 @@ pub(crate) struct Scratch {
 pub(crate) struct Assignment<'a> {
     pub distance: Distance,
     pub descent: Descent<'a>,
-    /// For each node, the position of its split, or [`NONE`].
+    /// Holds for each node the position of its split, or [`NONE`].
     pub split_of: Vec<u32>,
     pub dividers: &'a [Divider],
     pub tallies: Tallies,
@@ -157,11 +159,11 @@ impl Assignment<'_> {
         };
         scratch.prepare(span)?;
         for (at, index) in span.range.clone().enumerate() {
-            let row = Scaled::of(self.distance, (&span.rows, index), &mut scratch.decoded);
+            let row = Scaled::of(self.distance, &span.rows, index, &mut scratch.decoded);
             if is_new {
                 squares[at] = row.squares();
             }
-            nodes[at] = self.descent.leaf(simd, nodes[at], (row, row.length(squares[at])))?;
+            nodes[at] = self.descent.leaf(simd, nodes[at], row, row.length(squares[at]))?;
             let (split, bound) = (self.split_of[nodes[at] as usize], &mut bounds[at]);
             *bound = unknown;
             if let Some(divider) = self.dividers.get(split as usize) {
@@ -203,7 +205,7 @@ impl Assignment<'_> {
             }
             let (index, bound) = (span.range.start + at as usize, &mut bounds[at as usize]);
             let before = bound.child;
-            let row = Scaled::of(self.distance, (&span.rows, index), &mut scratch.decoded);
+            let row = Scaled::of(self.distance, &span.rows, index, &mut scratch.decoded);
             self.dividers[(before / 2) as usize].measure(simd, row, bound);
             if bound.child != before {
                 scratch.changes.extend([(index, before, -1.0), (index, bound.child, 1.0)]);
@@ -216,9 +218,11 @@ impl Assignment<'_> {
     pub(crate) fn apply(
         &self,
         isa: Isa,
-        (span, known): (&Span, &Known),
+        span: &Span,
+        known: &Known,
         Scratch { changes, .. }: &mut Scratch,
-        (header, adder): (&mut [i64], &Adder),
+        header: &mut [i64],
+        adder: &Adder,
     ) -> Result<()> {
         for &(index, child, sign) in &*changes {
             let squares = known.squares[index - span.range.start] * span.rows.weight(index);

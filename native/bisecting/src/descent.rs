@@ -15,7 +15,8 @@ pub(crate) struct Descent<'a> {
     space: Space,
     nodes: &'a [Node],
     children: Vec<[Option<u32>; 2]>,
-    /// Rows that remember their node need only those of the last level.
+    /// Each plane is made when a row first needs it. Rows that remember their node need only those
+    /// of the last level.
     planes: Vec<OnceCell<Plane>>,
 }
 
@@ -31,13 +32,14 @@ impl<'a> Descent<'a> {
         Ok(Self { space, nodes, children, planes })
     }
 
-    /// The leaf at which a row of this `length` arrives from `node`.
+    /// Returns the leaf at which a row of this `length` arrives from `node`.
     #[inline(always)]
     pub(crate) fn leaf<S: WideSimd>(
         &self,
         simd: S,
         mut node: u32,
-        (row, length): (Scaled, f64),
+        row: Scaled,
+        length: f64,
     ) -> Result<u32> {
         loop {
             node = match self.children.get(node as usize).copied().unwrap_or_default() {
@@ -45,8 +47,8 @@ impl<'a> Descent<'a> {
                 [Some(only), None] | [None, Some(only)] => only,
                 [Some(left), Some(right)] => {
                     let plane = self.planes[node as usize].get_or_try_init(|| {
-                        let centre = |at: u32| Arc::clone(&self.nodes[at as usize].centre);
-                        Plane::new(&self.space, [left, right].map(centre))
+                        let center = |at: u32| Arc::clone(&self.nodes[at as usize].center);
+                        Plane::new(&self.space, [left, right].map(center))
                     })?;
                     [left, right][usize::from(plane.side(simd, row, length).0)]
                 }

@@ -15,7 +15,7 @@ pub enum Error {
     #[error("All rows of a cluster have the weight 0, so it has no center")]
     NoWeight,
     #[error("Cosine distance is not defined for zero-length vectors, and a cluster's sum is one")]
-    CentreWithoutDirection,
+    CenterWithoutDirection,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -82,17 +82,17 @@ impl Growth {
         Ok(())
     }
 
-    /// Every parent comes before its children.
+    /// Returns the nodes so far. Every parent comes before its children.
     pub fn nodes(&self) -> &[Node] {
         &self.nodes
     }
 
-    /// For each node, what [`Growth::count`] has found.
+    /// Returns the rows that end at each node, as [`Growth::count`] has found them.
     pub fn counts(&self) -> &[i64] {
         &self.counts
     }
 
-    /// How many values each centre has.
+    /// How many values each center has.
     pub fn columns(&self) -> usize {
         self.shape.space.columns
     }

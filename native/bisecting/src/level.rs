@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 use crate::tallies::Tallies;
-use crate::tree::{Centre, Node};
+use crate::tree::{Center, Node};
 
 /// MLlib starts two children this share of their parent's length away from it, times the noise.
 const NUDGE: f64 = 1e-4;
@@ -23,10 +23,11 @@ const NUDGE: f64 = 1e-4;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Split {
     pub parent: Option<u32>,
-    /// Left and right. A child that loses all its rows is gone for good.
+    /// Holds the left and the right child. A child that loses all its rows is gone for good.
     pub children: [Option<Node>; 2],
-    /// Until their first move the children stand for their parent's centre, and this draws their
-    /// nudges. Those are dense, and would be most of a plan of sparse rows.
+    /// Until the children first move, their centers are not stored, but drawn anew from this
+    /// generator as nudges to the parent's. Nudged centers are dense, and would be most of a plan
+    /// for sparse rows.
     noise: Option<JavaRandom>,
     /// Whether an iteration has moved neither child, so that no later one will.
     pub is_settled: bool,
@@ -38,7 +39,7 @@ impl Split {
         Self { parent: None, children, noise: None, is_settled: false }
     }
 
-    /// Uses up one draw of `random` for each column.
+    /// Starts to divide `parent`. That uses up one draw of `random` for each column, as MLlib does.
     pub(crate) fn new(space: &Space, parent: u32, random: &mut JavaRandom) -> Self {
         let (parent, noise) = (Some(parent), Some(random.clone()));
         (0..space.columns).for_each(|_| _ = random.unit());
@@ -46,15 +47,15 @@ impl Split {
         Self { parent, children, noise, is_settled: false }
     }
 
-    /// Both children's centres, if there still are two.
+    /// Both children's centers, if there still are two.
     pub(crate) fn siblings(
         &self,
         space: &Space,
-        parent: Option<&Arc<Centre>>,
-    ) -> Result<Option<[Arc<Centre>; 2]>> {
+        parent: Option<&Arc<Center>>,
+    ) -> Result<Option<[Arc<Center>; 2]>> {
         let [Some(left), Some(right)] = &self.children else { return Ok(None) };
         let (Some(mut random), Some(parent)) = (self.noise.clone(), parent) else {
-            return Ok(Some([left, right].map(|it| Arc::clone(&it.centre))));
+            return Ok(Some([left, right].map(|it| Arc::clone(&it.center))));
         };
         let step = NUDGE * parent.norm;
         let (mut left, mut right) =
@@ -63,19 +64,21 @@ impl Split {
             let nudge = step * random.unit();
             (*left, *right) = (*left - nudge, *right + nudge);
         }
-        let centre = |values| Centre::new(space.distance, None, values).map(Arc::new);
-        Ok(Some([centre(left)?, centre(right)?]))
+        let center = |values| Center::new(space.distance, None, values).map(Arc::new);
+        Ok(Some([center(left)?, center(right)?]))
     }
 }
 
-/// How a level holds the sums of so many `children`. Lists give sparse centres too, so they pay on
-/// fuller input than in k-means. Taking k into account bounds their memory by that of the model.
+/// Decides whether a level with so many `children` holds its sums as lists. Lists give sparse
+/// centers too, so they pay on fuller input than in k-means. Taking k into account bounds their
+/// memory by that of the model.
 pub(crate) fn shape(shape: Shape, children: usize) -> Shape {
     let cells = shape.k.min(8 * children) * shape.input.columns;
     shape.preferring_lists(shape.input.entries < cells as u64)
 }
 
-/// Moves each child to the mean of its rows, and settles the splits in which none has moved or gone.
+/// Moves each child to the mean of its rows, and settles the splits in which none has moved or
+/// gone.
 pub(crate) fn update(
     splits: &mut [Split],
     shape: &Shape,
@@ -84,18 +87,18 @@ pub(crate) fn update(
 ) -> Result<()> {
     let (tallies, count) = (Tallies::new(&shape.input), 2 * splits.len());
     let (header, tables) = total.sums.split_at_checked(tallies.len(count)).ok_or(BadAnswer)?;
-    let totals = Totals::read(shape, count, (tables, &total.records), Vec::new())?;
+    let totals = Totals::read(shape, count, tables, &total.records, Vec::new())?;
     let move_child = |slot: &mut Option<Node>, index: usize| -> Result<bool> {
         cancel.check()?;
         let (size, squares) = tallies.read(header, index);
         let Some(node) = slot.as_mut().filter(|_| size > 0) else {
             return Ok(slot.take().is_some());
         };
-        let (centre, cost) = mean(shape, &totals, index, squares)?;
-        let has_moved = centre != *node.centre;
+        let (center, cost) = mean(shape, &totals, index, squares)?;
+        let has_moved = center != *node.center;
         (node.size, node.cost) = (size, cost);
         if has_moved {
-            node.centre = Arc::new(centre);
+            node.center = Arc::new(center);
         }
         Ok(has_moved)
     };
@@ -108,15 +111,15 @@ pub(crate) fn update(
     })
 }
 
-/// A child's centre and cost, by MLlib's formulas.
-fn mean(shape: &Shape, totals: &Totals, index: usize, squares: f64) -> Result<(Centre, f64)> {
+/// A child's center and cost, by MLlib's formulas.
+fn mean(shape: &Shape, totals: &Totals, index: usize, squares: f64) -> Result<(Center, f64)> {
     let (weight, (indices, sum)) = (totals.weight(index), totals.sum(index)?);
     let scale = Some(weight.recip()).filter(|scale| scale.is_finite()).ok_or(Error::NoWeight)?;
     let values = memory::collect(sum.iter().map(|x| x * scale))?;
-    let centre = Centre::new(shape.space.distance, indices, values)?;
+    let center = Center::new(shape.space.distance, indices, values)?;
     let cost = match shape.space.distance {
-        Distance::Euclidean => squares - weight * centre.norm * centre.norm,
-        Distance::Cosine => weight - dot(Row::F64(&sum), Row::F64(centre.stored_values())),
+        Distance::Euclidean => squares - weight * center.norm * center.norm,
+        Distance::Cosine => weight - dot(Row::F64(&sum), Row::F64(center.stored_values())),
     };
-    Ok((centre, cost.max(0.0)))
+    Ok((center, cost.max(0.0)))
 }

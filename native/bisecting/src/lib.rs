@@ -22,7 +22,8 @@
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
+//! # let store = Store::new(budget.clone(), vec![], false);
+//! # let mut builder = PartitionBuilder::new(store, 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 4], Values::F64(&[0.0, 2.0, 100.0, 102.0]));
 //! builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None })?;
@@ -33,7 +34,8 @@
 //! let mut finish = |mut plan: Bisection| {
 //!     let cancel = Cancel::default();
 //!     while !plan.is_done() {
-//!         plan.advance(plan.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
+//!         let answer = plan.answer(&mut worker, &cancel)?;
+//!         plan.advance(answer, Host::alone(Isa::best(), &cancel))?;
 //!     }
 //!     Ok::<_, firesteel_bisecting::Error>(plan)
 //! };
@@ -41,7 +43,7 @@
 //! tree.add(&finish(tree.root()?)?)?;
 //! let halves = finish(tree.divide(&[0], 20, false)?)?;
 //! tree.add(&halves)?;
-//! assert_eq!(Vec::from_iter(tree.nodes().iter().map(|it| it.centre.norm)), [51.0, 1.0, 101.0]);
+//! assert_eq!(Vec::from_iter(tree.nodes().iter().map(|it| it.center.norm)), [51.0, 1.0, 101.0]);
 //! # Ok::<(), firesteel_bisecting::Error>(())
 //! ```
 
@@ -62,5 +64,5 @@ pub use error::Error;
 pub use firesteel_nearest::Distance;
 pub use growth::Growth;
 pub use plan::Bisection;
-pub use tree::{Centre, Node};
+pub use tree::{Center, Node};
 pub use worker::Worker;

@@ -19,14 +19,15 @@ use crate::worker::{Worker, span_rows};
 /// One level of a training, between two rounds.
 #[derive(Serialize, Deserialize)]
 pub struct Bisection {
-    /// Its k is the most children that a level can have.
+    /// The shape's k is the most children that a level can have.
     shape: Shape,
-    /// Every parent comes before its children. A plan that is done keeps only those that it has added.
+    /// Every parent comes before its children. A plan that is done keeps only those that it has
+    /// added.
     #[serde(deserialize_with = "memory::deserialize")]
     nodes: Vec<Node>,
     earlier_nodes: usize,
     stage: Stage,
-    /// Of all levels so far.
+    /// Counts the iterations of all levels so far.
     iterations: usize,
 }
 
@@ -78,12 +79,13 @@ impl Bisection {
     /// The most memory that any round of any level takes, for a worker with these `rows`.
     pub fn need(&self, rows: &LocalRows) -> Need {
         let Shape { k, input, .. } = self.shape;
-        // Twice k nodes, as many that the worker keeps, and the old and new children and planes.
-        let centres = 7 * k as u64 * (8 * input.columns as u64 + 128);
+        // Seven sets of k centers cover the tree's 2k nodes, the worker's copy of them, and the old
+        // and new children and planes.
+        let centers = 7 * k as u64 * (8 * input.columns as u64 + 128);
         let header = 8 * Tallies::new(&input).len(k) as u64;
         let scratch = Scratch::bytes(span_rows(&self.shape), input.columns);
         Need {
-            shared: centres + Sums::bytes(&level::shape(self.shape, k)) + 2 * header,
+            shared: centers + Sums::bytes(&level::shape(self.shape, k)) + 2 * header,
             per_thread: header + scratch + rows.reading_bytes(),
         }
     }
@@ -103,7 +105,7 @@ impl Plan for Bisection {
         workspace.reserve(self.need(&worker.rows), "the centers of the tree")?;
         workspace.run(|| match &self.stage {
             Stage::Dividing { splits, .. } => {
-                worker.iterate(&self.shape, (&self.nodes, splits), cancel)
+                worker.iterate(&self.shape, &self.nodes, splits, cancel)
             }
             Stage::Counting => worker.count(&self.shape, &self.nodes, cancel),
             Stage::Done(_) => Ok(Answer::default()),
@@ -137,7 +139,7 @@ impl Plan for Bisection {
     }
 
     fn is_consistent(&self) -> bool {
-        let is_whole = |node: &Node| node.centre.has_columns(self.shape.space.columns);
+        let is_whole = |node: &Node| node.center.has_columns(self.shape.space.columns);
         let precedes =
             |parent: Option<u32>, at: usize| parent.map_or(at == 0, |it| at > it as usize);
         let first = if self.is_done() { self.earlier_nodes } else { 0 };

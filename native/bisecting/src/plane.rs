@@ -8,7 +8,7 @@ use firesteel_nearest::{Distance, Point, SMALLEST_SOUND_NORM, Space, dot};
 use firesteel_numerics::simd::{Element, WIDE, Wide, WideSimd};
 
 use crate::error::Result;
-use crate::tree::Centre;
+use crate::tree::Center;
 
 /// A row as the planes see it, which under the cosine has unit length.
 #[derive(Clone, Copy)]
@@ -23,7 +23,8 @@ impl<'a> Scaled<'a> {
     #[inline(always)]
     pub(crate) fn of(
         distance: Distance,
-        (rows, index): (&Rows<'a>, usize),
+        rows: &Rows<'a>,
+        index: usize,
         decoded: &'a mut Vec<f64>,
     ) -> Self {
         let mut point = Point::of(rows, index);
@@ -39,25 +40,26 @@ impl<'a> Scaled<'a> {
         Self { point, scale, columns: rows.columns() }
     }
 
-    /// The square of the row's norm, as MLlib rounds it. So a cluster of one row costs exactly zero.
+    /// The square of the row's norm, as MLlib rounds it. So a cluster of one row costs exactly
+    /// zero.
     #[inline(always)]
     pub(crate) fn squares(self) -> f64 {
         self.point.measured_norm().powi(2)
     }
 
-    /// No less than its distance from `centre`.
+    /// Returns an upper bound on the row's distance from `center`.
     #[inline(always)]
-    pub(crate) fn radius<S: WideSimd>(self, simd: S, centre: &Centre) -> f64 {
+    pub(crate) fn radius<S: WideSimd>(self, simd: S, center: &Center) -> f64 {
         let square = Term::SquaredGap { scale: self.scale };
-        let radius = match (self.point.row, centre.row()) {
-            (Row::F64(x), Row::F64(centre)) => sum(simd, x, centre, square).sqrt(),
-            (Row::F32(x), Row::F64(centre)) => sum(simd, x, centre, square).sqrt(),
-            _ => self.point.measured_norm() * self.scale + centre.norm,
+        let radius = match (self.point.row, center.row()) {
+            (Row::F64(x), Row::F64(center)) => sum(simd, x, center, square).sqrt(),
+            (Row::F32(x), Row::F64(center)) => sum(simd, x, center, square).sqrt(),
+            _ => self.point.measured_norm() * self.scale + center.norm,
         };
-        radius + roundoff(self.columns) * (radius + centre.norm)
+        radius + roundoff(self.columns) * (radius + center.norm)
     }
 
-    /// Its length, given [`Scaled::squares`].
+    /// Returns the row's length after scaling, given [`Scaled::squares`].
     #[inline(always)]
     pub(crate) fn length(self, squares: f64) -> f64 {
         squares.sqrt() * self.scale
@@ -66,8 +68,8 @@ impl<'a> Scaled<'a> {
 
 pub(crate) struct Plane {
     distance: Distance,
-    pub siblings: [Arc<Centre>; 2],
-    /// Of unit length, and towards the right sibling.
+    pub siblings: [Arc<Center>; 2],
+    /// The normal has unit length, and points towards the right sibling.
     normal: Vec<f64>,
     offset: f64,
     pub doubt: Doubt,
@@ -84,8 +86,9 @@ pub(crate) struct Doubt {
 }
 
 impl Doubt {
-    /// For a row of at most this `length`. The first term bounds the error of a margin. The second
-    /// bounds that of MLlib's two squared distances, which differ by the margin times twice the gap.
+    /// Returns how near to the plane a row of at most this `length` must be for rounding to matter.
+    /// The first term bounds the error of a margin. The second bounds that of MLlib's two squared
+    /// distances, which differ by the margin times twice the gap.
     #[inline(always)]
     pub(crate) fn at(self, length: f64) -> f64 {
         let extent = length + self.reach;
@@ -96,7 +99,7 @@ impl Doubt {
 impl Plane {
     pub(crate) fn new(
         &Space { distance, columns, .. }: &Space,
-        siblings: [Arc<Centre>; 2],
+        siblings: [Arc<Center>; 2],
     ) -> Result<Self> {
         let [left, right] = &siblings;
         let mut normal = right.to_dense(columns)?;
@@ -111,8 +114,8 @@ impl Plane {
         Ok(Self { distance, siblings, normal, offset, doubt })
     }
 
-    /// Whether a row of at most this `length` goes right, and a lower bound on its distance from the
-    /// plane. Ties go left.
+    /// Whether a row of at most this `length` goes right, and a lower bound on its distance from
+    /// the plane. Ties go left.
     #[inline(always)]
     pub(crate) fn side<S: WideSimd>(&self, simd: S, row: Scaled, length: f64) -> (bool, f64) {
         let product = match row.point.row {
@@ -128,9 +131,9 @@ impl Plane {
         if clearance > 0.0 { (margin > 0.0, clearance) } else { (self.is_right(row.point), 0.0) }
     }
 
-    /// Since the plane was `before`, the margin of a row at a radius r from `pivot` has changed by at
-    /// most r times the first of these, plus the second.
-    pub(crate) fn drift(&self, before: &Self, pivot: &Centre) -> (f64, f64) {
+    /// Returns how far the plane has turned and shifted since it was `before`. The margin of a row
+    /// at a distance r from `pivot` has changed by at most r × turn + shift.
+    pub(crate) fn drift(&self, before: &Self, pivot: &Center) -> (f64, f64) {
         let turn = total(&self.normal, &before.normal, |a, b| (a - b) * (a - b)).sqrt();
         let [now, then] = [self, before].map(|it| along(&it.normal, pivot) - it.offset);
         let Doubt { roundoff, reach, .. } = self.doubt;
@@ -146,7 +149,7 @@ impl Plane {
     }
 }
 
-/// Generously above the relative error of a sum over so many columns.
+/// Returns a generous bound on the relative error of a sum over so many columns.
 #[inline(always)]
 fn roundoff(columns: usize) -> f64 {
     4.0 * (columns + 8) as f64 * f64::EPSILON
@@ -189,7 +192,7 @@ fn sum<S: WideSimd, X: Element>(simd: S, x: &[X], y: &[f64], term: Term) -> f64 
     ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
-/// [`sum`] for the few vectors that are not rows.
+/// Sums `term` over the columns without vector instructions, for the few points that are not rows.
 fn total(x: &[f64], y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     let mut lanes = [0.0; WIDE];
     let ((x_whole, x_rest), (y_whole, y_rest)) = (x.as_chunks::<WIDE>(), y.as_chunks::<WIDE>());
@@ -199,9 +202,9 @@ fn total(x: &[f64], y: &[f64], term: impl Fn(f64, f64) -> f64) -> f64 {
     x_rest.iter().zip(y_rest).map(|(&x, &y)| term(x, y)).chain(lanes).sum()
 }
 
-fn along(normal: &[f64], centre: &Centre) -> f64 {
-    let Row::Sparse(columns, values) = centre.row() else {
-        return total(centre.stored_values(), normal, |x, y| x * y);
+fn along(normal: &[f64], center: &Center) -> f64 {
+    let Row::Sparse(columns, values) = center.row() else {
+        return total(center.stored_values(), normal, |x, y| x * y);
     };
     let term = |column: u32, x: f64| x * normal[column as usize];
     let ((columns, last_columns), (values, last)) =

@@ -10,15 +10,15 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
 
-/// MLlib's centres are dense. A mean of sparse sums stays sparse here, and measures the same.
+/// MLlib's centers are dense. A mean of sparse sums stays sparse here, and measures the same.
 #[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub struct Centre {
+pub struct Center {
     is_sparse: bool,
     #[serde(with = "bulk")]
     indices: Vec<u32>,
     #[serde(with = "bulk")]
     values: Vec<f64>,
-    /// Exactly one under the cosine.
+    /// The norm is exactly one for the cosine distance.
     pub norm: f64,
 }
 
@@ -29,23 +29,23 @@ pub struct Node {
     pub parent: Option<u32>,
     /// Whether it is its parent's right child.
     pub is_right: bool,
-    /// Its rows, whatever their weights.
+    /// Counts its rows, whatever their weights.
     pub size: u64,
-    /// Their weighted distances from its centre.
+    /// The weighted sum of its rows' distances from its center.
     pub cost: f64,
-    /// Plans and workers share it.
-    pub centre: Arc<Centre>,
+    /// Plans and workers share the center, so that it is not copied.
+    pub center: Arc<Center>,
 }
 
 impl Node {
     /// A child that has yet to see its rows.
     pub(crate) fn unmeasured(parent: Option<u32>, is_right: bool) -> Self {
-        let origin = Centre { is_sparse: true, indices: Vec::new(), values: Vec::new(), norm: 0.0 };
-        Self { parent, is_right, size: 0, cost: 0.0, centre: Arc::new(origin) }
+        let origin = Center { is_sparse: true, indices: Vec::new(), values: Vec::new(), norm: 0.0 };
+        Self { parent, is_right, size: 0, cost: 0.0, center: Arc::new(origin) }
     }
 }
 
-impl Centre {
+impl Center {
     /// Under the cosine, `values` are scaled to unit length.
     pub(crate) fn new(
         distance: Distance,
@@ -57,7 +57,7 @@ impl Centre {
         match distance {
             Distance::Euclidean => Ok(Self { is_sparse, indices, values, norm }),
             Distance::Cosine if norm < firesteel_nearest::SMALLEST_SOUND_NORM => {
-                Err(Error::CentreWithoutDirection)
+                Err(Error::CenterWithoutDirection)
             }
             Distance::Cosine => {
                 values.iter_mut().for_each(|x| *x *= norm.recip());
@@ -66,7 +66,7 @@ impl Centre {
         }
     }
 
-    /// Its values.
+    /// Returns the center's values, dense or sparse as they are stored.
     #[inline(always)]
     pub fn row(&self) -> Row<'_> {
         if self.is_sparse {
@@ -76,19 +76,19 @@ impl Centre {
         }
     }
 
-    /// Those of [`Centre::row`], without their columns.
+    /// Returns the values of [`Center::row`], without their columns.
     pub(crate) fn stored_values(&self) -> &[f64] {
         &self.values
     }
 
-    /// One value for each of so many `columns`.
+    /// Returns the center with all its `columns`, including the zeros.
     pub fn to_dense(&self, columns: usize) -> Result<Vec<f64>> {
         let mut values = memory::with_capacity(columns)?;
         self.row().append_to(columns, &mut values);
         Ok(values)
     }
 
-    /// As MLlib's distances take it.
+    /// Returns the center in the form that MLlib's distances take.
     pub fn point(&self) -> Point<'_> {
         Point { row: self.row(), norm: self.norm, arrived_sparse: false }
     }
@@ -100,8 +100,8 @@ impl Centre {
     }
 }
 
-/// `==`, which is quick for a centre that is shared.
-pub(crate) fn is_same(a: &Arc<Centre>, b: &Arc<Centre>) -> bool {
+/// Compares two centers, which is quick if they share their memory.
+pub(crate) fn is_same(a: &Arc<Center>, b: &Arc<Center>) -> bool {
     Arc::ptr_eq(a, b) || a == b
 }
 
@@ -110,7 +110,7 @@ pub(crate) fn extends(later: &[Node], earlier: &[Node]) -> bool {
     let Some((old, new)) = later.split_at_checked(earlier.len()) else { return false };
     let last_parent = earlier.iter().filter_map(|node| node.parent).max();
     let are_same = |(a, b): (&Node, &Node)| {
-        (a.parent, a.is_right) == (b.parent, b.is_right) && is_same(&a.centre, &b.centre)
+        (a.parent, a.is_right) == (b.parent, b.is_right) && is_same(&a.center, &b.center)
     };
     old.iter().zip(earlier).all(are_same)
         && (earlier.is_empty() || new.iter().all(|node| node.parent > last_parent))

@@ -18,7 +18,7 @@ use crate::tree::{Node, extends};
 /// Some partitions, and what earlier rounds have found out about their rows.
 pub struct Worker {
     pub(crate) rows: LocalRows,
-    /// A round takes it out, and puts it back only if it succeeds.
+    /// A round takes this out, and puts it back only if it succeeds.
     kept: Option<Kept>,
     effort: (u64, u64),
 }
@@ -44,24 +44,25 @@ impl Worker {
         Self { rows, kept: None, effort: (0, 0) }
     }
 
-    /// How many rows the iterations have measured, and how many they have passed.
+    /// Returns how many rows the iterations have measured, and how many they would have without
+    /// bounds.
     pub fn effort(&self) -> (u64, u64) {
         self.effort
     }
 
-    /// The tallies and the sums of the children of `splits`.
+    /// Answers with the tallies and the sums of the children of `splits`.
     pub(crate) fn iterate(
         &mut self,
         shape: &Shape,
-        (nodes, splits): (&[Node], &[Split]),
+        nodes: &[Node],
+        splits: &[Split],
         cancel: &Cancel,
     ) -> Result<Answer> {
         let mut kept = self.take_kept(shape, nodes)?;
         let parents = memory::collect(splits.iter().map(|split| split.parent))?;
         let before = kept.level.take().filter(|level| level.parents == parents);
         let is_revision = before.is_some();
-        let dividers =
-            dividers(shape, (nodes, splits), before.as_ref().map(|it| &it.dividers[..]))?;
+        let dividers = dividers(shape, nodes, splits, before.as_ref().map(|it| &it.dividers[..]))?;
         let assignment = assignment(shape, nodes, &parents, &dividers)?;
         let (rows, len) = (&self.rows, assignment.tallies.len(2 * splits.len()));
         let (mut header, mut sums) = match before {
@@ -77,7 +78,7 @@ impl Worker {
                 })?;
                 measured.fetch_add(count as u64, Relaxed);
                 let known = known.as_ref().expect("`start` has filled it");
-                assignment.apply(rows.isa, (span, known), scratch, (&mut answer.sums, &adder))
+                assignment.apply(rows.isa, span, known, scratch, &mut answer.sums, &adder)
             })?;
         drop(adder);
         add_into(&mut header, &answer.sums);
@@ -137,7 +138,7 @@ impl Worker {
     }
 }
 
-/// Few enough that the rows are still in the cache when they are summed.
+/// Returns the rows of a span, which are few enough to be still in the cache when they are summed.
 pub(crate) fn span_rows(shape: &Shape) -> usize {
     let width = (shape.input.entries / shape.input.rows).max(1) as usize;
     ((1 << 15) / width).clamp(64, 4096)
@@ -145,12 +146,13 @@ pub(crate) fn span_rows(shape: &Shape) -> usize {
 
 fn dividers(
     shape: &Shape,
-    (nodes, splits): (&[Node], &[Split]),
+    nodes: &[Node],
+    splits: &[Split],
     before: Option<&[Divider]>,
 ) -> Result<Vec<Divider>> {
     map_in_parallel(splits.len(), |at| {
-        let pivot = splits[at].parent.map(|parent| &nodes[parent as usize].centre);
-        Divider::new(&shape.space, (&splits[at], pivot), before.map(|all| &all[at]))
+        let pivot = splits[at].parent.map(|parent| &nodes[parent as usize].center);
+        Divider::new(&shape.space, &splits[at], pivot, before.map(|all| &all[at]))
     })
 }
 

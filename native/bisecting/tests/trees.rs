@@ -51,7 +51,7 @@ impl Input {
         self.partitions.chunks(partitions_each).map(|own| Worker::new(rows(own))).collect()
     }
 
-    /// Three levels, and the counts. `before_round` may replace the workers.
+    /// Grows three levels and counts their rows. `before_round` may replace the workers.
     fn grow(&self, workers: &mut Vec<Worker>, before_round: impl Fn(&mut Vec<Worker>)) -> Growth {
         let cancel = &Cancel::default();
         let mut finish = |mut plan: Bisection| {
@@ -79,13 +79,13 @@ impl Input {
         tree
     }
 
-    /// By MLlib's expressions alone.
+    /// Counts the rows of each leaf by MLlib's expressions alone.
     fn count_by_descent(&self, nodes: &[Node]) -> Vec<i64> {
         let mut counts = vec![0; nodes.len()];
         for block in self.partitions.iter().flat_map(|it| it.blocks()) {
             let open = block.open().unwrap();
             for row in (0..block.row_count()).map(|index| Point::of(&open.rows(), index)) {
-                let to = |&at: &usize| self.distance.between(row, nodes[at].centre.point());
+                let to = |&at: &usize| self.distance.between(row, nodes[at].center.point());
                 let nearer_child = |&parent: &usize| {
                     let own =
                         (0..nodes.len()).filter(|&at| nodes[at].parent == Some(parent as u32));
@@ -133,7 +133,7 @@ fn sparse_rows_give_the_tree_of_dense_ones_from_tables_and_then_lists() {
     let [dense, sparse] = [false, true].map(|it| Input::stored(Distance::Euclidean, &values, it));
     let clusters = |tree: &Growth| {
         Vec::from_iter(
-            tree.nodes().iter().map(|it| (it.size, it.centre.to_dense(columns).unwrap())),
+            tree.nodes().iter().map(|it| (it.size, it.center.to_dense(columns).unwrap())),
         )
     };
     let expected = dense.grow(&mut dense.workers(3, Isa::best()), |_| {});
@@ -141,7 +141,7 @@ fn sparse_rows_give_the_tree_of_dense_ones_from_tables_and_then_lists() {
     let forgetting = sparse.grow(&mut vec![], |all| *all = sparse.workers(1, Isa::best()));
     for tree in [remembering, forgetting] {
         assert!(clusters(&tree) == clusters(&expected) && tree.counts() == expected.counts());
-        let is_listed = |at: usize| matches!(tree.nodes()[at].centre.row(), Row::Sparse(..));
+        let is_listed = |at: usize| matches!(tree.nodes()[at].center.row(), Row::Sparse(..));
         assert_eq!([2, 3].map(is_listed), [false, true]);
     }
 }

@@ -20,9 +20,9 @@ const FEWEST_CODED: usize = 1024;
 /// The entries of all rows of a batch, back to back.
 #[derive(Clone, Copy)]
 pub enum Values<'a> {
-    /// Doubles.
+    /// The values are doubles.
     F64(&'a [f64]),
-    /// Floats; only for dense rows.
+    /// The values are floats, which only dense rows may have.
     F32(&'a [f32]),
 }
 
@@ -31,22 +31,22 @@ pub enum Values<'a> {
 pub struct Batch<'a> {
     /// The length of every row.
     pub columns: usize,
-    /// Per row, [`DENSE_ROW`] or its count of sparse entries.
+    /// Holds for each row either [`DENSE_ROW`] or the count of its sparse entries.
     pub entries: &'a [i32],
     /// The values of dense and sparse rows.
     pub values: Values<'a>,
     /// The columns of the sparse rows' values.
     pub indices: &'a [i32],
-    /// One per row.
+    /// Holds a weight for each row, if the input has weights.
     pub weights: Option<&'a [f64]>,
 }
 
 /// What validation learnt about a batch.
-pub(crate) struct Survey {
+pub(crate) struct BatchFacts {
     pub values: Magnitudes,
     pub weights: Magnitudes,
     pub has_sparse_rows: bool,
-    /// The values, if they are worth coding.
+    /// Holds the values as codes, if they are worth coding.
     pub coded: Option<Coded>,
 }
 
@@ -58,7 +58,8 @@ impl<'a> Batch<'a> {
         }
     }
 
-    /// Panics on a batch that [`Batch::validate`] finds malformed.
+    /// Returns one row after another. It panics on a batch that [`Batch::validate`] finds
+    /// malformed.
     pub(crate) fn rows(self) -> impl Iterator<Item = Row<'a>> {
         let (mut next_value, mut next_index) = (0, 0);
         self.entries.iter().map(move |&entries| {
@@ -77,13 +78,13 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// Checks everything but directions; `first_row` numbers the rows in errors.
+    /// Checks everything except that no row is zero. Errors number the rows from `first_row`.
     pub(crate) fn validate(
         &self,
         first_row: u64,
         may_code: bool,
         isa: Isa,
-    ) -> Result<Survey, Error> {
+    ) -> Result<BatchFacts, Error> {
         let bad = |(row, problem)| Error::BadRow { row: first_row + row as u64, problem };
         if self.columns > MAX_COLUMNS {
             return Err(bad((0, Problem::TooWide(self.columns))));
@@ -120,7 +121,7 @@ impl<'a> Batch<'a> {
                 weight => (row, Problem::WeightOutOfRange(weight)),
             }));
         }
-        Ok(Survey {
+        Ok(BatchFacts {
             values: values.expect("every row is finite"),
             weights: Magnitudes::of(weights, isa).expect("every weight is finite"),
             has_sparse_rows,
@@ -128,7 +129,7 @@ impl<'a> Batch<'a> {
         })
     }
 
-    /// Returns whether any row is sparse.
+    /// Checks that the arrays agree in length, and returns whether any row is sparse.
     fn check_lengths(&self) -> Result<bool, Error> {
         let dense_rows = self.entries.iter().filter(|&&entries| entries < 0).count();
         let sparse_entries: usize =

@@ -25,22 +25,22 @@ pub struct BatchRows<'a> {
 impl<'a> BatchRows<'a> {
     /// Checks the rows as a partition would. With `needs_direction`, zero rows are refused.
     pub fn new(batch: Batch<'a>, needs_direction: bool, isa: Isa) -> Result<Self, Error> {
-        let survey = batch.validate(0, false, isa)?;
+        let facts = batch.validate(0, false, isa)?;
         let mut this = Self {
             batch,
-            magnitudes: survey.values,
+            magnitudes: facts.values,
             norms: Vec::new(),
             offsets: Vec::new(),
             indices: Cow::Borrowed(bytemuck::cast_slice(batch.indices)),
             sparse_flags: Vec::new(),
         };
-        if needs_direction || survey.has_sparse_rows {
+        if needs_direction || facts.has_sparse_rows {
             this.norms.try_extend(batch.rows().map(Row::norm))?;
         }
         if let Some(row) = this.norms.iter().position(|&norm| needs_direction && norm == 0.0) {
             return Err(Error::BadRow { row: row as u64, problem: Problem::NoDirection });
         }
-        if survey.has_sparse_rows {
+        if facts.has_sparse_rows {
             this.sparse_flags
                 .try_extend(batch.entries.iter().map(|&count| u8::from(count >= 0)))?;
             let mut end = 0;
@@ -50,7 +50,7 @@ impl<'a> BatchRows<'a> {
             });
             this.offsets.try_extend([0].into_iter().chain(ends))?;
         }
-        if survey.has_sparse_rows && batch.indices.len() < batch.value_count() {
+        if facts.has_sparse_rows && batch.indices.len() < batch.value_count() {
             // Dense rows among sparse ones list all their columns.
             let mut indices = memory::with_capacity(batch.value_count())?;
             batch.rows().for_each(|row| row.for_each(|column, _| indices.push(column as u32)));
@@ -64,7 +64,7 @@ impl<'a> BatchRows<'a> {
         self.magnitudes
     }
 
-    /// The rows.
+    /// Returns the rows, in the form that the rows of a block have.
     pub fn rows(&self) -> Rows<'_> {
         let values = match self.batch.values {
             Values::F32(values) => Stored::F32(values),

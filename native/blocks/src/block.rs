@@ -41,14 +41,14 @@ impl Block {
         self.open_reusing(&mut None)
     }
 
-    /// [`Block::open`], which takes the `spare` memory if the block has spilled.
+    /// Does what [`Block::open`] does, but reads a spilled block into the `spare` memory.
     pub fn open_reusing(&self, spare: &mut Option<Pages>) -> Result<OpenBlock, Error> {
         Ok(OpenBlock { layout: self.layout, contents: self.contents.open(spare)? })
     }
 }
 
 impl OpenBlock {
-    /// The rows.
+    /// Returns the rows of the block.
     pub fn rows(&self) -> Rows<'_> {
         self.layout.read(self.contents.bytes())
     }
@@ -58,7 +58,8 @@ impl OpenBlock {
         matches!(self.contents, Opened::FromDisk(_))
     }
 
-    /// The memory of such a copy. Fresh pages would cost as much as reading the next one.
+    /// Gives up the memory of a copy from disk, for the next one. Fresh pages would cost as much as
+    /// reading it.
     pub fn into_spare(self) -> Option<Pages> {
         self.contents.into_spare()
     }

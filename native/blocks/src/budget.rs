@@ -21,7 +21,7 @@ pub struct Budget {
 
 /// Memory that can move to disk.
 pub(crate) trait Evictable: Send + Sync {
-    /// Moves it. Its reservation ends when the last reader is done.
+    /// Writes the memory to disk. Its reservation ends when the last reader is done.
     fn evict(&self) -> Result<(), Error>;
 }
 
@@ -35,7 +35,7 @@ enum Purpose {
 #[derive(Default)]
 struct Ledger {
     limit: u64,
-    /// By purpose.
+    /// Holds the reserved bytes for each [`Purpose`].
     used: [u64; 3],
     peak: u64,
 }
@@ -81,12 +81,12 @@ impl Budget {
         lock(&self.ledger).limit
     }
 
-    /// Bytes reserved now.
+    /// Returns how many bytes are reserved now.
     pub fn used(&self) -> u64 {
         lock(&self.ledger).total()
     }
 
-    /// Those of them that cannot move to disk.
+    /// Returns how many of the reserved bytes cannot move to disk.
     pub fn pinned(&self) -> u64 {
         let [work, caches, _] = lock(&self.ledger).used;
         work + caches
@@ -151,7 +151,8 @@ impl Budget {
 
     /// Spills anyone's rows until what has been `taken` is within the limit.
     fn make_room(&self, taken: Reservation) -> Result<Reservation, Error> {
-        // Held while a victim is written, so that no other thread goes on before there is room.
+        // The lock is held while a block is written, so that no other thread goes on before there
+        // is room.
         let mut evictable = lock(&self.evictable);
         while let Some(victim) = evictable.pop_if(|_| self.used() > self.limit()) {
             if let Some(block) = victim.upgrade() {

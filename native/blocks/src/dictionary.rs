@@ -5,18 +5,20 @@ use firesteel_numerics::memory::{self, AllocationError};
 /// The value of each code.
 pub type Dictionary = [f64; 256];
 
-/// Few enough slots to stay in the cache, and enough that values seldom share one.
+/// The hash table has few enough slots to stay in the cache, and enough that values seldom share
+/// one.
 const SLOT_BITS: u32 = 15;
 
 /// Values as codes. Nothing is lost: even the sign of a zero is kept.
 pub(crate) struct Coded {
     pub codes: Vec<u8>,
-    /// Zero for the codes that are not used.
+    /// The codes that are not used stand for zero.
     pub dictionary: Dictionary,
 }
 
 impl Coded {
-    /// `None` if there are too many distinct values, which most data shows in its first few hundred.
+    /// Codes the values, unless too many are distinct, which most data shows in its first few
+    /// hundred.
     pub(crate) fn of<T: Copy + Into<f64>>(values: &[T]) -> Result<Option<Self>, AllocationError> {
         Ok(Self::fill(values, memory::zeroed(values.len())?))
     }
@@ -50,7 +52,7 @@ fn find_or_add(known: &mut [u64; 256], count: &mut usize, bits: u64) -> Option<u
 #[inline(never)]
 pub(crate) fn decode(codes: &[u8], dictionary: &Dictionary, values: &mut Vec<f64>) {
     values.reserve(codes.len());
-    // Loads set the pace, so eight codes come in one.
+    // The number of loads limits the speed, so eight codes are loaded at once.
     let (words, rest) = codes.as_chunks::<8>();
     values.extend(words.iter().map(|&word| u64::from_le_bytes(word)).flat_map(|word| {
         std::array::from_fn::<_, 8, _>(|at| dictionary[usize::from((word >> (8 * at)) as u8)])

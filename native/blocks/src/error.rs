@@ -11,7 +11,7 @@ pub enum Error {
     /// The user's data is at fault.
     #[error("{problem}")]
     BadRow {
-        /// Counted from 0 within the partition.
+        /// The number of the row, counted from 0 within the partition.
         row: u64,
         /// What is wrong with it.
         problem: Problem,
@@ -33,7 +33,7 @@ pub enum Error {
     /// Rows have to spill and the store has no directory.
     #[error("the rows do not fit the native memory budget, and there is no directory to spill to")]
     NowhereToSpill,
-    /// Bytes that are no [`PartitionStats`](crate::PartitionStats).
+    /// The bytes do not hold a [`PartitionStats`](crate::PartitionStats).
     #[error("a partition's statistics are unreadable: {0}")]
     BadStats(#[from] postcard::Error),
 }

@@ -4,7 +4,7 @@ use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use firesteel_numerics::ablation::is_enabled;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
-use crate::batch::Survey;
+use crate::batch::BatchFacts;
 use crate::rows::Stored;
 use crate::{Batch, Dictionary, Rows, Values};
 
@@ -47,13 +47,17 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn choose(batch: &Batch, survey: &Survey, PerRow { labels, norms }: PerRow) -> Self {
+    pub(crate) fn choose(
+        batch: &Batch,
+        facts: &BatchFacts,
+        PerRow { labels, norms }: PerRow,
+    ) -> Self {
         let (rows, entries) = (batch.entries.len(), batch.value_count());
         let cells = rows * batch.columns;
         // Sparse rows are expanded only if at least half of the cells are given anyway.
-        let (form, value_bytes) = match survey.values.fit_f32 {
+        let (form, value_bytes) = match facts.values.fit_f32 {
             _ if 2 * entries < cells => (Form::Sparse, 8 * entries),
-            _ if survey.coded.is_some() => (Form::Coded, cells),
+            _ if facts.coded.is_some() => (Form::Coded, cells),
             true if is_enabled("f32") => (Form::F32, 4 * cells),
             _ => (Form::F64, 8 * cells),
         };
@@ -66,7 +70,7 @@ impl Layout {
             8 * norms.len(),
             only_if(form == Form::Sparse, 4 * entries),
             only_if(form == Form::Sparse, 4 * (rows + 1)),
-            only_if(survey.has_sparse_rows, rows),
+            only_if(facts.has_sparse_rows, rows),
         ];
         Self { rows, columns: batch.columns, form, lengths }
     }
@@ -80,14 +84,20 @@ impl Layout {
     }
 
     /// Fills zeroed `bytes` from the batch that this layout was chosen for.
-    pub(crate) fn write(&self, batch: &Batch, survey: &Survey, per_row: PerRow, bytes: &mut [u8]) {
+    pub(crate) fn write(
+        &self,
+        batch: &Batch,
+        facts: &BatchFacts,
+        per_row: PerRow,
+        bytes: &mut [u8],
+    ) {
         match self.form {
             Form::F64 => self.write_dense(batch, self.section_mut(Section::Values, bytes), |x| x),
             Form::F32 => {
                 self.write_dense(batch, self.section_mut(Section::Values, bytes), |x| x as f32);
             }
             Form::Coded => {
-                let coded = survey.coded.as_ref().expect("this form was chosen for its codes");
+                let coded = facts.coded.as_ref().expect("this form was chosen for its codes");
                 self.section_mut(Section::Values, bytes).copy_from_slice(&coded.codes);
                 self.section_mut(Section::Dictionary, bytes).copy_from_slice(&coded.dictionary);
             }

@@ -13,15 +13,16 @@ pub struct Magnitudes {
 }
 
 impl Magnitudes {
-    /// Of no numbers.
+    /// These are the magnitudes of an empty set.
     pub const NONE: Self = Self { smallest: f64::INFINITY, largest: 0.0, fit_f32: true };
-    /// Of the number one.
+    /// These are the magnitudes of a set of ones.
     pub const ONE: Self = Self { smallest: 1.0, largest: 1.0, fit_f32: true };
 
-    /// `None` if a number is NaN or infinite.
+    /// Measures `numbers`, or returns `None` if one is NaN or infinite.
     pub fn of<T: Copy + Into<f64>>(numbers: &[T], isa: Isa) -> Option<Self> {
         with_simd!(isa, |_simd| {
-            // Sizes are ordered as their bits are, with NaN last. One less puts zero last instead.
+            // Magnitudes are ordered as their bits are, with NaN last. Subtracting one from the
+            // bits puts zero last, which keeps it out of the minimum.
             let (mut below_smallest, mut largest) = (f64::MAX.to_bits() as i64, 0);
             for &number in numbers {
                 let bits = number.into().abs().to_bits() as i64;
@@ -44,7 +45,7 @@ impl Magnitudes {
         })
     }
 
-    /// [`Magnitudes::of`] for floats, twice as many of which fill a vector.
+    /// Does what [`Magnitudes::of`] does, but faster, since twice as many floats fill a vector.
     pub fn of_floats(numbers: &[f32], isa: Isa) -> Option<Self> {
         let [below_smallest, largest] = with_simd!(isa, |_simd| {
             let (mut below_smallest, mut largest) = (f32::MAX.to_bits(), 0);
@@ -65,7 +66,7 @@ impl Magnitudes {
         self.smallest > 0.0 && (self.smallest <= self.largest || self.largest == 0.0)
     }
 
-    /// Of both sets together.
+    /// Returns the magnitudes of both sets together.
     pub fn union(self, other: Self) -> Self {
         Self {
             smallest: self.smallest.min(other.smallest),

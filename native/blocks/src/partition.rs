@@ -17,7 +17,7 @@ pub struct PartitionStats {
     pub index: u32,
     /// How many rows it has.
     pub rows: u64,
-    /// The length of each; zero if there is none.
+    /// The number of columns, or zero if there is no row.
     pub columns: usize,
     /// Tells whether a recomputed partition has the same rows in the same order.
     pub hash: u64,
@@ -25,16 +25,16 @@ pub struct PartitionStats {
     pub entries: u64,
     /// Whether any row was given as a sparse vector.
     pub has_sparse_rows: bool,
-    /// Of the values.
+    /// The range of the values.
     pub values: Magnitudes,
-    /// Of the weights.
+    /// The range of the weights.
     pub weights: Magnitudes,
-    /// Of the norms that are kept; see [`Rows::norm`](crate::Rows::norm).
+    /// The range of the norms that are kept; see [`Rows::norm`](crate::Rows::norm).
     pub norms: Magnitudes,
 }
 
 impl PartitionStats {
-    /// The form in which it travels.
+    /// Encodes the statistics for their way to the driver.
     pub fn to_bytes(&self) -> Vec<u8> {
         postcard::to_stdvec(self).expect("plain numbers serialise")
     }
@@ -52,7 +52,7 @@ pub struct Partition {
 }
 
 impl Partition {
-    /// Its statistics.
+    /// Returns what the driver needs to know about the partition.
     pub fn stats(&self) -> &PartitionStats {
         &self.stats
     }
@@ -90,11 +90,12 @@ impl PartitionBuilder {
 
     /// Validates and stores the next rows. After an error, none of them is stored.
     pub fn push(&mut self, batch: Batch) -> Result<(), Error> {
-        self.push_labelled(batch, None)
+        self.push_labeled(batch, None)
     }
 
-    /// [`PartitionBuilder::push`] with a label for each row, which is the algorithm's to judge.
-    pub fn push_labelled(&mut self, batch: Batch, labels: Option<&[f64]>) -> Result<(), Error> {
+    /// Does what [`PartitionBuilder::push`] does, and stores a label with each row. The labels are
+    /// not checked, since their meaning is the algorithm's.
+    pub fn push_labeled(&mut self, batch: Batch, labels: Option<&[f64]>) -> Result<(), Error> {
         if labels.is_some_and(|labels| labels.len() != batch.entries.len()) {
             return Err(Error::MalformedBatch);
         }
@@ -106,8 +107,8 @@ impl PartitionBuilder {
             let problem = Problem::Ragged { expected: stats.columns, found: batch.columns };
             return Err(Error::BadRow { row: stats.rows, problem });
         }
-        let survey = batch.validate(stats.rows, true, self.isa)?;
-        let keeps_norms = self.needs_direction || survey.has_sparse_rows;
+        let facts = batch.validate(stats.rows, true, self.isa)?;
+        let keeps_norms = self.needs_direction || facts.has_sparse_rows;
         let norms =
             if keeps_norms { memory::collect(batch.rows().map(Row::norm))? } else { Vec::new() };
         if let Some(row) = norms.iter().position(|&norm| self.needs_direction && norm == 0.0) {
@@ -116,10 +117,10 @@ impl PartitionBuilder {
         }
 
         let per_row = PerRow { labels: labels.unwrap_or_default(), norms: &norms };
-        let layout = Layout::choose(&batch, &survey, per_row);
+        let layout = Layout::choose(&batch, &facts, per_row);
         let mut hash = stats.hash;
         let contents = Spillable::new(&self.store, layout.bytes(), |bytes| {
-            layout.write(&batch, &survey, per_row, bytes);
+            layout.write(&batch, &facts, per_row, bytes);
             hash = layout.hash(bytes, hash);
         })?;
         self.partition.blocks.try_push(Arc::new(Block { layout, contents }))?;
@@ -131,15 +132,15 @@ impl PartitionBuilder {
             columns: batch.columns,
             hash,
             entries: stats.entries + batch.value_count() as u64,
-            has_sparse_rows: stats.has_sparse_rows || survey.has_sparse_rows,
-            values: stats.values.union(survey.values),
-            weights: stats.weights.union(survey.weights),
+            has_sparse_rows: stats.has_sparse_rows || facts.has_sparse_rows,
+            values: stats.values.union(facts.values),
+            weights: stats.weights.union(facts.weights),
             norms: stats.norms.union(Magnitudes::of(&norms, self.isa).unwrap_or(overflowed)),
         };
         Ok(())
     }
 
-    /// The finished partition.
+    /// Ends the loading, and returns the partition.
     pub fn finish(self) -> Arc<Partition> {
         Arc::new(self.partition)
     }

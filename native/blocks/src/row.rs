@@ -1,18 +1,18 @@
 use crate::dictionary::{Dictionary, decode};
 
-/// The widest row.
+/// No row may have more columns than this.
 pub const MAX_COLUMNS: usize = 1 << 26;
 
 /// A borrowed row. Which form it has says how it is stored, and nothing about its values.
 #[derive(Clone, Copy, Debug)]
 pub enum Row<'a> {
-    /// Every column.
+    /// The row has every column as a double.
     F64(&'a [f64]),
-    /// Every column, where f32 holds them exactly.
+    /// The row has every column as a float, which holds it exactly.
     F32(&'a [f32]),
-    /// Every column, as the code of its value.
+    /// The row has every column as the code of its value.
     Coded(&'a [u8], &'a Dictionary),
-    /// Increasing columns, and their values; the others are zero.
+    /// The row has increasing columns and their values. All other columns are zero.
     Sparse(&'a [u32], &'a [f64]),
 }
 
@@ -50,8 +50,8 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// Every column as f64, using `scratch` unless the row is stored that way. Reserve room for
-    /// `columns` values in it first: growing it here would abort if memory ran out.
+    /// Returns every column as f64, using `scratch` unless the row is stored that way. Reserve room
+    /// for `columns` values in it first, because growing it here would abort if memory ran out.
     #[inline(always)]
     pub fn to_dense<'b>(self, columns: usize, scratch: &'b mut Vec<f64>) -> &'b [f64]
     where

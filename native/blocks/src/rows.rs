@@ -52,7 +52,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The same rows, of which those flagged 1 count as given sparse.
+    /// Marks the rows whose flag is 1 as given in the form of sparse vectors.
     pub fn with_sparse_flags(self, sparse_flags: &'a [u8]) -> Self {
         Self { sparse_flags, ..self }
     }
@@ -62,7 +62,7 @@ impl<'a> Rows<'a> {
         self.len
     }
 
-    /// The length of each.
+    /// Returns the number of columns.
     pub fn columns(&self) -> usize {
         self.columns
     }
@@ -93,8 +93,8 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// The rows of `range` for a caller that reads them several times, and their new range. Coded
-    /// ones are decoded into `buffer`, in which the caller reserves the room.
+    /// Returns the rows of `range` as plain numbers, and their new range. Coded rows are decoded
+    /// into `buffer`, in which the caller reserves the room.
     pub fn decoded(self, range: Range<usize>, buffer: &'a mut Vec<f64>) -> (Self, Range<usize>) {
         let Stored::Coded(codes, dictionary) = self.values else { return (self, range) };
         buffer.clear();
@@ -121,7 +121,8 @@ impl<'a> Rows<'a> {
         self.labels
     }
 
-    /// [`Row::norm`], kept if the partition needs directions or the block has sparse rows.
+    /// Returns the row's [`Row::norm`], which is kept only if the partition needs directions or the
+    /// block has sparse rows.
     #[inline(always)]
     pub fn norm(&self, index: usize) -> Option<f64> {
         self.norms.get(index).copied()

@@ -10,11 +10,11 @@ use crate::{Error, Reservation, Store};
 
 pub(crate) struct Spillable {
     store: Arc<Store>,
-    place: Mutex<Place>,
+    location: Mutex<Location>,
 }
 
 #[derive(Clone)]
-enum Place {
+enum Location {
     Memory(Arc<Resident>),
     Disk(Extent),
 }
@@ -31,7 +31,8 @@ pub(crate) enum Opened {
 }
 
 impl Spillable {
-    /// `fill` gets `len` zeros. They stay in memory if the store's budget has room.
+    /// Allocates `len` zeros for `fill` to write to. They stay in memory if the store's budget has
+    /// room, and otherwise go to disk.
     pub(crate) fn new(
         store: &Arc<Store>,
         len: usize,
@@ -42,30 +43,31 @@ impl Spillable {
         let _passing = lasting.is_none().then(|| budget.overdraw(bytes)).transpose()?;
         let mut pages = Pages::zeroed(len)?;
         fill(pages.bytes_mut());
-        let at = |place| Arc::new(Self { store: Arc::clone(store), place: Mutex::new(place) });
+        let at =
+            |location| Arc::new(Self { store: Arc::clone(store), location: Mutex::new(location) });
         let Some(_reservation) = lasting else {
-            return Ok(at(Place::Disk(store.write(pages.bytes())?)));
+            return Ok(at(Location::Disk(store.write(pages.bytes())?)));
         };
-        let this = at(Place::Memory(Arc::new(Resident { pages, _reservation })));
+        let this = at(Location::Memory(Arc::new(Resident { pages, _reservation })));
         budget.mark_evictable(Arc::<Self>::downgrade(&this))?;
         Ok(this)
     }
 
     /// Bytes that are on disk are read into `spare`, if that is large enough.
     pub(crate) fn open(&self, spare: &mut Option<Pages>) -> Result<Opened, Error> {
-        let place = lock(&self.place).clone();
-        Ok(match place {
-            Place::Memory(resident) => Opened::Shared(resident),
-            Place::Disk(extent) => Opened::FromDisk(self.store.read(extent, spare.take())?),
+        let location = lock(&self.location).clone();
+        Ok(match location {
+            Location::Memory(resident) => Opened::Shared(resident),
+            Location::Disk(extent) => Opened::FromDisk(self.store.read(extent, spare.take())?),
         })
     }
 }
 
 impl Evictable for Spillable {
     fn evict(&self) -> Result<(), Error> {
-        let mut place = lock(&self.place);
-        if let Place::Memory(resident) = &*place {
-            *place = Place::Disk(self.store.write(resident.pages.bytes())?);
+        let mut location = lock(&self.location);
+        if let Location::Memory(resident) = &*location {
+            *location = Location::Disk(self.store.write(resident.pages.bytes())?);
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ const CHUNK: usize = 256 << 10;
 pub struct Spool {
     store: Arc<Store>,
     chunks: Vec<Arc<Spillable>>,
-    /// Less than a chunk.
+    /// Holds the last bytes, until they fill a chunk.
     tail: Vec<u8>,
 }
 
@@ -26,7 +26,7 @@ struct Reader<'a> {
 }
 
 impl Spool {
-    /// No bytes yet. A `store` of its own frees its disk space with it.
+    /// Makes an empty spool. If nothing else uses `store`, dropping the spool frees its disk space.
     pub fn new(store: Arc<Store>) -> Self {
         Self { store, chunks: Vec::new(), tail: Vec::new() }
     }
@@ -36,7 +36,8 @@ impl Spool {
         self.chunks.len() * CHUNK + self.tail.len()
     }
 
-    /// Reads the bytes from `offset` on. Like those of writing, its errors wrap an [`Error`].
+    /// Returns a reader of the bytes from `offset` on. Its errors wrap an [`Error`], as those of
+    /// writing do.
     pub fn reader(&self, offset: usize) -> impl Read + '_ {
         Reader { spool: self, offset, latest: None }
     }

@@ -35,7 +35,7 @@ struct Disk {
 
 struct SpillFile {
     file: File,
-    /// Random, and never stored anywhere else.
+    /// The key is random, and is never stored anywhere else.
     key: Option<[u8; 32]>,
 }
 

@@ -5,14 +5,15 @@ use firesteel_numerics::memory::{self, AllocationError, TryGrow};
 
 use crate::terms::{self, Term};
 
-/// Entries by increasing column. Each is the column and then its limbs, which are not all zero.
+/// The entries of one cluster's sum, by increasing column. Each is the column and then its limbs,
+/// which are not all zero.
 pub type List = Vec<i64>;
 
 pub(crate) fn entry_len(format: &ExactSumFormat) -> usize {
     1 + format.limbs
 }
 
-/// The sum of each column's terms.
+/// Adds up the terms of each column.
 pub(crate) fn of_terms(
     format: &ExactSumFormat,
     terms: Vec<Term>,
@@ -26,7 +27,8 @@ pub(crate) fn of_terms(
     }
 }
 
-/// Marks the columns in so many `words` of bits, whose counts then give each term its entry.
+/// Marks the columns that occur in so many `words` of bits. The count of the marks before a column
+/// then gives the position of its entry.
 fn by_ranking(
     format: &ExactSumFormat,
     terms: &[Term],
@@ -73,7 +75,7 @@ fn by_sorting(format: &ExactSumFormat, mut terms: Vec<Term>) -> Result<List, All
     Ok(list)
 }
 
-/// The sum of two lists, which is quickest if `more` is the shorter.
+/// Adds two lists. That is quickest if `more` is the shorter.
 pub(crate) fn merge(
     format: &ExactSumFormat,
     known: &[i64],

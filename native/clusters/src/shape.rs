@@ -1,7 +1,7 @@
 //! What the whole input looks like, and the choices that follow from it.
 
 use firesteel_blocks::Magnitudes;
-use firesteel_nearest::{Centres, Distance, Space};
+use firesteel_nearest::{Centers, Distance, Space};
 use firesteel_numerics::ablation::is_enabled;
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_rounds::Error;
@@ -16,23 +16,24 @@ pub const MAX_CELLS: usize = 1 << 28;
 /// The sparse search is the faster when fewer than one value in this many is given.
 const SPARSE_BELOW: u64 = 12;
 
-/// The same on every worker, since it comes from the statistics of all partitions.
+/// What the whole input looks like. It is the same on every worker, since it comes from the
+/// statistics of all partitions.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "Facts", into = "Facts")]
 pub struct Shape {
     /// The most clusters that there can be.
     pub k: usize,
-    /// Of all partitions.
+    /// The statistics of all partitions together.
     pub input: InputStats,
     /// What a search needs to know.
     pub space: Space,
-    /// Whether centres are kept sparse, and searched by an index of their columns.
+    /// Whether centers are kept sparse, and searched by an index of their columns.
     pub sparse: bool,
     /// Whether the clusters' sums travel as lists, in place of the full table.
     pub sparse_sums: bool,
-    /// For a cluster's sum of a column.
+    /// Says how integers hold a cluster's sum of one column.
     pub value_format: ExactSumFormat,
-    /// For a cluster's weight.
+    /// Says how integers hold a cluster's weight.
     pub weight_format: ExactSumFormat,
     /// The most rows of a span. Costs are summed span by span, so it must not vary by machine.
     pub span_rows: usize,
@@ -44,7 +45,7 @@ struct Facts {
     k: usize,
     distance: Distance,
     input: InputStats,
-    /// The largest magnitude in the user's initial centres; it counts if the rows have no larger.
+    /// The largest magnitude in the user's initial centers; it counts if the rows have no larger.
     largest_given: f64,
     /// Whether the sums of sparse rows are lists.
     prefers_lists: bool,
@@ -119,14 +120,15 @@ impl TryFrom<Facts> for Shape {
                 weights.fit_f32,
                 rows,
             ),
-            // Rows that stay in the cache, and little enough work that a cancellation is seen soon.
+            // A span's rows must stay in the cache, and take so little time that a cancellation is
+            // seen soon.
             span_rows: (span_values / width).min((1 << 31) / (k * width)).clamp(16, 1 << 15),
         })
     }
 }
 
 impl Shape {
-    /// `largest_given` is the largest magnitude in any centres that do not come from the rows.
+    /// `largest_given` is the largest magnitude in any centers that do not come from the rows.
     /// `None` unless the input has rows and columns, keeps to the limits, and cannot overflow.
     pub fn new(
         k: usize,
@@ -139,7 +141,7 @@ impl Shape {
         Facts { k, distance, input, largest_given, prefers_lists }.try_into().ok()
     }
 
-    /// For a caller that knows better whether lists pay. The sums of dense rows never are lists.
+    /// Overrides whether sparse sums travel as lists. The sums of dense rows never do.
     pub fn preferring_lists(self, prefers_lists: bool) -> Self {
         Self { sparse_sums: self.sparse && prefers_lists, ..self }
     }
@@ -155,29 +157,29 @@ impl Shape {
         if self.sparse { cells.min(self.input.entries) } else { cells }
     }
 
-    /// The memory of centres that store so many values.
+    /// The memory of centers that store so many values.
     pub fn bytes_of_values(&self, values: u64) -> u64 {
         values * if self.sparse { 12 } else { 8 }
     }
 
-    /// The first of `centres` that has no length, if the distance needs one.
-    pub fn first_without_direction(&self, centres: &Centres) -> Option<usize> {
-        let first = centres.norms().iter().position(|&norm| norm == 0.0);
+    /// The first of `centers` that has no length, if the distance needs one.
+    pub fn first_without_direction(&self, centers: &Centers) -> Option<usize> {
+        let first = centers.norms().iter().position(|&norm| norm == 0.0);
         first.filter(|_| self.space.distance == Distance::Cosine)
     }
 
-    /// Whether the centres of a loaded plan can be searched, as can those that came before them.
-    pub fn allows_step(&self, previous: Option<&Centres>, centres: &Centres) -> bool {
-        (1..=self.k).contains(&centres.len())
-            && previous.into_iter().chain([centres]).all(|it| {
-                it.len() == centres.len()
+    /// Whether the centers of a loaded plan can be searched, as can those that came before them.
+    pub fn allows_step(&self, previous: Option<&Centers>, centers: &Centers) -> bool {
+        (1..=self.k).contains(&centers.len())
+            && previous.into_iter().chain([centers]).all(|it| {
+                it.len() == centers.len()
                     && self.allows_points(it)
                     && self.first_without_direction(it).is_none()
             })
     }
 
     /// Whether the points of a loaded plan could be rows of this input, or means of them.
-    pub fn allows_points(&self, points: &Centres) -> bool {
+    pub fn allows_points(&self, points: &Centers) -> bool {
         let mut are_within = true;
         for (index, &norm) in points.norms().iter().enumerate() {
             // A search by the cosine divides a point by its norm, and relies on what that leaves.
@@ -190,19 +192,21 @@ impl Shape {
             && self.allows_norms(points)
     }
 
-    /// The part of [`Shape::allows_points`] that is quick enough for every round.
-    pub fn allows_norms(&self, points: &Centres) -> bool {
+    /// Checks only the norms, which is the part of [`Shape::allows_points`] that is quick enough
+    /// for every round.
+    pub fn allows_norms(&self, points: &Centers) -> bool {
         let limit = self.largest_mean() * (self.space.columns as f64).sqrt();
         points.norms().iter().all(|norm| (0.0..=limit).contains(norm))
     }
 
-    /// Whether `counts` share out all rows among `centres`.
-    pub fn counts_rows(&self, counts: &[i64], centres: &Centres) -> bool {
+    /// Whether `counts` share out all rows among `centers`.
+    pub fn counts_rows(&self, counts: &[i64], centers: &Centers) -> bool {
         let total = counts.iter().map(|&count| u128::from(count as u64)).sum::<u128>();
-        counts.len() == centres.len() && total == self.input.rows.into()
+        counts.len() == centers.len() && total == self.input.rows.into()
     }
 
-    /// Bounds the values of a mean, or of a unit vector. Underflow can double them, twice over.
+    /// Bounds the values of a mean, or of a unit vector. The factor leaves room for underflow,
+    /// which can double them twice.
     fn largest_mean(&self) -> f64 {
         8.0 * self.space.largest.max(1.0)
     }

@@ -19,19 +19,19 @@ type Result<T> = std::result::Result<T, AllocationError>;
 /// Threads get sums of their own while those take no more than this in all.
 const PRIVATE_BYTES: u64 = 64 << 20;
 
-/// Row, cluster, and 1 to add the row to the cluster or -1 to take it out.
+/// Holds a row's index, a cluster, and 1 to add the row to that cluster or -1 to take it out.
 pub type Change = (usize, u32, f64);
 
-/// A worker's sums.
+/// The exact sums of one worker's rows, by cluster.
 pub struct Sums {
     shape: Shape,
     /// How many of an answer's sums come before the tables.
     header: usize,
-    /// One copy for each thread; or, where memory is short, one for all. Each has room for the
-    /// header, and then a table for each cluster. That holds the weight's limbs; then, unless the
-    /// sums are sparse, eight columns at a time, each eight from its highest limb down.
+    /// There is one copy for each thread or, where memory is short, one for all. Each has room for
+    /// the header, and then a table for each cluster. A table starts with the limbs of the weight.
+    /// Dense sums follow in groups of eight columns, each group from its highest limb down.
     copies: Vec<Vec<i64>>,
-    /// One for each cluster, if the sums are sparse.
+    /// If the sums are sparse, each cluster has a list here.
     listed: Vec<Listed>,
     /// Whether the lists hold only the changes since the last answer.
     is_partial: bool,
@@ -51,12 +51,13 @@ struct Listed {
 pub struct Adder<'a> {
     shape: &'a Shape,
     rounders: Vec<f64>,
-    /// A copy each if they are `private` to the threads, and otherwise a cluster each.
+    /// Each part is one thread's copy if the copies are `private`, and otherwise one cluster's
+    /// table.
     parts: Vec<Mutex<Part<'a>>>,
     private: bool,
 }
 
-/// Aligned so that no two locks share a cache line.
+/// Parts are aligned so that no two locks share a cache line.
 #[repr(align(64))]
 struct Part<'a> {
     tables: &'a mut [i64],
@@ -81,7 +82,7 @@ impl Sums {
         (shape.k * per_cluster) as u64 + 3 * list_bytes(shape, shape.input.entries)
     }
 
-    /// Sums of no rows yet, for an answer whose first `header` sums are the caller's.
+    /// Makes sums of no rows, for an answer whose first `header` sums are the caller's.
     pub fn new(
         shape: &Shape,
         clusters: usize,
@@ -115,12 +116,13 @@ impl Sums {
         !self.is_partial
     }
 
-    /// Answers leave out the lists of the clusters for which `is_known` holds, and only those.
+    /// Makes the coming answers leave out the lists of exactly those clusters for which `is_known`
+    /// holds.
     pub fn withhold_lists(&mut self, is_known: impl Fn(usize) -> bool) {
         self.listed.iter_mut().enumerate().for_each(|(at, it)| it.is_withheld = is_known(at));
     }
 
-    /// For a pass on the current rayon pool.
+    /// Returns what the threads of the current rayon pool add rows with.
     pub fn adder(&mut self) -> Result<Adder<'_>> {
         let private = self.listed.is_empty() && self.copies.len() >= rayon::current_num_threads();
         let mut copies = self.copies.iter_mut().map(|copy| &mut copy[self.header..]);
@@ -143,8 +145,9 @@ impl Sums {
         self.add_onto(first, answer)
     }
 
-    /// [`Sums::move_into`], which returns the sums if the `budget` has room for them to stay. Sparse
-    /// ones always do, since a plan that asks for changes needs them from every worker.
+    /// Does what [`Sums::move_into`] does, but also returns the sums if the `budget` has room for
+    /// them to stay. Sparse ones always stay, since a plan that asks for changes needs them from
+    /// every worker.
     pub fn copy_into(mut self, answer: &mut Answer, budget: &Arc<Budget>) -> Result<Option<Self>> {
         let len = self.copies[0].len();
         self.room_to_stay = self.room_to_stay.or_else(|| budget.try_cache(8 * len as u64));
@@ -184,7 +187,7 @@ impl Adder<'_> {
         }
     }
 
-    /// Applies `changes`.
+    /// Adds rows to their clusters' sums, or takes them out, as `changes` say.
     pub fn add(&self, isa: Isa, rows: &Rows, changes: &[Change]) -> Result<()> {
         let lock = |index: usize| self.parts[index].lock().expect("no other span has panicked");
         let own = rayon::current_thread_index().unwrap_or(0) % self.parts.len().max(1);
@@ -198,7 +201,7 @@ impl Adder<'_> {
                 }
                 let cluster = cluster as usize;
                 let (part, start) = if self.private { (own, cluster * len) } else { (cluster, 0) };
-                // One lock goes before the next is taken.
+                // A thread releases one lock before it takes the next, so that none can deadlock.
                 held.take_if(|(locked, _)| *locked != part);
                 let Part { tables, listed } =
                     &mut *held.get_or_insert_with(|| (part, lock(part))).1;
@@ -231,10 +234,10 @@ impl Adder<'_> {
         let sums = sums.as_chunks_mut::<WIDE>().0;
         // The usual counts of limbs get loops of their own, which unroll.
         match self.rounders[..] {
-            [a] => add_limbs(simd, &[a], (values, factor), sums),
-            [a, b] => add_limbs(simd, &[a, b], (values, factor), sums),
-            [a, b, c] => add_limbs(simd, &[a, b, c], (values, factor), sums),
-            _ => add_limbs(simd, &self.rounders, (values, factor), sums),
+            [a] => add_limbs(simd, &[a], values, factor, sums),
+            [a, b] => add_limbs(simd, &[a, b], values, factor, sums),
+            [a, b, c] => add_limbs(simd, &[a, b, c], values, factor, sums),
+            _ => add_limbs(simd, &self.rounders, values, factor, sums),
         }
     }
 
@@ -253,7 +256,8 @@ impl Adder<'_> {
 fn add_limbs<S: WideSimd, T: Element>(
     simd: S,
     rounders: &[f64],
-    (values, factor): (&[T], f64),
+    values: &[T],
+    factor: f64,
     sums: &mut [[i64; WIDE]],
 ) {
     let ((whole, rest), mut sums) =
@@ -279,7 +283,7 @@ fn add_limbs<S: WideSimd, T: Element>(
 impl Listed {
     /// Adds `factor` times `row` to the sparse sums.
     fn add_terms(&mut self, shape: &Shape, row: Row, factor: f64) -> Result<()> {
-        terms::append(&mut self.pending, (row, shape.space.columns), factor)?;
+        terms::append(&mut self.pending, row, shape.space.columns, factor)?;
         if self.pending.len() > self.list.len() + (1 << 12) {
             self.compact(shape)?;
         }

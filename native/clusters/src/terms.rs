@@ -13,7 +13,8 @@ const FEW: usize = 64;
 #[inline(always)]
 pub fn append(
     terms: &mut Vec<Term>,
-    (row, columns): (Row, usize),
+    row: Row,
+    columns: usize,
     factor: f64,
 ) -> Result<(), AllocationError> {
     terms.try_room(if let Row::Sparse(indices, _) = row { indices.len() } else { columns })?;

@@ -16,19 +16,21 @@ pub struct Totals<'a> {
     shape: &'a Shape,
     /// A row for each cluster, of length [`table_len`].
     tables: ArrayView2<'a, i64>,
-    /// Per cluster, if the sums are sparse.
+    /// If the sums are sparse, each cluster has a list here.
     pub lists: Vec<List>,
 }
 
 type Result<T> = std::result::Result<T, Error>;
-type Word = [u8; size_of::<i64>()];
+type LimbBytes = [u8; size_of::<i64>()];
 
 impl<'a> Totals<'a> {
-    /// The lists in `records` add to `lists`, of which there may be none.
+    /// Reads the merged answer. The lists in `records` are added to the earlier `lists`, of which
+    /// there may be none.
     pub fn read(
         shape: &'a Shape,
         clusters: usize,
-        (sums, records): (&'a [i64], &[u8]),
+        sums: &'a [i64],
+        records: &[u8],
         mut lists: Vec<List>,
     ) -> Result<Self> {
         let (format, (mut words, rest)) = (&shape.value_format, records.as_chunks());
@@ -92,7 +94,7 @@ impl<'a> Totals<'a> {
 }
 
 /// Merging by halves keeps the work of many workers' lists near linear.
-fn total_of(format: &ExactSumFormat, parts: &[&[Word]]) -> Result<List> {
+fn total_of(format: &ExactSumFormat, parts: &[&[LimbBytes]]) -> Result<List> {
     match parts.split_at(parts.len() / 2) {
         ([], only) => Ok(memory::collect(only[0].iter().map(|word| i64::from_ne_bytes(*word)))?),
         (first, second) => {

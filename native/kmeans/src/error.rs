@@ -26,12 +26,12 @@ pub enum Error {
     Overflow { value: f64, weight: f64 },
     #[error("There must be k = {k} initial centers, but there are {found}")]
     InitialCount { k: usize, found: usize },
-    #[error("Initial center {centre} has length {found}, but the rows have length {expected}")]
-    InitialLength { centre: usize, expected: usize, found: usize },
+    #[error("Initial center {center} has length {found}, but the rows have length {expected}")]
+    InitialLength { center: usize, expected: usize, found: usize },
     #[error("Initial center {0} holds NaN or Infinity")]
     InitialNotFinite(usize),
     #[error("Cosine distance is not defined for zero-length vectors. Center {0} has no length")]
-    CentreWithoutDirection(usize),
+    CenterWithoutDirection(usize),
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;

@@ -19,7 +19,8 @@
 //! use firesteel_scan::LocalRows;
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
+//! # let store = Store::new(budget.clone(), vec![], false);
+//! # let mut builder = PartitionBuilder::new(store, 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 4], Values::F64(&[1.0, 2.0, 11.0, 12.0]));
 //! builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None })?;
@@ -31,7 +32,8 @@
 //! let mut worker = Worker::new(LocalRows::new(budget, &[partition], Isa::best())?);
 //! let cancel = Cancel::default();
 //! while !training.is_done() {
-//!     training.advance(training.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
+//!     let answer = training.answer(&mut worker, &cancel)?;
+//!     training.advance(answer, Host::alone(Isa::best(), &cancel))?;
 //! }
 //! let model = training.model().unwrap();
 //! assert_eq!((model.cost, model.sizes), (1.0, &[2, 2][..]));
@@ -53,7 +55,7 @@ mod worker;
 
 pub use error::Error;
 pub use firesteel_clusters::{MAX_CELLS, MAX_K};
-pub use firesteel_nearest::{Centres, Distance};
+pub use firesteel_nearest::{Centers, Distance};
 pub use firesteel_numerics::simd::Isa;
 pub use firesteel_scores::{MAX_CLUSTERS as MAX_SCORED_K, Scores};
 pub use lloyd::Iteration;

@@ -3,21 +3,21 @@ use crate::Distance;
 /// MLlib's params, and ours.
 #[derive(Clone, Debug)]
 pub struct Params {
-    /// How many centres to look for.
+    /// How many centers to look for.
     pub k: usize,
-    /// Zero gives the initial centres.
+    /// The most iterations to run. With zero, the model has the initial centers.
     pub max_iterations: u32,
-    /// The fit ends when no centre moves further than this.
+    /// The fit ends when no center moves further than this.
     pub tolerance: f64,
-    /// What "near" means.
+    /// How the distance between a row and a center is measured.
     pub distance: Distance,
     /// MLlib's `seed` param.
     pub seed: i64,
-    /// Where the first centres come from.
+    /// Where the first centers come from.
     pub init: Init,
 }
 
-/// A way to choose the first centres.
+/// A way to choose the first centers.
 #[derive(Clone, Debug)]
 pub enum Init {
     /// MLlib's `random`.
@@ -27,8 +27,8 @@ pub enum Init {
         /// How many times candidates are drawn.
         steps: u32,
     },
-    /// Coarse clusters first, and then centres within each. It is quick for large k.
+    /// Coarse clusters first, and then centers within each. It is quick for large k.
     Hierarchical,
-    /// Exactly these.
+    /// The fit starts from exactly these centers.
     Given(Vec<Vec<f64>>),
 }

@@ -1,4 +1,5 @@
 use firesteel_clusters::Shape;
+use firesteel_nearest::Scratch;
 use firesteel_rounds::Cancel;
 use firesteel_scan::LocalRows;
 
@@ -8,4 +9,12 @@ pub(crate) struct Pass<'a> {
     pub shape: &'a Shape,
     pub rows: &'a LocalRows,
     pub cancel: &'a Cancel,
+}
+
+/// The memory that one thread reuses from span to span.
+#[derive(Default)]
+pub(crate) struct PassScratch {
+    pub search: Scratch,
+    /// Coded rows are written out here as plain numbers.
+    pub decoded: Vec<f64>,
 }

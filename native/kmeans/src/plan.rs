@@ -17,7 +17,7 @@ use crate::scoring::Scoring;
 use crate::seeding::Seeding;
 use crate::seeding::hierarchy::Hierarchy;
 use crate::shape::shape_of;
-use crate::{Centres, Init, Iteration, MAX_SCORED_K, Params, Worker};
+use crate::{Centers, Init, Iteration, MAX_SCORED_K, Params, Worker};
 
 /// One fit of k-means, between two rounds.
 #[derive(Clone, Serialize, Deserialize)]
@@ -27,8 +27,8 @@ pub struct Training {
     tolerance: f64,
     #[serde(deserialize_with = "memory::deserialize")]
     history: Vec<Iteration>,
-    /// The centres that the last iteration started from, while more are to come.
-    previous: Option<Arc<Centres>>,
+    /// The centers that the last iteration started from, while more are to come.
+    previous: Option<Arc<Centers>>,
     wants_silhouette: bool,
     scores: Option<Scores>,
     stage: Stage,
@@ -39,11 +39,12 @@ enum Stage {
     Seeding(Seeding),
     Hierarchy(Box<Hierarchy>),
     Iterating(Lloyd),
-    /// Before finishing, while the workers' labels are still those of the last iteration.
+    /// Scoring comes before finishing, while the workers' labels are still those of the last
+    /// iteration.
     Scoring(Box<Scoring>, Finish),
     Finishing(Finish),
     Done {
-        centres: Arc<Centres>,
+        centers: Arc<Centers>,
         #[serde(deserialize_with = "memory::deserialize")]
         sizes: Vec<u64>,
     },
@@ -52,9 +53,9 @@ enum Stage {
 /// How far a fit has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Phase {
-    /// Choosing the first centres.
+    /// Choosing the first centers.
     Seeding,
-    /// Moving them.
+    /// Moving the centers to the means of their rows.
     Iterating,
     /// Measuring the silhouette.
     Scoring,
@@ -67,13 +68,14 @@ pub enum Phase {
 /// The result of a fit.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Model<'a> {
-    /// Fewer than k if the rows have fewer distinct values.
-    pub centres: &'a Centres,
-    /// Against the centres that the last iteration started from; zero if there was none.
+    /// There are fewer than k centers if the rows have fewer distinct values.
+    pub centers: &'a Centers,
+    /// The cost is measured against the centers that the last iteration started from. Without an
+    /// iteration it is zero.
     pub cost: f64,
     /// How many iterations ran.
     pub iterations: u32,
-    /// Rows per final centre, padded with zeros to k.
+    /// Counts the rows of each final center, padded with zeros to k.
     pub sizes: &'a [u64],
 }
 
@@ -92,9 +94,9 @@ impl Training {
                 Stage::Hierarchy(Box::new(Hierarchy::new(&shape, &partitions, params.seed)?))
             }
             Init::Given(given) => {
-                let mut centres = Centres::empty(shape.space.columns, shape.sparse);
-                given.iter().try_for_each(|values| centres.push(Row::F64(values)))?;
-                Stage::starting_from(&shape, Arc::new(centres), params.max_iterations)?
+                let mut centers = Centers::empty(shape.space.columns, shape.sparse);
+                given.iter().try_for_each(|values| centers.push(Row::F64(values)))?;
+                Stage::starting_from(&shape, Arc::new(centers), params.max_iterations)?
             }
         };
         let Params { max_iterations, tolerance, .. } = params;
@@ -138,12 +140,13 @@ impl Training {
 
     /// The result, once the fit is done.
     pub fn model(&self) -> Option<Model<'_>> {
-        let Stage::Done { centres, sizes } = &self.stage else { return None };
+        let Stage::Done { centers, sizes } = &self.stage else { return None };
         let cost = self.history.last().map_or(0.0, |last| last.cost);
-        Some(Model { centres, cost, iterations: self.history.len() as u32, sizes })
+        Some(Model { centers, cost, iterations: self.history.len() as u32, sizes })
     }
 
-    /// The weighted mean of the rows' silhouettes, once measured. NaN unless two clusters have weight.
+    /// The weighted mean of the rows' silhouettes, once measured. NaN unless two clusters have
+    /// weight.
     pub fn silhouette(&self) -> Option<f64> {
         self.scores().map(|scores| scores.silhouette)
     }
@@ -159,10 +162,10 @@ impl Training {
         match &self.stage {
             Stage::Seeding(seeding) => need::seeding(shape, rows, seeding, scores),
             Stage::Hierarchy(_) => need::hierarchy(shape, rows, scores),
-            Stage::Iterating(Lloyd { centres, .. })
-            | Stage::Scoring(_, Finish { centres, .. })
-            | Stage::Finishing(Finish { centres, .. })
-            | Stage::Done { centres, .. } => need::iterating(shape, rows, centres, scores),
+            Stage::Iterating(Lloyd { centers, .. })
+            | Stage::Scoring(_, Finish { centers, .. })
+            | Stage::Finishing(Finish { centers, .. })
+            | Stage::Done { centers, .. } => need::iterating(shape, rows, centers, scores),
         }
     }
 
@@ -171,7 +174,7 @@ impl Training {
             && self.wants_silhouette
             && self.scores.is_none()
         {
-            let scoring = Scoring::new(&self.shape, &finish.centres)?;
+            let scoring = Scoring::new(&self.shape, &finish.centers)?;
             self.stage = Stage::Scoring(Box::new(scoring), finish.clone());
         }
         Ok(())
@@ -179,10 +182,10 @@ impl Training {
 }
 
 impl Stage {
-    fn starting_from(shape: &Shape, centres: Arc<Centres>, max_iterations: u32) -> Result<Self> {
+    fn starting_from(shape: &Shape, centers: Arc<Centers>, max_iterations: u32) -> Result<Self> {
         Ok(match max_iterations {
-            0 => Self::Finishing(Finish::new(shape, None, &centres)?),
-            _ => Self::Iterating(Lloyd::new(shape, centres)?),
+            0 => Self::Finishing(Finish::new(shape, None, &centers)?),
+            _ => Self::Iterating(Lloyd::new(shape, centers)?),
         })
     }
 }
@@ -202,7 +205,7 @@ impl Plan for Training {
             Stage::Hierarchy(hierarchy) => worker.seed_in_cells(shape, hierarchy, cancel),
             Stage::Iterating(lloyd) => worker.iterate(shape, lloyd, self.previous.as_ref(), cancel),
             Stage::Scoring(scoring, finish) => {
-                worker.score(shape, scoring, &finish.centres, cancel)
+                worker.score(shape, scoring, &finish.centers, cancel)
             }
             Stage::Finishing(finish) => worker.finish(shape, finish, cancel),
             Stage::Done { .. } => Ok(Answer::default()),
@@ -214,17 +217,17 @@ impl Plan for Training {
         let shape = &self.shape;
         match &mut self.stage {
             Stage::Seeding(seeding) => {
-                if let Some(centres) = seeding.advance(shape, &total, host)? {
-                    self.stage = Stage::starting_from(shape, centres, self.max_iterations)?;
+                if let Some(centers) = seeding.advance(shape, &total, host)? {
+                    self.stage = Stage::starting_from(shape, centers, self.max_iterations)?;
                 }
             }
             Stage::Hierarchy(hierarchy) => {
-                if let Some(centres) = hierarchy.advance(shape, &total, host)? {
-                    self.stage = Stage::starting_from(shape, centres, self.max_iterations)?;
+                if let Some(centers) = hierarchy.advance(shape, &total, host)? {
+                    self.stage = Stage::starting_from(shape, centers, self.max_iterations)?;
                 }
             }
             Stage::Iterating(lloyd) => {
-                let previous = Arc::clone(&lloyd.centres);
+                let previous = Arc::clone(&lloyd.centers);
                 let Some((iteration, converged)) =
                     lloyd.advance(shape, self.tolerance, &total, host.cancel)?
                 else {
@@ -234,7 +237,7 @@ impl Plan for Training {
                 self.history.try_push(iteration)?;
                 if converged || self.history.len() as u32 >= self.max_iterations {
                     self.stage =
-                        Stage::Finishing(Finish::new(shape, self.previous.take(), &lloyd.centres)?);
+                        Stage::Finishing(Finish::new(shape, self.previous.take(), &lloyd.centers)?);
                 }
             }
             Stage::Scoring(scoring, finish) => {
@@ -248,7 +251,7 @@ impl Plan for Training {
                 if let Some(last) = self.history.last_mut() {
                     last.cost = cost;
                 }
-                self.stage = Stage::Done { centres: Arc::clone(&finish.centres), sizes };
+                self.stage = Stage::Done { centers: Arc::clone(&finish.centers), sizes };
             }
             Stage::Done { .. } => {}
         }
@@ -262,11 +265,11 @@ impl Plan for Training {
             Stage::Hierarchy(it) => self.previous.is_none() && it.is_consistent(shape),
             Stage::Iterating(lloyd) => lloyd.is_consistent(shape, self.previous.as_deref()),
             Stage::Scoring(scoring, finish) => {
-                finish.is_consistent(shape) && scoring.is_consistent(shape, &finish.centres)
+                finish.is_consistent(shape) && scoring.is_consistent(shape, &finish.centers)
             }
             Stage::Finishing(finish) => finish.is_consistent(shape),
-            Stage::Done { centres, sizes } => {
-                shape.allows_step(None, centres) && sizes.len() == shape.k
+            Stage::Done { centers, sizes } => {
+                shape.allows_step(None, centers) && sizes.len() == shape.k
             }
         };
         stage_fits && (!self.wants_silhouette || shape.k <= MAX_SCORED_K)

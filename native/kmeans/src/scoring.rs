@@ -1,9 +1,9 @@
-//! The scores of a model, for which each row's cluster is its nearest centre.
+//! The scores of a model, for which each row's cluster is its nearest center.
 
 use std::sync::Arc;
 
 use firesteel_clusters::Shape;
-use firesteel_nearest::Centres;
+use firesteel_nearest::Centers;
 use firesteel_rounds::{Answer, Host};
 use firesteel_scores::{Scores, Silhouette};
 use serde::{Deserialize, Serialize};
@@ -15,30 +15,30 @@ use crate::pass::Pass;
 /// The round that the scoring has come to.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) enum Scoring {
-    /// Answered as an iteration is, though no centre moves.
+    /// This round is answered as an iteration is, though no center moves.
     Summing(Lloyd),
     Measuring(Silhouette),
 }
 
 impl Scoring {
-    pub(crate) fn new(shape: &Shape, centres: &Arc<Centres>) -> Result<Self> {
-        Ok(Self::Summing(Lloyd::for_sums(shape, Arc::clone(centres))?))
+    pub(crate) fn new(shape: &Shape, centers: &Arc<Centers>) -> Result<Self> {
+        Ok(Self::Summing(Lloyd::for_sums(shape, Arc::clone(centers))?))
     }
 
-    /// Whether it scores as many clusters as there are `centres`.
-    pub(crate) fn is_consistent(&self, shape: &Shape, centres: &Centres) -> bool {
+    /// Whether it scores as many clusters as there are `centers`.
+    pub(crate) fn is_consistent(&self, shape: &Shape, centers: &Centers) -> bool {
         match self {
-            Self::Summing(lloyd) => lloyd.is_consistent(shape, Some(centres)),
-            Self::Measuring(silhouette) => silhouette.is_consistent(shape, centres.len()),
+            Self::Summing(lloyd) => lloyd.is_consistent(shape, Some(centers)),
+            Self::Measuring(silhouette) => silhouette.is_consistent(shape, centers.len()),
         }
     }
 
-    /// Answers the round for the clusters of `centres`.
+    /// Answers the round for the clusters of `centers`.
     pub(crate) fn answer(
         &self,
         pass: Pass,
         assignment: &mut Assignment,
-        centres: &Arc<Centres>,
+        centers: &Arc<Centers>,
     ) -> Result<Answer> {
         match self {
             Self::Summing(lloyd) => Ok(assignment.iterate(pass, lloyd)?.0),
@@ -46,7 +46,7 @@ impl Scoring {
                 let round = silhouette.round(pass.shape, pass.rows.isa, pass.cancel)?;
                 assignment.scan(
                     pass,
-                    centres,
+                    centers,
                     round.sums(),
                     |piece, labels, _| Ok(round.measure(piece, labels)?),
                     |span, measured, answer| Ok(round.add(span, measured, answer)?),
@@ -65,7 +65,7 @@ impl Scoring {
         match self {
             Self::Summing(lloyd) => {
                 let totals = lloyd.totals(shape, total)?;
-                let Some(silhouette) = Silhouette::new(shape, &totals, lloyd.centres.len())? else {
+                let Some(silhouette) = Silhouette::new(shape, &totals, lloyd.centers.len())? else {
                     return Ok(Some(Scores::UNDEFINED));
                 };
                 *self = Self::Measuring(silhouette.with_scores());

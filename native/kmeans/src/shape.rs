@@ -1,13 +1,14 @@
-//! Says why an input or a centre cannot serve a fit.
+//! Says why an input or a center cannot serve a fit.
 
 use firesteel_clusters::{MAX_CELLS, MAX_K, Shape};
-use firesteel_nearest::Centres;
+use firesteel_nearest::Centers;
 use firesteel_scan::InputStats;
 
 use crate::error::{Error, Result};
 use crate::params::{Init, Params};
 
-/// For a centre or a candidate: norms, locks, costs, labels and the like.
+/// Beside its values, a center or a candidate takes this much for its norm, lock, cost, label and
+/// the like.
 pub(crate) const BYTES_PER_POINT: u64 = 192;
 
 /// How many values a row stores, on average if the rows are sparse.
@@ -24,9 +25,9 @@ pub(crate) fn shape_of(params: &Params, input: InputStats) -> Result<Shape> {
     Shape::new(params.k, params.distance, input, given).ok_or(Error::Overflow { value, weight })
 }
 
-pub(crate) fn require_directions(shape: &Shape, centres: &Centres) -> Result<()> {
-    let first = shape.first_without_direction(centres);
-    first.map_or(Ok(()), |centre| Err(Error::CentreWithoutDirection(centre)))
+pub(crate) fn require_directions(shape: &Shape, centers: &Centers) -> Result<()> {
+    let first = shape.first_without_direction(centers);
+    first.map_or(Ok(()), |center| Err(Error::CenterWithoutDirection(center)))
 }
 
 fn check_size(k: usize, input: &InputStats) -> Result<()> {
@@ -42,18 +43,18 @@ fn check_size(k: usize, input: &InputStats) -> Result<()> {
     }
 }
 
-/// Validates the user's initial centres, and returns their largest magnitude.
+/// Validates the user's initial centers, and returns their largest magnitude.
 fn largest_given(params: &Params, columns: usize) -> Result<f64> {
-    let Init::Given(centres) = &params.init else { return Ok(0.0) };
-    if centres.len() != params.k {
-        return Err(Error::InitialCount { k: params.k, found: centres.len() });
+    let Init::Given(centers) = &params.init else { return Ok(0.0) };
+    if centers.len() != params.k {
+        return Err(Error::InitialCount { k: params.k, found: centers.len() });
     }
-    centres.iter().enumerate().try_fold(0.0, |largest: f64, (centre, values)| {
+    centers.iter().enumerate().try_fold(0.0, |largest: f64, (center, values)| {
         if values.len() != columns {
-            return Err(Error::InitialLength { centre, expected: columns, found: values.len() });
+            return Err(Error::InitialLength { center, expected: columns, found: values.len() });
         }
         if !values.iter().all(|x| x.is_finite()) {
-            return Err(Error::InitialNotFinite(centre));
+            return Err(Error::InitialNotFinite(center));
         }
         Ok(values.iter().fold(largest, |largest, x| largest.max(x.abs())))
     })

@@ -6,7 +6,7 @@ use firesteel_clusters::Shape;
 use firesteel_rounds::{Answer, Cancel};
 use firesteel_scan::{LocalRows, Need};
 
-use crate::Centres;
+use crate::Centers;
 use crate::error::Result;
 use crate::lloyd::{Assignment, Finish, Lloyd};
 use crate::pass::Pass;
@@ -20,7 +20,7 @@ use crate::seeding::{NearestCandidates, Seeding};
 /// were computed for, so it can serve any plan on these rows, in any order.
 pub struct Worker {
     rows: LocalRows,
-    /// What `cache` was made for.
+    /// The cache is valid only for plans of this shape.
     shape: Option<Shape>,
     cache: Cache,
     statistics: Statistics,
@@ -36,9 +36,9 @@ struct Cache {
 /// How much the bounds saved a worker in the iterations.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
-    /// Row-to-centre distances that it screened.
+    /// Counts the distances between a row and a center that it screened.
     pub distances_computed: u64,
-    /// Rows times centres times iterations.
+    /// Counts those that it would have screened without bounds: rows × centers × iterations.
     pub distances_possible: u64,
 }
 
@@ -71,17 +71,17 @@ impl Worker {
         hierarchy.answer(Pass { shape, rows: &self.rows, cancel }, &mut self.cache.cells)
     }
 
-    /// Rows count as moved against their labels by the `previous` centres. So a worker that is new,
+    /// Rows count as moved against their labels by the `previous` centers. So a worker that is new,
     /// or has answered other rounds since, first repeats the iteration with those.
     pub(crate) fn iterate(
         &mut self,
         shape: &Shape,
         lloyd: &Lloyd,
-        previous: Option<&Arc<Centres>>,
+        previous: Option<&Arc<Centers>>,
         cancel: &Cancel,
     ) -> Result<Answer> {
         self.cache.assignment.take_if(|_| previous.is_none());
-        let mut assignment = self.assignment(shape, &lloyd.centres, true, cancel)?;
+        let mut assignment = self.assignment(shape, &lloyd.centers, true, cancel)?;
         let pass = Pass { shape, rows: &self.rows, cancel };
         if let Some(missed) = previous.filter(|previous| assignment.has_missed(previous)) {
             assignment.iterate(pass, &Lloyd::for_sums(shape, Arc::clone(missed))?)?;
@@ -89,7 +89,7 @@ impl Worker {
         let (answer, distances) = assignment.iterate(pass, lloyd)?;
         self.cache.assignment = Some(assignment);
         self.statistics.distances_computed += distances;
-        self.statistics.distances_possible += self.rows.stats().rows * lloyd.centres.len() as u64;
+        self.statistics.distances_possible += self.rows.stats().rows * lloyd.centers.len() as u64;
         Ok(answer)
     }
 
@@ -97,12 +97,12 @@ impl Worker {
         &mut self,
         shape: &Shape,
         scoring: &Scoring,
-        centres: &Arc<Centres>,
+        centers: &Arc<Centers>,
         cancel: &Cancel,
     ) -> Result<Answer> {
-        let mut assignment = self.assignment(shape, centres, false, cancel)?;
+        let mut assignment = self.assignment(shape, centers, false, cancel)?;
         let pass = Pass { shape, rows: &self.rows, cancel };
-        let answer = scoring.answer(pass, &mut assignment, centres)?;
+        let answer = scoring.answer(pass, &mut assignment, centers)?;
         self.cache.assignment = Some(assignment);
         Ok(answer)
     }
@@ -113,7 +113,7 @@ impl Worker {
         finish: &Finish,
         cancel: &Cancel,
     ) -> Result<Answer> {
-        let first = finish.previous.as_ref().unwrap_or(&finish.centres);
+        let first = finish.previous.as_ref().unwrap_or(&finish.centers);
         let assignment = self.assignment(shape, first, false, cancel)?;
         assignment.finish(Pass { shape, rows: &self.rows, cancel }, finish)
     }
@@ -122,12 +122,12 @@ impl Worker {
     fn assignment(
         &mut self,
         shape: &Shape,
-        centres: &Arc<Centres>,
+        centers: &Arc<Centers>,
         more_to_come: bool,
         cancel: &Cancel,
     ) -> Result<Assignment> {
         let pass = Pass { shape, rows: &self.rows, cancel };
-        Assignment::resume(self.cache.assignment.take(), pass, centres, more_to_come)
+        Assignment::resume(self.cache.assignment.take(), pass, centers, more_to_come)
     }
 
     /// Runs a round within the memory that it `needs`, after forgetting what it has no use for.

@@ -15,7 +15,7 @@ use support::*;
 
 const PARALLEL: Init = Init::Parallel { steps: 2 };
 
-/// Between them these take every way of skipping centres, both kinds of sums, and coded rows.
+/// Between them these take every way of skipping centers, both kinds of sums, and coded rows.
 fn scenarios() -> Vec<(Data, usize, Distance)> {
     let shapes = [
         (3000, 3, 1.0, 70),
@@ -68,33 +68,33 @@ fn plain_distance(distance: Distance, a: &[f64], b: &[f64]) -> f64 {
     }
 }
 
-fn plain_labels(data: &Data, distance: Distance, centres: &[Vec<f64>]) -> Vec<usize> {
+fn plain_labels(data: &Data, distance: Distance, centers: &[Vec<f64>]) -> Vec<usize> {
     let label = |row: &Vec<f64>| {
-        let costs = centres.iter().map(|centre| plain_distance(distance, row, centre));
+        let costs = centers.iter().map(|center| plain_distance(distance, row, center));
         costs.enumerate().min_by(|a, b| a.1.total_cmp(&b.1)).unwrap().0
     };
     data.rows.iter().map(label).collect()
 }
 
-/// The textbook iteration. Returns the cost and the sizes before the centres move.
-fn plain_iteration(data: &Data, distance: Distance, centres: &mut [Vec<f64>]) -> (f64, Vec<u64>) {
+/// The textbook iteration. Returns the cost and the sizes before the centers move.
+fn plain_iteration(data: &Data, distance: Distance, centers: &mut [Vec<f64>]) -> (f64, Vec<u64>) {
     let cosine = distance == Distance::Cosine;
     let prepare = |row: &Vec<f64>| if cosine { unit(row) } else { row.clone() };
-    let labels = plain_labels(data, distance, centres);
-    let mut clusters = vec![(0.0, vec![0.0; centres[0].len()]); centres.len()];
-    let (mut cost, mut sizes) = (0.0, vec![0; centres.len()]);
+    let labels = plain_labels(data, distance, centers);
+    let mut clusters = vec![(0.0, vec![0.0; centers[0].len()]); centers.len()];
+    let (mut cost, mut sizes) = (0.0, vec![0; centers.len()]);
     for (index, row) in data.rows.iter().map(prepare).enumerate() {
         let weight = data.weights.as_ref().map_or(1.0, |weights| weights[index]);
         let label = labels[index];
-        cost += weight * plain_distance(distance, &row, &centres[label]);
+        cost += weight * plain_distance(distance, &row, &centers[label]);
         sizes[label] += 1;
         clusters[label].0 += weight;
         clusters[label].1.iter_mut().zip(&row).for_each(|(sum, x)| *sum += weight * x);
     }
-    for (centre, (weight, sum)) in
-        centres.iter_mut().zip(clusters).filter(|(_, cluster)| cluster.0 > 0.0)
+    for (center, (weight, sum)) in
+        centers.iter_mut().zip(clusters).filter(|(_, cluster)| cluster.0 > 0.0)
     {
-        *centre = prepare(&sum.iter().map(|x| x / weight).collect());
+        *center = prepare(&sum.iter().map(|x| x / weight).collect());
     }
     (cost, sizes)
 }
@@ -118,7 +118,7 @@ fn the_pruned_algorithm_follows_the_plain_one() {
                 iteration.cost
             );
         }
-        for (ours, plain) in centres(&training).concat().into_iter().zip(expected.concat()) {
+        for (ours, plain) in centers(&training).concat().into_iter().zip(expected.concat()) {
             // The plain sums round, which shows in the far clumps.
             let tolerance = 1e-13_f64.max(1e-14 * plain.abs());
             assert!((ours - plain).abs() < tolerance, "{ours} is not {plain}");
@@ -251,29 +251,29 @@ fn a_cancelled_round_says_so_and_spoils_nothing() {
 }
 
 #[test]
-fn a_centre_is_as_accurate_as_its_own_rows_allow() {
+fn a_center_is_as_accurate_as_its_own_rows_allow() {
     let data = Data::column([1e-30, 3e-30, 2e30, 3e30]);
     // The small rows share a cluster with a huge one first.
     let start = Init::Given(vec![vec![-1e29], vec![2.2e30]]);
     let moved_on = Data::column([1e-30, 3e-30, 1e30, 1.1e30, 1.1e30]);
     assert_eq!(
-        centres(&fit(&moved_on, &params(2, Distance::Euclidean, start)).unwrap())[0],
+        centers(&fit(&moved_on, &params(2, Distance::Euclidean, start)).unwrap())[0],
         [(1e-30 + 3e-30) * 0.5]
     );
     let start = Init::Given(vec![vec![0.0], vec![4e-30], vec![1.5e30]]);
     assert_eq!(
-        centres(&fit(&data, &params(3, Distance::Euclidean, start)).unwrap()),
+        centers(&fit(&data, &params(3, Distance::Euclidean, start)).unwrap()),
         [[1e-30], [3e-30], [(2e30 + 3e30) * 0.5]]
     );
 }
 
 #[test]
-fn a_cosine_centre_has_length_one_though_its_rows_all_but_cancel() {
+fn a_cosine_center_has_length_one_though_its_rows_all_but_cancel() {
     let rows = [[1.0, 0.0, 2.7e-162], [-1.0, 0.0, 2.7e-162], [0.0, 1.0, 0.9], [0.0, 1.0, -1.0]];
     let data = Data { rows: rows.map(Vec::from).into(), ..Data::default() };
     let start = Init::Given(vec![vec![0.0, 0.0, 1.0], vec![0.0, 1.0, 0.0]]);
     let once = Params { max_iterations: 1, ..params(2, Distance::Cosine, start) };
-    assert!((centres(&fit(&data, &once).unwrap())[0][2] - 1.0).abs() < 1e-15);
+    assert!((centers(&fit(&data, &once).unwrap())[0][2] - 1.0).abs() < 1e-15);
 }
 
 #[test]
@@ -283,19 +283,19 @@ fn small_cases_have_their_known_results() {
         fit(&Data::column([1.0, 5.0, 9.0].repeat(100)), &euclidean(5, PARALLEL)).unwrap();
     let model = three_values.model().unwrap();
     assert_eq!(
-        (model.centres.len(), model.cost, model.sizes),
+        (model.centers.len(), model.cost, model.sizes),
         (3, 0.0, &[100, 100, 100, 0, 0][..])
     );
 
     let identical = fit(&Data::column([3.0; 1000]), &euclidean(4, Init::Random)).unwrap();
-    assert_eq!((centres(&identical), identical.history().len()), (vec![vec![3.0]], 1));
+    assert_eq!((centers(&identical), identical.history().len()), (vec![vec![3.0]], 1));
 
     let far = fit(&Data::column([0.0, 1.0, 10.0, 11.0].map(|x| x + 1e12)), &euclidean(2, PARALLEL));
     assert_eq!(far.unwrap().model().unwrap().cost, 1.0);
 
     let start = Init::Given(vec![vec![0.0], vec![12.0], vec![500.0]]);
     let idle = fit(&Data::column([0.0, 2.0, 10.0, 12.0]), &euclidean(3, start)).unwrap();
-    assert_eq!(centres(&idle), [[1.0], [11.0], [500.0]]);
+    assert_eq!(centers(&idle), [[1.0], [11.0], [500.0]]);
 }
 
 #[test]
@@ -305,7 +305,7 @@ fn impossible_fits_are_refused_by_name() {
     let (line, wide) = (Data::column([1.0, 2.0]), Data::blobs(1, 5, 300, 1.0, false));
     let ragged = Data { rows: vec![vec![1.0], vec![1.0, 2.0]], ..Data::default() };
     let given =
-        |centres: &[&[f64]]| Init::Given(centres.iter().map(|centre| centre.to_vec()).collect());
+        |centers: &[&[f64]]| Init::Given(centers.iter().map(|center| center.to_vec()).collect());
     assert!(matches!(refusal(&Data::default(), 2, PARALLEL), Error::NoRows));
     assert!(refusal(&ragged, 2, PARALLEL).to_string().ends_with("2 columns and earlier ones 1"));
     assert!(matches!(refusal(&line, (1 << 20) + 1, PARALLEL), Error::KOutOfRange(_)));
@@ -314,7 +314,7 @@ fn impossible_fits_are_refused_by_name() {
     assert!(matches!(refusal(&line, 2, given(&[&[1.0]])), Error::InitialCount { .. }));
     assert!(matches!(
         refusal(&line, 2, given(&[&[1.0], &[]])),
-        Error::InitialLength { centre: 1, .. }
+        Error::InitialLength { center: 1, .. }
     ));
     assert!(matches!(refusal(&line, 2, given(&[&[1.0], &[f64::NAN]])), Error::InitialNotFinite(1)));
 }

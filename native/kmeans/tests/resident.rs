@@ -67,7 +67,7 @@ fn store(budget: &Arc<Budget>) -> Arc<Store> {
     Store::new(Arc::clone(budget), vec![std::env::temp_dir()], false)
 }
 
-/// As the first rank runs it, with a checkpoint after every round.
+/// Runs a fit as the first rank would, with a checkpoint after every round.
 fn fit(mut plan: Training, rows: LocalRows) -> Result<Training, Error> {
     let (budget, workspace) = (Arc::clone(&rows.budget), Arc::clone(&rows.workspace));
     let (mut worker, cancel, mut checkpoint) = (Worker::new(rows), Cancel::default(), None);
@@ -123,9 +123,9 @@ fn a_fit_stays_within_the_least_budget_that_admits_it_and_within_larger_ones() {
         let (plan, partitions) = (case.plan(&partition), [partition]);
         let rows = || LocalRows::new(Arc::clone(&budget), &partitions, Isa::best()).unwrap();
         let need = plan.need(&rows());
-        let (least, centres) = (need.shared + need.per_thread, 8 * (case.k * case.columns) as u64);
+        let (least, centers) = (need.shared + need.per_thread, 8 * (case.k * case.columns) as u64);
         if case.entries == case.columns && !case.has_outlier && !case.is_hierarchical {
-            assert!(need.shared <= 8 * centres + (1 << 20), "{case:?} needs {need:?}");
+            assert!(need.shared <= 8 * centers + (1 << 20), "{case:?} needs {need:?}");
         }
 
         budget.set_limit(least - 1);

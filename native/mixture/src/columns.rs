@@ -6,7 +6,7 @@ use firesteel_scan::Span;
 
 #[derive(Default)]
 pub(crate) struct Columns {
-    /// For each group of eight rows, its columns and then a column of ones.
+    /// Holds for each group of eight rows its columns, and then a column of ones.
     values: Vec<Wide>,
     stride: usize,
 }

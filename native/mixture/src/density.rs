@@ -31,7 +31,7 @@ pub(crate) struct Density {
 pub(crate) struct Panel<T> {
     pub first: usize,
     pub columns: Vec<[T; HEIGHT]>,
-    /// Minus their products with the mean.
+    /// Holds the negated product of each of these rows with the mean.
     pub offsets: [T; HEIGHT],
 }
 
@@ -48,7 +48,8 @@ impl Density {
         let size = gaussian.mean.len();
         let whitening = Whitening::of(&gaussian.covariance, size, cancel)?;
         let mut panels = Vec::new();
-        // From the end, so that the panel that is not full has the shortest rows of a triangle.
+        // The rows are cut from the end, so that the panel that is not full has the shortest rows
+        // of a triangle.
         for rows in whitening.rows.rchunks(HEIGHT * size) {
             let row = |at: usize| rows.get(at * size..(at + 1) * size).unwrap_or_default();
             let cell = |at: usize, column: usize| row(at).get(column).copied().unwrap_or(0.0);
@@ -92,7 +93,8 @@ impl Density {
         simd.wide_mul_add(squares, [-0.5; WIDE], [self.log_peak; WIDE])
     }
 
-    /// MLlib adds ε, so that a row that is far from all components is shared evenly among them.
+    /// Turns logarithms into weighted densities and adds ε, as MLlib does. A row that is far from
+    /// all components is then shared evenly among them.
     #[inline(always)]
     pub(crate) fn floored<S: WideSimd>(&self, simd: S, logs: Wide) -> Wide {
         simd.wide_add(simd.wide_mul(exp(simd, logs), [self.weight; WIDE]), [f64::EPSILON; WIDE])

@@ -14,9 +14,9 @@ use crate::gaussian::triangle;
 const STEPS_PER_VALUE: usize = 30;
 
 pub(crate) struct Eigen {
-    /// In no particular order.
+    /// The eigenvalues are in no particular order.
     pub values: Vec<f64>,
-    /// One after another, each of unit length.
+    /// The eigenvectors lie one after another, each of unit length.
     pub vectors: Vec<f64>,
 }
 
@@ -33,7 +33,7 @@ impl Eigen {
         let identity = (0..size * size).map(|cell| f64::from(cell % (size + 1) == 0));
         let mut this = Self { values: memory::zeroed(size)?, vectors: memory::collect(identity)? };
         let mut beside = this.reduce(&mut matrix, cancel)?;
-        this.diagonalise(&mut beside, cancel)?;
+        this.diagonalize(&mut beside, cancel)?;
         this.values.iter_mut().for_each(|value| *value *= unit);
         Ok(this)
     }
@@ -78,7 +78,7 @@ impl Eigen {
         Ok(beside)
     }
 
-    fn diagonalise(&mut self, beside: &mut [f64], cancel: &Cancel) -> Result<()> {
+    fn diagonalize(&mut self, beside: &mut [f64], cancel: &Cancel) -> Result<()> {
         let mut last = self.values.len() - 1;
         for _ in 0..=STEPS_PER_VALUE * self.values.len() {
             cancel.check()?;
@@ -94,7 +94,7 @@ impl Eigen {
         Err(Error::NoEigenvalues)
     }
 
-    /// One step, with Wilkinson's shift, on the rows from `first` to `last`.
+    /// Makes one QR step with Wilkinson's shift, on the rows from `first` to `last`.
     fn chase_bulge(&mut self, beside: &mut [f64], first: usize, last: usize) {
         let (size, diagonal) = (self.values.len(), &mut self.values);
         let (half_gap, corner) = ((diagonal[last - 1] - diagonal[last]) / 2.0, beside[last - 1]);

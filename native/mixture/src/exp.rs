@@ -19,7 +19,8 @@ const COEFFICIENTS: [f64; TERMS] = {
     all
 };
 
-/// Below -700 it gives the value there, which vanishes beside MLlib's ε as zero does.
+/// Computes the exponential. Below -700 it gives the value at -700, which vanishes beside MLlib's ε
+/// as zero does.
 #[inline(always)]
 pub(crate) fn exp<S: WideSimd>(simd: S, x: Wide) -> Wide {
     let x = x.map(|x| x.clamp(-700.0, 710.0));

@@ -23,20 +23,21 @@ pub(crate) struct Expectation<'a> {
 #[derive(Default)]
 struct Scratch {
     columns: Columns,
-    /// For each component, a vector for each group of rows.
+    /// Holds each component's densities, as one vector for each group of rows.
     densities: Vec<Wide>,
-    /// Over the components, for each group.
+    /// Holds for each group of rows the sum of the densities of all components.
     totals: Vec<Wide>,
     shares: Vec<Wide>,
 }
 
 impl Expectation<'_> {
-    /// What a thread takes beside its answer.
+    /// Returns the memory that a thread takes beside its answer.
     pub(crate) fn scratch_bytes(k: usize, columns: usize) -> u64 {
         (8 * SPAN_ROWS * (columns + 2 + 2 * k.next_multiple_of(WIDE))) as u64
     }
 
-    /// The header, and then the `moments`. The `cutoffs` only tell which responsibilities to count.
+    /// Answers with the header and the `moments`. Nothing is left out: the `cutoffs` only tell
+    /// which responsibilities to count.
     pub(crate) fn sum(&self, moments: &WeightedMoments, cutoffs: &[f64]) -> Result<Answer> {
         self.scan(HEADER + moments.len(), |span, sums, scratch| {
             let Scratch { columns, densities, totals, shares } = scratch;
@@ -48,7 +49,7 @@ impl Expectation<'_> {
             let kept = if span.rows.columns() < LEAST_COLUMNS {
                 0
             } else {
-                with_simd!(self.rows.isa, |simd| count_kept(simd, (densities, totals), cutoffs))
+                with_simd!(self.rows.isa, |simd| count_kept(simd, densities, totals, cutoffs))
             };
             header::add(header, span, totals.as_flattened(), kept);
 
@@ -66,13 +67,14 @@ impl Expectation<'_> {
                         rows.iter_mut().zip(own).for_each(|(row, x)| row[index % WIDE] = x);
                     }
                 }
-                moments.add(simd, (columns, shares), sums, self.cancel);
+                moments.add(simd, columns, shares, sums, self.cancel);
             });
             Ok(())
         })
     }
 
-    /// How many rows each component is the first most probable one for.
+    /// Counts for each component the rows for which it is the most probable. Of two that tie, the
+    /// first wins.
     pub(crate) fn count(&self) -> Result<Answer> {
         self.scan(self.densities.len(), |span, counts, Scratch { densities, totals, .. }| {
             let (densities, totals) = (densities.as_flattened(), totals.as_flattened());
@@ -126,13 +128,9 @@ impl Expectation<'_> {
     }
 }
 
-/// About how many responsibilities a truncated round would keep.
+/// Estimates how many responsibilities a truncated round would keep.
 #[inline(always)]
-fn count_kept<S: WideSimd>(
-    simd: S,
-    (densities, totals): (&[Wide], &[Wide]),
-    cutoffs: &[f64],
-) -> usize {
+fn count_kept<S: WideSimd>(simd: S, densities: &[Wide], totals: &[Wide], cutoffs: &[f64]) -> usize {
     let (floor, mut kept) = (floor_cutoff(cutoffs), 0);
     for (own, &cutoff) in densities.chunks(totals.len()).zip(cutoffs) {
         for (&density, &total) in own.iter().zip(totals) {

@@ -6,9 +6,9 @@ use serde::{Deserialize, Serialize};
 /// A normal distribution, and its share of the mixture.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gaussian {
-    /// Those of a mixture add up to one.
+    /// The weights of a mixture add up to one.
     pub weight: f64,
-    /// One value for each column.
+    /// The mean has one value for each column.
     #[serde(deserialize_with = "memory::deserialize")]
     pub mean: Vec<f64>,
     /// The lower triangle row by row, which is MLlib's upper triangle column by column.

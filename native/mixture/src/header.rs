@@ -6,7 +6,7 @@ use firesteel_scan::Span;
 
 pub(crate) const HEADER: usize = 1 + ExactSumFormat::ANY.limbs;
 
-/// `totals` has each row's density under the whole mixture.
+/// Adds a span to the header. `totals` has each row's density under the whole mixture.
 pub(crate) fn add(header: &mut [i64], span: &Span, totals: &[f64], kept: usize) {
     let term = |(index, &total)| libm::log(total) * span.rows.weight(index);
     header[0] += kept as i64;

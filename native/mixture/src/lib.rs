@@ -9,13 +9,13 @@
 //! | `samples` | the round that fetches the rows to start from |
 //! | `expectation` | the rounds that share out each row among the components |
 //! | `truncation`, `truncated` | when an iteration may leave out negligible shares; one that does |
-//! | `screen`, `listed_moments` | its bounds on the densities; its sums |
+//! | `density_bounds`, `listed_moments` | its bounds on the densities; its sums |
 //! | `header` | an iteration's log-likelihood |
 //! | `weighted_moments` | the exact sums of the shares, and the next components |
 //! | `density`, `exp` | the probabilities of eight rows at a time |
 //! | `whitening`, `eigen` | the inverse square root of a covariance |
 //! | `gaussian` | one component |
-//! | `columns`, `padded_rows`, `quantised` | a span's rows, as each kernel reads them |
+//! | `columns`, `padded_rows`, `quantized` | a span's rows, as each kernel reads them |
 //!
 //! ```
 //! use firesteel_mixture::{Mixture, Params};
@@ -24,7 +24,8 @@
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
+//! # let store = Store::new(budget.clone(), vec![], false);
+//! # let mut builder = PartitionBuilder::new(store, 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 4], Values::F64(&[0.0, 2.0, 100.0, 102.0]));
 //! builder.push(Batch { columns: 1, entries, values, indices: &[], weights: None })?;
@@ -37,7 +38,8 @@
 //! let mut worker = LocalRows::new(budget, &[partition], Isa::best())?;
 //! let cancel = Cancel::default();
 //! while !plan.is_done() {
-//!     plan.advance(plan.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
+//!     let answer = plan.answer(&mut worker, &cancel)?;
+//!     plan.advance(answer, Host::alone(Isa::best(), &cancel))?;
 //! }
 //! assert!((plan.gaussians()[1].mean[0] - 101.0).abs() < 1e-9);
 //! assert_eq!(plan.sizes(), [2, 2]);
@@ -48,6 +50,7 @@
 
 mod columns;
 mod density;
+mod density_bounds;
 mod eigen;
 mod error;
 mod exp;
@@ -57,9 +60,8 @@ mod header;
 mod listed_moments;
 mod padded_rows;
 mod plan;
-mod quantised;
+mod quantized;
 mod samples;
-mod screen;
 #[cfg(test)]
 mod tests;
 mod truncated;

@@ -16,8 +16,9 @@ pub(crate) struct Shares {
     pub values: Vec<f64>,
 }
 
-/// How integers hold the sums: by component and then the floor, by eight columns of the triangle,
-/// by row from their first down, and by limb.
+/// Says how integers hold the sums. They are ordered by component, with the floor last. Within a
+/// component come groups of eight columns of the triangle, within those the rows from the group's
+/// first column down, and within those the limbs.
 pub(crate) struct ListedMoments<'a> {
     whole: &'a WeightedMoments,
     component_len: usize,
@@ -42,7 +43,8 @@ impl<'a> ListedMoments<'a> {
     pub(crate) fn add<S: WideSimd>(
         &self,
         simd: S,
-        (rows, Shares { positions, values }): (&PaddedRows, &Shares),
+        rows: &PaddedRows,
+        Shares { positions, values }: &Shares,
         scaled: &mut Vec<Wide>,
         sums: &mut [i64],
     ) -> Result<(), AllocationError> {
@@ -68,7 +70,8 @@ impl<'a> ListedMoments<'a> {
         Ok(())
     }
 
-    /// `header`, and then `sums` as [`WeightedMoments`] holds them, with the floor's added to each.
+    /// Returns `header` followed by `sums` in the order of [`WeightedMoments`], with the floor's
+    /// sums added to each component's.
     pub(crate) fn rearranged(
         &self,
         header: &[i64],
@@ -97,7 +100,8 @@ impl<'a> ListedMoments<'a> {
     }
 }
 
-/// The first of each eight columns, and how many rows the whole tiles have that cover them.
+/// Returns the first column of each group of eight, and the group's number of rows, rounded up to
+/// whole tiles.
 #[inline(always)]
 fn panels(columns: usize) -> impl Iterator<Item = (usize, usize)> {
     let height = move |first: usize| (columns + 1 - first).next_multiple_of(HEIGHT);

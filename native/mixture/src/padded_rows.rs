@@ -37,7 +37,7 @@ impl PaddedRows {
         self.values.len() / self.stride
     }
 
-    /// So many values of the row at `position`, from `column` on.
+    /// Returns `len` values of the row at `position`, from `column` on.
     #[inline(always)]
     pub(crate) fn part(&self, position: u32, column: usize, len: usize) -> &[f64] {
         // In 32 bits, the end needs no check for overflow.

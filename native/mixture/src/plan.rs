@@ -28,9 +28,9 @@ const SHRINKAGE: f64 = 1e-6;
 /// MLlib's params, but for k and the seed, from which the samples follow.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Params {
-    /// `maxIter`
+    /// This is MLlib's `maxIter`.
     pub max_iterations: usize,
-    /// `tol`, which applies to the total log-likelihood.
+    /// This is MLlib's `tol`, which applies to the total log-likelihood.
     pub tolerance: f64,
 }
 
@@ -57,7 +57,7 @@ pub struct Mixture {
     samples: Vec<Place>,
     #[serde(deserialize_with = "memory::deserialize")]
     gaussians: Vec<Gaussian>,
-    /// See [`WeightedMoments::new`].
+    /// The sums keep all digits of the components that have at least this weight.
     least_weight: f64,
     pub(crate) truncation: Truncation,
     #[serde(deserialize_with = "memory::deserialize")]
@@ -117,7 +117,7 @@ impl Mixture {
         &self.gaussians
     }
 
-    /// For each iteration, the log-likelihood of the components that entered it.
+    /// Returns for each iteration the log-likelihood of the components that entered it.
     pub fn likelihoods(&self) -> &[f64] {
         &self.likelihoods
     }
@@ -157,14 +157,14 @@ impl Mixture {
         let (densities, moments) = (&Density::of_each(&self.gaussians, cancel)?, self.moments());
         let Truncation { cutoffs, is_on } = &self.truncation;
         if *is_on {
-            Truncated::new((&self.gaussians, densities), cutoffs, cancel)?
+            Truncated::new(&self.gaussians, densities, cutoffs, cancel)?
                 .sum(rows, &ListedMoments::new(&moments))
         } else {
             Expectation { densities, rows, cancel }.sum(&moments, cutoffs)
         }
     }
 
-    fn maximise(&mut self, total: &Answer, cancel: &Cancel) -> Result<()> {
+    fn maximize(&mut self, total: &Answer, cancel: &Cancel) -> Result<()> {
         let moments = self.moments();
         let (header, sums) = total.sums.split_at_checked(HEADER).ok_or(BadAnswer)?;
         if sums.len() != moments.len() {
@@ -230,7 +230,7 @@ impl Plan for Mixture {
                 self.next_phase()
             }
             Phase::Iterating => {
-                self.maximise(&total, cancel)?;
+                self.maximize(&total, cancel)?;
                 self.next_phase()
             }
             Phase::Counting if total.sums.len() != self.k() => return Err(BadAnswer.into()),

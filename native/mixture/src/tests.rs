@@ -9,9 +9,9 @@ use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::{InputStats, LocalRows};
 
 use crate::density::Density;
+use crate::density_bounds::DensityBounds;
 use crate::padded_rows::PaddedRows;
-use crate::quantised::{Grid, QuantisedRows};
-use crate::screen::Screen;
+use crate::quantized::{Grid, QuantizedRows};
 use crate::{Error, Mixture, Params};
 
 const ROWS: usize = 700;
@@ -151,22 +151,24 @@ fn the_screen_encloses_every_density() {
     }
 }
 
-/// Checks each row's bounds. Their width is relative to the logarithm's fall from the peak, plus ten.
+/// Checks each row's bounds. Their width is relative to the logarithm's fall from the peak, plus
+/// ten.
 fn widest_bounds(density: &Density, grid: &Grid, rows: &LocalRows) -> f64 {
-    let (screen, widest) = (Screen::new(density, grid).unwrap(), std::sync::Mutex::new(0f64));
+    let (screen, widest) =
+        (DensityBounds::new(density, grid).unwrap(), std::sync::Mutex::new(0f64));
     let cache = &mut rows.cache::<()>(LANES, 0).unwrap();
     rows.scan_cached(cache, 0, &Cancel::default(), |span, _, _, padded: &mut PaddedRows| {
-        let (mut quantised, mut estimates) = (QuantisedRows::default(), [[0.0; LANES]]);
+        let (mut quantized, mut estimates) = (QuantizedRows::default(), [[0.0; LANES]]);
         padded.fill(span)?;
         with_pairs!(rows.isa, |simd| {
-            quantised.fill(simd, padded, grid).unwrap();
-            screen.estimate(simd, &quantised, &mut estimates);
+            quantized.fill(simd, padded, grid).unwrap();
+            screen.estimate(simd, &quantized, &mut estimates);
             for (at, &estimate) in estimates[0][..padded.count()].iter().enumerate() {
                 let group =
                     Vec::from_iter(padded.part(at as u32, 0, COLUMNS).iter().map(|&x| [x; WIDE]));
                 let log = density.log_of(simd, &group)[0];
                 let (lower, upper) =
-                    screen.bounds(estimate, quantised.lengths[at], quantised.errors[at]);
+                    screen.bounds(estimate, quantized.lengths[at], quantized.errors[at]);
                 assert!(
                     (lower..=upper).contains(&(log + density.log_weight)),
                     "{lower} {log} {upper}"

@@ -9,13 +9,13 @@ use firesteel_rounds::{Answer, Cancel};
 use firesteel_scan::{LocalRows, Span, map_in_parallel};
 
 use crate::density::Density;
+use crate::density_bounds::DensityBounds;
 use crate::error::{Error, Result};
 use crate::gaussian::Gaussian;
 use crate::header::{self, HEADER};
 use crate::listed_moments::{ListedMoments, Shares};
 use crate::padded_rows::PaddedRows;
-use crate::quantised::{Grid, QuantisedRows};
-use crate::screen::Screen;
+use crate::quantized::{Grid, QuantizedRows};
 use crate::truncation::floor_cutoff;
 use crate::weighted_moments::SPAN_ROWS;
 
@@ -24,7 +24,7 @@ const LOG_EPSILON: f64 = -52.0 * std::f64::consts::LN_2;
 pub(crate) struct Truncated<'a> {
     densities: &'a [Density],
     grid: Grid,
-    screens: Vec<Screen>,
+    screens: Vec<DensityBounds>,
     log_cutoffs: Vec<f64>,
     floor_cutoff: f64,
     cancel: &'a Cancel,
@@ -33,33 +33,34 @@ pub(crate) struct Truncated<'a> {
 #[derive(Default)]
 struct Scratch {
     rows: PaddedRows,
-    quantised: QuantisedRows,
-    /// For each component, the screen's estimates for all rows.
+    quantized: QuantizedRows,
+    /// Holds for each component the estimates from which its density at each row is bounded.
     estimates: Vec<[f32; LANES]>,
-    /// For each component and for the floor. The values turn from logarithms of densities into
-    /// densities, and then into shares.
+    /// Holds a list for each component, and one for the floor. The values turn from logarithms of
+    /// densities into densities, and then into shares.
     lists: Vec<Shares>,
     vectors: Vec<Wide>,
 }
 
 impl<'a> Truncated<'a> {
-    /// What a thread takes beside its answer.
+    /// Returns the memory that a thread takes beside its answer.
     pub(crate) fn scratch_bytes(k: usize, columns: usize) -> u64 {
         let own = (k + 1) * (16 * SPAN_ROWS + 128) + size_of::<Wide>() * SPAN_ROWS.max(columns);
         PaddedRows::bytes(SPAN_ROWS, columns)
-            + QuantisedRows::bytes(SPAN_ROWS, columns)
+            + QuantizedRows::bytes(SPAN_ROWS, columns)
             + own as u64
     }
 
     pub(crate) fn new(
-        (gaussians, densities): (&[Gaussian], &'a [Density]),
+        gaussians: &[Gaussian],
+        densities: &'a [Density],
         cutoffs: &[f64],
         cancel: &'a Cancel,
     ) -> Result<Self> {
         let grid = Grid::of(gaussians, gaussians[0].mean.len())?;
-        let screens = map_in_parallel(densities.len(), |at| -> Result<Screen> {
+        let screens = map_in_parallel(densities.len(), |at| -> Result<DensityBounds> {
             cancel.check()?;
-            Ok(Screen::new(&densities[at], &grid)?)
+            Ok(DensityBounds::new(&densities[at], &grid)?)
         })?;
         let log_cutoffs = memory::collect(cutoffs.iter().map(|&it| libm::log(it)))?;
         Ok(Self {
@@ -72,7 +73,7 @@ impl<'a> Truncated<'a> {
         })
     }
 
-    /// The same answer as that of a full round, up to rounding.
+    /// Gives the same answer as a full round, up to rounding.
     pub(crate) fn sum(&self, rows: &LocalRows, moments: &ListedMoments) -> Result<Answer> {
         let (cache, len) = (&mut rows.cache::<()>(SPAN_ROWS, 0)?, HEADER + moments.len());
         let listed = rows.scan_cached(cache, len, self.cancel, |span, _, answer, scratch| {
@@ -83,7 +84,7 @@ impl<'a> Truncated<'a> {
             let Scratch { rows: padded, lists, vectors, .. } = scratch;
             for (shares, sums) in lists.iter().zip(sums.chunks_mut(moments.component_len())) {
                 self.cancel.check()?;
-                with_simd!(rows.isa, |simd| moments.add(simd, (padded, shares), vectors, sums))?;
+                with_simd!(rows.isa, |simd| moments.add(simd, padded, shares, vectors, sums))?;
             }
             Ok::<_, Error>(())
         })?;
@@ -94,18 +95,18 @@ impl<'a> Truncated<'a> {
     /// Lists the rows that may not be negligible for each component.
     #[inline(always)]
     fn screen<S: Simd>(&self, simd: S, span: &Span, scratch: &mut Scratch) -> Result<()> {
-        let Scratch { rows, quantised, estimates, lists, .. } = scratch;
+        let Scratch { rows, quantized, estimates, lists, .. } = scratch;
         rows.fill(span)?;
-        quantised.fill(simd, rows, &self.grid)?;
+        quantized.fill(simd, rows, &self.grid)?;
         let (count, k) = (rows.count(), self.screens.len());
         let (groups, lengths, errors) =
-            (count.div_ceil(LANES), &quantised.lengths[..count], &quantised.errors[..count]);
+            (count.div_ceil(LANES), &quantized.lengths[..count], &quantized.errors[..count]);
         estimates.try_resize(k * groups, [0.0; LANES])?;
         lists.try_resize(k + 1, Shares::default())?;
         let leaders = &mut [LOG_EPSILON; SPAN_ROWS][..count];
         for (screen, estimates) in self.screens.iter().zip(estimates.chunks_mut(groups)) {
             self.cancel.check()?;
-            screen.estimate(simd, quantised, estimates);
+            screen.estimate(simd, quantized, estimates);
             let estimates = &estimates.as_flattened()[..count];
             for at in 0..count {
                 let (lower, _) = screen.bounds(estimates[at], lengths[at], errors[at]);

@@ -1,14 +1,16 @@
 //! Which responsibilities a round may leave out, and whether that was right.
 //!
 //! Suppose that a component has at least the share s of each column's weighted squares, and of the
-//! rows' weight. Leaving out its responsibilities below s × t then changes each of those sums by less
-//! than t of itself, and by Cauchy and Schwarz the sums of products no more. The shares are known only
-//! afterwards, so a round assumes those of the one before.
+//! rows' weight. Leaving out its responsibilities below s × t then changes each of those sums by
+//! less than t of itself, and by Cauchy and Schwarz the sums of products no more. The shares are
+//! known only afterwards, so a round assumes those of the one before.
 
+use firesteel_numerics::ablation::is_enabled;
 use firesteel_numerics::memory::{self, AllocationError};
 use serde::{Deserialize, Serialize};
 
-/// The t above, which bounds the rounding of MLlib's own sum of 8,192 rows.
+/// This is the t of the module's comment. It is also the bound on the rounding of MLlib's own sum
+/// of 8,192 rows.
 const TOLERANCE: f64 = 4096.0 * f64::EPSILON;
 /// A truncated round stands if no share has shrunk by more than this factor.
 const LEEWAY: f64 = 4.0;
@@ -47,13 +49,15 @@ impl Truncation {
     }
 }
 
-/// Fitted to where both kinds of round took equally long, from 16 to 64 columns.
+/// Whether a truncated round is the faster. The formula was fitted to where both kinds of round
+/// took equally long, from 16 to 64 columns.
 fn pays(kept: f64, columns: usize) -> bool {
-    columns >= LEAST_COLUMNS && kept < 0.75 - 7.0 / columns as f64
+    columns >= LEAST_COLUMNS && kept < 0.75 - 7.0 / columns as f64 && is_enabled("truncation")
 }
 
-/// The cutoff for the part of a responsibility that comes from MLlib's ε, which all components have.
-/// It is stricter, since it does not fall with the distance and so can dominate a small variance.
+/// The cutoff for the part of a responsibility that comes from MLlib's ε, which all components
+/// have. It is stricter, since it does not fall with the distance and so can dominate a small
+/// variance.
 pub(crate) fn floor_cutoff(cutoffs: &[f64]) -> f64 {
     cutoffs.iter().copied().fold(f64::INFINITY, f64::min) * (f64::EPSILON / TOLERANCE)
 }

@@ -51,7 +51,8 @@ impl WeightedMoments {
     pub(crate) fn add<S: WideSimd>(
         &self,
         simd: S,
-        (columns, shares): (&Columns, &[Wide]),
+        columns: &Columns,
+        shares: &[Wide],
         sums: &mut [i64],
         cancel: &Cancel,
     ) {
@@ -82,8 +83,8 @@ impl WeightedMoments {
         Ok(memory::collect((0..self.k).map(|index| self.value(sums, index, last, limbs)))?)
     }
 
-    /// For each component, the least share that it has of the weight or of any column's squares. Where
-    /// its variance is a tiny part of those squares, the share counts that much less.
+    /// For each component, the least share that it has of the weight or of any column's squares.
+    /// Where its variance is a tiny part of those squares, the share counts that much less.
     pub(crate) fn least_shares(&self, sums: &[i64]) -> Result<Vec<f64>> {
         let (mut shares, mut squares) = (memory::filled(1f64, self.k)?, memory::zeroed(self.k)?);
         let limbs = &mut vec![0; self.format.limbs];
@@ -121,7 +122,7 @@ impl WeightedMoments {
         if gaussian.is_finite() { Ok(gaussian) } else { Err(Error::NoWeight(index)) }
     }
 
-    /// The first vector of a component's cell.
+    /// Returns the index of the first vector of a component's cell.
     #[inline(always)]
     pub(crate) fn start(&self, index: usize, cell: usize) -> usize {
         cell * self.cell_len() + index / WIDE * self.format.limbs
@@ -133,7 +134,7 @@ impl WeightedMoments {
         self.format.value(limbs)
     }
 
-    /// The vectors of one cell.
+    /// Returns how many vectors one cell of the triangle takes.
     fn cell_len(&self) -> usize {
         self.k.div_ceil(WIDE) * self.format.limbs
     }

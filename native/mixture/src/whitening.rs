@@ -11,9 +11,9 @@ use crate::gaussian::triangle;
 const SAFETY: f64 = 1e3;
 
 pub(crate) struct Whitening {
-    /// One row after another, each as long as the covariance is wide.
+    /// The rows of W lie one after another, each as long as the covariance is wide.
     pub rows: Vec<f64>,
-    /// Of the eigenvalues that are kept.
+    /// The logarithm of the product of the eigenvalues that are kept.
     pub log_determinant: f64,
 }
 

@@ -51,7 +51,7 @@ impl ColumnSums {
         Ok(Self { sums, squares: memory::collect(values)? })
     }
 
-    /// What one thread needs.
+    /// Returns the memory that one thread needs.
     pub(crate) fn working_bytes(input: &InputStats) -> u64 {
         8 * (totals(input).sums() + 3 * input.columns) as u64
     }
@@ -81,7 +81,8 @@ fn add_span(span: &Span, shifts: &Shifts, scratch: &mut Scratch) {
 }
 
 fn totals(input: &InputStats) -> ExactTotals {
-    // A shift lies between a quarter of the smallest value and the largest, which bounds deviations.
+    // A shift lies between a quarter of the smallest value and the largest, which bounds
+    // deviations.
     let (least, most) = (input.values.smallest * power_of_two(-55), 2.0 * input.values.largest);
     let (smallest, largest) = (least.min(least * least), SPAN_ROWS as f64 * most.max(most * most));
     ExactTotals::new(2 * input.columns, ExactSumFormat::new(smallest, largest, false, input.rows))

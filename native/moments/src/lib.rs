@@ -18,7 +18,8 @@
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 30);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
+//! # let store = Store::new(budget.clone(), vec![], false);
+//! # let mut builder = PartitionBuilder::new(store, 0, false, Isa::best());
 //!
 //! let (entries, values) = (&[DENSE_ROW; 3], Values::F64(&[1.0, 6.0, 2.0, 4.0, 3.0, 2.0]));
 //! builder.push(Batch { columns: 2, entries, values, indices: &[], weights: None })?;
@@ -28,7 +29,8 @@
 //! let mut worker = LocalRows::new(budget, &[partition], Isa::best())?;
 //! let cancel = Cancel::default();
 //! while !plan.is_done() {
-//!     plan.advance(plan.answer(&mut worker, &cancel)?, Host::alone(Isa::best(), &cancel))?;
+//!     let answer = plan.answer(&mut worker, &cancel)?;
+//!     plan.advance(answer, Host::alone(Isa::best(), &cancel))?;
 //! }
 //! assert_eq!(Vec::from_iter(plan.matrix().unwrap().column(1)), [-2.0, 4.0]);
 //! # Ok::<(), firesteel_moments::Error>(())

@@ -28,8 +28,8 @@ pub enum Statistic {
 pub enum Phase {
     /// Summing each column and its squares.
     Measuring,
-    /// Doing so again about the means, if a covariance needs any taken off.
-    Centring,
+    /// Summing them again after subtracting the means, where a covariance needs that.
+    Centering,
     /// Summing the products of all pairs of columns.
     Multiplying,
     /// The matrix is ready.
@@ -49,9 +49,9 @@ pub struct Moments {
 #[derive(Clone, Serialize, Deserialize)]
 enum Stage {
     Measuring,
-    Centring,
+    Centering,
     Multiplying {
-        /// Of each column's deviations.
+        /// Holds the sum of each column's deviations.
         #[serde(deserialize_with = "memory::deserialize")]
         sums: Vec<f64>,
         #[serde(deserialize_with = "memory::deserialize")]
@@ -79,7 +79,7 @@ impl Moments {
     pub fn phase(&self) -> Phase {
         match self.stage {
             Stage::Measuring => Phase::Measuring,
-            Stage::Centring => Phase::Centring,
+            Stage::Centering => Phase::Centering,
             Stage::Multiplying { .. } => Phase::Multiplying,
             Stage::Done(_) => Phase::Done,
         }
@@ -98,8 +98,8 @@ impl Moments {
     }
 
     /// Shifts each column whose mean exceeds its standard deviation; correcting any other for its
-    /// mean afterwards loses one bit at most. A shifted column has entries in over half of the rows,
-    /// so sparse rows stay sparse.
+    /// mean afterwards loses one bit at most. A shifted column has entries in over half of the
+    /// rows, so sparse rows stay sparse.
     fn choose_shifts(&mut self, measured: &ColumnSums) {
         let columns = measured.sums.iter().zip(&measured.squares);
         for (shift, (sum, &squares)) in self.shifts.iter_mut().zip(columns) {
@@ -110,8 +110,8 @@ impl Moments {
         }
     }
 
-    /// Removes the rounding of the first sums from the shifts. That of a constant column becomes
-    /// its very value, so all its covariances are exactly zero.
+    /// Removes the rounding of the first sums from the shifts. The shift of a constant column
+    /// becomes exactly its value, so all its covariances are exactly zero.
     fn refine_shifts(&mut self, sums: &mut [f64]) {
         let rows = self.input.rows as f64;
         for (shift, sum) in self.shifts.iter_mut().zip(sums).filter(|(shift, _)| **shift != 0.0) {
@@ -178,7 +178,7 @@ impl Plan for Moments {
         rows.workspace.reserve(self.need(rows), "the products of all pairs of columns")?;
         let shifts = Shifts::new(&self.shifts)?;
         rows.workspace.run(|| match &self.stage {
-            Stage::Measuring | Stage::Centring => ColumnSums::answer(input, rows, &shifts, cancel),
+            Stage::Measuring | Stage::Centering => ColumnSums::answer(input, rows, &shifts, cancel),
             Stage::Multiplying { units, .. } => Products::new(&shifts, units)?.answer(rows, cancel),
             Stage::Done(_) => Ok(Answer::default()),
         })
@@ -192,9 +192,9 @@ impl Plan for Moments {
                     self.choose_shifts(&measured);
                 }
                 let is_shifted = self.shifts.iter().any(|&shift| shift != 0.0);
-                if is_shifted { Stage::Centring } else { Stage::multiplying(measured)? }
+                if is_shifted { Stage::Centering } else { Stage::multiplying(measured)? }
             }
-            Stage::Centring => {
+            Stage::Centering => {
                 let mut measured = ColumnSums::read(&self.input, &total)?;
                 self.refine_shifts(&mut measured.sums);
                 Stage::multiplying(measured)?
@@ -213,7 +213,7 @@ impl Plan for Moments {
             && check(self.statistic, &self.input).is_ok()
             && self.shifts.len() == columns
             && match &self.stage {
-                Stage::Measuring | Stage::Centring => true,
+                Stage::Measuring | Stage::Centering => true,
                 Stage::Multiplying { sums, units } => {
                     sums.len() == columns && units.len() == columns
                 }

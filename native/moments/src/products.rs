@@ -17,7 +17,8 @@ const SPAN_ROWS: usize = 256;
 /// About this many products of the dense kernel take as long as one of a sparse row.
 const SPARSE_COST: usize = 16;
 
-/// The memory of the round for rows of so many `columns`. The second triangle is the finished one.
+/// Returns the memory of the round for rows of so many `columns`. It counts two triangles: the
+/// sums, and the finished matrix.
 pub(crate) fn need(rows: &LocalRows, columns: usize) -> Need {
     let panels = Panels::bytes(columns, rows.longest_block().min(SPAN_ROWS));
     Need { shared: 2 * triangle_bytes(columns), per_thread: rows.reading_bytes() + panels }
@@ -79,7 +80,8 @@ impl<'a> Products<'a> {
         Ok(Answer { sums: total.map_or_else(|| memory::zeroed(count), Ok)?, records: Vec::new() })
     }
 
-    /// Whether going entry by entry is faster. It changes the rounding, so only the rows may decide.
+    /// Whether going entry by entry is faster. It changes the rounding, so only the rows may
+    /// decide.
     fn is_sparse(&self, span: &Span) -> bool {
         let mut allowed = span.range.len() * cell_count(self.scales.len()) / SPARSE_COST;
         span.range.clone().all(|index| {

@@ -1,7 +1,7 @@
 //! The symmetric rank-k update: adds the products of all pairs of columns over some dense rows.
 //!
-//! A cell's term is one chain of fused multiply-adds in row order. So its bits depend neither on the
-//! shape of a tile nor on the instruction set.
+//! A cell's term is one chain of fused multiply-adds in row order. So its bits depend neither on
+//! the shape of a tile nor on the instruction set.
 
 use firesteel_numerics::memory::{AllocationError, TryGrow};
 use firesteel_numerics::simd::{WIDE, Wide, WideSimd};
@@ -11,7 +11,8 @@ use crate::triangle::{add_rounded, row_offset};
 
 /// A tile is this many vectors, which fill twelve of AVX2's sixteen registers.
 const HEIGHT: usize = 6;
-/// Panels that are multiplied with all others in turn, and meanwhile stay in the second cache.
+/// This many panels stay in the second-level cache while they are multiplied with all others in
+/// turn.
 const CACHED_PANELS: usize = 12;
 
 /// Rows, cut into panels of a few columns. Both sides of a tile have a copy, in their own width.
@@ -63,7 +64,8 @@ impl Panels {
         }
     }
 
-    /// It is odd, or the pieces of a row would compete for a few sets of the cache.
+    /// The stride is odd, because otherwise the parts of a row would compete for a few sets of the
+    /// cache.
     #[inline(always)]
     fn stride(&self) -> usize {
         self.depth | 1

@@ -29,7 +29,8 @@ fn table(rows: usize, columns: usize, density: f64) -> Matrix {
     (0..rows).map(|_| (0..columns).map(&mut value).collect()).collect()
 }
 
-/// Three partitions, in blocks of at most 700 rows. Most rows that are mostly zeros are given sparse.
+/// Three partitions, in blocks of at most 700 rows. Most rows that are mostly zeros are given
+/// sparse.
 fn load(rows: &Matrix, budget: &Arc<Budget>) -> Vec<Arc<Partition>> {
     let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], false);
     let partition = |index: usize| {

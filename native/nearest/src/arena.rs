@@ -15,11 +15,11 @@ const LARGEST_CHUNK: usize = 32 << 20;
 /// Cuts slabs from chunks. A chunk goes back to the kernel with the last of its slabs.
 pub(crate) struct Arena {
     chunk_bytes: usize,
-    /// The latest chunk, and how many of its bytes are given out.
+    /// Holds the latest chunk, and how many of its bytes have been given out.
     latest: Mutex<Option<(Arc<MmapRaw>, usize)>>,
 }
 
-/// Vectors that start as zeros.
+/// A part of a chunk that its holder alone may use. It starts as zeros.
 pub(crate) struct Slab {
     chunk: Arc<MmapRaw>,
     start: usize,
@@ -27,7 +27,7 @@ pub(crate) struct Slab {
 }
 
 impl Arena {
-    /// For about `bytes` in all.
+    /// Makes an arena from which about `bytes` will be taken in all.
     pub(crate) fn new(bytes: u64) -> Self {
         let chunk_bytes = (bytes.min(LARGEST_CHUNK as u64) as usize).next_power_of_two();
         Self { chunk_bytes, latest: Mutex::new(None) }

@@ -1,4 +1,4 @@
-//! The f64 expressions that decide which centre is nearest.
+//! The f64 expressions that decide which center is nearest.
 //!
 //! Rounding settles near-ties, so [`Distance::between`] performs MLlib's operations in MLlib's
 //! order. Rust never fuses or reorders them, which also makes them the same on every CPU.
@@ -10,7 +10,7 @@ use firesteel_numerics::memory;
 use firesteel_numerics::simd::{Element, Isa, WIDE, Wide, WideSimd, prefetch, with_simd};
 use serde::{Deserialize, Serialize};
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::error::Result;
 use crate::point::Point;
 
@@ -23,7 +23,7 @@ pub const SMALLEST_SOUND_NORM: f64 = 1e-140;
 /// Below this cosine distance so many digits cancel that the order of the sum shows in the cost.
 const CANCELLING_COSINE: f64 = 1e-4;
 
-/// Columns that are looked up side by side.
+/// This many binary searches run side by side, so that their cache misses overlap.
 const SEARCHES: usize = 6;
 
 /// MLlib's `distanceMeasure`.
@@ -36,69 +36,73 @@ pub enum Distance {
 }
 
 impl Distance {
-    /// The distance as MLlib computes it. A row's label is the first centre that minimises this.
-    pub fn between(self, point: Point, centre: Point) -> f64 {
-        self.between_with_dot(point, centre, || dot(point.row, centre.row))
+    /// The distance as MLlib computes it. A row's label is the first center that minimises this.
+    pub fn between(self, point: Point, center: Point) -> f64 {
+        self.between_with_dot(point, center, || dot(point.row, center.row))
     }
 
-    /// [`Distance::between`] for a caller that may know the dot product already.
+    /// Computes [`Distance::between`] for a caller that may know the dot product already.
     #[inline(always)]
     pub(crate) fn between_with_dot(
         self,
         point: Point,
-        centre: Point,
+        center: Point,
         dot: impl Fn() -> f64,
     ) -> f64 {
         match self {
-            Self::Cosine => 1.0 - dot() / centre.norm / point.norm,
-            Self::Euclidean if point.arrived_sparse || centre.arrived_sparse => {
-                by_norms(point, centre, dot())
+            Self::Cosine => 1.0 - dot() / center.norm / point.norm,
+            Self::Euclidean if point.arrived_sparse || center.arrived_sparse => {
+                by_norms(point, center, dot())
             }
-            Self::Euclidean => squared_distance(point.row, centre.row),
+            Self::Euclidean => squared_distance(point.row, center.row),
         }
     }
 
-    /// The distance for costs. It may sum in another order than MLlib's, but always in the same.
-    /// A coded row must be decoded first, to be summed as the others are.
+    /// Computes the distance that goes into costs. It may sum in another order than MLlib's, but
+    /// always in the same. A coded row must be decoded first, to be summed as the others are.
     #[inline(always)]
-    pub fn cost<S: WideSimd>(self, simd: S, point: Point, centre: Point) -> f64 {
-        let norms = [centre.norm, point.norm];
-        match (point.row, centre.row) {
-            _ if point.arrived_sparse || centre.arrived_sparse => self.between(point, centre),
+    pub fn cost<S: WideSimd>(self, simd: S, point: Point, center: Point) -> f64 {
+        let norms = [center.norm, point.norm];
+        match (point.row, center.row) {
+            _ if point.arrived_sparse || center.arrived_sparse => self.between(point, center),
             (Row::F64(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
             (Row::F32(x), Row::F64(c)) => self.dense_cost(simd, x, c, || norms),
-            _ => self.between(point, centre),
+            _ => self.between(point, center),
         }
     }
 
-    /// [`Distance::cost`] from each row from `first` on to the centre of its label.
+    /// Computes [`Distance::cost`] between each row from `first` on and the center of its label.
     pub fn costs(
         self,
         isa: Isa,
-        (rows, first): (&Rows, usize),
+        rows: &Rows,
+        first: usize,
         labels: &[u32],
-        centres: &Centres,
+        centers: &Centers,
     ) -> Result<Vec<f64>> {
         let (mut costs, mut decoded) = (memory::zeroed(labels.len())?, Vec::new());
-        let centres = &centres.rows();
-        // The same expressions, with the questions about storage asked once.
-        match (self, rows.dense_values(), centres.dense_values()) {
+        let centers = &centers.rows();
+        // The first case computes the same as the second, but looks at the storage once for all
+        // rows.
+        match (self, rows.dense_values(), centers.dense_values()) {
             (Self::Euclidean, Some(values), Some(Values::F64(table)))
-                if !rows.has_sparse_arrivals() && !centres.has_sparse_arrivals() =>
+                if !rows.has_sparse_arrivals() && !centers.has_sparse_arrivals() =>
             {
-                let columns = table.len() / centres.count();
+                let columns = table.len() / centers.count();
                 match values {
                     Values::F64(x) => squared_distances(
                         isa,
                         &x[first * columns..],
-                        (table, columns),
+                        table,
+                        columns,
                         labels,
                         &mut costs,
                     ),
                     Values::F32(x) => squared_distances(
                         isa,
                         &x[first * columns..],
-                        (table, columns),
+                        table,
+                        columns,
                         labels,
                         &mut costs,
                     ),
@@ -107,7 +111,7 @@ impl Distance {
             _ => with_simd!(isa, |simd| {
                 for ((cost, &label), index) in costs.iter_mut().zip(labels).zip(first..) {
                     let point = Point::of(rows, index).decoded(&mut decoded)?;
-                    *cost = self.cost(simd, point, Point::of(centres, label as usize));
+                    *cost = self.cost(simd, point, Point::of(centers, label as usize));
                 }
                 Result::<()>::Ok(())
             })?,
@@ -144,13 +148,13 @@ impl Distance {
         for (x, &c) in x_whole.iter().zip(c_whole) {
             lanes = simd.wide_add(lanes, self.summands(simd, T::widen(simd, x), c));
         }
-        let (centre, [a, b, c, d, e, f, g, h]) = (c, lanes);
+        let (center, [a, b, c, d, e, f, g, h]) = (c, lanes);
         let sum = ((a + b) + (c + d)) + ((e + f) + (g + h));
         match self {
             Self::Euclidean => sum,
             Self::Cosine => {
                 let cost = |dot: f64| 1.0 - dot / norms()[0] / norms()[1];
-                let in_order = || x.iter().zip(centre).fold(0.0, |sum, (&x, c)| sum + x.into() * c);
+                let in_order = || x.iter().zip(center).fold(0.0, |sum, (&x, c)| sum + x.into() * c);
                 if cost(sum) < CANCELLING_COSINE { cost(in_order()) } else { cost(sum) }
             }
         }
@@ -165,51 +169,53 @@ impl Distance {
     }
 }
 
-/// The Euclidean cost of each of the dense `rows`, against the row of `table` that its label names.
+/// Measures each of the dense `rows` against the row of `table` that its label names.
 fn squared_distances<T: Element>(
     isa: Isa,
     rows: &[T],
-    (table, columns): (&[f64], usize),
+    table: &[f64],
+    columns: usize,
     labels: &[u32],
     costs: &mut [f64],
 ) {
     let each_row = costs.iter_mut().zip(labels).zip(rows.chunks_exact(columns));
     with_simd!(isa, |simd| for ((cost, &label), x) in each_row {
-        // Narrow rows take so many instructions per line that the CPU does not look far enough.
+        // Narrow rows take so many instructions per cache line that the CPU would fetch them too
+        // late.
         let later = x.as_ptr().cast::<u8>().wrapping_add(2048);
         prefetch(later);
         prefetch(later.wrapping_add(size_of_val(x) / 2));
-        let centre = &table[label as usize * columns..][..columns];
-        *cost = Distance::Euclidean.dense_cost(simd, x, centre, || [f64::NAN; 2]);
+        let center = &table[label as usize * columns..][..columns];
+        *cost = Distance::Euclidean.dense_cost(simd, x, center, || [f64::NAN; 2]);
     });
 }
 
-/// ‖x‖² + ‖c‖² − 2 x·c, unless MLlib's estimate of its error is too large.
+/// Computes ‖x‖² + ‖c‖² − 2 x·c, unless MLlib's estimate of its error is too large.
 #[inline(always)]
-fn by_norms(point: Point, centre: Point, dot: f64) -> f64 {
+fn by_norms(point: Point, center: Point, dot: f64) -> f64 {
     const EPSILON: f64 = f64::EPSILON;
     let norm = point.measured_norm();
-    let (squares, gap) = (centre.norm * centre.norm + norm * norm, centre.norm - norm);
+    let (squares, gap) = (center.norm * center.norm + norm * norm, center.norm - norm);
     let distance = squares - 2.0 * dot;
     if 2.0 * EPSILON * squares / (gap * gap + EPSILON) < BY_NORMS_PRECISION {
         return distance;
     }
     let distance = distance.max(0.0);
     if EPSILON * (squares + 2.0 * dot.abs()) / (distance + EPSILON) > BY_NORMS_PRECISION {
-        squared_distance(point.row, centre.row)
+        squared_distance(point.row, center.row)
     } else {
         distance
     }
 }
 
-/// Summed in column order.
+/// Sums its terms in column order, as MLlib does.
 pub fn squared_distance(a: Row, b: Row) -> f64 {
     let mut sum = 0.0;
     for_each_pair(a, b, |x, y| sum += (x - y) * (x - y));
     sum
 }
 
-/// Summed in column order.
+/// Sums its terms in column order, as MLlib does.
 pub fn dot(a: Row, b: Row) -> f64 {
     let mut sum = 0.0;
     match (a, b) {
@@ -228,8 +234,8 @@ pub fn dot(a: Row, b: Row) -> f64 {
     sum
 }
 
-/// Where each of `few` is among the increasing `many`, if it is there. Searches that keep in step
-/// wait for memory together.
+/// Finds where each of `few` would be among the increasing `many`. The searches keep in step, so
+/// that they wait for memory together.
 #[inline(always)]
 fn places_of(few: &[u32], many: &[u32]) -> [usize; SEARCHES] {
     let wanted: [_; SEARCHES] = std::array::from_fn(|search| few[search.min(few.len() - 1)]);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_numerics::exact_sum::{exponent, power_of_two};
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::distance::Distance;
 use crate::error::Result;
 use crate::inliers::Inliers;
@@ -13,20 +13,21 @@ use crate::space::Space;
 /// Values are scaled to below two to this power: far from underflow, and no score can overflow.
 pub(crate) const HEADROOM_EXPONENT: i32 = 44;
 
-/// It is fixed for a whole fit, so that bounds keep their unit from one iteration to the next.
+/// A domain is fixed for a whole fit, so that bounds keep their unit from one iteration to the
+/// next.
 #[derive(Clone)]
 pub(crate) struct Domain {
-    /// Its `largest` leaves out what is remote from the inliers.
+    /// If there are outliers, `largest` is lowered to where remote centers begin.
     pub space: Space,
-    /// What values are multiplied by: a power of two.
+    /// Values are multiplied by this power of two.
     pub scale: f64,
-    /// `None` if every row is one.
+    /// This is `None` if no row is an outlier.
     pub inliers: Option<Arc<Inliers>>,
 }
 
 impl Domain {
-    pub(crate) fn new(space: Space, centres: &Centres) -> Result<Self> {
-        Ok(Self::with_inliers(space, Inliers::find(space, centres)?))
+    pub(crate) fn new(space: Space, centers: &Centers) -> Result<Self> {
+        Ok(Self::with_inliers(space, Inliers::find(space, centers)?))
     }
 
     pub(crate) fn with_inliers(mut space: Space, inliers: Option<Inliers>) -> Self {

@@ -24,7 +24,7 @@ pub(crate) fn moves_between(before: &[u32], after: &[u32]) -> Result<Vec<Move>> 
     Ok(memory::collect(changed.map(|(offset, (&old, _))| (offset, old)))?)
 }
 
-/// The moves that `relabel` makes in `labels`, and what it returns.
+/// Runs `relabel`, and returns the moves that it made in `labels` together with its own result.
 pub(crate) fn with_moves<T>(
     labels: &mut [u32],
     relabel: impl FnOnce(&mut [u32]) -> Result<T>,

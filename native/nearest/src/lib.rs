@@ -1,6 +1,6 @@
-//! The exact nearest centre of each row, for training and for prediction.
+//! The exact nearest center of each row, for training and for prediction.
 //!
-//! A row's label is the first centre that minimises MLlib's own expression,
+//! A row's label is the first center that minimises MLlib's own expression,
 //! [`Distance::between`]. Everything else here is a faster way to that label, so no choice ever
 //! shows in a result. `docs/algorithm.md` derives the error bounds.
 //!
@@ -8,18 +8,20 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | label batches with a finished model | [`NearestCentres`] |
-//! | find the n nearest centres of a batch's rows | [`RankedCentres`] |
-//! | label loaded rows once | [`Search`] |
-//! | follow labels while the centres move | [`Pruning`]; `choose.rs` picks its strategy |
+//! | label or rank batches with a finished model | [`NearestCenters`] |
+//! | label loaded rows, or list the centers near them | a [`Search`], from [`prepare_search`] |
+//! | add a kind of search | implement [`Search`]; `prepare.rs` picks it |
+//! | follow labels while the centers move | [`Pruning`]; `choose.rs` picks its strategy |
 //!
 //! ```
-//! use firesteel_blocks::{Batch, DENSE_ROW, Values};
-//! use firesteel_nearest::{Centres, Distance, NearestCentres};
+//! use firesteel_blocks::{Batch, DENSE_ROW, Row, Values};
+//! use firesteel_nearest::{Centers, Distance, NearestCenters};
 //! use firesteel_numerics::simd::Isa;
 //!
-//! let centres = Centres::from_matrix(ndarray::array![[0.0, 0.0], [10.0, 0.0]].view())?;
-//! let nearest = NearestCentres::new(centres, Distance::Euclidean, Isa::best())?;
+//! let mut centers = Centers::empty(2, false);
+//! centers.push(Row::F64(&[0.0, 0.0]))?;
+//! centers.push(Row::F64(&[10.0, 0.0]))?;
+//! let nearest = NearestCenters::new(centers, Distance::Euclidean, Isa::best())?;
 //!
 //! // The dense row (9, 1), and a sparse row with a 2 in its second column.
 //! let (entries, values) = (&[DENSE_ROW, 1], Values::F64(&[9.0, 1.0, 2.0]));
@@ -28,11 +30,14 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 
+#![allow(clippy::needless_range_loop, reason = "constant indices keep the kernels in registers")]
+
 mod arena;
 mod batch;
-mod centres;
+mod centers;
 mod choose;
 mod dense;
+mod dense_search;
 mod distance;
 mod domain;
 mod error;
@@ -41,30 +46,32 @@ mod labels;
 mod outliers;
 mod point;
 mod prefetch;
+mod prepare;
 mod pruning;
-mod ranking;
 mod search;
-mod selection;
+
 mod space;
 mod sparse;
 #[cfg(test)]
 mod tests;
-mod tie_breaker;
+
 mod work;
 
-pub use batch::{BatchError, NearestCentres};
-pub use centres::{Centres, for_each_set};
+pub use batch::{BatchError, NearestCenters};
+pub use centers::{Centers, for_each_set};
 pub use choose::Workload;
-pub use dense::balls::WIDEST_SORTED;
-pub use dense::pair_screen::PairScreen;
-pub use dense::scratch::Scratch;
+pub use dense::screen::WIDEST_SORTED;
+
 pub use distance::{Distance, SMALLEST_SOUND_NORM, dot, for_each_pair, squared_distance};
 pub use error::Error;
 pub use labels::Move;
 pub use point::Point;
 pub use prefetch::prefetch_row;
-pub use pruning::step::{Labelled, Pruning, SpanState, Step};
-pub use ranking::{Neighbour, RankedCentres};
-pub use search::Search;
+pub use prepare::{AnySearch, OwnedSearch, labeling_bytes, prepare_search};
+pub use pruning::step::{Labeled, Pruning, SpanState, Step};
+pub use search::refiner::{Neighbor, Refiner};
+pub use search::scratch::Scratch;
+pub use search::selection::Selection;
+pub use search::{Search, Shortlist, Visit, Wanted};
 pub use space::{Space, WIDEST_SCREENED, suits_the_screen};
 pub use sparse::index::InvertedIndex;

@@ -1,23 +1,23 @@
-//! A row or a centre, as distances need it.
+//! A row or a center, as distances need it.
 
 use firesteel_blocks::{Row, Rows};
 use firesteel_numerics::memory::TryGrow;
 
 use crate::error::Result;
 
-/// A row or a centre, with what the expressions need besides its values.
+/// A row or a center, with what the expressions need besides its values.
 #[derive(Clone, Copy)]
 pub struct Point<'a> {
-    /// Its values.
+    /// The values may be stored in any form.
     pub row: Row<'a>,
-    /// NaN for dense Euclidean rows, which seldom need it.
+    /// The norm is NaN for dense Euclidean rows, which seldom need it.
     pub norm: f64,
     /// Whether MLlib would hold it as a sparse vector, and so measure it by norms.
     pub arrived_sparse: bool,
 }
 
 impl<'a> Point<'a> {
-    /// The row of `rows` at `index`.
+    /// Borrows the row of `rows` at `index`.
     #[inline(always)]
     pub fn of(rows: &Rows<'a>, index: usize) -> Self {
         Self {
@@ -27,7 +27,8 @@ impl<'a> Point<'a> {
         }
     }
 
-    /// The same point, whose values lie in `decoded` if its row is coded.
+    /// Returns the same point with plain values. If its row is coded, they are written to
+    /// `decoded`.
     #[inline(always)]
     pub(crate) fn decoded(self, decoded: &'a mut Vec<f64>) -> Result<Self> {
         let Row::Coded(codes, _) = self.row else { return Ok(self) };

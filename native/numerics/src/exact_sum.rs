@@ -18,17 +18,18 @@ const HIGHEST_BIT: i32 = 970;
 pub struct ExactSumFormat {
     /// The exponent of the first limb's unit.
     low: i32,
-    /// Bits per limb; the rest of an i64 is room for the sum.
+    /// Each limb holds this many bits of a term. The rest of an i64 is room for the sum.
     width: i32,
     /// How many integers hold one sum.
     pub limbs: usize,
 }
 
 impl ExactSumFormat {
-    /// For up to 2³¹ terms of any size that a fit allows.
+    /// This format holds up to 2³¹ terms of any size that a fit allows.
     pub const ANY: Self = Self { low: LOWEST_BIT, width: 32, limbs: 64 };
 
-    /// For up to `terms` terms that are zero, or within `smallest..=largest` in magnitude.
+    /// Makes a format for up to `terms` terms that are zero, or within `smallest..=largest` in
+    /// magnitude.
     pub fn new(smallest: f64, largest: f64, fit_f32: bool, terms: u64) -> Self {
         let fraction_bits = if fit_f32 { 23 } else { MANTISSA_BITS };
         let low = (exponent(smallest.min(largest)) - fraction_bits).max(LOWEST_BIT);
@@ -52,7 +53,8 @@ impl ExactSumFormat {
         self.split(term, |limb, part| sum[limb] = sum[limb].wrapping_add(part));
     }
 
-    /// What [`ExactSumFormat::add_wide`] cuts with: one number for each limb, highest first.
+    /// Returns the numbers with which [`ExactSumFormat::add_wide`] cuts terms: one for each limb,
+    /// highest first.
     pub fn rounders(&self) -> Vec<f64> {
         (0..self.limbs).rev().map(|limb| self.rounder(limb)).collect()
     }
@@ -122,13 +124,13 @@ fn cut(term: &mut f64, rounder: f64) -> i64 {
     (rounded.to_bits() as i64).wrapping_sub(rounder.to_bits() as i64)
 }
 
-/// ⌊log₂ x⌋ for a normal `x`, and -1023 below.
+/// Returns ⌊log₂ x⌋ for a normal `x`, and -1023 for a smaller one.
 #[inline]
 pub fn exponent(x: f64) -> i32 {
     (x.abs().to_bits() >> MANTISSA_BITS) as i32 - 1023
 }
 
-/// For exponents from -1074 to 1023.
+/// Returns two to the power of `exponent`, which may be from -1074 to 1023.
 #[inline(always)]
 pub fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(match exponent {

@@ -17,7 +17,7 @@ pub struct JavaRandom(u64);
 impl JavaRandom {
     const MULTIPLIER: u64 = 0x5_DEEC_E66D;
 
-    /// As its constructor.
+    /// Seeds the generator as its constructor in the JVM does.
     pub fn new(seed: i64) -> Self {
         Self(seed as u64 ^ Self::MULTIPLIER)
     }
@@ -28,25 +28,25 @@ impl JavaRandom {
         self.0 >> (48 - count)
     }
 
-    /// `nextInt()`
+    /// Returns what `nextInt()` would.
     #[inline]
     pub fn int(&mut self) -> i32 {
         self.bits(32) as i32
     }
 
-    /// `nextLong()`
+    /// Returns what `nextLong()` would.
     #[inline]
     pub fn long(&mut self) -> i64 {
         (i64::from(self.int()) << 32).wrapping_add(self.int().into())
     }
 
-    /// `nextDouble()`
+    /// Returns what `nextDouble()` would.
     #[inline]
     pub fn unit(&mut self) -> f64 {
         unit(self.bits(26), self.bits(27))
     }
 
-    /// `nextInt(bound)`
+    /// Returns what `nextInt(bound)` would.
     #[inline]
     pub fn below(&mut self, bound: usize) -> usize {
         let bound = bound as u64;
@@ -81,7 +81,7 @@ fn apply(matrix: &BitMatrix, state: u64) -> u64 {
 }
 
 impl XorShift {
-    /// As its constructor.
+    /// Seeds the generator as its constructor in the JVM does.
     pub fn new(seed: i64) -> Self {
         const SCALA_ARRAY_SEED: u32 = 0x3C07_4A61;
         let low = murmur3(seed.to_be_bytes(), SCALA_ARRAY_SEED);
@@ -96,19 +96,20 @@ impl XorShift {
         self.0
     }
 
-    /// `nextInt()`
+    /// Returns what `nextInt()` would.
     #[inline]
     pub fn int(&mut self) -> i32 {
         self.step() as i32
     }
 
-    /// `nextDouble()`
+    /// Returns what `nextDouble()` would.
     #[inline]
     pub fn unit(&mut self) -> f64 {
         unit(self.step() & ((1 << 26) - 1), self.step() & ((1 << 27) - 1))
     }
 
-    /// As if [`XorShift::unit`] were called `count` times, so that spans can draw side by side.
+    /// Advances as if [`XorShift::unit`] were called `count` times, so that spans can draw side by
+    /// side.
     pub fn skip_units(&mut self, count: u64) {
         for power in (0..63).filter(|power| count >> power & 1 == 1) {
             self.0 = apply(&JUMPS[power + 1], self.0);

@@ -15,9 +15,10 @@ const BATCH: usize = 512;
 /// One worker's part of a round. The order in which parts are merged never matters.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Answer {
-    /// Equally long in all parts of a round; merged by wrapping addition (all-reduce).
+    /// All parts of a round have equally many sums, which are merged by wrapping addition
+    /// (all-reduce).
     pub sums: Vec<i64>,
-    /// Self-delimiting records; merged by concatenation (all-gather).
+    /// Each record shows where it ends, so parts are merged by concatenation (all-gather).
     pub records: Vec<u8>,
 }
 
@@ -91,7 +92,8 @@ impl Total {
         self.add_from(encoded, encoded.len())
     }
 
-    /// [`Total::add`], for the `len` bytes of `source`. If reading them fails, the total is spoilt.
+    /// Does what [`Total::add`] does, for the `len` bytes of `source`. If reading them fails, the
+    /// total is spoilt.
     pub fn add_from(&mut self, mut source: impl Read, len: usize) -> Result<(), Error> {
         let (sums, records) = lengths(&mut source, len).ok_or(Error::BadAnswer)?;
         let total = match &mut self.0 {
@@ -111,7 +113,7 @@ impl Total {
         read(&mut total.records[known..])
     }
 
-    /// The merged answer, of which there must have been a part. The total is empty afterwards.
+    /// Takes the merged answer out, and leaves the total empty. It fails if nothing was added.
     pub fn take(&mut self) -> Result<Answer, Error> {
         self.0.take().ok_or(Error::BadAnswer)
     }

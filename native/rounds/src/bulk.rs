@@ -10,7 +10,7 @@ use firesteel_numerics::memory::TryGrow;
 use serde::de::{DeserializeSeed, Error, SeqAccess, Visitor};
 use serde::{Deserializer, Serialize, Serializer};
 
-/// The longest run, which a reader needs a buffer for.
+/// No run has more bytes than this, so a reader needs a buffer of this size.
 pub(crate) const RUN_BYTES: usize = 8 << 10;
 
 /// Writes `values`.

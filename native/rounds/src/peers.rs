@@ -8,17 +8,17 @@ pub trait Peers: Sync {
     /// This rank's number, and how many there are.
     fn place(&self) -> [usize; 2];
 
-    /// Every rank's `own` bytes, in rank order.
+    /// Sends `own` to all ranks, and returns the bytes of every rank in rank order.
     fn all_gather(&self, own: Vec<u8>) -> Result<Vec<u8>, Error>;
 
-    /// [`Peers::all_gather`] for numbers.
+    /// Does what [`Peers::all_gather`] does, for numbers.
     fn gather_numbers(&self, own: &[u32]) -> Result<Vec<u32>, Error> {
         let all = self.all_gather(memory::copied(bytemuck::cast_slice(own))?)?;
         Ok(memory::collect(all.as_chunks().0.iter().copied().map(u32::from_ne_bytes))?)
     }
 }
 
-/// No peers: the driver, or the only rank.
+/// Stands for the peers of a process that has none, such as the driver or the only rank.
 pub struct Alone;
 
 impl Peers for Alone {

@@ -25,8 +25,9 @@ pub trait Plan: Serialize + DeserializeOwned + Send + Sync {
 
     /// This round's answer for the worker's partitions.
     ///
-    /// Where it leads the plan depends on the plan and the rows alone, never on what the worker did
-    /// before. So a round may be repeated or moved, and a worker may serve one plan after another.
+    /// The answer's effect on the plan depends on the plan and the rows alone, never on what the
+    /// worker did before. So a round may be repeated or moved, and a worker may serve one plan
+    /// after another.
     fn answer(&self, worker: &mut Self::Worker, cancel: &Cancel) -> Result<Answer, Self::Error>;
 
     /// Moves to the next round, given answers that cover every partition exactly once.
@@ -55,7 +56,7 @@ pub trait Plan: Serialize + DeserializeOwned + Send + Sync {
         Self::read_from(bytes)
     }
 
-    /// [`Plan::load`], to the end of `source`.
+    /// Does what [`Plan::load`] does, and reads `source` to its end.
     fn read_from(source: impl Read) -> Result<Self, Error> {
         let mut run = [0; bulk::RUN_BYTES];
         let (plan, (mut rest, _)) = postcard::from_io::<Self, _>((source, &mut run))

@@ -6,7 +6,8 @@ use firesteel_numerics::memory::AllocationError;
 pub enum Error {
     #[error(transparent)]
     Round(#[from] firesteel_rounds::Error),
-    /// It is the `source`, where the JNI layer finds it however an algorithm wraps this error.
+    /// The cause is this error's `source`, so that the JNI layer finds it however an algorithm
+    /// wraps it.
     #[error("{0}")]
     Blocks(#[from] firesteel_blocks::Error),
     #[error(
@@ -18,7 +19,7 @@ pub enum Error {
     BadStats(u32),
     #[error("the plan was made for other rows than this executor holds")]
     OtherRows,
-    /// It is the `source` too.
+    /// The refusal is this error's `source`, for the same reason.
     #[error("{0}")]
     OverBudget(#[from] Refusal),
     #[error("cannot start a thread: {0}")]
@@ -36,7 +37,7 @@ pub struct Refusal {
     pub purpose: &'static str,
     /// A budget with which the work would go ahead, on any executor.
     pub enough: u64,
-    /// The budget that there is.
+    /// The budget that the process has now.
     pub limit: u64,
 }
 

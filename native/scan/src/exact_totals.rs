@@ -13,10 +13,10 @@ pub struct ExactTotals {
 }
 
 impl ExactTotals {
-    /// One total, of terms of any size.
+    /// Holds a single total, whose terms may have any size.
     pub const ONE: Self = Self::new(1, ExactSumFormat::ANY);
 
-    /// `count` totals, whose terms all fit `format`.
+    /// Holds `count` totals, whose terms all fit `format`.
     pub const fn new(count: usize, format: ExactSumFormat) -> Self {
         Self { count, format }
     }

@@ -5,7 +5,8 @@ use serde::{Deserialize, Serialize};
 
 use crate::error::Error;
 
-/// No cluster holds more rows or values, and arithmetic on such counts cannot overflow.
+/// No Spark cluster holds more rows or values than these, and arithmetic on such counts cannot
+/// overflow.
 const MAX_ROWS: u64 = 1 << 48;
 const MAX_ENTRIES: u64 = 1 << 56;
 
@@ -63,7 +64,8 @@ impl InputStats {
         union.filter(Self::is_consistent).ok_or(Error::BadStats(partition))
     }
 
-    /// It has the columns of `part`.
+    /// Combines the statistics. The number of columns is taken from `part`, since `self` may be
+    /// empty.
     fn union(&self, part: &Self) -> Self {
         Self {
             rows: self.rows + part.rows,

@@ -58,7 +58,8 @@
 //! # use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Store, Values};
 //! # use firesteel_numerics::simd::Isa;
 //! # let budget = Budget::new(1 << 20);
-//! # let mut builder = PartitionBuilder::new(Store::new(budget.clone(), vec![], false), 0, false, Isa::best());
+//! # let store = Store::new(budget.clone(), vec![], false);
+//! # let mut builder = PartitionBuilder::new(store, 0, false, Isa::best());
 //! let values = Values::F64(&[1e30, 1.0, 3.0, 2.0, -1e30, 6.0]);
 //! let entries = &[DENSE_ROW; 3];
 //! builder.push(Batch { columns: 2, entries, values, indices: &[], weights: None })?;

@@ -23,11 +23,11 @@ const FEWEST_PIECE_ROWS: usize = 256;
 
 /// The partitions that one worker answers for.
 pub struct LocalRows {
-    /// What their memory counts against.
+    /// Their memory counts against this budget.
     pub budget: Arc<Budget>,
     /// The instruction set for the kernels that read them.
     pub isa: Isa,
-    /// The memory of the rounds.
+    /// Reserves the working memory of the rounds.
     pub workspace: Arc<Workspace>,
     stats: InputStats,
     blocks: Vec<LocalBlock>,
@@ -69,7 +69,7 @@ impl LocalRows {
         self.blocks.iter().map(|local| local.block.row_count()).max().unwrap_or(0)
     }
 
-    /// The rows in parts of `blocks` blocks each, which keep the statistics of the whole.
+    /// Cuts the rows into parts of `blocks` blocks each, which keep the statistics of the whole.
     pub fn parts(&self, blocks: usize) -> impl Iterator<Item = Result<Self, Error>> {
         self.blocks.chunks(blocks).map(|blocks| {
             Ok(Self {

@@ -1,8 +1,8 @@
 use firesteel_numerics::memory::{self, AllocationError};
 use rayon::prelude::*;
 
-/// What `map` makes of each index below `count`, each as a task of its own. Rayon's `collect`
-/// would abort where memory is refused.
+/// Applies `map` to each index below `count`, each as a task of its own. Rayon's `collect` would
+/// abort where memory is refused.
 pub fn map_in_parallel<T: Send, E: Send + From<AllocationError>>(
     count: usize,
     map: impl Fn(usize) -> Result<T, E> + Sync,

@@ -9,7 +9,7 @@ use firesteel_numerics::memory::{self, AllocationError, TryGrow};
 /// A block, and where it lies in the input.
 #[derive(Clone)]
 pub struct LocalBlock {
-    /// The rows.
+    /// The block holds the rows, in memory or on disk.
     pub block: Arc<Block>,
     /// The index of their partition.
     pub partition: u32,
@@ -24,14 +24,15 @@ pub struct LocalBlock {
 pub struct Span<'a> {
     /// All rows of the block.
     pub rows: Rows<'a>,
-    /// Those that belong to the span.
+    /// The indices of the rows that belong to the span.
     pub range: Range<usize>,
     /// Where the block lies.
     pub place: &'a LocalBlock,
 }
 
 impl<'a> Span<'a> {
-    /// The same rows, for a visit that reads each several times. They may be numbered anew.
+    /// Returns the same rows as plain numbers, for a visit that reads each several times. Their
+    /// indices may change.
     pub fn decoded(&self, buffer: &'a mut Vec<f64>) -> Result<Self, AllocationError> {
         if self.place.block.is_coded() {
             buffer.clear();

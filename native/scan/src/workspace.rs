@@ -11,15 +11,16 @@ use crate::error::{Error, Refusal};
 
 /// Another executor's largest block may take this much more to read than this one's.
 const BLOCKS_DIFFER_BY: u64 = 16 << 20;
-/// Of what one round frees, up to so much waits for the next, if it is a small share of the budget.
+/// Up to this much of the memory that a round frees is kept for the next, if that is a small share
+/// of the budget.
 const MOST_RECYCLED: u64 = 64 << 20;
 
 /// The most bytes that answering a round and advancing the plan take, with the plan itself.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Need {
-    /// However many threads there are.
+    /// These bytes are needed once, however many threads there are.
     pub shared: u64,
-    /// For each of them.
+    /// Each thread needs this many bytes more.
     pub per_thread: u64,
 }
 
@@ -38,9 +39,9 @@ pub struct Workspace {
 }
 
 struct Held {
-    /// The need, and the threads that the caller's pool had.
+    /// Holds the need that was asked for, and how many threads the caller's pool had.
     asked: (Need, usize),
-    /// If there is room only for fewer.
+    /// The rounds run on this pool if the budget has room only for fewer threads.
     smaller_pool: Option<Arc<ThreadPool>>,
     _reservation: Reservation,
     _recycling: Option<(Recycling, Reservation)>,
@@ -51,8 +52,8 @@ impl Workspace {
         Self { budget, held: Mutex::new(None) }
     }
 
-    /// Holds `need` from now on, for as many of the current pool's threads as there is room for. A
-    /// refusal says that `purpose`, a plural, does not fit.
+    /// Holds `need` from now on, for as many of the current pool's threads as there is room for.
+    /// `purpose` names what does not fit in a refusal, and must be a plural.
     pub fn reserve(&self, need: Need, purpose: &'static str) -> Result<(), Error> {
         let (mut held, asked) = (self.lock(), (need, rayon::current_num_threads()));
         if held.as_ref().is_some_and(|held| held.asked == asked) {
@@ -78,7 +79,8 @@ impl Workspace {
         Ok(())
     }
 
-    /// Runs `work` on the current pool, or on a smaller one if the reservation is for fewer threads.
+    /// Runs `work` on the current pool, or on a smaller one if the reservation is for fewer
+    /// threads.
     pub fn run<T: Send>(&self, work: impl FnOnce() -> T + Send) -> T {
         let smaller_pool = self.lock().as_ref().and_then(|held| held.smaller_pool.clone());
         match smaller_pool {

@@ -10,18 +10,24 @@ use serde::{Deserialize, Serialize};
 use crate::silhouette::MAX_CLUSTERS;
 
 const SPAN_ROWS: usize = 1 << 15;
+const SEEN_SLOTS: usize = 1 << 10;
 
-/// The distinct labels in rising order, but only one past the limit. A cluster's number is the
-/// position of its id.
+/// Holds the distinct labels in rising order, but at most one more than the limit allows. A
+/// cluster's number is the position of its id.
 #[derive(Default, Serialize, Deserialize)]
 pub(crate) struct ClusterIds(#[serde(deserialize_with = "memory::deserialize")] Vec<f64>);
 
 impl ClusterIds {
-    /// A record for each id among `rows`.
+    /// Answers with a record for each id among `rows`.
     pub(crate) fn answer(rows: &LocalRows, cancel: &Cancel) -> Result<Answer, Error> {
         let known = Mutex::new(Vec::new());
         let mut answer = rows.scan(SPAN_ROWS, 0, cancel, |span, _| -> Result<(), Error> {
-            let mut ids = memory::copied(labels_of(span)?)?;
+            // Most ids are small whole numbers, so this table drops most repeats before the sort.
+            let mut seen = [None; SEEN_SLOTS];
+            let is_new = |id: &f64| {
+                seen[*id as u32 as usize % SEEN_SLOTS].replace(id.to_bits()) != Some(id.to_bits())
+            };
+            let mut ids = memory::collect(labels_of(span)?.iter().copied().filter(is_new))?;
             keep_distinct(&mut ids);
             let mut known = known.lock().expect("no other span has panicked");
             ids.retain(|id| known.binary_search_by(|other: &f64| other.total_cmp(id)).is_err());
@@ -34,7 +40,7 @@ impl ClusterIds {
         Ok(answer)
     }
 
-    /// The ids of all workers.
+    /// Merges the ids that all workers have found.
     pub(crate) fn read(total: &Answer) -> Result<Self, Error> {
         let mut ids = total.read_records()?;
         keep_distinct(&mut ids);
@@ -55,8 +61,9 @@ impl ClusterIds {
         let mut numbers = memory::with_capacity(span.range.len())?;
         for id in labels_of(span)? {
             // Most ids count from zero, and are their own positions.
-            let position = match self.0.get(*id as usize) {
-                Some(guess) if guess == id => Ok(*id as usize),
+            let guess = *id as u32 as usize;
+            let position = match self.0.get(guess) {
+                Some(found) if found == id => Ok(guess),
                 _ => self.0.binary_search_by(|other| other.total_cmp(id)),
             };
             numbers.push(position.map_err(|_| Error::OtherRows)? as u32);
@@ -69,7 +76,8 @@ fn labels_of<'a>(span: &Span<'a>) -> Result<&'a [f64], Error> {
     span.rows.labels().get(span.range.clone()).ok_or(Error::OtherRows)
 }
 
-/// The lowest are kept, so what remains does not depend on the order in which they came.
+/// Sorts `ids` and removes repeats. Of too many, the lowest are kept, so what remains does not
+/// depend on the order in which they came.
 fn keep_distinct(ids: &mut Vec<f64>) {
     ids.sort_unstable_by(f64::total_cmp);
     ids.dedup_by_key(|id| id.to_bits());

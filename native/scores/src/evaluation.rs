@@ -2,7 +2,7 @@
 
 use firesteel_blocks::PartitionStats;
 use firesteel_clusters::{MAX_CELLS, Shape, Sums, Totals};
-use firesteel_nearest::{Distance, Search};
+use firesteel_nearest::{Distance, labeling_bytes};
 use firesteel_numerics::memory;
 use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{Error, InputStats, LocalRows, Need};
@@ -11,12 +11,12 @@ use serde::{Deserialize, Serialize};
 use crate::cluster_ids::ClusterIds;
 use crate::silhouette::{MAX_CLUSTERS, Silhouette};
 
-/// What a thread needs for a span, beside its block and one row.
+/// A thread needs this much for a span, beside its block and one row.
 const SCRATCH_BYTES: u64 = 2 << 20;
-/// Ids, weights, norms and spreads.
+/// Each cluster takes this much for its id, weight, norm and spread.
 const BYTES_PER_CLUSTER: u64 = 64;
 
-/// The silhouette of labelled rows, between two rounds.
+/// The silhouette of labeled rows, between two rounds.
 #[derive(Serialize, Deserialize)]
 pub struct Evaluation {
     distance: Distance,
@@ -37,7 +37,7 @@ enum Stage {
 /// What to do about a cluster whose rows all have zero weight, and so have no mean.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum WeightlessClusters {
-    /// It is no row's nearest other cluster.
+    /// The cluster is ignored when a row looks for its nearest other one.
     Skip,
     /// End with [`Outcome::WeightlessCluster`].
     Refuse,
@@ -54,7 +54,8 @@ pub enum Outcome {
     OneCluster,
     /// An id is NaN, or both 0 and −0 are ids.
     AmbiguousIds,
-    /// There are more than [`MAX_CLUSTERS`], or their means have more than [`MAX_CELLS`] values.
+    /// There are more than [`MAX_CLUSTERS`] clusters, or their means have more than [`MAX_CELLS`]
+    /// values.
     TooManyClusters,
     /// Squared distances could overflow.
     TooLarge,
@@ -117,7 +118,7 @@ impl Evaluation {
         };
         let (count, values) = (shape.k as u64, shape.most_values());
         let means = shape.bytes_of_values(values) + BYTES_PER_CLUSTER * count;
-        let index = if shape.sparse { Search::bytes(shape.space, true, count, values) } else { 0 };
+        let index = if shape.sparse { labeling_bytes(shape.space, true, count, values) } else { 0 };
         // The means are made from the sums, and are then searched or copied.
         let shared = means + Sums::bytes(shape).max(index).max(means);
         let rows_spread_out = if shape.sparse { 0 } else { 24 * shape.space.columns as u64 };
@@ -160,7 +161,7 @@ impl Plan for Evaluation {
                 self.stage = self.shape().map_or_else(Stage::Done, Stage::Summing);
             }
             Stage::Summing(shape) => {
-                let totals = Totals::read(shape, shape.k, (&total.sums, &total.records), vec![])?;
+                let totals = Totals::read(shape, shape.k, &total.sums, &total.records, vec![])?;
                 let may_skip = self.weightless == WeightlessClusters::Skip;
                 self.stage = match Silhouette::new(shape, &totals, shape.k)? {
                     Some(next) if may_skip || !next.has_weightless_cluster() => {

@@ -3,7 +3,7 @@
 //! Beyond facts about each cluster, both need only the distances between the clusters' means.
 
 use firesteel_clusters::Shape;
-use firesteel_nearest::{Centres, Distance, InvertedIndex, squared_distance};
+use firesteel_nearest::{Centers, Distance, InvertedIndex, squared_distance};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{Isa, with_simd};
 use firesteel_rounds::{Error, Host};
@@ -18,7 +18,7 @@ pub(crate) const CANCELLING: f64 = 1e-5;
 pub struct Scores {
     /// The weighted mean of the rows' silhouettes.
     pub silhouette: f64,
-    /// The mean, over the clusters, of how much each overlaps its worst neighbour.
+    /// The mean, over the clusters, of how much each overlaps its worst neighbor.
     pub davies_bouldin: f64,
     /// The variance between the clusters over that within them, each per degree of freedom.
     pub calinski_harabasz: f64,
@@ -28,7 +28,7 @@ pub struct Scores {
 }
 
 impl Scores {
-    /// Those of fewer than two clusters.
+    /// These are the scores of fewer than two clusters.
     pub const UNDEFINED: Self = Self {
         silhouette: f64::NAN,
         davies_bouldin: f64::NAN,
@@ -39,11 +39,11 @@ impl Scores {
 
 /// What the indices need to know of each cluster. One without weight is left out of them.
 pub(crate) struct Dispersions<'a> {
-    pub means: &'a Centres,
+    pub means: &'a Centers,
     pub weights: &'a [f64],
     /// The rows' mean squared distance to their mean.
     pub spreads: &'a [f64],
-    /// Their mean distance to it.
+    /// The rows' mean distance to their mean, which is not squared.
     pub radii: &'a [f64],
 }
 
@@ -61,7 +61,7 @@ impl Dispersions<'_> {
         let index = means.is_sparse().then(|| InvertedIndex::new(shape.space, means, isa, cancel));
         let index = index.transpose()?;
 
-        // For each cluster: its worst overlap, and its mean squared distance to the other means.
+        // Each cluster gets its worst overlap, and its mean squared distance to the other means.
         let mut found = memory::filled((0.0, 0.0), members.len())?;
         found.par_iter_mut().zip(&members).try_for_each(|((worst, apart), &from)| {
             cancel.check()?;
@@ -88,9 +88,9 @@ impl Dispersions<'_> {
     }
 }
 
-/// From one mean to each. Sparse means come with their `index`.
+/// Returns the squared distance from one mean to each. Sparse means come with their `index`.
 fn squared_distances(
-    means: &Centres,
+    means: &Centers,
     index: Option<&InvertedIndex>,
     from: usize,
     isa: Isa,
@@ -105,6 +105,7 @@ fn squared_distances(
                     *square = squared_distance(point.row, means.row(to));
                 }
             }
+            Ok(())
         })?,
         None => with_simd!(isa, |simd| for (to, square) in found.iter_mut().enumerate() {
             *square = Distance::Euclidean.cost(simd, point, means.point(to));

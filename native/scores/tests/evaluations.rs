@@ -7,14 +7,14 @@ use firesteel_scan::LocalRows;
 use firesteel_scores::Distance::{self, Cosine, Euclidean};
 use firesteel_scores::{Evaluation, MAX_CLUSTERS, Outcome, WeightlessClusters};
 
-struct Labelled {
+struct Labeled {
     values: Vec<f64>,
     id: f64,
     weight: f64,
 }
 
 /// Rows of which about `density` is set, with ids of every kind, and a few weights that are zero.
-fn random_rows(count: usize, columns: usize, density: f64, clusters: usize) -> Vec<Labelled> {
+fn random_rows(count: usize, columns: usize, density: f64, clusters: usize) -> Vec<Labeled> {
     let mut state = (count * columns) as u64;
     let mut unit = || {
         state = state.wrapping_mul(6_364_136_223_846_793_005).wrapping_add(1);
@@ -28,25 +28,26 @@ fn random_rows(count: usize, columns: usize, density: f64, clusters: usize) -> V
         };
         let values = (0..columns).map(&mut value).collect();
         let id = cluster as f64 * [1.0, -1.0, 0.37, 1e300][cluster % 4];
-        Labelled { values, id, weight: (3.0 * unit() - 0.3).max(0.0) }
+        Labeled { values, id, weight: (3.0 * unit() - 0.3).max(0.0) }
     };
     (0..count).map(row).collect()
 }
 
-fn on_a_line(rows: &[(f64, f64, f64)]) -> Vec<Labelled> {
-    rows.iter().map(|&(x, id, weight)| Labelled { values: vec![x], id, weight }).collect()
+fn on_a_line(rows: &[(f64, f64, f64)]) -> Vec<Labeled> {
+    rows.iter().map(|&(x, id, weight)| Labeled { values: vec![x], id, weight }).collect()
 }
 
 /// Rows that are mostly zeros arrive sparse. The plan is saved and loaded before every round.
 fn evaluate_on(
-    rows: &[Labelled],
-    (distance, weightless): (Distance, WeightlessClusters),
+    rows: &[Labeled],
+    distance: Distance,
+    weightless: WeightlessClusters,
     workers: usize,
     isa: Isa,
 ) -> Outcome {
     let budget = Budget::new(1 << 32);
     let store = Store::new(budget.clone(), vec![], false);
-    let partition = |(index, rows): (u32, &[Labelled])| {
+    let partition = |(index, rows): (u32, &[Labeled])| {
         let (mut entries, mut values, mut indices) = (vec![], vec![], vec![]);
         for row in rows {
             let set = Vec::from_iter((0..).zip(&row.values).filter(|(_, x)| **x != 0.0));
@@ -65,7 +66,7 @@ fn evaluate_on(
         let batch = Batch { columns, entries: &entries, values, indices: &indices, weights };
         let mut builder =
             PartitionBuilder::new(store.clone(), index, distance == Cosine, Isa::best());
-        builder.push_labelled(batch, Some(&ids)).unwrap();
+        builder.push_labeled(batch, Some(&ids)).unwrap();
         builder.finish()
     };
     let partitions = Vec::from_iter((0..).zip(rows.chunks(1 + rows.len() / 5)).map(partition));
@@ -84,11 +85,11 @@ fn evaluate_on(
     plan.outcome().unwrap()
 }
 
-fn evaluate(rows: &[Labelled], distance: Distance) -> Outcome {
-    evaluate_on(rows, (distance, WeightlessClusters::Skip), 1, Isa::best())
+fn evaluate(rows: &[Labeled], distance: Distance) -> Outcome {
+    evaluate_on(rows, distance, WeightlessClusters::Skip, 1, Isa::best())
 }
 
-fn by_pairs(rows: &[Labelled], distance: Distance) -> f64 {
+fn by_pairs(rows: &[Labeled], distance: Distance) -> f64 {
     let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(x, y)| x * y).sum::<f64>();
     let between = |a: &[f64], b: &[f64]| match distance {
         Euclidean => a.iter().zip(b).map(|(x, y)| (x - y) * (x - y)).sum(),
@@ -150,8 +151,11 @@ fn no_bit_depends_on_workers_threads_or_the_instruction_set() {
         let expected = evaluate(&rows, Cosine);
         for (isa, count) in Isa::supported().into_iter().zip([5, 3, 2]) {
             let pool = rayon::ThreadPoolBuilder::new().num_threads(count).build().unwrap();
-            let params = (Cosine, WeightlessClusters::Skip);
-            assert_eq!(pool.install(|| evaluate_on(&rows, params, count, isa)), expected);
+
+            assert_eq!(
+                pool.install(|| evaluate_on(&rows, Cosine, WeightlessClusters::Skip, count, isa)),
+                expected
+            );
         }
     }
 }
@@ -175,6 +179,6 @@ fn a_cluster_without_weight_is_skipped_or_refused() {
     let rows = on_a_line(&[(0.0, 1.0, 1.0), (2.0, 1.0, 1.0), (5.0, 2.0, 0.0), (10.0, 3.0, 2.0)]);
     let expected = (96.0 / 100.0 + 60.0 / 64.0) / 4.0;
     assert_eq!(evaluate(&rows, Euclidean), Outcome::Silhouette(expected));
-    let refused = evaluate_on(&rows, (Euclidean, WeightlessClusters::Refuse), 2, Isa::best());
+    let refused = evaluate_on(&rows, Euclidean, WeightlessClusters::Refuse, 2, Isa::best());
     assert_eq!(refused, Outcome::WeightlessCluster);
 }

@@ -9,7 +9,7 @@ use std::time::Instant;
 use firesteel_blocks::{Batch, Budget, Partition, PartitionBuilder, PartitionStats, Row, Store};
 use firesteel_kmeans::{Distance, Init, Isa, Params, Training, Worker};
 use firesteel_mixture::Mixture;
-use firesteel_nearest::{Centres, NearestCentres, RankedCentres};
+use firesteel_nearest::{Centers, NearestCenters};
 use firesteel_rounds::{Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows};
 use firesteel_scores::{Evaluation, Outcome, WeightlessClusters};
@@ -28,7 +28,7 @@ pub struct Job<'a> {
 }
 
 impl Job<'_> {
-    /// Fits k-means, and returns the centres.
+    /// Fits k-means, and returns the centers.
     pub fn kmeans(&mut self) -> Result<Vec<f64>> {
         let (rows, stats) = self.load(&[])?;
         let mut training = Training::new(self.params.clone(), &stats)?;
@@ -41,8 +41,8 @@ impl Job<'_> {
             r#""iterations": {}, "cost": {}, "screened": {screened:.3}, "#,
             model.iterations, model.cost
         );
-        let centres = (0..model.centres.len()).map(|at| model.centres.to_dense(at));
-        Ok(centres.collect::<std::result::Result<Vec<_>, _>>()?.concat())
+        let centers = (0..model.centers.len()).map(|at| model.centers.to_dense(at));
+        Ok(centers.collect::<std::result::Result<Vec<_>, _>>()?.concat())
     }
 
     /// Returns each row's label.
@@ -53,12 +53,12 @@ impl Job<'_> {
         Ok(labels.into_iter().flatten().map(f64::from).collect())
     }
 
-    /// Returns the `n` nearest centres of each row, each followed by its cost.
+    /// Returns the `n` nearest centers of each row, each followed by its cost.
     pub fn nearest(&self, n: usize) -> Result<Vec<f64>> {
-        let model = RankedCentres::new(self.model()?);
+        let model = self.model()?;
         let ranks = self.batches.par_iter().map(|&batch| model.rank(batch, n));
         let ranks = ranks.collect::<std::result::Result<Vec<_>, _>>()?;
-        Ok(ranks.iter().flatten().flat_map(|it| [it.centre.into(), it.cost]).collect())
+        Ok(ranks.iter().flatten().flat_map(|it| [it.center.into(), it.cost]).collect())
     }
 
     /// Returns the silhouette of the rows with these `labels`.
@@ -83,27 +83,27 @@ impl Job<'_> {
         Ok(plan.gaussians().iter().flat_map(|it| it.mean.iter().copied()).collect())
     }
 
-    fn model(&self) -> Result<NearestCentres> {
+    fn model(&self) -> Result<NearestCenters> {
         let Init::Given(given) = &self.params.init else {
             return Err("init.f64 is missing".into());
         };
-        let mut centres = Centres::empty(given[0].len(), false);
-        given.iter().try_for_each(|values| centres.push(Row::F64(values)))?;
-        Ok(NearestCentres::new(centres, self.params.distance, self.isa)?)
+        let mut centers = Centers::empty(given[0].len(), false);
+        given.iter().try_for_each(|values| centers.push(Row::F64(values)))?;
+        Ok(NearestCenters::new(centers, self.params.distance, self.isa)?)
     }
 
     /// Loads the batches as one partition for each thread. `labels` is empty, or has one per row.
     fn load(&mut self, mut labels: &[f64]) -> Result<(LocalRows, Vec<PartitionStats>)> {
         let start = Instant::now();
         let store = Store::new(Arc::clone(&self.budget), vec![env::temp_dir()], false);
-        let labelled = self.batches.iter().map(|&it| (it, labels.split_off(..it.entries.len())));
-        let labelled = Vec::from_iter(labelled);
-        let shares = labelled.par_chunks(labelled.len().div_ceil(rayon::current_num_threads()));
+        let labeled = self.batches.iter().map(|&it| (it, labels.split_off(..it.entries.len())));
+        let labeled = Vec::from_iter(labeled);
+        let shares = labeled.par_chunks(labeled.len().div_ceil(rayon::current_num_threads()));
         let is_cosine = self.params.distance == Distance::Cosine;
         let partitions = shares.enumerate().map(|(index, share)| {
             let mut builder =
                 PartitionBuilder::new(Arc::clone(&store), index as u32, is_cosine, self.isa);
-            let pushed = share.iter().try_for_each(|it| builder.push_labelled(it.0, it.1));
+            let pushed = share.iter().try_for_each(|it| builder.push_labeled(it.0, it.1));
             pushed.map(|()| builder.finish())
         });
         let partitions: Vec<Arc<Partition>> = partitions.collect::<std::result::Result<_, _>>()?;

@@ -8,7 +8,7 @@
 //!
 //! | Variable | Meaning |
 //! |---|---|
-//! | `FIRESTEEL_JOB` | `kmeans`, the default; `mixture`; `silhouette`, of the clusters in `labels.f64`; or `transform` or `nearest`, by the centres in `init.f64`. `nearest` finds ITERATIONS centres for each row |
+//! | `FIRESTEEL_JOB` | `kmeans`, the default; `mixture`; `silhouette`, of the clusters in `labels.f64`; or `transform` or `nearest`, by the centers in `init.f64`. `nearest` finds ITERATIONS centers for each row |
 //! | `FIRESTEEL_BUDGET` | Limits the memory, in bytes |
 //! | `FIRESTEEL_HIERARCHICAL` | If set, k-means seeds itself hierarchically |
 

@@ -44,7 +44,7 @@ fn with_tree<T>(tree: Handle, work: impl FnOnce(&mut Growth) -> Result<T>) -> Re
     work(&mut *handles::get::<Mutex<Growth>>(tree)?.lock().map_err(poisoned)?)
 }
 
-/// `read` also gets the number of columns.
+/// Shows `read` the node at `position`, and the number of columns.
 fn read_node<T>(
     tree: Handle,
     position: i32,
@@ -106,9 +106,9 @@ entry_points!(
     }
 
     fn facts<'local>(env: &mut Env<'local>, tree: Handle, at: i32) -> Result<JDoubleArray<'local>> {
-        read_node(tree, at, |&Node { parent, is_right, size, cost, ref centre }, _| {
+        read_node(tree, at, |&Node { parent, is_right, size, cost, ref center }, _| {
             let parent = parent.map_or(-1.0, f64::from);
-            java::new_array(env, &[parent, is_right.into(), size as f64, cost, centre.norm])
+            java::new_array(env, &[parent, is_right.into(), size as f64, cost, center.norm])
         })
     }
 
@@ -117,7 +117,7 @@ entry_points!(
         tree: Handle,
         at: i32,
     ) -> Result<JDoubleArray<'local>> {
-        read_node(tree, at, |node, columns| java::new_array(env, &node.centre.to_dense(columns)?))
+        read_node(tree, at, |node, columns| java::new_array(env, &node.center.to_dense(columns)?))
     }
 
     fn counts<'local>(env: &mut Env<'local>, tree: Handle) -> Result<JLongArray<'local>> {

@@ -69,12 +69,12 @@ entry_points!(
         hierarchical: bool,
         seed_at_random: bool,
         steps: i32,
-        initial_centres: JObjectArray<JDoubleArray>,
+        initial_centers: JObjectArray<JDoubleArray>,
         silhouette: bool,
         stats: JObjectArray<JByteArray>,
     ) -> Result<Handle> {
-        let init = if !initial_centres.is_null() {
-            Init::Given(java::each(env, &initial_centres, java::numbers)?)
+        let init = if !initial_centers.is_null() {
+            Init::Given(java::each(env, &initial_centers, java::numbers)?)
         } else if hierarchical {
             Init::Hierarchical
         } else if seed_at_random {
@@ -103,14 +103,14 @@ entry_points!(
         plan: Handle,
     ) -> Result<JObjectArray<'local, JDoubleArray<'local>>> {
         with_model(plan, |model| {
-            let count = model.centres.len();
-            let centres = JObjectArray::<JDoubleArray>::new(env, count, JDoubleArray::null())?;
+            let count = model.centers.len();
+            let centers = JObjectArray::<JDoubleArray>::new(env, count, JDoubleArray::null())?;
             for index in 0..count {
-                let centre = java::new_array(env, &model.centres.to_dense(index)?)?;
-                centres.set_element(env, index, &centre)?;
-                env.delete_local_ref(centre);
+                let center = java::new_array(env, &model.centers.to_dense(index)?)?;
+                centers.set_element(env, index, &center)?;
+                env.delete_local_ref(center);
             }
-            Ok(centres)
+            Ok(centers)
         })
     }
 

@@ -32,10 +32,6 @@ impl Algorithm for Mixture {
     fn need(&self, rows: &LocalRows) -> Need {
         Mixture::need(self, rows)
     }
-
-    fn effort(_: &LocalRows) -> (u64, u64) {
-        (0, 0)
-    }
 }
 
 fn gaussian(plan: &Mixture, index: i32) -> Result<&Gaussian> {

@@ -17,7 +17,7 @@ impl Algorithm for Moments {
     fn progress(&self) -> Progress {
         let phase = match self.phase() {
             Phase::Measuring => "measuring",
-            Phase::Centring => "centring",
+            Phase::Centering => "centring",
             Phase::Multiplying | Phase::Done => "multiplying",
         };
         Progress { phase, iteration: 0, cost: None }
@@ -30,10 +30,6 @@ impl Algorithm for Moments {
     fn need(&self, rows: &LocalRows) -> Need {
         Moments::need(self, rows)
     }
-
-    fn effort(_: &LocalRows) -> (u64, u64) {
-        (0, 0)
-    }
 }
 
 entry_points!(
@@ -41,8 +37,8 @@ entry_points!(
         Ok(Moments::MAX_COLUMNS.try_into()?)
     }
 
-    fn start(env: &mut Env, is_centred: bool, stats: JObjectArray<JByteArray>) -> Result<Handle> {
-        let statistic = if is_centred { Statistic::Covariance } else { Statistic::Gramian };
+    fn start(env: &mut Env, is_centered: bool, stats: JObjectArray<JByteArray>) -> Result<Handle> {
+        let statistic = if is_centered { Statistic::Covariance } else { Statistic::Gramian };
         Ok(Moments::new(statistic, InputStats::of(&partition_stats(env, &stats)?)?)?.into_handle())
     }
 

@@ -1,7 +1,7 @@
-//! Prediction: the nearest centres of one batch after another, with no plan and no loaded rows.
+//! Prediction: the nearest centers of one batch after another, with no plan and no loaded rows.
 
 use firesteel_blocks::{Error::BadRow, Reservation, Row};
-use firesteel_nearest::{BatchError, Centres, Distance, NearestCentres};
+use firesteel_nearest::{BatchError, Centers, Distance, NearestCenters};
 use jni::Env;
 use jni::objects::{JByteBuffer, JDoubleArray, JIntArray, JObjectArray, JString};
 
@@ -15,8 +15,9 @@ use crate::library::rows::batch;
 
 const CLASS: &str = "firesteel/sql/batch/PredictionLibrary";
 
-struct Model {
-    centres: NearestCentres,
+/// The centers that both prediction and ranking search, with their room in the budget.
+pub(super) struct Model {
+    pub centers: NearestCenters,
     _room: Reservation,
 }
 
@@ -27,8 +28,7 @@ entry_points!(
         cosine: bool,
         isa: JString,
     ) -> Result<Handle> {
-        let _room = reserve_for(env, &arrays)?;
-        Ok(handles::insert(Model { centres: nearest_centres(env, &arrays, cosine, &isa)?, _room }))
+        Ok(handles::insert(Model::new(env, &arrays, cosine, &isa)?))
     }
 
     fn labels<'local>(
@@ -40,44 +40,43 @@ entry_points!(
         values_are_floats: bool,
         indices: JByteBuffer,
     ) -> Result<JIntArray<'local>> {
-        let rows = batch(env, columns, &entries, (&values, values_are_floats), &indices)?;
-        match handles::get::<Model>(search)?.centres.labels(rows) {
-            Err(BatchError::WrongLength { .. } | BatchError::Rows(BadRow { .. })) => {
-                Ok(JIntArray::null())
-            }
-            labels => java::new_array(env, bytemuck::cast_slice(&labels?)),
+        let rows = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        match unless_refused(handles::get::<Model>(search)?.centers.labels(rows))? {
+            Some(labels) => java::new_array(env, bytemuck::cast_slice(&labels)),
+            None => Ok(JIntArray::null()),
         }
     }
 );
 
-/// A model's centres, as both prediction and ranking take them.
-pub(super) fn nearest_centres(
-    env: &mut Env,
-    arrays: &JObjectArray<JDoubleArray>,
-    cosine: bool,
-    isa: &JString,
-) -> Result<NearestCentres> {
-    let mut centres = None;
-    java::each(env, arrays, |env, array| {
-        let values = java::numbers::<f64>(env, array)?;
-        let centres = centres.get_or_insert_with(|| Centres::empty(values.len(), false));
-        if values.len() != centres.columns() {
-            return Err(Failure::new("the model's centers differ in length"));
-        }
-        Ok(centres.push(Row::F64(&values))?)
-    })?;
-    let distance = if cosine { Distance::Cosine } else { Distance::Euclidean };
-    let isa = instruction_set(java::text_or_none(env, isa)?)?;
-    let centres = centres.ok_or(BatchError::NoCentres)?;
-    Ok(NearestCentres::new(centres, distance, isa)?)
+/// Returns `None` for a batch with a bad row, which the JVM then goes through row by row.
+pub(super) fn unless_refused<T>(outcome: std::result::Result<T, BatchError>) -> Result<Option<T>> {
+    match outcome {
+        Err(BatchError::WrongLength { .. } | BatchError::Rows(BadRow { .. })) => Ok(None),
+        outcome => Ok(Some(outcome?)),
+    }
 }
 
-/// Room in the budget for these centres, and for their layouts.
-pub(super) fn reserve_for(
-    env: &mut Env,
-    arrays: &JObjectArray<JDoubleArray>,
-) -> Result<Reservation> {
-    let count = arrays.len(env)?;
-    let columns = if count == 0 { 0 } else { arrays.get_element(env, 0)?.len(env)? };
-    reserve(NearestCentres::bytes(count, columns), "the centers")
+impl Model {
+    pub(super) fn new(
+        env: &mut Env,
+        arrays: &JObjectArray<JDoubleArray>,
+        cosine: bool,
+        isa: &JString,
+    ) -> Result<Self> {
+        let count = arrays.len(env)?;
+        let columns = if count == 0 { 0 } else { arrays.get_element(env, 0)?.len(env)? };
+        let _room = reserve(NearestCenters::bytes(count, columns), "the centers")?;
+        let mut centers = Centers::empty(columns, false);
+        java::each(env, arrays, |env, array| {
+            let values = java::numbers::<f64>(env, array)?;
+
+            if values.len() != columns {
+                return Err(Failure::new("the model's centers differ in length"));
+            }
+            Ok(centers.push(Row::F64(&values))?)
+        })?;
+        let distance = if cosine { Distance::Cosine } else { Distance::Euclidean };
+        let isa = instruction_set(java::text_or_none(env, isa)?)?;
+        Ok(Self { centers: NearestCenters::new(centers, distance, isa)?, _room })
+    }
 }

@@ -1,13 +1,10 @@
-//! `nearest_centers`: the n nearest centres of one batch of rows after another.
+//! `nearest_centers`: the n nearest centers of one batch of rows after another.
 
-use firesteel_blocks::Error::BadRow;
-use firesteel_blocks::Reservation;
-use firesteel_nearest::{BatchError, RankedCentres};
 use firesteel_numerics::memory;
 use jni::Env;
 use jni::objects::{JByteBuffer, JDoubleArray, JObjectArray, JString};
 
-use super::prediction::{nearest_centres, reserve_for};
+use super::prediction::{Model, unless_refused};
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::Result;
 use crate::boundary::handles::{self, Handle};
@@ -16,11 +13,6 @@ use crate::library::rows::batch;
 
 const CLASS: &str = "firesteel/sql/nearest/RankingLibrary";
 
-struct Ranking {
-    centres: RankedCentres,
-    _room: Reservation,
-}
-
 entry_points!(
     fn newRanking(
         env: &mut Env,
@@ -28,9 +20,7 @@ entry_points!(
         cosine: bool,
         isa: JString,
     ) -> Result<Handle> {
-        let _room = reserve_for(env, &arrays)?;
-        let centres = RankedCentres::new(nearest_centres(env, &arrays, cosine, &isa)?);
-        Ok(handles::insert(Ranking { centres, _room }))
+        Ok(handles::insert(Model::new(env, &arrays, cosine, &isa)?))
     }
 
     fn rank<'local>(
@@ -43,15 +33,10 @@ entry_points!(
         values_are_floats: bool,
         indices: JByteBuffer,
     ) -> Result<JDoubleArray<'local>> {
-        let rows = batch(env, columns, &entries, (&values, values_are_floats), &indices)?;
-        match handles::get::<Ranking>(ranking)?.centres.rank(rows, n.try_into()?) {
-            Err(BatchError::WrongLength { .. } | BatchError::Rows(BadRow { .. })) => {
-                Ok(JDoubleArray::null())
-            }
-            found => {
-                let pairs = memory::collect(found?.iter().map(|it| [it.centre.into(), it.cost]))?;
-                java::new_array(env, pairs.as_flattened())
-            }
-        }
+        let rows = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        let found = handles::get::<Model>(ranking)?.centers.rank(rows, n.try_into()?);
+        let Some(found) = unless_refused(found)? else { return Ok(JDoubleArray::null()) };
+        let pairs = memory::collect(found.iter().map(|it| [it.center.into(), it.cost]))?;
+        java::new_array(env, pairs.as_flattened())
     }
 );

@@ -27,10 +27,6 @@ impl Algorithm for Evaluation {
     fn need(&self, rows: &LocalRows) -> Need {
         Evaluation::need(self, rows)
     }
-
-    fn effort(_: &LocalRows) -> (u64, u64) {
-        (0, 0)
-    }
 }
 
 entry_points!(

@@ -13,7 +13,8 @@ pub struct EntryPoint {
     pub class: &'static str,
     pub name: &'static str,
     pub signature: fn() -> String,
-    /// An instance method with that signature.
+    /// Returns the address of a function that the JVM can call as an instance method with that
+    /// signature.
     pub address: fn() -> *mut c_void,
 }
 

@@ -22,17 +22,17 @@ java_class!(
 /// Why a call failed, by the exception that it becomes.
 #[derive(Debug, PartialEq)]
 pub enum Failure {
-    /// `NativeException`, which includes a lack of native memory.
+    /// Becomes a `NativeException`. A lack of native memory is among these.
     Native(String),
-    /// `OverBudgetException`.
+    /// Becomes an `OverBudgetException`.
     OverBudget { problem: String, enough: u64 },
-    /// `BadRowException`.
+    /// Becomes a `BadRowException`.
     BadRow { problem: Problem, row: u64 },
-    /// `LinkException`.
+    /// Becomes a `LinkException`.
     Link { message: String, peer: Option<usize> },
-    /// `CancellationException`.
+    /// Becomes a `CancellationException`.
     Cancelled,
-    /// `OutOfMemoryError`: the JVM's heap has no room for a result.
+    /// Becomes an `OutOfMemoryError`, because the JVM's heap has no room for a result.
     HeapIsFull,
 }
 
@@ -109,7 +109,7 @@ impl<E: Error + 'static> From<E> for Failure {
     }
 }
 
-/// The constants of the Scala object `BadRowException`.
+/// Returns the constant of the Scala object `BadRowException` that stands for `problem`.
 fn kind_of(problem: Problem) -> i32 {
     const FEATURES: i32 = 0;
     const WEIGHT: i32 = 1;

@@ -16,7 +16,7 @@ fn table() -> MutexGuard<'static, Table> {
     TABLE.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Never 0, which means "none".
+/// Returns a handle that was never used. It is never 0, which means "none".
 pub fn fresh() -> Handle {
     static NEXT: AtomicI64 = AtomicI64::new(1);
     NEXT.fetch_add(1, Ordering::Relaxed)
@@ -52,7 +52,7 @@ pub fn count() -> usize {
     table().len()
 }
 
-/// For `map_err` on the lock of an object.
+/// Turns a poisoned lock into a failure.
 pub fn poisoned<T>(_: PoisonError<T>) -> Failure {
     Failure::new("an earlier panic left this native object unusable")
 }

@@ -15,7 +15,7 @@ use super::types::{Constructor, own_class};
 const NATIVE: i32 = 0x100;
 const STATIC: i32 = 0x8;
 
-/// Enough for the references that one class or method takes at a time.
+/// One class or method takes at most this many local references at a time.
 const LOCAL_REFERENCES: usize = 16;
 
 /// Registers every entry point, or else names everything that one side has and the other lacks.

@@ -15,7 +15,7 @@ use jni::strings::JNIString;
 /// # Safety
 /// The type must have the layout in which JNI passes the Java type of its descriptor.
 pub unsafe trait JavaType {
-    /// Such as `J` for `long`.
+    /// Returns the type's JNI descriptor, such as `J` for `long`.
     fn descriptor() -> String;
 }
 

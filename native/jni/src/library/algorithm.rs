@@ -28,14 +28,17 @@ pub trait Algorithm: Plan<Worker: 'static> + 'static {
 
     fn new_worker(rows: LocalRows) -> Self::Worker;
 
-    /// The most memory that the rounds from now on take, for a worker with these `rows`. With none,
-    /// that is the driver's.
+    /// Returns the most memory that the rounds from now on take, for a worker with these `rows`.
+    /// Without rows, that is what the driver needs.
     fn need(&self, _rows: &LocalRows) -> Need {
         Need::default()
     }
 
-    /// The units of work that a worker has done, and those that brute force would have.
-    fn effort(worker: &Self::Worker) -> (u64, u64);
+    /// Returns the units of work that a worker has done, and those that brute force would have. Both
+    /// are zero for an algorithm that does not count them.
+    fn effort(_worker: &Self::Worker) -> (u64, u64) {
+        (0, 0)
+    }
 
     /// Hands the plan to the JVM.
     fn into_handle(self) -> Handle {

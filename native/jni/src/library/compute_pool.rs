@@ -12,7 +12,7 @@ use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::{self, Handle};
 
-/// The threads end when it is dropped.
+/// A pool of threads, which end when it is dropped.
 pub struct ComputePool {
     pool: ThreadPool,
     cancel: Cancel,
@@ -28,7 +28,8 @@ impl ComputePool {
         self.run_among(group, |_, cancel| work(cancel))
     }
 
-    /// [`ComputePool::run`] for work that may ask the caller to exchange bytes with its `group`.
+    /// Does what [`ComputePool::run`] does, for work that may ask the caller to exchange bytes with
+    /// its `group`.
     pub fn run_among<T: Send>(
         &self,
         group: Option<&mut Group>,
@@ -55,7 +56,8 @@ enum Request<T> {
     Return(Result<T>),
 }
 
-/// Dropping `requests` wakes work that waits for a reply.
+/// Serves the work's requests until it returns. On an error `requests` is dropped, which wakes work
+/// that waits for a reply.
 fn serve<T>(group: &mut Group, requests: mpsc::Receiver<Request<T>>) -> Result<Result<T>> {
     loop {
         match group.wait_for(&requests)? {
@@ -67,7 +69,7 @@ fn serve<T>(group: &mut Group, requests: mpsc::Receiver<Request<T>>) -> Result<R
     }
 }
 
-/// That thread, as the work sees it.
+/// Lets the work reach its peers through the thread that has the group.
 struct Caller<T> {
     place: [usize; 2],
     sender: mpsc::Sender<Request<T>>,

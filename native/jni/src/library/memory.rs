@@ -18,19 +18,20 @@ use crate::boundary::java;
 #[global_allocator]
 static ALLOCATOR: Allocator = Allocator;
 
-/// Shared by all fits in this process. Each sets its limit when it arrives.
+/// All fits in this process share this budget. Each sets its limit when it arrives.
 pub static BUDGET: LazyLock<Arc<Budget>> = LazyLock::new(|| Budget::new(0));
 
 /// Where byte strings spill, and whether they are encrypted there.
 static SPILLING: RwLock<(Vec<PathBuf>, bool)> = RwLock::new((Vec::new(), false));
 
-/// Memory for work that has no rows. A refusal says that `purpose`, a plural, does not fit.
+/// Reserves memory for work that has no rows. `purpose` names what does not fit in a refusal, and
+/// must be a plural.
 pub fn reserve(bytes: u64, purpose: &'static str) -> Result<Reservation> {
     let refusal = || Refusal { purpose, enough: BUDGET.pinned() + bytes, limit: BUDGET.limit() };
     Ok(BUDGET.try_work(bytes)?.ok_or_else(refusal)?)
 }
 
-/// It is outside the budget if it has nowhere to spill.
+/// Makes an empty spool. If it has nowhere to spill, it does not count against the budget.
 pub fn new_spool() -> Result<Spool> {
     let (directories, encrypt) = SPILLING.read().map_err(poisoned)?.clone();
     let budget = if directories.is_empty() { Budget::new(u64::MAX) } else { BUDGET.clone() };

@@ -1,4 +1,5 @@
-//! Copies values out of records of one shape. A new JVM is slow at that until it has compiled its loop.
+//! Copies values out of records of one shape, which a new JVM is slow at until it has compiled its
+//! own loop.
 
 use bytemuck::cast_slice_mut;
 use firesteel_numerics::memory;
@@ -10,7 +11,8 @@ use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::java;
 
-/// The array is read in pieces that stay in the cache, since pinning it would hold up the collector.
+/// The array is read in pieces that stay in the cache, since pinning it would hold up the
+/// collector.
 const PIECE_BYTES: usize = 16 << 10;
 
 entry_points!(

@@ -60,7 +60,7 @@ fn run_round(
     })
 }
 
-/// The one that the user has named, or else the best.
+/// Returns the instruction set that the user has named, or else the best.
 pub fn instruction_set(name: Option<String>) -> Result<Isa> {
     let Some(name) = name else { return Ok(Isa::best()) };
     Isa::from_name(&name).ok_or_else(|| {

@@ -15,7 +15,7 @@ use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::{self, Handle, poisoned};
 use crate::boundary::java;
 
-/// Empty once the partition is finished.
+/// The builder is taken out once its partition is finished.
 type Builder = Mutex<Option<PartitionBuilder>>;
 
 entry_points!(
@@ -59,13 +59,13 @@ entry_points!(
     ) -> Result<()> {
         let batch = Batch {
             weights: if weights.is_null() { None } else { Some(contents(env, &weights)?) },
-            ..batch(env, columns, &entries, (&values, values_are_floats), &indices)?
+            ..batch(env, columns, &entries, &values, values_are_floats, &indices)?
         };
         let labels = if labels.is_null() { None } else { Some(contents(env, &labels)?) };
         let builder = handles::get::<Builder>(handle)?;
         let mut builder = builder.lock().map_err(poisoned)?;
         let builder = builder.as_mut().ok_or_else(|| handles::stale::<Builder>(handle))?;
-        Ok(builder.push_labelled(batch, labels)?)
+        Ok(builder.push_labeled(batch, labels)?)
     }
 
     fn finishPartition(_: &mut Env, handle: Handle) -> Result<Handle> {
@@ -88,7 +88,8 @@ pub fn batch<'a>(
     env: &mut Env,
     columns: i32,
     entries: &'a JByteBuffer,
-    (values, are_floats): (&'a JByteBuffer, bool),
+    values: &'a JByteBuffer,
+    are_floats: bool,
     indices: &'a JByteBuffer,
 ) -> Result<Batch<'a>> {
     Ok(Batch {

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 
 use firesteel_blocks::Reservation;
 use firesteel_clusters::{Change, Sums, list_bytes};
-use firesteel_nearest::{Labelled, Move, Pruning, Scratch, SpanState, Workload};
+use firesteel_nearest::{Labeled, Move, Pruning, SpanState, Workload};
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_numerics::memory;
 use firesteel_rounds::{Answer, add_into};
@@ -14,33 +14,34 @@ use firesteel_scan::{Span, SpanCache};
 use super::finish::Finish;
 use super::header::{HEADER, MOVED, SENT_CHANGES, WITHOUT_LABELS, WITHOUT_ROOM};
 use super::iteration::Lloyd;
-use crate::Centres;
+use crate::Centers;
 use crate::error::Result;
-use crate::pass::Pass;
+use crate::pass::{Pass, PassScratch};
 
-/// A worker's cache during the iterations. It is unusable after an error.
+/// What a worker remembers from one iteration to the next. It is unusable after an error.
 pub(crate) struct Assignment {
-    /// The centres that the labels, bounds and sums are valid for.
-    centres: Arc<Centres>,
+    /// The centers that the labels, bounds and sums are valid for.
+    centers: Arc<Centers>,
     pruning: Pruning,
     spans: SpanCache<SpanState>,
     /// Whether its last round was an iteration.
     has_iterated: bool,
-    /// Of that iteration, if there was room to keep them.
+    /// Holds the sums of that iteration, if there was room to keep them.
     sums: Option<Sums>,
-    /// For the sparse sums that this process's plan keeps, which are as long as its centres.
+    /// Reserves memory for the sparse sums that this process's plan keeps, which are as long as its
+    /// centers.
     room_for_lists: Option<Reservation>,
 }
 
 impl Assignment {
-    /// Goes on from `earlier` if that has as many centres, however far away they are.
+    /// Goes on from `earlier` if that has as many centers, however far away they are.
     pub(crate) fn resume(
         earlier: Option<Self>,
         Pass { shape, rows, .. }: Pass,
-        centres: &Arc<Centres>,
+        centers: &Arc<Centers>,
         more_to_come: bool,
     ) -> Result<Self> {
-        if let Some(earlier) = earlier.filter(|earlier| earlier.centres.len() == centres.len()) {
+        if let Some(earlier) = earlier.filter(|earlier| earlier.centers.len() == centers.len()) {
             return Ok(earlier);
         }
         let workload = Workload {
@@ -50,10 +51,10 @@ impl Assignment {
             more_to_come,
             sample: &|most, visit| rows.sample(most, visit),
         };
-        let pruning = Pruning::choose(shape.space, centres, &workload)?;
-        let spans = rows.cache_in_pieces(shape.span_rows, pruning.bytes_per_row(centres))?;
+        let pruning = Pruning::choose(shape.space, centers, &workload)?;
+        let spans = rows.cache_in_pieces(shape.span_rows, pruning.bytes_per_row(centers))?;
         Ok(Self {
-            centres: Arc::clone(centres),
+            centers: Arc::clone(centers),
             pruning,
             spans,
             has_iterated: false,
@@ -65,7 +66,7 @@ impl Assignment {
     /// Answers an iteration, and returns how many distances it took.
     pub(crate) fn iterate(&mut self, pass: Pass, lloyd: &Lloyd) -> Result<(Answer, u64)> {
         let Pass { shape, rows, cancel } = pass;
-        let step = self.pruning.step([&self.centres, &lloyd.centres], rows.isa, cancel)?;
+        let step = self.pruning.step([&self.centers, &lloyd.centers], rows.isa, cancel)?;
         let distances = AtomicU64::new(0);
         // Sums follow the rows that move, unless some rows' earlier clusters are unknown.
         let kept = self.sums.take();
@@ -74,7 +75,7 @@ impl Assignment {
             false => kept.filter(Sums::is_whole),
         };
         let rebuild = kept.is_none();
-        let afresh = || Sums::new(shape, lloyd.centres.len(), HEADER, &rows.budget);
+        let afresh = || Sums::new(shape, lloyd.centers.len(), HEADER, &rows.budget);
         let mut sums = kept.map_or_else(afresh, Ok)?;
         let adder = sums.adder()?;
 
@@ -82,16 +83,16 @@ impl Assignment {
             &mut self.spans,
             HEADER,
             cancel,
-            |span, state, answer, (scratch, buffer): &mut (Scratch, _)| -> Result<_> {
-                let span = if rebuild { &span.decoded(buffer)? } else { span };
-                let Labelled { labels, moves, distances: computed } =
-                    step.apply(&span.rows, span.range.clone(), state, scratch)?;
+            |span, state, answer, PassScratch { search, decoded }: &mut _| -> Result<_> {
+                let span = if rebuild { &span.decoded(decoded)? } else { span };
+                let Labeled { labels, moves, distances: computed } =
+                    step.apply(&span.rows, span.range.clone(), state, search)?;
                 distances.fetch_add(computed, Ordering::Relaxed);
                 answer.sums[MOVED] += moves.as_ref().map_or(labels.len(), Vec::len) as i64;
                 let changes = changes(span, labels, moves.filter(|_| !rebuild))?;
                 adder.add(rows.isa, &span.rows, &changes)?;
                 if lloyd.needs_cost() {
-                    costs(pass, span, labels, &lloyd.centres)
+                    costs(pass, span, labels, &lloyd.centers)
                 } else {
                     Ok(Vec::new())
                 }
@@ -102,9 +103,9 @@ impl Assignment {
         answer.sums[WITHOUT_LABELS] = i64::from(!self.spans.fits_budget());
         answer.sums[SENT_CHANGES] = i64::from(!sums.is_whole());
         self.room_for_lists = None;
-        self.room_for_lists = rows.budget.try_cache(list_bytes(shape, lloyd.centres.value_count()));
+        self.room_for_lists = rows.budget.try_cache(list_bytes(shape, lloyd.centers.value_count()));
         answer.sums[WITHOUT_ROOM] = i64::from(self.room_for_lists.is_none());
-        (self.centres, self.has_iterated) = (Arc::clone(&lloyd.centres), true);
+        (self.centers, self.has_iterated) = (Arc::clone(&lloyd.centers), true);
         if self.spans.fits_budget() {
             self.sums = sums.copy_into(&mut answer, &rows.budget)?;
         } else {
@@ -113,36 +114,36 @@ impl Assignment {
         Ok((answer, distances.into_inner()))
     }
 
-    /// Whether it has room for every row's label, but its last iteration was not with `centres`.
-    pub(crate) fn has_missed(&self, centres: &Arc<Centres>) -> bool {
-        self.spans.fits_budget() && !(self.has_iterated && are_equal(&self.centres, centres))
+    /// Whether it has room for every row's label, but its last iteration was not with `centers`.
+    pub(crate) fn has_missed(&self, centers: &Arc<Centers>) -> bool {
+        self.spans.fits_budget() && !(self.has_iterated && are_equal(&self.centers, centers))
     }
 
-    /// Shows `visit` each piece with its labels by `centres`, and an answer with `sums` sums. Then
+    /// Shows `visit` each piece with its labels by `centers`, and an answer with `sums` sums. Then
     /// `sum` gets the terms that the visits to one span have returned.
     pub(crate) fn scan<R: Send>(
         &mut self,
         Pass { rows, cancel, .. }: Pass,
-        centres: &Arc<Centres>,
+        centers: &Arc<Centers>,
         sums: usize,
         visit: impl Fn(&Span, &[u32], &mut Answer) -> Result<Vec<R>> + Sync,
         sum: impl Fn(&Span, &[R], &mut Answer) -> Result<()> + Sync,
     ) -> Result<Answer> {
         (self.has_iterated, self.sums) = (false, None);
-        let is_known = are_equal(&self.centres, centres);
-        let step = || self.pruning.step([&self.centres, centres], rows.isa, cancel);
+        let is_known = are_equal(&self.centers, centers);
+        let step = || self.pruning.step([&self.centers, centers], rows.isa, cancel);
         let step = (!is_known || !self.spans.is_filled()).then(step).transpose()?;
         let label =
             |span: &Span, state: &mut Option<SpanState>, answer: &mut _, scratch: &mut _| {
                 if let Some(step) = step.as_ref().filter(|_| !is_known || state.is_none()) {
                     step.apply(&span.rows, span.range.clone(), state, scratch)?;
                 }
-                let state = state.as_ref().expect("only a labelled span skips the step");
+                let state = state.as_ref().expect("only a labeled span skips the step");
                 visit(span, &state.labels, answer)
             };
         let answer = rows.scan_and_sum(&mut self.spans, sums, cancel, label, sum)?;
         drop(step);
-        self.centres = Arc::clone(centres);
+        self.centers = Arc::clone(centers);
         Ok(answer)
     }
 
@@ -158,22 +159,22 @@ impl Assignment {
             )
         });
         let cost = cost.transpose()?.unwrap_or_default();
-        let sums = HEADER + finish.centres.len();
+        let sums = HEADER + finish.centers.len();
         let count = |_: &Span, labels: &[u32], answer: &mut Answer| {
             labels.iter().for_each(|&label| answer.sums[HEADER + label as usize] += 1);
             Ok(Vec::<()>::new())
         };
-        let mut answer = self.scan(pass, &finish.centres, sums, count, |_, _, _| Ok(()))?;
+        let mut answer = self.scan(pass, &finish.centers, sums, count, |_, _, _| Ok(()))?;
         add_into(&mut answer.sums, &cost.sums);
         Ok(answer)
     }
 }
 
-fn are_equal(a: &Arc<Centres>, b: &Arc<Centres>) -> bool {
+fn are_equal(a: &Arc<Centers>, b: &Arc<Centers>) -> bool {
     Arc::ptr_eq(a, b) || a == b
 }
 
-/// What the `moves` do to the sums. Without them, every row is added to its cluster.
+/// Lists what the `moves` do to the sums. Without moves, every row is added to its cluster.
 fn changes(span: &Span, labels: &[u32], moves: Option<Vec<Move>>) -> Result<Vec<Change>> {
     let row = |at: u32| span.range.start + at as usize;
     let both = |(at, old): Move| [(row(at), labels[at as usize], 1.0), (row(at), old, -1.0)];
@@ -183,9 +184,9 @@ fn changes(span: &Span, labels: &[u32], moves: Option<Vec<Move>>) -> Result<Vec<
     })
 }
 
-fn costs(pass: Pass, span: &Span, labels: &[u32], centres: &Centres) -> Result<Vec<f64>> {
+fn costs(pass: Pass, span: &Span, labels: &[u32], centers: &Centers) -> Result<Vec<f64>> {
     let distance = pass.shape.space.distance;
-    Ok(distance.costs(pass.rows.isa, (&span.rows, span.range.start), labels, centres)?)
+    Ok(distance.costs(pass.rows.isa, &span.rows, span.range.start, labels, centers)?)
 }
 
 /// Weights the `costs` of the rows of a span, and adds their sum to the answer's exact cost.

@@ -10,28 +10,28 @@ use serde::{Deserialize, Serialize};
 
 use super::header::{HEADER, MOVED, SENT_CHANGES, WITHOUT_LABELS, WITHOUT_ROOM};
 use super::update;
-use crate::Centres;
+use crate::Centers;
 use crate::error::Result;
 use crate::shape::require_directions;
 
 /// What one iteration did.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Iteration {
-    /// The cost against the centres that it started from. It is measured in the first and the last.
+    /// The cost against the centers that it started from. It is measured in the first and the last.
     /// The others follow from the clusters' sums, to about 1e-15 of the rows' total variation.
     pub cost: f64,
-    /// Rows that changed cluster: in the first iteration, all. Unknown if the memory budget had no
-    /// room for the rows' labels.
+    /// Counts the rows that changed cluster, which in the first iteration is all of them. It is
+    /// unknown if the memory budget had no room for the rows' labels.
     pub moved_rows: Option<u64>,
 }
 
 /// Iterations under way.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Lloyd {
-    pub centres: Arc<Centres>,
+    pub centers: Arc<Centers>,
     /// One fixed point amid the rows, against which costs are estimated.
-    origin: Centres,
-    /// The part of the cost that no centre changes; known after the first iteration.
+    origin: Centers,
+    /// The part of the cost that no center changes; known after the first iteration.
     fixed_cost: Option<f64>,
     /// The sparse sums of the iteration before. While they are kept, workers send only the
     /// changes from rows that moved. They are not saved, since they would be most of the plan.
@@ -40,24 +40,24 @@ pub(crate) struct Lloyd {
 }
 
 impl Lloyd {
-    pub(crate) fn new(shape: &Shape, centres: Arc<Centres>) -> Result<Self> {
-        require_directions(shape, &centres)?;
-        Ok(Self { origin: centres.select([0])?, centres, fixed_cost: None, lists: Vec::new() })
+    pub(crate) fn new(shape: &Shape, centers: Arc<Centers>) -> Result<Self> {
+        require_directions(shape, &centers)?;
+        Ok(Self { origin: centers.select([0])?, centers, fixed_cost: None, lists: Vec::new() })
     }
 
-    /// A round that is asked only for the clusters' sums.
-    pub(crate) fn for_sums(shape: &Shape, centres: Arc<Centres>) -> Result<Self> {
-        Ok(Self { fixed_cost: Some(0.0), ..Self::new(shape, centres)? })
+    /// Makes a round that is needed only for the clusters' sums, and so measures no cost.
+    pub(crate) fn for_sums(shape: &Shape, centers: Arc<Centers>) -> Result<Self> {
+        Ok(Self { fixed_cost: Some(0.0), ..Self::new(shape, centers)? })
     }
 
     pub(crate) fn totals<'a>(&mut self, shape: &'a Shape, total: &'a Answer) -> Result<Totals<'a>> {
         let tables = total.sums.get(HEADER..).ok_or(BadAnswer)?;
         let earlier = std::mem::take(&mut self.lists);
-        Ok(Totals::read(shape, self.centres.len(), (tables, &total.records), earlier)?)
+        Ok(Totals::read(shape, self.centers.len(), tables, &total.records, earlier)?)
     }
 
-    pub(crate) fn is_consistent(&self, shape: &Shape, previous: Option<&Centres>) -> bool {
-        shape.allows_step(previous, &self.centres) && shape.allows_step(None, &self.origin)
+    pub(crate) fn is_consistent(&self, shape: &Shape, previous: Option<&Centers>) -> bool {
+        shape.allows_step(previous, &self.centers) && shape.allows_step(None, &self.origin)
     }
 
     pub(super) fn wants_changes(&self) -> bool {
@@ -68,7 +68,7 @@ impl Lloyd {
         self.fixed_cost.is_none()
     }
 
-    /// Moves the centres. Returns the iteration and whether it converged, or `None` if the round
+    /// Moves the centers. Returns the iteration and whether it converged, or `None` if the round
     /// must be repeated.
     pub(crate) fn advance(
         &mut self,
@@ -91,15 +91,15 @@ impl Lloyd {
         let totals = self.totals(shape, total)?;
         let is_known = all_have_labels || self.needs_cost();
         let moved_rows = is_known.then_some(header[MOVED] as u64);
-        let moved = update::move_centres(
+        let moved = update::move_centers(
             shape,
-            &self.centres,
+            &self.centers,
             self.origin.point(0),
             &totals,
             tolerance,
             cancel,
         )?;
-        if !shape.allows_norms(&moved.centres) {
+        if !shape.allows_norms(&moved.centers) {
             return Err(BadAnswer.into());
         }
         let cost = match self.fixed_cost {
@@ -107,7 +107,7 @@ impl Lloyd {
             None => ExactSumFormat::ANY.value(header),
         };
         self.fixed_cost.get_or_insert(cost - moved.varying_cost);
-        self.centres = Arc::new(moved.centres);
+        self.centers = Arc::new(moved.centers);
         if all_have_labels && header[WITHOUT_ROOM] == 0 {
             self.lists = totals.lists;
         }

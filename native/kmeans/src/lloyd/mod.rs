@@ -1,7 +1,7 @@
 //! Lloyd's iterations, as rounds.
 //!
 //! On a worker, `assignment` labels the rows and adds them up by cluster. In the plan,
-//! `iteration` reads the merged totals, and `update` makes the new centres of them.
+//! `iteration` reads the merged totals, and `update` makes the new centers of them.
 
 mod assignment;
 mod finish;
@@ -13,4 +13,4 @@ pub(crate) use assignment::Assignment;
 pub(crate) use finish::Finish;
 pub use iteration::Iteration;
 pub(crate) use iteration::Lloyd;
-pub(crate) use update::move_centres;
+pub(crate) use update::move_centers;

@@ -1,4 +1,4 @@
-//! From the clusters' sums to their new centres, with MLlib's operations.
+//! From the clusters' sums to their new centers, with MLlib's operations.
 
 use firesteel_blocks::Row;
 use firesteel_clusters::{Shape, Totals};
@@ -8,21 +8,22 @@ use firesteel_rounds::Cancel;
 use rayon::prelude::*;
 
 use crate::error::{Error, Result};
-use crate::{Centres, Distance};
+use crate::{Centers, Distance};
 
-/// Cells per batch of clusters, which bounds the memory beside the new centres.
+/// Clusters are updated in batches of about this many values, which bounds the memory beside the
+/// new centers.
 const BATCH_CELLS: usize = 1 << 17;
 const SPARSE_BATCH_CELLS: usize = 1 << 23;
 
 pub(crate) struct Moved {
-    pub centres: Centres,
+    pub centers: Centers,
     pub converged: bool,
-    /// The cost against the old centres, less a part that is the same for any centres.
+    /// The cost against the old centers, less a part that is the same for any centers.
     pub varying_cost: f64,
 }
 
-/// One cluster's new centre.
-struct Centre {
+/// One cluster's new center.
+struct NewCenter {
     indices: Option<Vec<u32>>,
     values: Vec<f64>,
     norm: f64,
@@ -30,50 +31,57 @@ struct Centre {
     varying_cost: f64,
 }
 
-pub(crate) fn move_centres(
+pub(crate) fn move_centers(
     shape: &Shape,
-    old: &Centres,
+    old: &Centers,
     origin: Point,
     totals: &Totals,
     tolerance: f64,
     cancel: &Cancel,
 ) -> Result<Moved> {
-    let mut moved = Moved { centres: old.cleared(), converged: true, varying_cost: 0.0 };
-    // Sparse centres may outgrow the old ones a little, and their room would then double.
-    moved.centres.reserve(if shape.sparse { 0 } else { old.value_count() as usize })?;
+    let mut moved = Moved { centers: old.cleared(), converged: true, varying_cost: 0.0 };
+    // Sparse centers may outgrow the old ones a little, and their room would then double.
+    moved.centers.reserve(if shape.sparse { 0 } else { old.value_count() as usize })?;
     let cells = if shape.sparse { SPARSE_BATCH_CELLS } else { BATCH_CELLS };
     let batch = cells.div_ceil(shape.space.columns).max(16);
     for first in (0..old.len()).step_by(batch) {
         cancel.check()?;
         let clusters = first..old.len().min(first + batch);
-        let mut centres = memory::collect(clusters.clone().map(|_| None))?;
-        let tasks = centres.par_iter_mut().zip(clusters.clone());
+        let mut centers = memory::collect(clusters.clone().map(|_| None))?;
+        let tasks = centers.par_iter_mut().zip(clusters.clone());
         let per_task = 1 + (1 << 12) / shape.space.columns;
-        tasks.with_min_len(per_task).try_for_each(|(centre, cluster)| -> Result<()> {
-            let points = (old.point(cluster), origin);
-            *centre = Centre::of(cluster, shape.space.distance, points, totals, tolerance)?;
+        tasks.with_min_len(per_task).try_for_each(|(center, cluster)| -> Result<()> {
+            *center = NewCenter::of(
+                cluster,
+                shape.space.distance,
+                old.point(cluster),
+                origin,
+                totals,
+                tolerance,
+            )?;
             Ok(())
         })?;
-        moved.centres.reserve(centres.iter().flatten().map(|centre| centre.values.len()).sum())?;
-        for (cluster, centre) in clusters.zip(centres) {
-            let Some(centre) = centre else {
-                moved.centres.push_point(old.point(cluster))?;
+        moved.centers.reserve(centers.iter().flatten().map(|center| center.values.len()).sum())?;
+        for (cluster, center) in clusters.zip(centers) {
+            let Some(center) = center else {
+                moved.centers.push_point(old.point(cluster))?;
                 continue;
             };
-            moved.centres.push_point(centre.point())?;
-            moved.converged &= centre.converged;
-            moved.varying_cost += centre.varying_cost;
+            moved.centers.push_point(center.point())?;
+            moved.converged &= center.converged;
+            moved.varying_cost += center.varying_cost;
         }
     }
     Ok(moved)
 }
 
-impl Centre {
-    /// `None` for a cluster without weight, whose centre stays where it is.
+impl NewCenter {
+    /// Returns `None` for a cluster without weight, whose center stays where it is.
     fn of(
         cluster: usize,
         distance: Distance,
-        (old, origin): (Point, Point),
+        old: Point,
+        origin: Point,
         totals: &Totals,
         tolerance: f64,
     ) -> Result<Option<Self>> {
@@ -82,31 +90,31 @@ impl Centre {
             return Ok(None);
         }
         let (indices, values) = totals.sum(cluster)?;
-        let mut centre = Self { indices, values, norm: 0.0, converged: false, varying_cost: 0.0 };
-        centre.divide_by(weight);
-        centre.norm = centre.row().norm();
+        let mut center = Self { indices, values, norm: 0.0, converged: false, varying_cost: 0.0 };
+        center.divide_by(weight);
+        center.norm = center.row().norm();
         match distance {
             Distance::Euclidean => {
-                let shift = distance.between(centre.point(), old);
-                centre.varying_cost = weight * (shift - squared_distance(centre.row(), origin.row));
-                centre.converged = shift <= tolerance * tolerance;
+                let shift = distance.between(center.point(), old);
+                center.varying_cost = weight * (shift - squared_distance(center.row(), origin.row));
+                center.converged = shift <= tolerance * tolerance;
             }
-            Distance::Cosine if centre.norm == 0.0 => {
-                return Err(Error::CentreWithoutDirection(cluster));
+            Distance::Cosine if center.norm == 0.0 => {
+                return Err(Error::CenterWithoutDirection(cluster));
             }
             Distance::Cosine => {
-                centre.divide_by(centre.norm);
-                if centre.norm < SMALLEST_SOUND_NORM {
+                center.divide_by(center.norm);
+                if center.norm < SMALLEST_SOUND_NORM {
                     // MLlib stops here, but every search relies on a true length of one.
-                    centre.divide_by(centre.row().norm());
+                    center.divide_by(center.row().norm());
                 }
-                let cosine = dot(centre.row(), old.row) / old.norm;
-                centre.varying_cost = -weight * centre.norm * cosine;
-                centre.converged = 1.0 - cosine <= tolerance;
-                centre.norm = 1.0;
+                let cosine = dot(center.row(), old.row) / old.norm;
+                center.varying_cost = -weight * center.norm * cosine;
+                center.converged = 1.0 - cosine <= tolerance;
+                center.norm = 1.0;
             }
         }
-        Ok(Some(centre))
+        Ok(Some(center))
     }
 
     /// Multiplies by the reciprocal as MLlib does, unless that overflows.

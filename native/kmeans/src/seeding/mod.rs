@@ -1,4 +1,4 @@
-//! MLlib's two seedings, as rounds. For the same seed they pick the centres that MLlib picks.
+//! MLlib's two seedings, as rounds. For the same seed they pick the centers that MLlib picks.
 //! `hierarchy` is a quicker one, which MLlib lacks.
 
 mod duplicates;
@@ -27,7 +27,7 @@ use serde::{Deserialize, Serialize};
 pub(crate) use nearest::NearestCandidates;
 use sample::{Position, take_sample};
 
-use crate::Centres;
+use crate::Centers;
 use crate::error::Result;
 use crate::pass::Pass;
 use crate::shape::require_directions;
@@ -36,10 +36,10 @@ use crate::shape::require_directions;
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Seeding {
     seed: i32,
-    /// How many times k-means|| draws; none for `random`.
+    /// k-means|| draws this many times. For `random` it is zero.
     steps: u32,
     /// Distinct rows, in the order in which they were drawn.
-    pub candidates: Centres,
+    pub candidates: Centers,
     round: Round,
 }
 
@@ -56,7 +56,7 @@ enum Round {
 }
 
 impl Seeding {
-    /// k-means|| with `steps` steps, or else `random`.
+    /// Starts k-means|| with so many `steps`, or without them MLlib's `random`.
     pub(crate) fn new(
         shape: &Shape,
         partitions: &[&PartitionStats],
@@ -68,7 +68,7 @@ impl Seeding {
         Ok(Self {
             seed,
             steps: steps.unwrap_or(0),
-            candidates: Centres::empty(shape.space.columns, shape.sparse),
+            candidates: Centers::empty(shape.space.columns, shape.sparse),
             round: Round::Fetch(take_sample(partitions, count, seed)?),
         })
     }
@@ -95,8 +95,10 @@ impl Seeding {
         (drawn(self.steps).max(self.candidates.len() as u64), drawn(self.steps.min(1)))
     }
 
-    /// The candidates, and one of: a chunk and its search; a step's records; the local k-means++.
-    pub(crate) fn shared_bytes(shape: &Shape, [in_all, in_one_step, chunk]: [u64; 3]) -> u64 {
+    /// Returns the memory of the candidates, plus the most that any phase needs beside them. The
+    /// phases are searching a chunk of them, collecting one step's records, and the local
+    /// k-means++.
+    pub(crate) fn shared_bytes(shape: &Shape, in_all: u64, in_one_step: u64, chunk: u64) -> u64 {
         let [all, drawn] = [in_all, in_one_step].map(|it| nearest::candidate_bytes(shape, it));
         let picking = all / 2 + plus_plus::BYTES_PER_POINT * in_all;
         all + nearest::search_bytes(shape, chunk).max(drawn).max(picking)
@@ -123,7 +125,8 @@ impl Seeding {
             }
             Round::Draw { step, total_cost } => {
                 let chance = |cost| 2.0 * cost * pass.shape.k as f64 / total_cost;
-                // Records of each thread's own would be copied once more.
+                // All threads write to one list, since lists of their own would have to be copied
+                // once more.
                 let records = Mutex::default();
                 nearest.scan(pass, candidates, 0, |span, known, _| {
                     self.draw(step, span, known.costs.iter().copied().map(chance), &records)?;
@@ -139,7 +142,8 @@ impl Seeding {
         }
     }
 
-    /// Adds each row of `span` to `records` with its chance, by the random numbers that MLlib draws.
+    /// Adds each row of `span` to `records` with its chance, by the random numbers that MLlib
+    /// draws.
     fn draw(
         &self,
         step: u32,
@@ -153,20 +157,25 @@ impl Seeding {
         for (index, chance) in span.range.clone().zip(chances) {
             if random.unit() < chance {
                 let position = Position { partition, row: first_row + index as u64 };
-                let row = (Point::of(&span.rows, index), span.rows.columns());
-                records::write(position, row, &mut records.lock().expect("no span has panicked"))?;
+                let (point, columns) = (Point::of(&span.rows, index), span.rows.columns());
+                records::write(
+                    position,
+                    point,
+                    columns,
+                    &mut records.lock().expect("no span has panicked"),
+                )?;
             }
         }
         Ok(())
     }
 
-    /// Moves to the next round, or returns the initial centres.
+    /// Moves to the next round, or returns the initial centers.
     pub(crate) fn advance(
         &mut self,
         shape: &Shape,
         total: &Answer,
         host: Host,
-    ) -> Result<Option<Arc<Centres>>> {
+    ) -> Result<Option<Arc<Centers>>> {
         let (drawn, next_step) = match self.round {
             Round::Measure { step } => {
                 self.round = Round::Draw { step, total_cost: ExactTotals::ONE.read(total)?[0] };
@@ -174,8 +183,8 @@ impl Seeding {
             }
             Round::Count if shape.counts_rows(&total.sums, &self.candidates) => {
                 let weights = memory::collect(total.sums.iter().map(|&count| count as f64))?;
-                let centres = local::reduce(shape, &self.candidates, &weights, host)?;
-                return Ok(Some(Arc::new(centres)));
+                let centers = local::reduce(shape, &self.candidates, &weights, host)?;
+                return Ok(Some(Arc::new(centers)));
             }
             Round::Count => return Err(BadAnswer.into()),
             Round::Fetch(ref positions) => (records::read(total, Some(positions))?, 0),

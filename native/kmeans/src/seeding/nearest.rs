@@ -4,38 +4,40 @@ use std::hint::select_unpredictable;
 use std::ops::Range;
 
 use firesteel_clusters::Shape;
-use firesteel_nearest::{Point, Scratch, Search, Space};
+use firesteel_nearest::{AnySearch, Point, Selection, Space, labeling_bytes, prepare_search};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::Answer;
 use firesteel_scan::{ExactTotals, LocalRows, Span, SpanCache};
 
-use super::duplicates::{Duplicates, is_zero_least};
-use crate::Centres;
+use super::duplicates::{Duplicates, is_zero_least, search_is_slow};
+use crate::Centers;
 use crate::error::Result;
-use crate::pass::Pass;
+use crate::pass::{Pass, PassScratch};
 use crate::shape::{BYTES_PER_POINT, values_per_row};
 
 const BYTES_PER_ROW: usize = size_of::<u32>() + size_of::<f64>();
 /// So many values are searched at once even if they are more than k candidates, to spare passes.
 const CHUNK_VALUES: usize = 1 << 18;
-/// Without a cache, each thread gets about so many rows to repay laying out the candidates.
+/// Without room for a cache, the rows are taken in parts. Each thread gets about this many rows of
+/// a part, to repay laying out the candidates for it.
 const PART_ROWS: usize = 1 << 15;
 
-/// A worker's cache during seeding.
+/// Remembers each row's nearest candidate for a worker.
 #[derive(Default)]
 pub(crate) struct NearestCandidates {
-    /// How many candidates it covers, and their digest.
+    /// Holds how many candidates the cache has seen, their digest, and the cache.
     known: Option<(usize, u128, SpanCache<Nearest>)>,
 }
 
-/// Per row of a span.
+/// The nearest candidate of each row of a piece, and its cost.
 pub(super) struct Nearest {
     pub labels: Vec<u32>,
     pub costs: Vec<f64>,
 }
 
-/// A search of all candidates at once would take twice their memory.
+/// Returns how many candidates are searched at a time. A search of all at once would take twice
+/// their memory.
 pub(super) fn chunk(shape: &Shape) -> usize {
     shape.k.max((CHUNK_VALUES / values_per_row(shape)).min(4 * shape.k + 64))
 }
@@ -47,7 +49,7 @@ pub(super) fn candidate_bytes(shape: &Shape, count: u64) -> u64 {
 
 /// The memory of a copy of `count` candidates, and of its search.
 pub(super) fn search_bytes(shape: &Shape, count: u64) -> u64 {
-    let search = Search::bytes(shape.space, shape.sparse, count, values_of(shape, count));
+    let search = labeling_bytes(shape.space, shape.sparse, count, values_of(shape, count));
     candidate_bytes(shape, count) + search
 }
 
@@ -66,7 +68,7 @@ impl NearestCandidates {
     pub(super) fn scan(
         &mut self,
         pass: Pass,
-        candidates: &Centres,
+        candidates: &Centers,
         sums: usize,
         visit: impl Fn(&Span, &Nearest, &mut Answer) -> Result<Vec<f64>> + Sync,
     ) -> Result<Answer> {
@@ -79,7 +81,7 @@ impl NearestCandidates {
             None => (0, rows.cache_in_pieces(shape.span_rows, BYTES_PER_ROW)?),
         };
         if cache.fits_budget() {
-            let answer = catch_up(pass, (candidates, seen), &mut cache, sums, &visit)?;
+            let answer = catch_up(pass, candidates, seen, &mut cache, sums, &visit)?;
             self.known = Some((candidates.len(), candidates.digest(candidates.len()), cache));
             return Ok(answer);
         }
@@ -89,17 +91,18 @@ impl NearestCandidates {
         for part in rows.parts(blocks) {
             let rows = &part?;
             let cache = &mut rows.cache_in_pieces(shape.span_rows, 0)?;
-            total.merge(&catch_up(Pass { rows, ..pass }, (candidates, 0), cache, sums, &visit)?)?;
+            total.merge(&catch_up(Pass { rows, ..pass }, candidates, 0, cache, sums, &visit)?)?;
         }
         Ok(total)
     }
 }
 
-/// Takes a `cache` that has `seen` the first candidates through the others, a chunk in each pass.
-/// The last pass shows its spans to `visit`.
+/// Compares the rows of `cache` with the candidates that it has not `seen`, one chunk in each pass.
+/// The last pass shows the rows to `visit`.
 fn catch_up(
     pass: Pass,
-    (candidates, mut seen): (&Centres, usize),
+    candidates: &Centers,
+    mut seen: usize,
     cache: &mut SpanCache<Nearest>,
     sums: usize,
     visit: &(impl Fn(&Span, &Nearest, &mut Answer) -> Result<Vec<f64>> + Sync),
@@ -114,21 +117,18 @@ fn catch_up(
         let end = seen + left.div_ceil(left.div_ceil(most).max(1));
         let unseen = (seen < end).then(|| candidates.select(seen..end)).transpose()?;
         let search = unseen.as_ref().map(|unseen| -> Result<_> {
-            let search = Search::new(shape.space, unseen, rows.isa, cancel)?;
-            let duplicates = search.is_slow().then(|| Duplicates::among(shape, unseen));
-            Ok((search, duplicates.transpose()?.flatten()))
+            let search = prepare_search(shape.space, unseen, rows.isa, cancel)?;
+            Ok(Chunk {
+                candidates,
+                searched: seen..end,
+                search,
+                duplicates: Duplicates::among(shape, unseen)?,
+            })
         });
         let (search, is_last) = (search.transpose()?, end == candidates.len());
         let update = |span: &Span, entry: &mut Option<Nearest>, answer: &mut _, scratch: &mut _| {
             if let Some(search) = &search {
-                let found = Nearest::among(
-                    search,
-                    (candidates, seen..end),
-                    entry.as_ref(),
-                    pass,
-                    span,
-                    scratch,
-                )?;
+                let found = Nearest::among(search, entry.as_ref(), pass, span, scratch)?;
                 match entry {
                     Some(known) => known.improve(&found, candidates, pass, span),
                     None => *entry = Some(found),
@@ -150,19 +150,29 @@ fn catch_up(
     }
 }
 
+/// Some of the candidates, prepared for searching.
+struct Chunk<'a> {
+    candidates: &'a Centers,
+    /// The search holds the candidates of this range, and numbers them from zero.
+    searched: Range<usize>,
+    search: AnySearch<'a>,
+    duplicates: Option<Duplicates<'a>>,
+}
+
 impl Nearest {
-    /// `search` holds the `searched` candidates. A row that lies on an `earlier` one may get any.
+    /// Finds each row's nearest among the `searched` candidates, which `search` holds. A row that
+    /// equals an `earlier` candidate may get any label, since none can be nearer.
     fn among(
-        (search, duplicates): &(Search, Option<Duplicates>),
-        (candidates, searched): (&Centres, Range<usize>),
+        Chunk { candidates, searched, search, duplicates }: &Chunk,
         earlier: Option<&Self>,
         pass: Pass,
         span: &Span,
-        (scratch, buffer): &mut (Scratch, Vec<f64>),
+        PassScratch { search: scratch, decoded: buffer }: &mut PassScratch,
     ) -> Result<Self> {
         let (first, has_choice) = (searched.start, searched.len() > 1);
         let distance = pass.shape.space.distance;
-        let earlier = earlier.filter(|_| is_zero_least(pass.shape));
+        let earlier = earlier
+            .filter(|_| is_zero_least(pass.shape) && search_is_slow(pass.shape, searched.len()));
         let span = if has_choice { &span.decoded(buffer)? } else { span };
         let known = |row: usize| match earlier {
             // Nothing can be nearer than what it has, so any label will do.
@@ -176,17 +186,23 @@ impl Nearest {
             span.range.clone().step_by(cached_rows).zip(labels.chunks_mut(cached_rows))
         {
             if has_choice {
-                let chunk = (&span.rows, start..start + labels.len());
-                search.label_unless(&known, chunk, labels, scratch)?;
+                let mut unknown = memory::collect(0..labels.len() as u32)?;
+                if earlier.is_some() || duplicates.is_some() {
+                    unknown.retain(|&offset| {
+                        let label = known(start + offset as usize);
+                        label.inspect(|&label| labels[offset as usize] = label).is_none()
+                    });
+                }
+                search.label(Selection::new(&span.rows, start, &unknown), labels, scratch)?;
             }
             labels.iter_mut().for_each(|label| *label += first as u32);
-            costs.extend(distance.costs(isa, (&span.rows, start), labels, candidates)?);
+            costs.extend(distance.costs(isa, &span.rows, start, labels, candidates)?);
         }
         Ok(Self { labels, costs })
     }
 
     /// Takes over those of the `later` candidates that are strictly nearer.
-    fn improve(&mut self, later: &Self, candidates: &Centres, pass: Pass, span: &Span) {
+    fn improve(&mut self, later: &Self, candidates: &Centers, pass: Pass, span: &Span) {
         let Space { distance, columns, .. } = pass.shape.space;
         let is_close = |ours: f64, theirs: f64| {
             (ours - theirs).abs() <= 2.0 * distance.cost_error(ours, columns)

@@ -5,47 +5,45 @@ use firesteel_numerics::simd::{Isa, WIDE, with_simd};
 
 use crate::error::Result;
 
-/// Shares that are summed together. A draw then looks into one such chunk.
+/// This many shares are summed together, so that a draw has to look into only one such chunk.
 const CHUNK: usize = 256;
 
 /// Each point's cost times its weight. The costs start infinite.
-pub(super) struct Shares<'a> {
+pub(super) struct WeightedCosts<'a> {
     costs: Vec<f64>,
     weights: &'a [f64],
-    /// Of each chunk, or NaN if one of its costs has changed since.
+    /// Holds the sum of each chunk's shares, or NaN if one of its costs has changed since.
     sums: Vec<f64>,
     isa: Isa,
 }
 
-impl<'a> Shares<'a> {
+impl<'a> WeightedCosts<'a> {
     pub(super) fn new(weights: &'a [f64], isa: Isa) -> Result<Self> {
         let costs = memory::filled(f64::INFINITY, weights.len())?;
         let sums = memory::filled(f64::NAN, weights.len().div_ceil(CHUNK))?;
         Ok(Self { costs, weights, sums, isa })
     }
 
-    pub(super) fn cost(&self, point: usize) -> f64 {
-        self.costs[point]
+    pub(super) fn costs(&self) -> &[f64] {
+        &self.costs
     }
 
-    /// Takes `cost` if it is lower, and says so.
-    pub(super) fn lower(&mut self, point: usize, cost: f64) -> bool {
-        let is_lower = cost < self.costs[point];
-        if is_lower {
+    /// Takes `cost` as the cost of `point` if it is lower than the one so far.
+    pub(super) fn lower(&mut self, point: usize, cost: f64) {
+        if cost < self.costs[point] {
             (self.costs[point], self.sums[point / CHUNK]) = (cost, f64::NAN);
         }
-        is_lower
     }
 
-    /// The first index at which the running sum reaches `part` of the total.
+    /// Returns the first index at which the running sum reaches `part` of the total.
     pub(super) fn pick(&mut self, part: f64) -> usize {
         self.unless_close(part).unwrap_or_else(|| {
             in_order(self.costs.iter().zip(self.weights).map(|(cost, weight)| cost * weight), part)
         })
     }
 
-    /// Guesses the picks after `latest`, as if each lowered only its own cost, for as long as `more`
-    /// wants them. The `parts` are those that the picks will be drawn with.
+    /// Guesses the picks after `latest`, as if each lowered only its own cost, for as long as
+    /// `more` wants them. The `parts` are those that the picks will be drawn with.
     pub(super) fn forecast(
         &mut self,
         latest: usize,
@@ -62,8 +60,8 @@ impl<'a> Shares<'a> {
         (self.costs[latest], self.sums[latest / CHUNK]) = (cost, f64::NAN);
     }
 
-    /// Sums in another order. `None` if the target is so near a running sum that the order could
-    /// matter.
+    /// Makes the same draw from the chunks' sums. Returns `None` if the target is so near a running
+    /// sum that the order of the additions could matter.
     fn unless_close(&mut self, part: f64) -> Option<usize> {
         let Self { costs, weights, sums, isa } = self;
         let chunks = sums.iter_mut().zip(costs.chunks(CHUNK).zip(weights.chunks(CHUNK)));
@@ -81,7 +79,8 @@ impl<'a> Shares<'a> {
             }
             (running, index) = (running + *sum, index + CHUNK);
         }
-        // No share is negative, so in any order each sum and the target err by under a quarter of this.
+        // No share is negative, so in any order each sum and the target err by under a quarter of
+        // this.
         let error = 4.0 * (costs.len() + 2) as f64 * f64::EPSILON * total + f64::MIN_POSITIVE;
         for index in index..costs.len() {
             let before = running;
@@ -95,7 +94,8 @@ impl<'a> Shares<'a> {
     }
 }
 
-/// Each addition waits for the one before, which makes this the slowest step of a large seeding.
+/// Draws as MLlib does. Each addition waits for the one before, which would make this the slowest
+/// step of a large seeding.
 pub(super) fn in_order(shares: impl Iterator<Item = f64> + Clone, part: f64) -> usize {
     let target = part * shares.clone().sum::<f64>();
     let mut running = 0.0;
@@ -137,10 +137,10 @@ mod tests {
             let weights = Vec::from_iter((0..count).map(|_| (50.0 * draw(0.0)).ceil()));
             let shares = costs.iter().zip(&weights).map(|(cost, weight)| cost * weight);
             let (total, mut running) = (shares.clone().sum::<f64>(), 0.0);
-            let mut kept = Shares::new(&weights, isa).unwrap();
+            let mut kept = WeightedCosts::new(&weights, isa).unwrap();
             for factor in [3.0, 1.0] {
                 kept.pick(0.5);
-                (0..count).for_each(|at| _ = kept.lower(at, factor * costs[at]));
+                (0..count).for_each(|at| kept.lower(at, factor * costs[at]));
             }
             for share in shares.clone() {
                 running += share;

@@ -1,12 +1,14 @@
 //! k-means++ on the candidates: each pick is likelier the further it is from those before.
 //!
-//! A pick lowers the costs of only a few points, but finding those takes a pass over all. So one pass
-//! also serves the points that are likely to be picked next. Costs only fall, which keeps its lists
-//! true until their turn comes.
+//! A pick lowers the costs of only a few points, but finding those takes a pass over all. So one
+//! pass also serves the points that are likely to be picked next. Costs only fall, which keeps its
+//! lists true until their turn comes.
 
 use std::ops::Range;
 
-use firesteel_nearest::{PairScreen, Space, suits_the_screen};
+use firesteel_nearest::{
+    AnySearch, Scratch, Selection, Space, Wanted, prepare_search, suits_the_screen,
+};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::JavaRandom;
 use firesteel_numerics::simd::with_simd;
@@ -14,46 +16,55 @@ use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Alone, Host, Peers};
 use rayon::prelude::*;
 
-use super::pick::{self, Shares};
+use super::pick::{self, WeightedCosts};
+use crate::Centers;
 use crate::error::Result;
-use crate::{Centres, Isa};
 
-/// The points that share a pass. The kernel takes as long for fewer.
+/// This many points share a pass, since the kernel takes as long for fewer.
 const BLOCK: usize = 6;
 /// Each guess rests on those before it, so later ones are mostly wrong.
 const LONGEST_FORECAST: usize = 24;
 /// Lists are too long to keep until one point in this many has been picked.
 const LISTED_FROM: usize = 48;
 const MOST_LISTED_PER_POINT: usize = 24;
-/// Values that one task compares with a pick; fewer would not repay waking a thread.
+/// One task compares at least this many values with a pick. Fewer would not repay waking a thread.
 const VALUES_PER_TASK: usize = 1 << 17;
 /// A pass over fewer values is over before an exchange would be.
 const FEWEST_SHARED_VALUES: u64 = 1 << 21;
 
-/// For the lists that are kept, those of one pass on their way between ranks, and a label.
+/// Each point takes this much memory for the kept lists, for one pass's lists on their way between
+/// ranks, and for its label.
 pub(super) const BYTES_PER_POINT: u64 = 4 * (MOST_LISTED_PER_POINT + 6 * BLOCK + 2) as u64;
 
 /// What k-means++ finds.
 pub(super) struct Picks {
-    /// Of the picked points.
+    /// Holds the index of each picked point.
     pub indices: Vec<usize>,
     /// Each point's nearest pick, unless another has come within rounding of it.
     pub labels: Vec<Option<u32>>,
 }
 
-/// Makes `k` picks.
+/// Picks `k` of the weighted `points`, with the random numbers that MLlib would use.
 pub(super) fn picks(
     space: Space,
-    points: &Centres,
+    points: &Centers,
     weights: &[f64],
     k: usize,
     random: &mut JavaRandom,
     Host { isa, peers, cancel }: Host,
 ) -> Result<Picks> {
     let peers = if points.value_count() < FEWEST_SHARED_VALUES { &Alone } else { peers };
-    let mut nearby = Nearby::new(space, points, isa)?;
+    let search = suits_the_screen(points).then(|| prepare_search(space, points, isa, cancel));
+    let mut nearby = Nearby {
+        search: search.transpose()?,
+        points,
+        peers,
+        listed: memory::collect(0..points.len() as u32)?,
+        kept: 0,
+        lists: memory::filled(None, points.len())?,
+    };
     let (mut shares, mut lowered) =
-        (Shares::new(weights, isa)?, memory::with_capacity(points.len())?);
+        (WeightedCosts::new(weights, isa)?, memory::with_capacity(points.len())?);
     let task_points =
         VALUES_PER_TASK.div_ceil(if points.is_sparse() { 256 } else { space.columns });
     let mut picks = memory::with_capacity(k)?;
@@ -64,30 +75,22 @@ pub(super) fn picks(
         let latest = picks[picks.len() - 1];
         let mut ahead = random.clone();
         let parts = (picks.len()..k).take(LONGEST_FORECAST).map(|_| ahead.unit());
-        let forecast = |more: &mut dyn FnMut(usize) -> bool| shares.forecast(latest, parts, more);
-        let list = nearby.find(latest, picks.len(), forecast, peers)?;
-        let Nearby { screen, listed, .. } = &mut nearby;
+        let list = nearby.find(latest, picks.len(), &mut shares, parts)?;
         let lower = |&point: &u32| {
-            let (point, cost) = (point as usize, shares.cost(point as usize));
-            if screen.as_ref().is_some_and(|screen| screen.rules_out([latest, point], cost)) {
-                return f64::INFINITY;
-            }
-            let (point, latest) = (points.point(point), points.point(latest));
+            let (point, latest) = (points.point(point as usize), points.point(latest));
             with_simd!(isa, |simd| space.distance.cost(simd, point, latest))
         };
-        let list = &listed[list];
+        let list = &nearby.listed[list];
         list.par_iter().with_min_len(task_points).map(lower).collect_into_vec(&mut lowered);
         for (point, &cost) in list.iter().map(|&point| point as usize).zip(&lowered) {
             let (before, error) =
-                (shares.cost(point), space.distance.cost_error(cost, space.columns));
+                (shares.costs()[point], space.distance.cost_error(cost, space.columns));
             if cost.is_finite() && (cost - before).abs() <= 4.0 * error {
                 labels[point] = None;
             } else if cost < before {
                 labels[point] = Some(picks.len() as u32 - 1);
             }
-            if shares.lower(point, cost) {
-                screen.iter_mut().for_each(|screen| screen.set_cost(point, cost));
-            }
+            shares.lower(point, cost);
         }
         if picks.len() == k {
             return Ok(Picks { indices: picks, labels });
@@ -96,78 +99,106 @@ pub(super) fn picks(
     }
 }
 
-/// For each point, the points whose costs it may lower.
+/// Lists, for each pick, the points whose costs it may lower.
 struct Nearby<'a> {
-    /// Without one, that is all of them.
-    screen: Option<PairScreen<'a>>,
-    /// The lists, one after another. Those beyond `kept` serve one pick only.
+    /// Without a search, every list holds all points.
+    search: Option<AnySearch<'a>>,
+    points: &'a Centers,
+    peers: &'a dyn Peers,
+    /// Holds the lists one after another. Those beyond `kept` serve one pick only.
     listed: Vec<u32>,
     kept: usize,
     lists: Vec<Option<Range<usize>>>,
 }
 
-impl<'a> Nearby<'a> {
-    fn new(space: Space, points: &'a Centres, isa: Isa) -> Result<Self> {
-        let screen = suits_the_screen(points).then(|| PairScreen::new(space, points, isa));
-        let listed = memory::collect(0..points.len() as u32)?;
-        let lists = memory::filled(None, points.len())?;
-        Ok(Self { screen: screen.transpose()?, listed, kept: 0, lists })
-    }
-
-    /// Where the list of `point` is in `listed`, after `picked` picks. `forecast` shows likely
-    /// later picks to a function, until that has enough.
+impl Nearby<'_> {
+    /// Returns where the list of `point` is in `listed`, after `picked` picks. The coming picks
+    /// will be drawn from `shares` with the random `parts`.
     fn find(
         &mut self,
         point: usize,
         picked: usize,
-        forecast: impl FnOnce(&mut dyn FnMut(usize) -> bool),
-        peers: &dyn Peers,
+        shares: &mut WeightedCosts,
+        parts: impl Iterator<Item = f64>,
     ) -> Result<Range<usize>> {
         let count = self.lists.len();
-        let Some(screen) = &mut self.screen else { return Ok(0..count) };
+        let Some(search) = &self.search else { return Ok(0..count) };
         if self.lists[point].is_none() {
             let room = MOST_LISTED_PER_POINT * count;
             let is_kept = picked * LISTED_FROM >= count && self.kept < room;
             self.listed.truncate(self.kept);
             if !is_kept {
-                self.listed
-                    .try_extend(list_together(screen, &[point], count, peers)?.swap_remove(0))?;
+                let list =
+                    self.list_together(search, &[point as u32], shares.costs())?.swap_remove(0);
+                self.listed.try_extend(list)?;
                 return Ok(self.kept..self.listed.len());
             }
             let mut block = memory::with_capacity(BLOCK)?;
-            block.push(point);
-            forecast(&mut |next| {
-                if self.lists[next].is_none() && !block.contains(&next) {
-                    block.push(next);
+            block.push(point as u32);
+            shares.forecast(point, parts, &mut |next| {
+                if self.lists[next].is_none() && !block.contains(&(next as u32)) {
+                    block.push(next as u32);
                 }
                 block.len() < BLOCK
             });
-            for (&member, list) in block.iter().zip(list_together(screen, &block, count, peers)?) {
+            for (&member, list) in
+                block.iter().zip(self.list_together(search, &block, shares.costs())?)
+            {
                 self.listed.try_extend(list)?;
-                self.lists[member] = Some(self.kept..self.listed.len());
+                self.lists[member as usize] = Some(self.kept..self.listed.len());
                 self.kept = self.listed.len();
             }
         }
         Ok(self.lists[point].clone().expect("its block has been listed"))
     }
-}
 
-/// The lists of the `chosen` among `count` points, of which each rank screens a part.
-fn list_together(
-    screen: &mut PairScreen,
-    chosen: &[usize],
-    count: usize,
-    peers: &dyn Peers,
-) -> Result<Vec<Vec<u32>>> {
-    let mut lists = screen.maybe_nearer(chosen, peers.place())?;
-    if peers.place()[1] > 1 {
-        let each = (0..)
-            .zip(&mut lists)
-            .flat_map(|(at, list)| list.drain(..).flat_map(move |point| [at, point]));
-        for &[at, point] in peers.gather_numbers(&memory::collect(each)?)?.as_chunks().0 {
-            let list = lists.get_mut(at as usize).filter(|_| (point as usize) < count);
-            list.ok_or(BadAnswer)?.try_push(point)?;
+    /// Lists for each of `chosen` the points that may be nearer to it than their `costs`. Each rank
+    /// searches a part of the points, and divides that among its threads.
+    fn list_together(
+        &self,
+        search: &AnySearch,
+        chosen: &[u32],
+        costs: &[f64],
+    ) -> Result<Vec<Vec<u32>>> {
+        let (Self { points, peers, .. }, count) = (self, costs.len());
+        let [rank, ranks] = peers.place();
+        let own = count * rank / ranks..count * (rank + 1) / ranks;
+        let per_task = VALUES_PER_TASK
+            .div_ceil(points.columns())
+            .max(own.len().div_ceil(2 * rayon::current_num_threads()));
+        let none = || Ok(memory::filled(Vec::new(), chosen.len())?);
+        let task = |first: usize| -> Result<Vec<Vec<u32>>> {
+            let (mut lists, rows) = (none()?, &points.rows());
+            let wanted =
+                &Wanted::Within { limits: costs, among: first..own.end.min(first + per_task) };
+            search.shortlist(
+                Selection::new(rows, 0, chosen),
+                wanted,
+                &mut Scratch::default(),
+                &mut |list| {
+                    let at = chosen.iter().position(|&point| point as usize == list.offset);
+                    Ok(lists[at.expect("only chosen rows are listed")]
+                        .try_extend(list.centers.iter().copied())?)
+                },
+            )?;
+            Ok(lists)
+        };
+        let joined = own.clone().into_par_iter().step_by(per_task).map(task).try_reduce_with(
+            |mut lists, later| {
+                lists.iter_mut().zip(later).try_for_each(|(list, more)| list.try_extend(more))?;
+                Ok(lists)
+            },
+        );
+        let mut lists = joined.unwrap_or_else(none)?;
+        if ranks > 1 {
+            let each = (0..)
+                .zip(&mut lists)
+                .flat_map(|(at, list)| list.drain(..).flat_map(move |point| [at, point]));
+            for &[at, point] in peers.gather_numbers(&memory::collect(each)?)?.as_chunks().0 {
+                let list = lists.get_mut(at as usize).filter(|_| (point as usize) < count);
+                list.ok_or(BadAnswer)?.try_push(point)?;
+            }
         }
+        Ok(lists)
     }
-    Ok(lists)
 }

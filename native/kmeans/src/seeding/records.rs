@@ -1,7 +1,7 @@
 //! Rows on their way from the workers to the plan.
 //!
 //! A record is a [`Heading`], the row's values, and their columns unless it has them all. Records
-//! are read where they lie, since together they can be twice the size of the centres.
+//! are read where they lie, since together they can be twice the size of the centers.
 
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 use firesteel_blocks::Row;
@@ -12,7 +12,7 @@ use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Answer, Cancel};
 
 use super::sample::Position;
-use crate::Centres;
+use crate::Centers;
 use crate::error::Result;
 use crate::pass::Pass;
 use crate::shape::require_directions;
@@ -23,7 +23,7 @@ struct Heading {
     row: u64,
     partition: u32,
     values: u32,
-    /// As many as the values, or none.
+    /// There are as many indices as values, or none if the record has every column.
     indices: u32,
     arrived_sparse: u32,
 }
@@ -36,7 +36,7 @@ pub(super) struct Record<'a> {
 }
 
 impl<'a> Record<'a> {
-    /// Takes the first one off `bytes`.
+    /// Takes the first record off `bytes`.
     fn split_off(bytes: &mut &'a [u8]) -> Option<Self> {
         let Heading { row, partition, values, indices, arrived_sparse } =
             bytemuck::pod_read_unaligned(bytes.split_off(..size_of::<Heading>())?);
@@ -50,7 +50,7 @@ impl<'a> Record<'a> {
 
     fn push_to(
         &self,
-        candidates: &mut Centres,
+        candidates: &mut Centers,
         shape: &Shape,
         may_stay_sparse: bool,
     ) -> Result<()> {
@@ -76,7 +76,8 @@ fn aligned<T: Pod>(bytes: &[u8]) -> Result<Vec<T>> {
 /// Appends the record of a row of `columns` columns, in the form that is shorter.
 pub(super) fn write(
     Position { partition, row }: Position,
-    (point, columns): (Point, usize),
+    point: Point,
+    columns: usize,
     records: &mut Vec<u8>,
 ) -> Result<()> {
     let mut count = 0;
@@ -96,7 +97,8 @@ pub(super) fn write(
     Ok(())
 }
 
-/// The records in the order of `wanted`, which they must match, or else in the input's order.
+/// Returns the records in the order of `wanted`, which they must match, or else in the input's
+/// order.
 pub(super) fn read<'a>(total: &'a Answer, wanted: Option<&[Position]>) -> Result<Vec<Record<'a>>> {
     let (mut records, mut bytes) = (Vec::new(), &total.records[..]);
     while !bytes.is_empty() {
@@ -117,7 +119,7 @@ pub(super) fn read<'a>(total: &'a Answer, wanted: Option<&[Position]>) -> Result
 /// Adds their rows to `candidates`, as dense vectors unless they `may_stay_sparse`.
 pub(super) fn push_all(
     records: Vec<Record>,
-    candidates: &mut Centres,
+    candidates: &mut Centers,
     shape: &Shape,
     may_stay_sparse: bool,
     cancel: &Cancel,
@@ -129,7 +131,7 @@ pub(super) fn push_all(
     Ok(require_directions(shape, candidates).map_err(|_| BadAnswer)?)
 }
 
-/// Those of the rows at `positions` that this worker has.
+/// Answers with a record for each of the rows at `positions` that this worker has.
 pub(super) fn fetch(pass: Pass, positions: &[Position]) -> Result<Answer> {
     let mut positions = memory::copied(positions)?;
     positions.sort_unstable();
@@ -143,7 +145,7 @@ pub(super) fn fetch(pass: Pass, positions: &[Position]) -> Result<Answer> {
             let open = local.block.open()?;
             for &position in &positions[inside] {
                 let point = Point::of(&open.rows(), (position.row - first_row) as usize);
-                write(position, (point, pass.shape.space.columns), &mut answer.records)?;
+                write(position, point, pass.shape.space.columns, &mut answer.records)?;
             }
         }
     }

@@ -24,7 +24,8 @@ pub(crate) struct Position {
     pub row: u64,
 }
 
-/// `takeSample(false, count, seed)`, for `partitions` in order and not all empty.
+/// Returns what Spark's `takeSample(false, count, seed)` picks. The `partitions` must be in order,
+/// and not all empty.
 pub(super) fn take_sample(
     partitions: &[&PartitionStats],
     count: usize,
@@ -50,7 +51,7 @@ pub(super) fn take_sample(
     Ok(picks)
 }
 
-/// `sample(false, fraction, seed)`
+/// Returns what Spark's `sample(false, fraction, seed)` picks.
 fn sample(partitions: &[&PartitionStats], fraction: f64, seed: i32) -> Result<Vec<Position>> {
     // Every partition takes a seed in turn, those that are not listed too.
     let (mut seeds, mut taken, mut partition_seed) = (JavaRandom::new(seed.into()), 0, 0);

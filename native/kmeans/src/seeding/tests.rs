@@ -15,7 +15,7 @@ use firesteel_scan::{InputStats, LocalRows};
 use super::duplicates::Duplicates;
 use super::{NearestCandidates, local, pick};
 use crate::pass::Pass;
-use crate::{Centres, Distance::Euclidean, Isa};
+use crate::{Centers, Distance::Euclidean, Isa};
 
 fn partition_of(values: &[f64], columns: usize) -> Arc<Partition> {
     let mut builder = PartitionBuilder::new(
@@ -43,7 +43,7 @@ fn a_row_that_is_a_candidate_goes_to_the_first_at_no_distance() {
         // Row 1 has other bits than row 0, and no distance from it.
         values.copy_within(..columns, columns);
         (values[0], values[columns]) = (0.0, gap);
-        let mut candidates = Centres::empty(columns, false);
+        let mut candidates = Centers::empty(columns, false);
         values.chunks(columns).take(450).for_each(|row| candidates.push(Row::F64(row)).unwrap());
         let shape = &shape_of(&values, columns, 450);
         let duplicates = Duplicates::among(shape, &candidates).unwrap();
@@ -69,7 +69,7 @@ fn a_row_that_is_a_candidate_goes_to_the_first_at_no_distance() {
     }
 }
 
-fn plain(points: &Centres, weights: &[f64], k: usize) -> Centres {
+fn plain(points: &Centers, weights: &[f64], k: usize) -> Centers {
     let (mut random, all) = (JavaRandom::new(0), 0..points.len());
     let mut picks = vec![pick::in_order(weights.iter().copied(), random.unit())];
     let mut costs = vec![f64::INFINITY; points.len()];
@@ -80,29 +80,29 @@ fn plain(points: &Centres, weights: &[f64], k: usize) -> Centres {
         });
         picks.push(pick::in_order(costs.iter().zip(weights).map(|(c, w)| c * w), random.unit()));
     }
-    let (mut centres, mut earlier) = (points.select(picks).unwrap(), Vec::new());
+    let (mut centers, mut earlier) = (points.select(picks).unwrap(), Vec::new());
     for _ in 0..30 {
         let labels = Vec::from_iter(all.clone().map(|at| {
-            let to = |centre| (Euclidean.between(points.point(at), centres.point(centre)), centre);
+            let to = |center| (Euclidean.between(points.point(at), centers.point(center)), center);
             (0..k).map(to).reduce(|best, next| if next < best { next } else { best }).unwrap().1
         }));
-        centres = points.cleared();
-        for centre in 0..k {
+        centers = points.cleared();
+        for center in 0..k {
             let (mut sums, mut total) = (vec![0.0; points.columns()], 0.0);
-            for at in all.clone().filter(|&at| labels[at] == centre) {
+            for at in all.clone().filter(|&at| labels[at] == center) {
                 points.row(at).for_each(|column, x| sums[column] += weights[at] * x);
                 total += weights[at];
             }
             sums.iter_mut().for_each(|sum| *sum *= 1.0 / total);
             let is_empty = total == 0.0;
             let row = if is_empty { points.row(random.below(all.len())) } else { Row::F64(&sums) };
-            centres.push(row).unwrap();
+            centers.push(row).unwrap();
         }
         if std::mem::replace(&mut earlier, labels) == earlier {
             break;
         }
     }
-    centres
+    centers
 }
 
 #[test]
@@ -110,20 +110,20 @@ fn the_local_step_equals_the_plain_loops() {
     type Draw = fn(f64, usize) -> f64;
     let cases: [(usize, usize, usize, bool, Draw); 8] = [
         (2, 2001, 400, false, |unit, _| unit),
-        // Ties everywhere.
+        // This lattice has ties everywhere.
         (3, 1500, 300, false, |unit, _| (14.0 * unit).floor()),
         (40, 1300, 300, false, |unit, at| unit + (at / 40 % 7) as f64),
         (16, 1200, 280, false, |unit, at| if at % 53 == 0 { 1e30 * unit } else { unit }),
         (13, 1100, 270, false, |unit, _| 1e9 + unit),
         (30, 1100, 260, true, |unit, _| if unit < 0.2 { (20.0 * unit).ceil() } else { 0.0 }),
-        // Enough for bytes.
+        // This case is large enough for the 8-bit screen.
         (96, 900, 400, false, |unit, _| unit.powi(4)),
         (5, 9, 3, false, |unit, _| unit),
     ];
     let mut random = JavaRandom::new(7);
     for (columns, count, k, is_sparse, draw) in cases {
         let values = Vec::from_iter((0..count * columns).map(|at| draw(random.unit(), at)));
-        let mut points = Centres::empty(columns, is_sparse);
+        let mut points = Centers::empty(columns, is_sparse);
         values.chunks(columns).for_each(|row| points.push(Row::F64(row)).unwrap());
         points.keep_distinct().unwrap();
         let weights = Vec::from_iter((0..points.len()).map(|_| random.below(9) as f64));
@@ -137,7 +137,7 @@ fn the_local_step_equals_the_plain_loops() {
     }
 }
 
-/// A thread in place of a rank.
+/// Lets a thread stand in for a rank.
 struct Rank<'a> {
     rank: usize,
     barrier: &'a Barrier,
@@ -165,7 +165,7 @@ impl Peers for Rank<'_> {
 fn ranks_that_share_the_local_step_end_as_one_alone() {
     let (columns, count, k, mut random) = (512, 4100, 200, JavaRandom::new(3));
     let values = Vec::from_iter((0..count * columns).map(|_| random.unit().powi(9)));
-    let mut points = Centres::empty(columns, false);
+    let mut points = Centers::empty(columns, false);
     values.chunks(columns).for_each(|row| points.push(Row::F64(row)).unwrap());
     let (shape, weights) = (shape_of(&values[..100 * columns], columns, k), vec![1.0; count]);
     let reduce = |peers: &dyn Peers| {
@@ -181,6 +181,6 @@ fn ranks_that_share_the_local_step_end_as_one_alone() {
         ranks.map(|rank| rank.join().unwrap())
     });
     let alone = reduce(&Alone);
-    assert!(shared.iter().all(|centres| *centres == alone));
+    assert!(shared.iter().all(|centers| *centers == alone));
     assert!(sent.lock().unwrap()[0].1 > k / 2);
 }

@@ -16,14 +16,14 @@ pub struct Message {
 }
 
 pub enum Kind {
-    /// Those of the first partition.
+    /// The message holds the statistics of the first partition.
     Stats(Params),
     Plan,
-    /// The only one to this plan's round.
+    /// The message is the only answer to this plan's round.
     Answer(Box<Training>),
 }
 
-/// Every message of some small fits: dense, with sparse centres, and with sparse sums too.
+/// Every message of some small fits: dense, with sparse centers, and with sparse sums too.
 pub static MESSAGES: LazyLock<Vec<Message>> = LazyLock::new(|| {
     let parallel = || Init::Parallel { steps: 2 };
     let (mut messages, budget, cancel) = (Vec::new(), Budget::new(1 << 30), Cancel::default());

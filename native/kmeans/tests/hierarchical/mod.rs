@@ -5,26 +5,26 @@ use firesteel_kmeans::{Distance, Init, Params};
 use crate::support::*;
 
 fn start(data: &Data, k: usize, distance: Distance, init: Init) -> Vec<Vec<f64>> {
-    centres(&fit(data, &Params { max_iterations: 0, ..params(k, distance, init) }).unwrap())
+    centers(&fit(data, &Params { max_iterations: 0, ..params(k, distance, init) }).unwrap())
 }
 
-fn cost(data: &Data, distance: Distance, centres: &[Vec<f64>]) -> f64 {
-    crate::plain_iteration(data, distance, &mut centres.to_vec()).0
+fn cost(data: &Data, distance: Distance, centers: &[Vec<f64>]) -> f64 {
+    crate::plain_iteration(data, distance, &mut centers.to_vec()).0
 }
 
 #[test]
-fn it_finds_k_centres_that_cost_about_as_little_as_a_whole_fit() {
+fn it_finds_k_centers_that_cost_about_as_little_as_a_whole_fit() {
     for (data, k, distance) in crate::scenarios() {
         let found = start(&data, k, distance, Init::Hierarchical);
         assert_eq!(found.len(), k);
-        let whole = centres(&fit(&data, &params(k, distance, crate::PARALLEL)).unwrap());
+        let whole = centers(&fit(&data, &params(k, distance, crate::PARALLEL)).unwrap());
         let ratio = cost(&data, distance, &found) / cost(&data, distance, &whole);
         assert!(ratio < 1.4, "{ratio} for k = {k} in {} columns", found[0].len());
     }
 }
 
 #[test]
-fn outliers_get_centres_of_their_own_and_take_none_from_the_other_rows() {
+fn outliers_get_centers_of_their_own_and_take_none_from_the_other_rows() {
     let clean = Data::blobs(1, 40_000, 2, 1.0, false);
     let mut spoilt = clean.clone();
     spoilt.rows.extend((1..=10).map(|power| vec![100f64.powi(power), 0.0]));
@@ -35,7 +35,7 @@ fn outliers_get_centres_of_their_own_and_take_none_from_the_other_rows() {
 }
 
 #[test]
-fn few_distinct_rows_give_as_few_centres() {
+fn few_distinct_rows_give_as_few_centers() {
     let values = [0.1, 0.7, 1.3, 5.1, 9.9, 1e6];
     let mut data = Data::column(values.repeat(300));
     data.rows.push(vec![77.7]);
@@ -55,18 +55,18 @@ fn few_distinct_rows_give_as_few_centres() {
 }
 
 #[test]
-fn rows_without_weight_get_no_centre() {
+fn rows_without_weight_get_no_center() {
     let mut data = Data::column((0..1000).map(f64::from));
     data.weights = Some((0..1000).map(|at| f64::from(at < 20)).collect());
     let found = start(&data, 40, Distance::Euclidean, Init::Hierarchical).concat();
-    assert!(found.len() == 20 && found.iter().all(|&centre| centre < 20.0), "{found:?}");
+    assert!(found.len() == 20 && found.iter().all(|&center| center < 20.0), "{found:?}");
     data.weights = Some(vec![0.0; 1000]);
     assert_eq!(start(&data, 40, Distance::Euclidean, Init::Hierarchical).len(), 1);
 }
 
 #[test]
-fn the_seed_changes_the_centres() {
+fn the_seed_changes_the_centers() {
     let data = Data::blobs(1, 500, 4, 1.0, false);
     let with = |seed| Params { seed, ..params(30, Distance::Euclidean, Init::Hierarchical) };
-    assert_ne!(centres(&fit(&data, &with(1)).unwrap()), centres(&fit(&data, &with(2)).unwrap()));
+    assert_ne!(centers(&fit(&data, &with(1)).unwrap()), centers(&fit(&data, &with(2)).unwrap()));
 }

@@ -14,7 +14,7 @@ fn what_a_worker_remembers_of_one_plan_never_changes_another() {
         let partitions = data.load(&budget, Distance::Cosine);
         let workers =
             || [&partitions[..2], &partitions[2..]].map(|it| new_worker(&budget, it, Isa::best()));
-        // The first four have one shape, so only their centres tell them apart.
+        // The first four have one shape, so only their centers tell them apart.
         let plans = [
             params(k, distance, crate::PARALLEL),
             Params { seed: 8, ..params(k, distance, crate::PARALLEL) },

@@ -42,16 +42,16 @@ fn plain_indices(data: &Data, distance: Distance, labels: &[usize]) -> [f64; 2] 
     let (overall, mut between, mut within, mut clusters) = (mean(&all), 0.0, 0.0, Vec::new());
     for label in 0..=*labels.iter().max().unwrap() {
         let members: Vec<_> = all.iter().copied().filter(|&index| labels[index] == label).collect();
-        let (total, centre) = (sum(&members, &|_| 1.0), mean(&members));
+        let (total, center) = (sum(&members, &|_| 1.0), mean(&members));
         if total > 0.0 {
-            between += total * apart(&centre, &overall);
-            within += sum(&members, &|row| apart(row, &centre));
-            clusters.push((sum(&members, &|row| apart(row, &centre).sqrt()) / total, centre));
+            between += total * apart(&center, &overall);
+            within += sum(&members, &|row| apart(row, &center));
+            clusters.push((sum(&members, &|row| apart(row, &center).sqrt()) / total, center));
         }
     }
-    let worst = clusters.iter().map(|(radius, centre)| {
-        let others = clusters.iter().filter(|(_, other)| other != centre);
-        others.map(|(its, other)| (radius + its) / apart(centre, other).sqrt()).fold(0.0, f64::max)
+    let worst = clusters.iter().map(|(radius, center)| {
+        let others = clusters.iter().filter(|(_, other)| other != center);
+        others.map(|(its, other)| (radius + its) / apart(center, other).sqrt()).fold(0.0, f64::max)
     });
     let (n, k) = (rows.len() as f64, clusters.len() as f64);
     [worst.sum::<f64>() / k, between / (k - 1.0) / (within / (n - k))]
@@ -59,7 +59,7 @@ fn plain_indices(data: &Data, distance: Distance, labels: &[usize]) -> [f64; 2] 
 
 fn assert_follows_its_definition(data: &Data, params: &Params, tolerance: f64) {
     let training = fit(data, params).unwrap();
-    let labels = plain_labels(data, params.distance, &centres(&training));
+    let labels = plain_labels(data, params.distance, &centers(&training));
     let (ours, plain) =
         (training.silhouette().unwrap(), by_pairs(data, params.distance, &labels, params.k));
     assert!((ours - plain).abs() < tolerance, "{ours} is not {plain}");
@@ -93,7 +93,7 @@ fn an_offset_that_dwarfs_the_clusters_cancels_nothing() {
 }
 
 #[test]
-fn a_lone_row_scores_zero_and_a_cluster_without_weight_is_no_neighbour() {
+fn a_lone_row_scores_zero_and_a_cluster_without_weight_is_no_neighbor() {
     let start = Init::Given([1.0, 5.0, 10.0, 500.0].map(|x| vec![x]).to_vec());
     let params = Params { max_iterations: 0, ..params(4, Distance::Euclidean, start) };
     let weights = Some(vec![1.0, 1.0, 0.0, 2.0]);

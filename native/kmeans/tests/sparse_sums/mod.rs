@@ -42,7 +42,8 @@ impl Fit {
         bytes
     }
 
-    /// The iterations so far, and whether little travelled.
+    /// Runs a round, and returns the number of iterations so far and whether only changes
+    /// travelled.
     fn round(&mut self) -> (usize, bool) {
         let bytes = self.answer_by(&self.training.clone());
         (self.training.history().len(), bytes < self.whole_bytes / 2)

@@ -8,7 +8,7 @@ use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Training, Worker};
 use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::LocalRows;
 
-/// SplitMix64.
+/// Draws the tests' numbers with the generator SplitMix64.
 pub struct Random(pub u64);
 
 impl Random {
@@ -62,8 +62,8 @@ impl Data {
         Self { rows, weights, as_sparse: density < 1.0 }
     }
 
-    /// With so few distinct values that blocks code them. The steps are uneven, or many distances
-    /// would tie.
+    /// Rounds the data to so few distinct values that blocks code them. The steps are uneven, or
+    /// many distances would tie.
     pub fn in_steps(mut self) -> Self {
         self.rows.iter_mut().flatten().for_each(|x| *x = ((*x * 100.0).round() / 100.0).sin());
         self
@@ -168,7 +168,7 @@ pub fn fit(data: &Data, params: &Params) -> Result<Training, Error> {
     complete(plan(params, &partitions)?, &mut [new_worker(&budget, &partitions, Isa::best())])
 }
 
-pub fn centres(training: &Training) -> Vec<Vec<f64>> {
-    let centres = training.model().unwrap().centres;
-    (0..centres.len()).map(|at| centres.to_dense(at).unwrap()).collect()
+pub fn centers(training: &Training) -> Vec<Vec<f64>> {
+    let centers = training.model().unwrap().centers;
+    (0..centers.len()).map(|at| centers.to_dense(at).unwrap()).collect()
 }

@@ -1,4 +1,4 @@
-//! In very few columns, a ball around some nearby rows rules out most centres for all of them
+//! In very few columns, a ball around some nearby rows rules out most centers for all of them
 //! (after Kanungo et al. 2002).
 
 use firesteel_blocks::{Rows, Values};
@@ -6,66 +6,64 @@ use firesteel_numerics::ablation::is_enabled;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_simd};
 
+use super::buffers::Buffers;
 use super::full_scan::Bounds;
 use super::kernel::{self, PADDING};
 use super::prefetcher::Prefetcher;
 use super::roundoff::{ROUND_DOWN, ROUND_UP};
 use super::row_order::along_curve;
 use super::rows_in_lanes::TILE_ROWS;
-use super::scratch::Scratch;
-use super::screen::Screen;
-use crate::centres::Centres;
+use super::screen::{Screen, WIDEST_SORTED};
+use crate::centers::Centers;
 use crate::distance::Distance;
 use crate::error::Result;
-use crate::selection::Selection;
+use crate::search::selection::Selection;
 
-/// Rows of up to so many columns are sorted, within what one search is given, to be near each other.
-pub const WIDEST_SORTED: usize = 4;
-/// Fewer centres are all scored sooner than the rows are sorted.
-const FEWEST_CENTRES: usize = 64;
+/// With fewer centers, scoring them all takes less time than sorting the rows.
+const FEWEST_CENTERS: usize = 64;
 
 /// A ball around some rows.
 pub(crate) struct Ball {
     radius: f32,
-    /// No centre that is further from the middle can be nearest to a row.
+    /// No center that is further from the middle can be nearest to a row.
     pub reach: f32,
-    /// Of the middle's scores.
+    /// The error of the scores of the ball's middle.
     pub error: f32,
 }
 
-pub(crate) fn suits_balls(distance: Distance, centres: &Centres) -> bool {
+pub(crate) fn suits_balls(distance: Distance, centers: &Centers) -> bool {
     distance == Distance::Euclidean
-        && centres.columns() <= WIDEST_SORTED
-        && centres.len() >= FEWEST_CENTRES
+        && centers.columns() <= WIDEST_SORTED
+        && centers.len() >= FEWEST_CENTERS
         && is_enabled("balls")
 }
 
 impl Screen<'_> {
-    /// The values of `rows`, if `count` of them are worth sorting into balls.
+    /// Returns the values of `rows`, if `count` of them are worth sorting into balls.
     pub(crate) fn values_for_balls<'r>(&self, rows: &Rows<'r>, count: usize) -> Option<Values<'r>> {
-        let suits = suits_balls(self.tie_breaker.distance, self.centres)
+        let suits = suits_balls(self.refiner.distance, self.centers)
             && count > TILE_ROWS
             && !self.scanned.encoding.is_quantized;
         rows.dense_values().filter(|_| suits)
     }
 
-    /// Compares tiles of nearby rows with the centres within their reach. Returns how many
+    /// Compares tiles of nearby rows with the centers within their reach. Returns how many
     /// distances that took.
     pub(crate) fn scan_in_balls(
         &self,
         chosen: Selection,
         values: Values,
         bounds: &mut Bounds,
-        scratch: &mut Scratch,
+        buffers: &mut Buffers,
     ) -> Result<usize> {
-        let columns = self.centres.columns();
+        let columns = self.centers.columns();
         let order = along_curve(values, columns, chosen.first, chosen.offsets)?;
         let mut scores = memory::zeroed(self.panel_count())?;
-        let (mut candidates, mut distances) = (memory::with_capacity(self.centres.len())?, 0);
+        let (mut candidates, mut distances) = (memory::with_capacity(self.centers.len())?, 0);
         for offsets in order.chunks(TILE_ROWS) {
             let tile = Selection { offsets, ..chosen };
-            self.pack_panels(tile, scratch)?;
-            let panels = &scratch.panels[..offsets.len().div_ceil(LANES) * (columns + 1)];
+            self.pack_panels(tile, buffers)?;
+            let panels = &buffers.panels[..offsets.len().div_ceil(LANES) * (columns + 1)];
             candidates.clear();
             let ball = with_simd!(self.isa, |simd| {
                 let ball = self.ball_around(simd, panels, &mut scores);
@@ -78,15 +76,16 @@ impl Screen<'_> {
                 }
                 ball
             });
-            self.scan_panels(offsets.len(), &candidates, scratch, &mut Prefetcher::idle())?;
+            self.scan_panels(offsets.len(), &candidates, buffers, &mut Prefetcher::idle())?;
             let unscanned = (ball.reach - ball.radius).min(PADDING) * ROUND_DOWN;
-            self.settle(tile, (&candidates, unscanned), scratch, bounds)?;
-            distances += offsets.len() * candidates.len() + self.centres.len();
+            self.settle(tile, &candidates, unscanned, buffers, bounds)?;
+            distances += offsets.len() * candidates.len() + self.centers.len();
         }
         Ok(distances)
     }
 
-    /// The ball around the rows of `panels`. Leaves its middle's scores against every centre.
+    /// Finds the ball around the rows of `panels`, and leaves in `scores` those of its middle
+    /// against every center.
     #[inline(always)]
     pub(crate) fn ball_around<S: Simd>(
         &self,
@@ -94,7 +93,7 @@ impl Screen<'_> {
         panels: &[Lanes],
         scores: &mut [Lanes],
     ) -> Ball {
-        let (columns, zero) = (self.centres.columns(), simd.splat(0.0));
+        let (columns, zero) = (self.centers.columns(), simd.splat(0.0));
         let (panels, mut middle) = (panels.chunks_exact(columns + 1), [0.0; WIDEST_SORTED]);
         let middle = &mut middle[..columns];
         for (column, middle) in middle.iter_mut().enumerate() {

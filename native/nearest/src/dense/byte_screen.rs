@@ -1,117 +1,95 @@
-//! An 8-bit pass that leaves the 16-bit screen only the few centres around a row's n nearest.
+//! An 8-bit pass that leaves the 16-bit screen only the few centers around a row's n nearest.
 //!
 //! By the triangle inequality, two points are at least as far apart as their bytes, less how far
-//! rounding moved each. The centres whose bytes lie nearest are scored in 16 bits first, which bounds
-//! the distance of the n-th nearest, and then those that this bound does not rule out.
+//! rounding moved each. The centers whose bytes lie nearest are scored in 16 bits first, which
+//! bounds the distance of the n-th nearest, and then those that this bound does not rule out.
 
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-
-use firesteel_numerics::memory::TryGrow;
+use firesteel_numerics::ablation::is_enabled;
+use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_pairs};
 
+use super::buffers::Buffers;
 use super::bytes::{
     BytePanels, ByteRows, FARTHEST, STRIP, panel_len, place_of, suit_bytes, uses_bytes,
 };
 use super::kernel::{MAX_TAGGED, PADDING};
 use super::packed::PackedPoints;
-use super::scratch::Scratch;
 use super::screen::Screen;
-use super::shortlist::{Scored, Shortlist, Shortlists};
+use super::shortlist::Candidates;
 use crate::error::Result;
-use crate::point::Point;
-use crate::selection::Selection;
+use crate::search::Visit;
+use crate::search::selection::Selection;
 
-/// A single 16-bit score takes as long as the bytes save on this many.
-const COST_OF_A_SCORE: i64 = 10;
-/// Rows that share each pass over the centres.
+/// Scoring one center on its own in 16 bits takes as long as bytes save on this many.
+const COST_OF_A_SCORE: usize = 10;
+/// This many rows share each pass over the centers.
 const TILE_ROWS: usize = 16 * STRIP;
-/// The centres that a tile meets at a time fill this much of the second-level cache.
+/// The centers that a tile meets at a time fill this much of the second-level cache.
 const CHUNK_BYTES: usize = 272 << 10;
-/// Centres that are scored side by side.
+/// This many centers are scored side by side in 16 bits.
 const AT_ONCE: usize = 4;
 
-/// The centres of a [`Screen`], as bytes.
+/// The centers of a [`Screen`], as bytes.
 pub(crate) struct ByteScreen {
     panels: BytePanels,
     largest_displacement: f32,
-    /// The time that it has saved. Where centres lie too close together for bytes, it soon retires.
-    credit: AtomicI64,
 }
 
 impl ByteScreen {
-    /// One that runs before `screen`, unless it could not pay.
+    /// Makes the byte screen that runs before `screen`, unless it could not pay.
     pub(crate) fn before(screen: &Screen) -> Result<Option<Self>> {
-        let (count, columns) = (screen.centres.len(), screen.centres.columns());
-        if !uses_bytes(screen.scanned.encoding, count) {
+        let (count, columns) = (screen.centers.len(), screen.centers.columns());
+        if !uses_bytes(screen.scanned.encoding, count) || !is_enabled("i8") {
             return Ok(None);
         }
-        let panels = BytePanels::new(screen.isa, (&screen.scanned.packed, &screen.all), columns)?;
+        let panels = BytePanels::new(screen.isa, &screen.scanned.packed, &screen.all, columns)?;
         let largest_displacement = panels.largest_displacement(0..panels.displacements.len());
-        let credit = AtomicI64::new((TILE_ROWS * count) as i64);
-        Ok(Some(Self { panels, largest_displacement, credit }))
+
+        Ok(Some(Self { panels, largest_displacement }))
     }
 
-    /// The memory of one.
+    /// Returns the memory that a byte screen takes for `count` centers.
     pub(crate) fn bytes(count: u64, columns: u64) -> u64 {
-        let per_centre = 4 * (panel_len(columns as usize) as u64 + 1);
-        if suit_bytes(count, columns) { (count + LANES as u64) * per_centre } else { 0 }
+        let per_center = 4 * (panel_len(columns as usize) as u64 + 1);
+        if suit_bytes(count, columns) { (count + LANES as u64) * per_center } else { 0 }
     }
 
-    /// Sets the labels of the first of the `chosen` rows, and returns the others.
-    pub(crate) fn label<'a>(
-        &self,
-        screen: &Screen,
-        chosen: Selection<'a>,
-        labels: &mut [u32],
-        scratch: &mut Scratch,
-    ) -> Result<Selection<'a>> {
-        self.for_each_shortlist(screen, chosen, 1, scratch, &mut |offset, near| {
-            let point = Point::of(chosen.rows, chosen.first + offset);
-            labels[offset] = screen.tie_breaker.nearest(point, near)?.0;
-            Ok(())
-        })
-    }
-
-    /// Shows `visit` a row's offset and centres that include its `n` nearest, for as many of the
-    /// `chosen` rows as bytes pay for. Returns the others.
-    pub(crate) fn for_each_shortlist<'a>(
+    /// Shows `visit` a shortlist with the `n` nearest centers, for as many of the `chosen` rows as
+    /// bytes pay for. Returns the other rows.
+    pub(crate) fn shortlist<'a>(
         &self,
         screen: &Screen,
         mut chosen: Selection<'a>,
         n: usize,
-        Scratch { batch, rounded, workspace, shortlists, .. }: &mut Scratch,
-        visit: &mut dyn FnMut(usize, &[Scored]) -> Result<()>,
+        Buffers { batch, rounded, packing, lists, byte_scores, .. }: &mut Buffers,
+        visit: &mut Visit,
     ) -> Result<Selection<'a>> {
-        let (isa, columns) = (screen.isa, screen.centres.columns());
-        while n <= LANES && !chosen.offsets.is_empty() && self.credit.load(Relaxed) > 0 {
-            let (tile, rest) = chosen.offsets.split_at(chosen.offsets.len().min(TILE_ROWS));
-            let indices = tile.iter().map(|&offset| chosen.first + offset as usize);
-            batch.fill(
-                isa,
-                (screen.scanned.encoding, &screen.frame),
-                (chosen.rows, indices),
-                workspace,
-            )?;
+        let (isa, columns) = (screen.isa, screen.centers.columns());
+        while n <= LANES && !chosen.offsets.is_empty() && self.panels.pay_for(chosen.offsets.len())
+        {
+            let (offsets, rest) = chosen.offsets.split_at(chosen.offsets.len().min(TILE_ROWS));
+            let tile = Selection { offsets, ..chosen };
+            batch.fill(screen.packer(), tile.rows, tile.indices(), packing)?;
             rounded.fill(isa, batch, columns)?;
-            let pass = Pass { bytes: self, screen, rows: batch, rounded, n };
-            let Some(scored) = with_pairs!(isa, |simd| pass.list(simd, shortlists))? else {
-                self.credit.store(i64::MIN / 2, Relaxed);
+            lists.reset(offsets.len())?;
+            let pass = BytePass { bytes: self, screen, rows: batch, rounded, n };
+            let Some(scored) =
+                with_pairs!(isa, |simd| pass.list(simd, byte_scores, &mut lists.of_row))?
+            else {
+                // The whole tile is lost, and it cost more than twice what it could have saved.
+                self.panels.account(0, 3 * TILE_ROWS * screen.centers.len());
                 break;
             };
-            let saved =
-                (tile.len() * screen.centres.len()) as i64 - COST_OF_A_SCORE * scored as i64;
-            self.credit.fetch_add(saved, Relaxed);
-            for (&offset, list) in tile.iter().zip(&shortlists.lists) {
-                visit(offset as usize, &list.near)?;
-            }
+            self.panels.account(offsets.len() * screen.centers.len(), COST_OF_A_SCORE * scored);
+            lists.hand_over(tile, &screen.all, visit)?;
             chosen.offsets = rest;
         }
         Ok(chosen)
     }
 }
 
-/// A tile of `rows` against all centres.
-struct Pass<'a> {
+/// Compares one tile of `rows` with all centers.
+struct BytePass<'a> {
     bytes: &'a ByteScreen,
     screen: &'a Screen<'a>,
     rows: &'a PackedPoints,
@@ -119,24 +97,25 @@ struct Pass<'a> {
     n: usize,
 }
 
-impl Pass<'_> {
-    /// Fills a list for each row, and returns how many 16-bit scores that took. It gives up once they
-    /// cost twice what a whole tile can save, which also bounds the lists' memory.
+impl BytePass<'_> {
+    /// Fills a list for each row, and returns how many 16-bit scores that took. It gives up once
+    /// they cost twice what a whole tile can save, which also bounds the lists' memory.
     #[inline(always)]
-    fn list<S: Simd>(&self, simd: S, memory: &mut Shortlists) -> Result<Option<usize>> {
-        let (rows, Shortlists { scores, lists, unscored }) = (self.rounded, memory);
+    fn list<S: Simd>(
+        &self,
+        simd: S,
+        scores: &mut Vec<Lanes>,
+        lists: &mut [Candidates],
+    ) -> Result<Option<usize>> {
+        let rows = self.rounded;
         let (count, panels) = (self.rows.steps.len(), self.bytes.panels.displacements.len());
-        let panel_bytes = size_of::<Lanes>() * panel_len(self.screen.centres.columns());
+        let panel_bytes = size_of::<Lanes>() * panel_len(self.screen.centers.columns());
         let chunk = (CHUNK_BYTES / panel_bytes).min(MAX_TAGGED) / 2 * 2;
         scores.try_resize(STRIP * chunk, Lanes::default())?;
-        lists.try_resize(TILE_ROWS, Shortlist::default())?;
-        unscored.try_room(chunk * LANES)?;
-        for list in lists.iter_mut() {
-            list.near.clear();
-            // Lists that each grew long in another tile would add up.
-            list.near.shrink_to(4 * LANES);
-            list.reach = FARTHEST;
-        }
+        let unscored = &mut memory::with_capacity(chunk * LANES)?;
+        // A center is out if its bytes lie beyond the row's reach by more than its own
+        // displacement.
+        let mut reaches = [FARTHEST; TILE_ROWS];
         let mut scored = 0;
         for first in (0..panels).step_by(chunk) {
             let chunk = first..panels.min(first + chunk);
@@ -144,19 +123,19 @@ impl Pass<'_> {
                 let strip = start..count.min(start + STRIP);
                 let positions: [u32; STRIP] = std::array::from_fn(|at| (start + at) as u32);
                 let positions = &positions[..strip.len()];
-                let minima = self.bytes.panels.scan(simd, (rows, positions), chunk.clone(), scores);
+                let minima = self.bytes.panels.scan(simd, rows, positions, chunk.clone(), scores);
                 for ((row, scores), minima) in strip.zip(scores.chunks_mut(chunk.len())).zip(minima)
                 {
-                    let (list, moved) = (&mut lists[row], rows.displacements[row]);
-                    self.take_lowest(simd, (scores, first), minima, list.reach, unscored);
+                    let (list, reach) = (&mut lists[row], &mut reaches[row]);
+                    self.take_lowest(simd, scores, first, minima, *reach, unscored);
                     if unscored.is_empty() {
                         continue;
                     }
-                    scored += self.admit(simd, (row, moved), unscored, list)?;
-                    self.take_within(simd, (scores, first), list.reach, unscored);
-                    scored += self.admit(simd, (row, moved), unscored, list)?;
+                    scored += self.admit(simd, row, unscored, list, reach)?;
+                    self.take_within(simd, scores, first, *reach, unscored);
+                    scored += self.admit(simd, row, unscored, list, reach)?;
                 }
-                if scored * COST_OF_A_SCORE as usize > 2 * TILE_ROWS * panels * LANES {
+                if scored * COST_OF_A_SCORE > 2 * TILE_ROWS * panels * LANES {
                     return Ok(None);
                 }
             }
@@ -164,12 +143,14 @@ impl Pass<'_> {
         Ok(Some(scored))
     }
 
-    /// Moves up to n centres of low score to `unscored`, and none only if none is within `reach`.
+    /// Moves up to n centers of low score to `unscored`. It moves at least one if any is within
+    /// `reach`.
     #[inline(always)]
     fn take_lowest<S: Simd>(
         &self,
         simd: S,
-        (scores, first): (&mut [Lanes], usize),
+        scores: &mut [Lanes],
+        first: usize,
         mut minima: Lanes,
         reach: f32,
         unscored: &mut Vec<u32>,
@@ -190,7 +171,8 @@ impl Pass<'_> {
     fn take_within<S: Simd>(
         &self,
         simd: S,
-        (scores, first): (&[Lanes], usize),
+        scores: &[Lanes],
+        first: usize,
         reach: f32,
         unscored: &mut Vec<u32>,
     ) {
@@ -205,38 +187,34 @@ impl Pass<'_> {
         }
     }
 
-    /// Scores the `unscored` centres against a row that rounding has `moved`, and keeps in `list`
-    /// those that 16 bits do not rule out. Returns how many it scored.
+    /// Scores the `unscored` centers against `row`, keeps in `list` those that 16 bits do not rule
+    /// out, and shortens the row's `reach`. Returns how many it scored.
     #[inline(always)]
     fn admit<S: Simd>(
         &self,
         simd: S,
-        (row, moved): (usize, f32),
+        row: usize,
         unscored: &mut Vec<u32>,
-        Shortlist { near, reach }: &mut Shortlist,
+        list: &mut Candidates,
+        reach: &mut f32,
     ) -> Result<usize> {
-        let (centres, squared_norm) = (&self.screen.scanned, self.rows.squared_norms[row]);
-        let vectors = self.rows.vectors_of(row, centres.encoding.vectors());
-        let point = (vectors, self.rows.steps[row], squared_norm);
-        near.try_room(unscored.len())?;
+        let (centers, squared_norm) = (&self.screen.scanned, self.rows.squared_norms[row]);
+        let point = self.rows.quantized(row, centers.encoding);
+        list.scored.try_room(unscored.len())?;
         for some in unscored.chunks(AT_ONCE) {
             let mut chosen = [some[0] as usize; AT_ONCE];
-            chosen.iter_mut().zip(some).for_each(|(slot, &centre)| *slot = centre as usize);
-            for (&centre, terms) in some.iter().zip(centres.packed.score_terms(simd, point, chosen))
+            chosen.iter_mut().zip(some).for_each(|(slot, &center)| *slot = center as usize);
+            for (&center, terms) in some.iter().zip(centers.packed.score_terms(simd, point, chosen))
             {
-                near.push((centre, Fold::Sum.of(simd, terms)));
+                list.scored.push((center, Fold::Sum.of(simd, terms)));
             }
         }
         let count = unscored.len();
         unscored.clear();
         if count > 0 {
-            let nth = near.select_nth_unstable_by(self.n - 1, |a, b| a.1.total_cmp(&b.1)).1.1;
-            let (errors, error) = (centres.errors, centres.errors.error(squared_norm));
-            let upper = errors.upper(nth, error);
-            // `min` also replaces the NaN of a screen that proves nothing.
-            let limit = errors.beyond(upper, error).min(PADDING);
-            near.retain(|&(_, score)| score <= limit);
-            *reach = (errors.beyond(upper, 0.0).sqrt() + moved).min(FARTHEST);
+            let upper = list.prune(self.n, &centers.errors, squared_norm);
+            let moved = self.rounded.displacements[row];
+            *reach = (centers.errors.beyond(upper, 0.0).sqrt() + moved).min(FARTHEST);
         }
         Ok(count)
     }

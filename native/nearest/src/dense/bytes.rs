@@ -1,13 +1,15 @@
 //! Rounds quantized points further, to a byte per column, which halves the time of a dot product.
 //!
-//! A word holds a *quad*: two pairs. Most CPUs sum the products of the first pairs in one i16 and
-//! those of the second in another. So each of those halves of a point is kept to a length whose square
-//! fits, and then it does no harm that a sum wraps on the way.
+//! A 32-bit word holds a *quad* of four bytes. Most CPUs add up the products of the first two bytes
+//! of all words in one i16, and those of the last two in another. So each of those halves of a
+//! point is scaled until its squared length fits an i16. Then the total fits too, even if a sum
+//! wraps on the way.
 
 use std::ops::Range;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
 use bytemuck::{cast_slice, cast_slice_mut};
-use firesteel_numerics::ablation::is_enabled;
+
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Isa, LANES, Lanes, Simd, TAG_MASK, with_pairs, with_simd};
 
@@ -17,16 +19,16 @@ use super::prefetcher::Prefetcher;
 use super::quantize::{QUANTIZED_LENGTH, relative_displacement};
 use crate::error::Result;
 
-/// With fewer, the 16-bit kernel alone is as fast.
+/// With fewer columns or centers than these, the 16-bit kernel alone is as fast.
 const FEWEST_COLUMNS: u64 = 96;
-const FEWEST_CENTRES: u64 = 384;
+const FEWEST_CENTERS: u64 = 384;
 /// Rounding moves a wider point by over 6% of its length.
 const MOST_COLUMNS: u64 = 2048;
-/// Rows that meet a panel at once.
+/// This many rows are compared with a panel at once.
 pub(crate) const STRIP: usize = 6;
-/// Beyond any distance, and its square is below [`PADDING`].
+/// This lies beyond any real distance, but its square is still below [`PADDING`].
 pub(crate) const FARTHEST: f32 = 1e18;
-/// The root of `i16::MAX`.
+/// Half a point may be this long, so that its square fits an i16.
 const LONGEST_HALF: f32 = 181.0;
 /// The instructions multiply unsigned bytes by signed ones, so a row's are raised by this.
 const BIAS: u8 = 128;
@@ -35,27 +37,34 @@ const FACTOR_BITS: u32 = 15;
 /// The f32 roundings in a score move its root by under 7e-4 of the two points' lengths, and a tag
 /// by 2e-5.
 const ROUNDINGS: f32 = 1e-3;
-/// Squared norms, −2 × the steps, and the sums that cancel [`BIAS`].
+/// A panel starts with three vectors: the squared norms, −2 × the steps, and the sums that cancel
+/// [`BIAS`].
 const HEADING: usize = 3;
 
-/// Whether bytes can pay for `count` centres.
+/// Bytes are given up once they have lost as much time as they could save on this many rows.
+const ROWS_ON_TRIAL: usize = 256;
+/// This many rows without bytes earn back what bytes can save on one.
+const ROWS_PER_RETRY: usize = 64;
+
+/// Whether bytes can pay for `count` centers.
 pub(crate) fn suit_bytes(count: u64, columns: u64) -> bool {
-    count >= FEWEST_CENTRES && (FEWEST_COLUMNS..=MOST_COLUMNS).contains(&columns)
+    count >= FEWEST_CENTERS && (FEWEST_COLUMNS..=MOST_COLUMNS).contains(&columns)
 }
 
 /// Whether to round `count` points of this `encoding` to bytes.
 pub(crate) fn uses_bytes(encoding: Encoding, count: usize) -> bool {
-    encoding.is_quantized && suit_bytes(count as u64, encoding.columns as u64) && is_enabled("i8")
+    encoding.is_quantized && suit_bytes(count as u64, encoding.columns as u64)
 }
 
-/// The panel and the lane of the `least` of a row's `minima` from [`BytePanels::scan`].
+/// Returns the panel and the lane that gave the `least` of a row's `minima` from
+/// [`BytePanels::scan`].
 #[inline(always)]
 pub(crate) fn place_of<S: Simd>(simd: S, least: f32, minima: &Lanes) -> (usize, usize) {
     let lane = simd.at_most(simd.load(minima), simd.splat(least)).trailing_zeros() as usize;
     ((minima.0[lane].to_bits() & TAG_MASK) as usize, lane)
 }
 
-/// The vectors of a panel.
+/// Returns how many vectors a panel takes.
 pub(crate) fn panel_len(columns: usize) -> usize {
     HEADING + columns.div_ceil(4)
 }
@@ -64,18 +73,21 @@ pub(crate) fn panel_len(columns: usize) -> usize {
 struct Rounded {
     step: f32,
     squared_norm: f32,
-    /// At least its distance from the true point.
+    /// An upper bound on the distance between the bytes and the true point.
     displacement: f32,
 }
 
-/// Fills `bytes` from a quantized point. The sizes in a pair of a centre add up to at most 128, so
-/// that their products with a row's pair add up to an i16.
+/// Fills `bytes` from one of the quantized `points`. In a center, the magnitudes of each two bytes
+/// add up to at most 128, so that their products with two bytes of a row add up to an i16.
 #[inline(always)]
-fn round<const IS_CENTRE: bool>(
-    (shorts, step): (&[i16], f32),
+fn round<const IS_CENTER: bool>(
+    points: &PackedPoints,
+    at: usize,
     columns: usize,
     bytes: &mut [i8],
 ) -> Rounded {
+    let shorts: &[i16] = cast_slice(points.vectors_of(at, columns.div_ceil(2 * LANES)));
+    let step = points.steps[at];
     // The shorts are about 32,000 long, so no sum here overflows.
     let (mut squares, mut of_second, mut largest) = (0, 0, 0);
     for &short in shorts {
@@ -86,7 +98,7 @@ fn round<const IS_CENTRE: bool>(
         let [low, high] = [i32::from((quad >> 32) as i16), i32::from((quad >> 48) as i16)];
         of_second += low * low + high * high;
     }
-    if IS_CENTRE {
+    if IS_CENTER {
         for [low, high] in shorts.as_chunks::<2>().0 {
             largest = largest.max(low.unsigned_abs() + high.unsigned_abs());
         }
@@ -113,17 +125,11 @@ fn round<const IS_CENTRE: bool>(
     Rounded { step, squared_norm: rounded_squares as f32 * step * step, displacement }
 }
 
-/// The quantized point at `at`, filled up to whole vectors with zeros, and its step.
-#[inline(always)]
-fn shorts_of(points: &PackedPoints, at: usize, columns: usize) -> (&[i16], f32) {
-    (cast_slice(points.vectors_of(at, columns.div_ceil(2 * LANES))), points.steps[at])
-}
-
 /// Rows as bytes, one after another.
 #[derive(Default)]
 pub(crate) struct ByteRows {
     pub packed: PackedPoints,
-    /// Each is at least a row's distance from its bytes.
+    /// Holds for each row an upper bound on its distance from its bytes.
     pub displacements: Vec<f32>,
 }
 
@@ -144,8 +150,7 @@ impl ByteRows {
         with_simd!(
             isa,
             |_simd| for (at, row) in packed.values.chunks_mut(packed.stride).enumerate() {
-                let found =
-                    round::<false>(shorts_of(quantized, at, columns), columns, cast_slice_mut(row));
+                let found = round::<false>(quantized, at, columns, cast_slice_mut(row));
                 cast_slice_mut::<_, u8>(row).iter_mut().for_each(|byte| *byte ^= BIAS);
                 (packed.steps[at], packed.squared_norms[at]) = (found.step, found.squared_norm);
                 displacements[at] = found.displacement;
@@ -155,19 +160,22 @@ impl ByteRows {
     }
 }
 
-/// Centres as bytes, sixteen to a panel.
+/// Centers as bytes, sixteen to a panel.
 pub(crate) struct BytePanels {
     pub words: usize,
     panels: Vec<Lanes>,
-    /// Each lane is at least a centre's distance from its bytes.
+    /// Holds for each center an upper bound on its distance from its bytes.
     pub displacements: Vec<Lanes>,
+    /// The time that the bytes have saved so far, in units of what they save on one score.
+    credit: AtomicI64,
 }
 
 impl BytePanels {
-    /// Of the `quantized` centres, in the order of `slots`.
+    /// Rounds the `quantized` centers to bytes, and lays them out in the order of `slots`.
     pub(crate) fn new(
         isa: Isa,
-        (quantized, slots): (&PackedPoints, &[u32]),
+        quantized: &PackedPoints,
+        slots: &[u32],
         columns: usize,
     ) -> Result<Self> {
         let len = panel_len(columns);
@@ -179,8 +187,8 @@ impl BytePanels {
             let (heading, words) = panel.split_at_mut(HEADING);
             heading[0] = Lanes([PADDING; LANES]);
             for (lane, &at) in slots.iter().skip(number * LANES).take(LANES).enumerate() {
-                let shorts = shorts_of(quantized, at as usize, columns);
-                let found = round::<true>(shorts, columns, cast_slice_mut(&mut quads));
+                let found =
+                    round::<true>(quantized, at as usize, columns, cast_slice_mut(&mut quads));
                 words.iter_mut().zip(&quads).for_each(|(word, &quad)| word.0[lane] = quad);
                 (heading[0].0[lane], heading[1].0[lane]) = (found.squared_norm, -2.0 * found.step);
                 displacements[number].0[lane] = found.displacement;
@@ -195,21 +203,40 @@ impl BytePanels {
             }
             heading[2] = simd.store(sums);
         });
-        Ok(Self { words: len - HEADING, panels, displacements })
+        let credit = AtomicI64::new((ROWS_ON_TRIAL * slots.len()) as i64);
+        Ok(Self { words: len - HEADING, panels, displacements, credit })
+    }
+
+    /// Whether the next `rows` should go through the bytes, which they should while the bytes have
+    /// saved more time than they have cost. Where centers lie too close together for 8 bits, that
+    /// soon ends. Rows that go without repay a little of the loss, so that bytes get another trial.
+    pub(crate) fn pay_for(&self, rows: usize) -> bool {
+        let has_credit = self.credit.load(Relaxed) > 0;
+        if !has_credit {
+            self.account(rows * self.displacements.len() * LANES / ROWS_PER_RETRY, 0);
+        }
+        has_credit
+    }
+
+    /// Records that so many `scores` were computed in bytes, and that what they left open took as
+    /// long as bytes save on `price` scores.
+    pub(crate) fn account(&self, scores: usize, price: usize) {
+        self.credit.fetch_add(scores as i64 - price as i64, Relaxed);
     }
 
     pub(crate) fn largest_displacement(&self, panels: Range<usize>) -> f32 {
         self.displacements[panels].iter().flat_map(|lanes| lanes.0).fold(0.0, f32::max)
     }
 
-    /// Scores up to [`STRIP`] of the `rows` against `panels`. Returns each row's least score in each
-    /// lane, tagged with its panel's place among those, modulo the number of tags. Unless `kept` is
-    /// empty, it gets all scores, one row after another.
+    /// Scores up to [`STRIP`] of the `rows` against `panels`, and returns each row's least score in
+    /// each lane. The tag of that score says which of the panels gave it, modulo the number of
+    /// tags. Unless `kept` is empty, it gets all scores, one row after another.
     #[inline(always)]
     pub(crate) fn scan<S: Simd>(
         &self,
         simd: S,
-        (rows, positions): (&ByteRows, &[u32]),
+        rows: &ByteRows,
+        positions: &[u32],
         panels: Range<usize>,
         kept: &mut [Lanes],
     ) -> [Lanes; STRIP] {
@@ -220,10 +247,10 @@ impl BytePanels {
             #[inline(always)]
             || {
                 for at in (0..in_twos).step_by(2) {
-                    self.fold::<S, 2>(simd, tile, (&panels, at), (&mut minima, kept));
+                    self.fold::<S, 2>(simd, tile, &panels, at, &mut minima, kept);
                 }
                 for at in in_twos..panels.len() {
-                    self.fold::<S, 1>(simd, tile, (&panels, at), (&mut minima, kept));
+                    self.fold::<S, 1>(simd, tile, &panels, at, &mut minima, kept);
                 }
             },
         );
@@ -231,16 +258,14 @@ impl BytePanels {
     }
 
     #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "constant indices keep the micro-tile in registers"
-    )]
     fn fold<S: Simd, const PANELS: usize>(
         &self,
         simd: S,
         tile: &MicroTile<STRIP>,
-        (panels, at): (&Range<usize>, usize),
-        (minima, kept): (&mut [Lanes; STRIP], &mut [Lanes]),
+        panels: &Range<usize>,
+        at: usize,
+        minima: &mut [Lanes; STRIP],
+        kept: &mut [Lanes],
     ) {
         let found = self.scores::<S, STRIP, PANELS>(simd, tile, panels.start + at);
         for panel in 0..PANELS {
@@ -255,13 +280,9 @@ impl BytePanels {
         }
     }
 
-    /// The squared distances between the bytes of `rows` and of `PANELS` panels from `first` on.
-    /// `simd` must come from `with_pairs`.
+    /// Computes the squared distances between the bytes of `rows` and those of `PANELS` panels from
+    /// `first` on. `simd` must come from `with_pairs`.
     #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "constant indices keep the micro-tile in registers"
-    )]
     pub(crate) fn scores<S: Simd, const ROWS: usize, const PANELS: usize>(
         &self,
         simd: S,
@@ -275,13 +296,13 @@ impl BytePanels {
             start[panel] = simd.load(&panels[panel * len + 2]);
         }
         let mut sums = [start; ROWS];
-        add_products(simd, Word::Quad, rows, (panels, HEADING), &mut Prefetcher::idle(), &mut sums);
+        add_products(simd, Word::Quad, rows, panels, HEADING, &mut Prefetcher::idle(), &mut sums);
         for row in 0..ROWS {
             for panel in 0..PANELS {
                 sums[row][panel] = simd.quad_totals(sums[row][panel]);
             }
         }
-        scores_of_dots(simd, rows, (panels, len), &mut sums);
+        scores_of_dots(simd, rows, panels, len, &mut sums);
         sums
     }
 }

@@ -4,38 +4,39 @@ use firesteel_numerics::simd::{LANES, Lanes, TAG_MASK};
 
 use super::quantize::{SHORTEST, relative_displacement};
 use super::roundoff::{ROUNDOFF, SLACK};
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::distance::{BY_NORMS_PRECISION, Distance, SMALLEST_SOUND_NORM};
 use crate::domain::Domain;
 use crate::space::Space;
 
-/// The most roundings that a term meets between quantized points and their score.
+/// On its way from two quantized points to their score, a term is rounded at most this often.
 pub(crate) const ROUNDINGS_OF_PAIRS: usize = 16;
 
 /// Turns a screened squared distance into bounds on the true distance.
 ///
-/// If one centre's upper bound is below another's lower bound, the f64 decision prefers it too.
+/// If one center's upper bound is below another's lower bound, the f64 decision prefers it too.
 #[derive(Clone, Copy)]
 pub(crate) struct ErrorBounds {
     per_squared_norm: f32,
     underflow: f32,
     up: f32,
     down: f32,
-    /// Covers the f64 decision's own rounding. Infinite if the screen proves nothing.
+    /// Upper bounds are raised by this, to cover the rounding of MLlib's own distance. It is
+    /// infinite if the screen can prove nothing.
     decision: f32,
 }
 
 impl ErrorBounds {
-    /// For scores that the f32 kernels sum.
-    pub(crate) fn of_floats(domain: &Domain, centres: &Centres) -> Self {
+    /// Makes the bounds for scores that the f32 kernels sum.
+    pub(crate) fn of_floats(domain: &Domain, centers: &Centers) -> Self {
         let columns = domain.space.columns;
-        Self::new(domain, centres, columns + columns.div_ceil(LANES) + columns.min(LANES) + 10)
+        Self::new(domain, centers, columns + columns.div_ceil(LANES) + columns.min(LANES) + 10)
     }
 
-    /// For scores of quantized points.
-    pub(crate) fn of_quantized(domain: &Domain, centres: &Centres) -> Self {
+    /// Makes the bounds for the scores of quantized points.
+    pub(crate) fn of_quantized(domain: &Domain, centers: &Centers) -> Self {
         let (floats, share) = (
-            Self::new(domain, centres, ROUNDINGS_OF_PAIRS),
+            Self::new(domain, centers, ROUNDINGS_OF_PAIRS),
             relative_displacement(domain.space.columns),
         );
         Self {
@@ -47,13 +48,13 @@ impl ErrorBounds {
         }
     }
 
-    /// For scores in which no term meets more than `roundings` roundings.
-    pub(crate) fn new(domain: &Domain, centres: &Centres, roundings: usize) -> Self {
+    /// Makes the bounds for scores in which no term is rounded more than `roundings` times.
+    pub(crate) fn new(domain: &Domain, centers: &Centers, roundings: usize) -> Self {
         let (columns, roundings) = (domain.space.columns as f64, roundings as f64 * ROUNDOFF);
         let gamma = roundings / (1.0 - roundings);
         let tagging = f64::from(TAG_MASK + 1) * f64::from(f32::EPSILON);
         let relative = (3.0 * gamma + tagging) * 1.001;
-        let (noise, relative_noise) = decision_errors(domain.space, domain.scale, centres);
+        let (noise, relative_noise) = decision_errors(domain.space, domain.scale, centers);
         Self {
             per_squared_norm: (6.01 * gamma * (1.0 + 2.0 * gamma)) as f32,
             underflow: (columns + 256.0) as f32 * 8.0 * f32::MIN_POSITIVE,
@@ -79,7 +80,7 @@ impl ErrorBounds {
         (positive(score - error) * self.down).sqrt()
     }
 
-    /// [`ErrorBounds::upper`] for sixteen rows.
+    /// Applies [`ErrorBounds::upper`] to sixteen rows.
     #[inline(always)]
     pub(crate) fn uppers(&self, scores: &Lanes, squared_norms: &Lanes) -> [f32; LANES] {
         let mut bounds = scores.0;
@@ -89,7 +90,7 @@ impl ErrorBounds {
         bounds
     }
 
-    /// [`ErrorBounds::lower`] for sixteen rows.
+    /// Applies [`ErrorBounds::lower`] to sixteen rows.
     #[inline(always)]
     pub(crate) fn lowers(&self, scores: &Lanes, squared_norms: &Lanes) -> [f32; LANES] {
         let mut bounds = scores.0;
@@ -99,14 +100,15 @@ impl ErrorBounds {
         bounds
     }
 
-    /// A score above which [`ErrorBounds::lower`] exceeds `distance`.
+    /// Returns a score above which [`ErrorBounds::lower`] exceeds `distance`.
     #[inline(always)]
     pub(crate) fn beyond(&self, distance: f32, error: f32) -> f32 {
         (distance * distance / self.down + error) * (1.0 + SLACK as f32)
     }
 
-    /// Per lane, a score above which [`ErrorBounds::lower`] exceeds [`ErrorBounds::upper`] of
-    /// `best`. It needs no root, since (a + b)² ≤ (1 + t) a² + (1 + 1/t) b² for any t.
+    /// Returns for each lane a score above which [`ErrorBounds::lower`] exceeds
+    /// [`ErrorBounds::upper`] of `best`. It needs no root, since (a + b)² ≤ (1 + t) a² + (1 + 1/t)
+    /// b² for any t.
     #[inline(always)]
     pub(crate) fn beaten_above(&self, best: &Lanes, squared_norms: &Lanes) -> Lanes {
         const T: f32 = 1.0 / 65536.0;
@@ -117,22 +119,17 @@ impl ErrorBounds {
             positive(best.0[lane] + error) * factor + (floor + error * (1.0 + T))
         }))
     }
-
-    /// An upper bound, given the true squared distance to within f64 rounding.
-    pub(crate) fn upper_of_cost(&self, cost: f64) -> f32 {
-        self.upper(cost as f32, self.underflow)
-    }
 }
 
-/// The absolute and the relative error of the f64 decision, in the frame. Which of them carries the
-/// error depends on the space alone, since bounds from different iterations are compared.
-fn decision_errors(space: Space, scale: f64, centres: &Centres) -> (f64, f64) {
+/// Returns the absolute and the relative error of MLlib's own distance, in the frame. Which of the
+/// two is used depends on the space alone, since bounds from different iterations are compared.
+fn decision_errors(space: Space, scale: f64, centers: &Centers) -> (f64, f64) {
     let columns = space.columns as f64;
     let roundoff = (columns + 8.0) * f64::EPSILON;
     let underflow = 4.0 * roundoff * (f64::MIN_POSITIVE * scale * scale);
     match space.distance {
         Distance::Cosine => {
-            let smallest = centres.norms().iter().copied().fold(space.smallest_norm, f64::min);
+            let smallest = centers.norms().iter().copied().fold(space.smallest_norm, f64::min);
             let is_sound = smallest >= SMALLEST_SOUND_NORM;
             (if is_sound { 16.0 * roundoff * scale * scale } else { f64::INFINITY }, 0.0)
         }
@@ -152,7 +149,7 @@ fn decision_errors(space: Space, scale: f64, centres: &Centres) -> (f64, f64) {
     }
 }
 
-/// Cheaper than `max`, which must mind NaN.
+/// This is cheaper than `max`, which must mind NaN.
 #[inline(always)]
 fn positive(x: f32) -> f32 {
     if x > 0.0 { x } else { 0.0 }

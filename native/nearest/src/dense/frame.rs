@@ -4,14 +4,14 @@ use firesteel_blocks::{Row, Rows, Values};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{Element, Fold, LANES, Lanes, Simd, WIDE, Wide, transpose};
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::distance::Distance;
 use crate::domain::{Domain, HEADROOM_EXPONENT};
 use crate::error::Result;
 use crate::point::Point;
 use crate::space::Space;
 
-/// Only a remote centre lies further from the origin. Moving it this near keeps scores finite, and
+/// Only a remote center lies further from the origin. Moving it this near keeps scores finite, and
 /// never makes a distance longer, so its lower bounds still hold.
 const CLAMP: f32 = (2u64 << HEADROOM_EXPONENT) as f32;
 
@@ -26,19 +26,19 @@ pub(crate) struct Frame {
 }
 
 impl Frame {
-    /// A frame whose origin lies amid `centres`.
-    pub(crate) fn new(domain: &Domain, centres: &Centres) -> Result<Self> {
-        Self::amid(domain, centres, 15)
+    /// Makes a frame whose origin lies amid `centers`.
+    pub(crate) fn new(domain: &Domain, centers: &Centers) -> Result<Self> {
+        Self::amid(domain, centers, 15)
     }
 
-    /// A frame whose origin is the median of up to `most` of `points`.
-    pub(crate) fn amid(domain: &Domain, points: &Centres, most: usize) -> Result<Self> {
+    /// Makes a frame whose origin is the median of up to `most` of `points`.
+    pub(crate) fn amid(domain: &Domain, points: &Centers, most: usize) -> Result<Self> {
         let Space { distance, columns, .. } = domain.space;
         let (scale, clamps) = (domain.scale, domain.inliers.is_some());
         let shift = memory::zeroed(columns.div_ceil(LANES))?;
         let mut frame = Self { distance, columns, scale, clamps, shift };
         // Errors grow with the distance from the origin. A median stays amid the rows even when
-        // some centres sit on outliers.
+        // some centers sit on outliers.
         let sample = (0..points.len()).step_by(points.len().div_ceil(most));
         let sample = sample.map(|index| points.point(index));
         let sample = memory::collect(sample.map(|point| (point.row, frame.scale_of(point.norm))))?;
@@ -56,7 +56,7 @@ impl Frame {
         Ok(frame)
     }
 
-    /// A copy, or an error where `clone` would abort.
+    /// Copies the frame. Without memory it fails, where `clone` would abort.
     pub(crate) fn try_clone(&self) -> Result<Self> {
         Ok(Self { shift: memory::copied(&self.shift)?, ..*self })
     }
@@ -67,9 +67,22 @@ impl Frame {
         self.clamps
     }
 
-    /// The frame's squared length of a Euclidean `cost`.
+    /// Returns the squared distance in this frame between two points that are `cost` apart.
+    #[inline(always)]
     pub(crate) fn scaled_cost(&self, cost: f64) -> f64 {
-        cost * self.scale * self.scale
+        // Between unit vectors, one minus the cosine is half the squared distance.
+        cost * self.scale * (self.scale * if self.distance == Distance::Cosine { 2.0 } else { 1.0 })
+    }
+
+    /// Applies [`Frame::scaled_cost`] to the first sixteen `costs`. Missing ones count as zero.
+    #[inline(always)]
+    pub(crate) fn scaled_costs<S: Simd>(&self, simd: S, costs: &[f64]) -> Lanes {
+        let mut halves =
+            [simd.widen_f64(costs), simd.widen_f64(costs.get(WIDE..).unwrap_or_default())];
+        for cost in halves.as_flattened_mut() {
+            *cost = self.scaled_cost(*cost);
+        }
+        simd.store(simd.narrow(halves))
     }
 
     /// How many vectors a packed point takes.
@@ -182,7 +195,7 @@ impl Frame {
         panel[0] = simd.store(squared_norms);
     }
 
-    /// `x * scale - shift` in f64, rounded to f32, for up to sixteen values.
+    /// Computes `x * scale - shift` in f64 for up to sixteen values, and rounds it to f32.
     #[inline(always)]
     fn convert<S: Simd, T: Element>(
         &self,

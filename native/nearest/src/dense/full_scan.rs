@@ -1,55 +1,57 @@
-//! Compares rows with every centre, which gives each a label, an upper and a lower bound.
+//! Compares rows with every center, which gives each a label, an upper and a lower bound.
 
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{LANES, with_simd};
 
+use super::buffers::Buffers;
 use super::prefetcher::Prefetcher;
 use super::rows_in_lanes::TILE_ROWS;
-use super::scratch::Scratch;
 use super::screen::Screen;
 use crate::error::Result;
 use crate::point::Point;
-use crate::selection::Selection;
+use crate::search::selection::Selection;
 
 /// What is known about a span of rows.
 pub(crate) struct Bounds<'a> {
     pub labels: &'a mut [u32],
-    /// Per row, at least the distance to its centre.
+    /// Holds for each row an upper bound on the distance to its center.
     pub upper: &'a mut [f32],
-    /// Per row, or per row and group of centres, at most the distance to any other centre.
+    /// Holds for each row a lower bound on the distance to any other center, or one such bound for
+    /// each group of centers.
     pub lower: &'a mut [f32],
 }
 
 impl Screen<'_> {
-    /// Compares each row with every centre. Returns how many distances that took.
+    /// Compares each row with every center. Returns how many distances that took.
     pub(crate) fn scan_all(
         &self,
         chosen: Selection,
         bounds: &mut Bounds,
-        scratch: &mut Scratch,
+        buffers: &mut Buffers,
     ) -> Result<usize> {
         let prefetches = self.prefetches_per_tile();
         for [tile, next] in chosen.chunks(TILE_ROWS) {
-            self.pack_panels(tile, scratch)?;
-            let prefetcher = &mut Prefetcher::over(next, self.centres.columns(), prefetches);
-            self.scan_panels(tile.offsets.len(), &self.all, scratch, prefetcher)?;
-            self.settle(tile, (&self.all, f32::INFINITY), scratch, bounds)?;
+            self.pack_panels(tile, buffers)?;
+            let prefetcher = &mut Prefetcher::over(next, self.centers.columns(), prefetches);
+            self.scan_panels(tile.offsets.len(), &self.all, buffers, prefetcher)?;
+            self.settle(tile, &self.all, f32::INFINITY, buffers, bounds)?;
         }
         Ok(chosen.offsets.len() * self.all.len())
     }
 
-    /// Sets the labels and bounds of rows that were compared with `centres`, and are at least
+    /// Sets the labels and bounds of rows that were compared with `centers`, and are at least
     /// `unscanned` from the others.
     pub(crate) fn settle(
         &self,
         tile: Selection,
-        (centres, unscanned): (&[u32], f32),
-        scratch: &Scratch,
+        centers: &[u32],
+        unscanned: f32,
+        buffers: &Buffers,
         bounds: &mut Bounds,
     ) -> Result<()> {
         let errors = self.scanned.errors;
-        let each_panel = tile.offsets.chunks(LANES).zip(&scratch.found).zip(&scratch.scores);
+        let each_panel = tile.offsets.chunks(LANES).zip(&buffers.found).zip(&buffers.scores);
         with_simd!(self.isa, |_simd| {
             for ((offsets, found), scores) in each_panel {
                 let uppers = errors.uppers(&found.best, &found.squared_norms);
@@ -58,22 +60,20 @@ impl Screen<'_> {
                     let (at, upper, lower) = (offset as usize, uppers[lane], lowers[lane]);
                     (bounds.labels[at], bounds.upper[at], bounds.lower[at]) = if upper < lower {
                         (
-                            centres[found.position[lane] as usize],
+                            centers[found.position[lane] as usize],
                             upper,
                             if unscanned < lower { unscanned } else { lower },
                         )
                     } else {
-                        let (row, error) = (
-                            (tile.rows, tile.first + at),
-                            errors.error(found.squared_norms.0[lane]),
-                        );
-                        let score = |centre: usize| scores[centre].0[lane];
+                        let (rows, index) = (tile.rows, tile.first + at);
+                        let error = errors.error(found.squared_norms.0[lane]);
+                        let score = |center: usize| scores[center].0[lane];
                         let decided = self
                             .keeps_scores()
-                            .then(|| self.decide_by_scores(row, score, error, upper));
+                            .then(|| self.decide_by_scores(rows, index, score, error, upper));
                         let (label, upper) = match decided.transpose()?.flatten() {
                             Some(decided) => decided,
-                            None => self.decide_among(row, centres, upper)?,
+                            None => self.decide_among(rows, index, centers, upper)?,
                         };
                         (label, upper, 0.0)
                     };
@@ -83,34 +83,42 @@ impl Screen<'_> {
         })
     }
 
-    /// [`Screen::decide`], for a row whose nearest centre is among `centres`, whose numbers rise.
-    fn decide_among(&self, row: (&Rows, usize), centres: &[u32], upper: f32) -> Result<(u32, f32)> {
-        if centres.len() == self.all.len() {
-            return self.decide(row, &mut (0..self.panel_count()), upper);
+    /// Does what [`Screen::decide`] does, for a row whose nearest center is among `centers`, whose
+    /// numbers rise.
+    fn decide_among(
+        &self,
+        rows: &Rows,
+        index: usize,
+        centers: &[u32],
+        upper: f32,
+    ) -> Result<(u32, f32)> {
+        if centers.len() == self.all.len() {
+            return self.decide(rows, index, &mut (0..self.panel_count()), upper);
         }
-        debug_assert!(self.slots.is_none(), "the centres are in their own order");
-        let panel = |centre: &u32| *centre as usize / LANES;
-        let runs = centres.chunk_by(|a, b| panel(a) == panel(b));
-        self.decide(row, &mut runs.map(|run| panel(&run[0])), upper)
+        debug_assert!(self.slots.is_none(), "the centers are in their own order");
+        let panel = |center: &u32| *center as usize / LANES;
+        let runs = centers.chunk_by(|a, b| panel(a) == panel(b));
+        self.decide(rows, index, &mut runs.map(|run| panel(&run[0])), upper)
     }
 
-    /// [`Screen::decide`], for a row whose `score` against every centre is at hand. `None` if so
-    /// many are near that the floats had better thin them out.
+    /// Does what [`Screen::decide`] does, for a row whose `score` against every center is at hand.
+    /// Returns `None` if so many centers are near that scores in f32 should thin them out first.
     #[cold]
     fn decide_by_scores(
         &self,
-        (rows, index): (&Rows, usize),
+        rows: &Rows,
+        index: usize,
         score: impl Fn(usize) -> f32,
         error: f32,
         upper: f32,
     ) -> Result<Option<(u32, f32)>> {
         let limit = self.scanned.errors.beyond(upper, error);
-        let scored = self.all.iter().map(|&centre| (centre, score(centre as usize)));
+        let scored = self.all.iter().map(|&center| (center, score(center as usize)));
         let near = memory::collect(scored.filter(|&(_, score)| score <= limit))?;
         if self.scanned.encoding.is_quantized && near.len() > 4.max(self.all.len() / LANES) {
             return Ok(None);
         }
-        let (label, score) = self.tie_breaker.nearest(Point::of(rows, index), &near)?;
+        let (label, score) = self.refiner.nearest(Point::of(rows, index), &near)?;
         Ok(Some((label, self.scanned.errors.upper(score, error))))
     }
 }

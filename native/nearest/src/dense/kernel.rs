@@ -1,17 +1,17 @@
 //! The kernel: a micro-tile of squared distances that stays in registers.
 //!
 //! One side of a micro-tile is points, broadcast a word at a time. The other is panels. The lanes
-//! hold rows in `rows_in_lanes`, and centres in `centres_in_lanes`. Both tag each score with its
-//! centre, in the lowest bits, so that a plain minimum carries the label along and no distance is
+//! hold rows in `rows_in_lanes`, and centers in `centers_in_lanes`. Both tag each score with its
+//! center, in the lowest bits, so that a plain minimum carries the label along and no distance is
 //! ever stored.
 
 use firesteel_numerics::simd::{LANES, Lanes, Simd, TAG_MASK, prefetch};
 
 use super::prefetcher::Prefetcher;
 
-/// The squared norm of a centre that is only padding. Real scores are far smaller.
+/// The squared norm of a center that is only padding. Real scores are far smaller.
 pub(crate) const PADDING: f32 = 1e37;
-/// The most centres that tags can tell apart.
+/// The most centers that tags can tell apart.
 pub(crate) const MAX_TAGGED: usize = TAG_MASK as usize + 1;
 
 /// Evaluates `$body` for `$isa`, with the constant `$pairs` telling whether `$encoding` is
@@ -37,25 +37,25 @@ pub(crate) struct MicroTile<'a, const POINTS: usize> {
     pub squared_norms: [f32; POINTS],
 }
 
-/// The two nearest of some centres, for sixteen rows.
+/// The two nearest of some centers, for sixteen rows.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct TwoNearest {
     pub best: Lanes,
     pub second: Lanes,
-    /// The position of the best among those centres.
+    /// Says for each row which of those centers was the best.
     pub position: [u32; LANES],
     pub squared_norms: Lanes,
 }
 
 impl TwoNearest {
-    /// From scores whose tags count from `first`.
+    /// Reads the positions from the tags of the scores, which count from `first`.
     #[inline(always)]
     pub(crate) fn new([best, second]: [Lanes; 2], first: usize, squared_norms: Lanes) -> Self {
         let position = best.0.map(|score| first as u32 + (score.to_bits() & TAG_MASK));
         Self { best, second, position, squared_norms }
     }
 
-    /// Takes in what was found among further centres.
+    /// Takes in what was found among further centers.
     #[inline(always)]
     pub(crate) fn merge<S: Simd>(&mut self, simd: S, other: &Self) {
         let nearer = |lane: usize| other.best.0[lane] < self.best.0[lane];
@@ -75,9 +75,8 @@ pub(crate) fn keep_least<S: Simd>(simd: S, least: &mut [S::Vector; 2], score: S:
     *least = [simd.min(least[0], score), simd.min(least[1], simd.max(least[0], score))];
 }
 
-/// The scores of `points` against the first `PANELS` panels. With `PAIRS`, both are quantized.
+/// Scores `points` against the first `PANELS` panels. With `PAIRS`, both sides are quantized.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "constant indices keep the micro-tile in registers")]
 pub(crate) fn micro_kernel<S: Simd, const PAIRS: bool, const POINTS: usize, const PANELS: usize>(
     simd: S,
     points: &MicroTile<POINTS>,
@@ -96,21 +95,21 @@ pub(crate) fn micro_kernel<S: Simd, const PAIRS: bool, const POINTS: usize, cons
         }
     }
     let word = if PAIRS { Word::Pair } else { Word::Float };
-    add_products(simd, word, points, (panels, heading), prefetcher, &mut sums);
+    add_products(simd, word, points, panels, heading, prefetcher, &mut sums);
     if PAIRS {
-        scores_of_dots(simd, points, (panels, len), &mut sums);
+        scores_of_dots(simd, points, panels, len, &mut sums);
     }
     sums
 }
 
-/// Turns integer dot products into scores. Each panel has `len` vectors, and starts with its points'
-/// squared norms and −2 × their steps.
+/// Turns integer dot products into scores. Each panel has `len` vectors, and starts with its
+/// points' squared norms and −2 × their steps.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "constant indices keep the micro-tile in registers")]
 pub(crate) fn scores_of_dots<S: Simd, const POINTS: usize, const PANELS: usize>(
     simd: S,
     points: &MicroTile<POINTS>,
-    (panels, len): (&[Lanes], usize),
+    panels: &[Lanes],
+    len: usize,
     sums: &mut [[S::Vector; PANELS]; POINTS],
 ) {
     // Broadcasts from memory cost less than the shuffles that the compiler would use.
@@ -141,7 +140,8 @@ pub(crate) fn add_products<S: Simd, const POINTS: usize, const PANELS: usize>(
     simd: S,
     word: Word,
     points: &MicroTile<POINTS>,
-    (panels, heading): (&[Lanes], usize),
+    panels: &[Lanes],
+    heading: usize,
     prefetcher: &mut Prefetcher,
     sums: &mut [[S::Vector; PANELS]; POINTS],
 ) {
@@ -168,17 +168,17 @@ pub(crate) fn add_products<S: Simd, const POINTS: usize, const PANELS: usize>(
         unsafe { cursor.multiply::<S, 8>(simd, word, sums) };
     }
     if words & 4 != 0 {
-        // SAFETY: as above.
+        // SAFETY: these words are among those that the assertion found behind each pointer.
         unsafe { cursor.multiply::<S, 4>(simd, word, sums) };
     }
     for _ in 0..words % 4 {
-        // SAFETY: as above.
+        // SAFETY: these words are among those that the assertion found behind each pointer.
         unsafe { cursor.multiply::<S, 1>(simd, word, sums) };
     }
     prefetcher.address = address;
 }
 
-/// The next word of each side of a micro-tile.
+/// Points at the next word of each side of a micro-tile.
 struct Cursor<const POINTS: usize, const PANELS: usize> {
     points: [*const f32; POINTS],
     panels: [*const Lanes; PANELS],
@@ -190,10 +190,6 @@ impl<const POINTS: usize, const PANELS: usize> Cursor<POINTS, PANELS> {
     /// # Safety
     /// That many words must be readable behind each pointer.
     #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "constant indices keep the micro-tile in registers"
-    )]
     unsafe fn multiply<S: Simd, const WORDS: usize>(
         &mut self,
         simd: S,
@@ -243,7 +239,7 @@ fn own_register(mut pointer: *const f32) -> *const f32 {
     pointer
 }
 
-/// The untagged scores of one row against one panel, both of floats.
+/// Scores one row of floats against one panel of floats, without tags.
 #[inline(always)]
 pub(crate) fn scores<S: Simd>(simd: S, row: &[f32], squared_norm: f32, panel: &[Lanes]) -> Lanes {
     // Four chains hide the latency of the multiply-add.

@@ -2,11 +2,11 @@
 
 use firesteel_numerics::memory;
 
+use super::buffers::Buffers;
 use super::full_scan::Bounds;
-use super::scratch::Scratch;
 use super::screen::Screen;
 use crate::error::Result;
-use crate::selection::Selection;
+use crate::search::selection::Selection;
 
 /// The upper bound of a row that no screen covers. No lower bound is ever at or below it.
 pub(crate) const UNTRACKED: f32 = f32::NEG_INFINITY;
@@ -18,7 +18,7 @@ pub(crate) struct RowBounds {
 }
 
 impl RowBounds {
-    /// For rows that are all [`UNTRACKED`] so far, with `lowers` lower bounds each.
+    /// Makes room for `lowers` lower bounds for each row. All rows start as [`UNTRACKED`].
     pub(crate) fn new(rows: usize, lowers: usize) -> Result<Self> {
         Ok(Self { upper: memory::filled(UNTRACKED, rows)?, lower: memory::zeroed(rows * lowers)? })
     }
@@ -34,10 +34,10 @@ impl Screen<'_> {
         &self,
         chosen: Selection,
         labels: &mut [u32],
-        scratch: &mut Scratch,
+        buffers: &mut Buffers,
     ) -> Result<RowBounds> {
         let mut bounds = RowBounds::new(labels.len(), 1)?;
-        self.scan(chosen, &mut bounds.with(labels), scratch)?;
+        self.scan(chosen, &mut bounds.with(labels), buffers)?;
         Ok(bounds)
     }
 
@@ -46,11 +46,11 @@ impl Screen<'_> {
         &self,
         chosen: Selection,
         bounds: &mut Bounds,
-        scratch: &mut Scratch,
+        buffers: &mut Buffers,
     ) -> Result<usize> {
         match self.values_for_balls(chosen.rows, chosen.offsets.len()) {
-            Some(values) => self.scan_in_balls(chosen, values, bounds, scratch),
-            None => self.scan_all(chosen, bounds, scratch),
+            Some(values) => self.scan_in_balls(chosen, values, bounds, buffers),
+            None => self.scan_all(chosen, bounds, buffers),
         }
     }
 }

@@ -13,24 +13,32 @@ use crate::error::Result;
 /// Whether points are kept as floats, or quantized to pairs of integers times a *step* of their
 /// own.
 ///
-/// A panel starts with its points' squared norms. Then comes −2 × each column; or −2 × their steps,
-/// and each pair.
+/// A panel starts with a vector of its points' squared norms. For floats, −2 × each column follows.
+/// For quantized points, −2 × their steps follows, and then each pair of columns.
 #[derive(Clone, Copy)]
 pub(crate) struct Encoding {
     pub columns: usize,
     pub is_quantized: bool,
 }
 
-/// What packing needs on the way. [`Workspace::prepare`] must come first.
+/// Says how points are packed for the kernels.
+#[derive(Clone, Copy)]
+pub(crate) struct Packer<'a> {
+    pub isa: Isa,
+    pub encoding: Encoding,
+    pub frame: &'a Frame,
+}
+
+/// The buffers that packing needs. Call [`PackingBuffers::prepare`] before each use.
 #[derive(Default)]
-pub(crate) struct Workspace {
-    /// Sparse and coded rows, as plain numbers.
+pub(crate) struct PackingBuffers {
+    /// Sparse and coded rows are first written out here as plain numbers.
     expanded: Vec<f64>,
     point: Vec<Lanes>,
     panel: Vec<Lanes>,
 }
 
-impl Workspace {
+impl PackingBuffers {
     /// Makes room for packing `rows` one at a time, or sixteen if `in_panels`.
     pub(crate) fn prepare(
         &mut self,
@@ -54,13 +62,13 @@ impl Workspace {
 }
 
 impl Encoding {
-    /// The floats or pairs of a point.
+    /// Returns how many floats, or pairs of integers, a point has.
     #[inline(always)]
     pub(crate) fn words(self) -> usize {
         if self.is_quantized { self.columns.div_ceil(2) } else { self.columns }
     }
 
-    /// The vectors of a point.
+    /// Returns how many vectors a point fills.
     #[inline(always)]
     pub(crate) fn vectors(self) -> usize {
         self.words().div_ceil(LANES)
@@ -77,15 +85,16 @@ impl Encoding {
         self,
         simd: S,
         frame: &Frame,
-        (rows, index): (&Rows, usize),
+        rows: &Rows,
+        index: usize,
         target: &mut [Lanes],
-        Workspace { expanded, point, .. }: &mut Workspace,
+        PackingBuffers { expanded, point, .. }: &mut PackingBuffers,
     ) -> (f32, f32) {
         if !self.is_quantized {
             return (1.0, frame.pack(simd, rows, index, target, expanded));
         }
         let squared_norm = frame.pack(simd, rows, index, point, expanded);
-        quantize_point(simd, (point, squared_norm), self.columns, target)
+        quantize_point(simd, point, squared_norm, self.columns, target)
     }
 
     /// Writes sixteen rows in `frame`.
@@ -94,9 +103,10 @@ impl Encoding {
         self,
         simd: S,
         frame: &Frame,
-        (rows, indices): (&Rows, &[usize; LANES]),
+        rows: &Rows,
+        indices: &[usize; LANES],
         target: &mut [Lanes],
-        Workspace { expanded, panel, .. }: &mut Workspace,
+        PackingBuffers { expanded, panel, .. }: &mut PackingBuffers,
     ) {
         let floats = if self.is_quantized { &mut panel[..] } else { &mut *target };
         frame.pack_panel(simd, rows, indices, floats, expanded);
@@ -106,14 +116,22 @@ impl Encoding {
     }
 }
 
+/// One quantized point, borrowed from wherever it is stored.
+#[derive(Clone, Copy)]
+pub(crate) struct QuantizedPoint<'a> {
+    pub pairs: &'a [Lanes],
+    pub step: f32,
+    pub squared_norm: f32,
+}
+
 /// Points in the frame, one after another.
 #[derive(Default)]
 pub(crate) struct PackedPoints {
     pub values: Vec<Lanes>,
-    /// Vectors from one point to the next.
+    /// One point starts this many vectors after the one before.
     pub stride: usize,
     pub steps: Vec<f32>,
-    /// Padded to whole vectors.
+    /// The squared norms are padded to whole vectors.
     pub squared_norms: Vec<f32>,
 }
 
@@ -121,10 +139,10 @@ impl PackedPoints {
     /// Replaces its points with the rows at `indices`.
     pub(crate) fn fill(
         &mut self,
-        isa: Isa,
-        (encoding, frame): (Encoding, &Frame),
-        (rows, indices): (&Rows, impl ExactSizeIterator<Item = usize>),
-        workspace: &mut Workspace,
+        Packer { isa, encoding, frame }: Packer,
+        rows: &Rows,
+        indices: impl ExactSizeIterator<Item = usize>,
+        packing: &mut PackingBuffers,
     ) -> Result<()> {
         // An odd stride spreads the points of a micro-tile over the cache's sets.
         self.stride = encoding.vectors() | 1;
@@ -133,7 +151,7 @@ impl PackedPoints {
         }
         self.steps.try_resize(indices.len(), 0.0)?;
         self.squared_norms.try_resize(indices.len().next_multiple_of(LANES), 0.0)?;
-        workspace.prepare(encoding, rows, false)?;
+        packing.prepare(encoding, rows, false)?;
         let targets = self
             .values
             .chunks_exact_mut(self.stride)
@@ -142,21 +160,19 @@ impl PackedPoints {
         with_simd!(
             isa,
             |simd| for (index, ((target, step), squared_norm)) in indices.zip(targets) {
-                (*step, *squared_norm) =
-                    encoding.pack(simd, frame, (rows, index), target, workspace);
+                (*step, *squared_norm) = encoding.pack(simd, frame, rows, index, target, packing);
             }
         );
         Ok(())
     }
 
-    /// For each of the `chosen` of these quantized points, lanes that add up to its score against
-    /// the quantized `row`, which comes with its step and its squared norm.
+    /// Scores the quantized `row` against each of the `chosen` points. Each result is a vector
+    /// whose lanes add up to the score.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     pub(crate) fn score_terms<S: Simd, const N: usize>(
         &self,
         simd: S,
-        (row, step, squared_norm): (&[Lanes], f32, f32),
+        QuantizedPoint { pairs: row, step, squared_norm }: QuantizedPoint,
         chosen: [usize; N],
     ) -> [S::Vector; N] {
         let (mut points, mut sums) = ([row; N], [simd.splat(0.0); N]);
@@ -178,11 +194,17 @@ impl PackedPoints {
     }
 
     #[inline(always)]
+    pub(crate) fn quantized(&self, point: usize, encoding: Encoding) -> QuantizedPoint<'_> {
+        let pairs = self.vectors_of(point, encoding.vectors());
+        QuantizedPoint { pairs, step: self.steps[point], squared_norm: self.squared_norms[point] }
+    }
+
+    #[inline(always)]
     pub(crate) fn vectors_of(&self, point: usize, vectors: usize) -> &[Lanes] {
         &self.values[point * self.stride..][..vectors]
     }
 
-    /// The first `POINTS` of `chosen`, filled up with padding.
+    /// Makes a micro-tile of the first `POINTS` of `chosen`, and fills it up with padding.
     #[inline(always)]
     pub(crate) fn some<const POINTS: usize>(
         &self,

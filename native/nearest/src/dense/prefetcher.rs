@@ -2,16 +2,15 @@
 
 use firesteel_blocks::Values;
 
-use crate::selection::Selection;
+use crate::search::selection::Selection;
 
-/// More requests at once would wait for each other.
+/// More prefetches than this at once would wait for each other.
 const LONGEST_BURST: usize = 16;
 
 pub(crate) struct Prefetcher {
     pub address: *const u8,
     pub step: usize,
-    /// Further requests at the start of each micro-tile, where its few words would not ask for
-    /// enough.
+    /// A micro-tile with few words asks for this many further cache lines at its start.
     pub burst: usize,
 }
 
@@ -22,14 +21,10 @@ impl Prefetcher {
         Self { address: &AT_HAND, step: 0, burst: 0 }
     }
 
-    /// Spreads `rows` over so many micro-tiles, which ask `each` times, unless the gaps between the
-    /// rows are most of the way.
+    /// Spreads the fetching of `rows` evenly over the coming micro-tiles. It stays idle if the rows
+    /// are so scattered that it would mostly fetch the gaps between them.
     #[inline(always)]
-    pub(crate) fn over(
-        rows: Selection,
-        columns: usize,
-        (micro_tiles, each): (usize, usize),
-    ) -> Self {
+    pub(crate) fn over(rows: Selection, columns: usize, Pace { micro_tiles, each }: Pace) -> Self {
         let (start, row_bytes): (*const u8, _) = match rows.rows.dense_values() {
             Some(Values::F64(values)) => (values.as_ptr().cast(), 8 * columns),
             Some(Values::F32(values)) => (values.as_ptr().cast(), 4 * columns),
@@ -51,7 +46,16 @@ impl Prefetcher {
     }
 }
 
-/// How often a micro-tile of `panels` panels asks for a cache line.
-pub(crate) fn prefetches_per_micro_tile(panels: usize, words: usize) -> usize {
-    words / 8 * (panels + 1)
+/// Says how often the coming work will prefetch.
+#[derive(Clone, Copy)]
+pub(crate) struct Pace {
+    micro_tiles: usize,
+    /// Each micro-tile asks for this many cache lines.
+    each: usize,
+}
+
+impl Pace {
+    pub(crate) fn new(micro_tiles: usize, panels: usize, words: usize) -> Self {
+        Self { micro_tiles, each: words / 8 * (panels + 1) }
+    }
 }

@@ -8,7 +8,7 @@ use firesteel_numerics::simd::{Fold, Isa, LANES, Lanes, Simd, with_simd};
 
 use super::frame::Frame;
 use super::roundoff::ROUNDOFF;
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::distance::Distance;
 use crate::error::Result;
 
@@ -20,58 +20,59 @@ pub(crate) const SHORTEST: f32 = 1.0 / (1u64 << 40) as f32;
 pub(crate) const WIDEST_QUANTIZED: usize = 1 << 14;
 /// Narrower points take longer to scale than to multiply.
 const NARROWEST: usize = 12;
-/// Quantizing a row takes about as long as scoring this many centres.
-const FEWEST_CENTRES: usize = 24;
+/// Quantizing a row takes about as long as scoring this many centers.
+const FEWEST_CENTERS: usize = 24;
 /// Adding this leaves the nearest integer in a float's lowest bits.
 const ROUNDER: f32 = 1.5 * (1 << 23) as f32;
 
-/// The most that quantizing moves a point, over its length.
+/// Returns the most that quantizing moves a point, as a share of its length.
 pub(crate) fn relative_displacement(columns: usize) -> f32 {
     1.05 * (0.5 * (columns as f32).sqrt() / QUANTIZED_LENGTH + 8.0 * ROUNDOFF as f32)
 }
 
 /// Whether it pays to quantize a row each time that it is compared with `compared` of the
-/// `centres`.
+/// `centers`.
 pub(crate) fn saves_time(
     isa: Isa,
     frame: &Frame,
-    (distance, centres): (Distance, &Centres),
+    distance: Distance,
+    centers: &Centers,
     compared: usize,
 ) -> Result<bool> {
-    Ok(isa.favours_pairs()
-        && compared >= FEWEST_CENTRES
-        && keeps_apart(isa, frame, distance, centres)?)
+    Ok(isa.favors_pairs()
+        && compared >= FEWEST_CENTERS
+        && keeps_apart(isa, frame, distance, centers)?)
 }
 
-/// Whether quantizing would leave few labels in doubt. It would leave many where centres lie close
+/// Whether quantizing would leave few labels in doubt. It would leave many where centers lie close
 /// together but far from the origin, as when one column dwarfs the others.
 pub(crate) fn keeps_apart(
     isa: Isa,
     frame: &Frame,
     distance: Distance,
-    centres: &Centres,
+    centers: &Centers,
 ) -> Result<bool> {
-    if !(NARROWEST..=WIDEST_QUANTIZED).contains(&centres.columns()) {
+    if !(NARROWEST..=WIDEST_QUANTIZED).contains(&centers.columns()) {
         return Ok(false);
     }
-    let rows = &centres.rows();
-    let sample = (0..centres.len()).step_by(centres.len().div_ceil(9));
+    let rows = &centers.rows();
+    let sample = (0..centers.len()).step_by(centers.len().div_ceil(9));
     let (mut packed, mut votes) = (memory::zeroed(frame.vectors())?, 0);
     with_simd!(isa, |simd| for index in sample {
         let mut nearest = f64::INFINITY;
-        for other in (0..centres.len()).filter(|&other| other != index) {
-            nearest = nearest.min(distance.cost(simd, centres.point(index), centres.point(other)));
+        for other in (0..centers.len()).filter(|&other| other != index) {
+            nearest = nearest.min(distance.cost(simd, centers.point(index), centers.point(other)));
         }
-        let gap = frame.scaled_cost(nearest) * if distance == Distance::Cosine { 2.0 } else { 1.0 };
-        let displacement = relative_displacement(centres.columns())
+        let gap = frame.scaled_cost(nearest);
+        let displacement = relative_displacement(centers.columns())
             * frame.pack(simd, rows, index, &mut packed, &mut Vec::new());
         votes += if 50.0 * f64::from(displacement) < gap { 1 } else { -1 };
     });
     Ok(votes > 0 && is_enabled("i16"))
 }
 
-/// Vectors that hold a point's floats for [`quantize_point`]. Those beyond its columns must be
-/// zero.
+/// Returns how many vectors of floats [`quantize_point`] reads. The lanes beyond the point's
+/// columns must be zero.
 pub(crate) fn vectors_to_quantize(columns: usize) -> usize {
     2 * columns.div_ceil(2 * LANES)
 }
@@ -80,7 +81,8 @@ pub(crate) fn vectors_to_quantize(columns: usize) -> usize {
 #[inline(always)]
 pub(crate) fn quantize_point<S: Simd>(
     simd: S,
-    (floats, squared_norm): (&[Lanes], f32),
+    floats: &[Lanes],
+    squared_norm: f32,
     columns: usize,
     pairs: &mut [Lanes],
 ) -> (f32, f32) {
@@ -117,6 +119,14 @@ pub(crate) fn quantize_panel<S: Simd>(simd: S, floats: &[Lanes], panel: &mut [La
     let squared_steps = simd.mul_add(steps, steps, zero);
     heading[0] = simd.store(simd.mul_add(simd.int_to_float(squares), squared_steps, zero));
     heading[1] = simd.store(simd.mul_add(steps, simd.splat(-2.0), zero));
+}
+
+/// Quantizes one value of a point, for which `factor` is [`QUANTIZED_LENGTH`] over the point's
+/// norm.
+#[inline(always)]
+pub(crate) fn quantize_value(value: f64, factor: f64) -> i16 {
+    // Adding this constant rounds, where `round` would be a library call on the oldest x86-64.
+    (value * factor + 1.5 * (1u64 << 52) as f64).to_bits() as i16
 }
 
 #[inline(always)]

@@ -1,4 +1,4 @@
-//! Orders in which neighbouring rows want the same centres.
+//! Orders in which neighboring rows want the same centers.
 
 use firesteel_blocks::Values;
 use firesteel_numerics::memory;
@@ -8,22 +8,22 @@ use crate::error::Result;
 /// The bits of a key, which is sorted a byte at a time.
 const KEY_BITS: usize = 16;
 
-/// `offsets` by the `ranks` of their rows' `labels`, and then by their `distances`.
+/// Sorts `offsets` by the `ranks` of their rows' `labels`, and then by their `distances`.
 pub(crate) fn by_cluster(
     offsets: &[u32],
     labels: &[u32],
     ranks: &[u32],
     distances: &[f32],
 ) -> Result<Vec<u32>> {
-    // Sixteen steps for each doubling of the distance.
+    // The key has sixteen steps for each doubling of the distance.
     let step = |&offset: &u32| (distances[offset as usize].to_bits() >> 19) as u8 as u16;
     let rank = |&offset: &u32| ranks[labels[offset as usize] as usize] as u16;
     let (minor, major) =
         (memory::collect(offsets.iter().map(step))?, memory::collect(offsets.iter().map(rank))?);
-    by_two_keys(offsets, &minor, (&major, ranks.len()))
+    by_two_keys(offsets, &minor, &major, ranks.len())
 }
 
-/// `offsets` along a Z-order curve through the box around their rows, which start at `first`.
+/// Sorts `offsets` along a Z-order curve through the box around their rows, which start at `first`.
 pub(crate) fn along_curve(
     values: Values,
     columns: usize,
@@ -35,15 +35,12 @@ pub(crate) fn along_curve(
         Values::F32(values) => curve_keys(&values[first * columns..], columns, offsets)?,
     };
     let low = memory::collect(keys.iter().map(|key| key & 0xFF))?;
-    by_two_keys(offsets, &low, (&memory::collect(keys.iter().map(|key| key >> 8))?, 256))
+    by_two_keys(offsets, &low, &memory::collect(keys.iter().map(|key| key >> 8))?, 256)
 }
 
-/// `offsets` by their `major` keys, which are below `limit`, and then by the bytes in `minor`.
-fn by_two_keys(
-    offsets: &[u32],
-    minor: &[u16],
-    (major, limit): (&[u16], usize),
-) -> Result<Vec<u32>> {
+/// Sorts `offsets` by their `major` keys, which are below `limit`, and then by the bytes in
+/// `minor`.
+fn by_two_keys(offsets: &[u32], minor: &[u16], major: &[u16], limit: usize) -> Result<Vec<u32>> {
     let mut order = sorted(sorted(0..offsets.len() as u32, minor, 256)?.into_iter(), major, limit)?;
     order.iter_mut().for_each(|position| *position = offsets[*position as usize]);
     Ok(order)
@@ -73,7 +70,7 @@ fn curve_keys<T: Copy + Into<f64>>(
     Ok(keys)
 }
 
-/// A stable counting sort of all `positions` of `keys`, which are below `limit`.
+/// Sorts all `positions` by their `keys`, which are below `limit`. It is a stable counting sort.
 fn sorted(positions: impl Iterator<Item = u32>, keys: &[u16], limit: usize) -> Result<Vec<u32>> {
     let (mut starts, mut total) = (memory::zeroed::<u32>(limit)?, 0);
     keys.iter().for_each(|&key| starts[usize::from(key)] += 1);

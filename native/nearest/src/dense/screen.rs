@@ -1,77 +1,103 @@
-//! The dense search: approximate distances rule out most centres, and f64 decides among the rest.
+//! The dense search: approximate distances rule out most centers, and f64 decides among the rest.
 
 use bytemuck::cast_slice;
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Isa, LANES, Lanes, set_bits, with_simd};
+use once_cell::sync::OnceCell;
 
 use super::frame::Frame;
 use super::kernel::{self, PADDING};
-use super::packed::Encoding;
-use super::packed_centres::PackedCentres;
-use crate::centres::Centres;
+use super::packed::{Encoding, Packer};
+use super::packed_centers::PackedCenters;
+use crate::centers::Centers;
 use crate::domain::Domain;
 use crate::error::Result;
 use crate::point::Point;
-use crate::tie_breaker::TieBreaker;
+use crate::search::refiner::Refiner;
 
-/// Dense centres, laid out for the kernels.
+/// Rows of up to this many columns are sorted within a search, so that neighbors share a tile.
+pub const WIDEST_SORTED: usize = 4;
+
+/// Dense centers, laid out for the kernels.
 pub(crate) struct Screen<'a> {
     pub(crate) isa: Isa,
     pub(crate) frame: Frame,
-    pub(crate) centres: &'a Centres,
-    /// The order of the centres in the panels, unless it is that of their numbers.
+    pub(crate) centers: &'a Centers,
+    /// The order of the centers in the panels, unless it is that of their numbers.
     pub(crate) slots: Option<&'a [u32]>,
-    pub(crate) tie_breaker: TieBreaker<'a>,
-    /// What every row is compared with.
-    pub(crate) scanned: PackedCentres,
-    /// Where those are quantized, the panels for [`Screen::decide`].
-    floats: Option<PackedCentres>,
-    /// 0, 1, 2 and so on, for each centre.
+    pub(crate) refiner: Refiner<'a>,
+    /// Every row is compared with these centers first.
+    pub(crate) scanned: PackedCenters,
+    /// [`Screen::decide`] needs panels of floats, which are made at the first near-tie.
+    floats: OnceCell<PackedCenters>,
+    domain: Domain,
+    /// Lists the number of every center, for the scans that take a list.
     pub(crate) all: Vec<u32>,
 }
 
 impl<'a> Screen<'a> {
-    pub(crate) fn in_frame(
-        (frame, is_quantized): (Frame, bool),
+    pub(crate) fn new(
+        frame: Frame,
+        is_quantized: bool,
         domain: &Domain,
-        tie_breaker: TieBreaker<'a>,
+        refiner: Refiner<'a>,
         slots: Option<&'a [u32]>,
     ) -> Result<Self> {
-        let TieBreaker { isa, centres, .. } = tie_breaker;
-        let all = memory::collect(0..centres.len() as u32)?;
-        let form = |is_quantized| (Encoding { columns: centres.columns(), is_quantized }, &frame);
-        let order = slots.unwrap_or(&all);
-        let floats = || PackedCentres::only_panels(isa, form(false), domain, centres, order);
-        let floats = is_quantized.then(floats).transpose()?;
-        let scanned = PackedCentres::new(isa, form(is_quantized), domain, centres, order)?;
-        Ok(Self { isa, frame, centres, slots, tie_breaker, scanned, floats, all })
+        let Refiner { isa, centers, .. } = refiner;
+        let all = memory::collect(0..centers.len() as u32)?;
+        let encoding = Encoding { columns: centers.columns(), is_quantized };
+        let packer = Packer { isa, encoding, frame: &frame };
+        let mut scanned =
+            PackedCenters::new(packer, domain, centers).with_points(packer, centers)?;
+        // Only groups of centers and balls around rows are scored with centers in the lanes.
+        if slots.is_some() || encoding.columns <= WIDEST_SORTED {
+            scanned = scanned.with_panels(packer, centers, slots)?;
+        }
+        let (floats, domain) = (OnceCell::new(), domain.clone());
+        Ok(Self { isa, frame, centers, slots, refiner, scanned, floats, domain, all })
     }
 
-    #[inline(always)]
-    fn floats(&self) -> &PackedCentres {
-        self.floats.as_ref().unwrap_or(&self.scanned)
+    pub(crate) fn packer(&self) -> Packer<'_> {
+        Packer { isa: self.isa, encoding: self.scanned.encoding, frame: &self.frame }
     }
 
-    /// Settles a near-tie in f64, among the centres of `panels` that may lie within `upper` of row
+    fn floats(&self) -> Result<&PackedCenters> {
+        if !self.scanned.encoding.is_quantized && self.scanned.has_panels() {
+            return Ok(&self.scanned);
+        }
+        let encoding = Encoding { is_quantized: false, ..self.scanned.encoding };
+        let packer = Packer { encoding, ..self.packer() };
+        self.floats.get_or_try_init(|| {
+            PackedCenters::new(packer, &self.domain, self.centers).with_panels(
+                packer,
+                self.centers,
+                self.slots,
+            )
+        })
+    }
+
+    /// Settles a near-tie in f64, among the centers of `panels` that may lie within `upper` of row
     /// `index`. Returns the label, and its own upper bound.
     #[cold]
     pub(crate) fn decide(
         &self,
-        (rows, index): (&Rows, usize),
+        rows: &Rows,
+        index: usize,
         panels: &mut dyn Iterator<Item = usize>,
         upper: f32,
     ) -> Result<(u32, f32)> {
-        let (floats, errors, point) = (self.floats(), self.floats().errors, Point::of(rows, index));
+        let (floats, point) = (self.floats()?, Point::of(rows, index));
+        let errors = floats.errors;
         let slots = self.slots.unwrap_or(&self.all);
         let mut packed = memory::zeroed::<Lanes>(self.frame.vectors())?;
         let is_plain = rows.dense_values().is_some();
         let mut expanded =
-            memory::with_capacity(if is_plain { 0 } else { self.centres.columns() })?;
+            memory::with_capacity(if is_plain { 0 } else { self.centers.columns() })?;
         let mut near = Vec::new();
         with_simd!(self.isa, |simd| {
             let squared_norm = self.frame.pack(simd, rows, index, &mut packed, &mut expanded);
-            let row = &cast_slice(&packed)[..self.centres.columns()];
+            let row = &cast_slice(&packed)[..self.centers.columns()];
             let error = errors.error(squared_norm);
             let limit = simd.splat(errors.beyond(upper, error).min(PADDING / 2.0));
             for panel in panels {
@@ -86,10 +112,10 @@ impl<'a> Screen<'a> {
             }
             Result::<()>::Ok(())
         })?;
-        self.tie_breaker.nearest(point, &near)
+        self.refiner.nearest(point, &near)
     }
 
     pub(crate) fn panel_count(&self) -> usize {
-        self.centres.len().div_ceil(LANES)
+        self.centers.len().div_ceil(LANES)
     }
 }

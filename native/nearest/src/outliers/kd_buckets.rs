@@ -1,9 +1,9 @@
-//! An exact search at any scale: the leaves of a k-d tree of the centres, each with its bounding
+//! An exact search at any scale: the leaves of a k-d tree of the centers, each with its bounding
 //! box.
 //!
 //! Rounding is monotonic. So MLlib's own expression, applied to the point of a box that is nearest
-//! to a row, is at most its value for any centre in the box. That needs no allowance for errors,
-//! and also rules out centres that can only tie, as all do from far enough away.
+//! to a row, is at most its value for any center in the box. That needs no allowance for errors,
+//! and also rules out centers that can only tie, as all do from far enough away.
 
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory;
@@ -11,51 +11,51 @@ use firesteel_numerics::simd::{Isa, WIDE, Wide, WideSimd, set_bits, with_simd};
 use firesteel_rounds::Cancel;
 use ndarray::{Array2, ArrayView2};
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::error::{Result, check};
 use crate::work::count_f64_distances;
 
-/// Vectors that are summed side by side, which hides the latency of an addition.
+/// This many vectors are summed side by side, which hides the latency of an addition.
 const VECTORS: usize = 4;
-/// Centres per bucket, and boxes per group of boxes.
+/// A bucket has this many centers, and a group has this many buckets' boxes.
 const BUCKET: usize = VECTORS * WIDE;
 
-/// One column of [`BUCKET`] centres, or of as many boxes' sides. Unused lanes are infinite.
+/// One column of [`BUCKET`] centers, or of as many boxes' sides. Unused lanes are infinite.
 type Column = [Wide; VECTORS];
 
-/// Dense centres, for dense Euclidean rows.
+/// Finds the nearest of some dense centers for dense Euclidean rows.
 pub(crate) struct KdBuckets {
-    /// The centres' numbers, bucket by bucket, increasing within each.
+    /// The centers' numbers, bucket by bucket, increasing within each.
     order: Vec<u32>,
-    /// (buckets, columns)
-    centres: Array2<Column>,
-    /// (groups of boxes, columns), each with its lower and its upper sides.
+    /// Has one row for each bucket, and one column for each column of the data.
+    centers: Array2<Column>,
+    /// Has one row for each group of boxes, with their lower and their upper sides in each column.
     boxes: Array2<[Column; 2]>,
 }
 
 impl KdBuckets {
-    pub(crate) fn new(centres: &Centres) -> Result<Self> {
-        let matrix = centres.as_matrix().expect("screened centres are dense");
+    pub(crate) fn new(centers: &Centers) -> Result<Self> {
+        let matrix = centers.as_matrix().expect("screened centers are dense");
         let mut order = memory::collect(0..matrix.nrows() as u32)?;
         split(matrix, &mut order, &mut memory::zeroed(matrix.ncols())?);
-        // Of boxes that tie, the first is searched first, so it should hold the first centre.
+        // Of boxes that tie, the first is searched first, so it should hold the first center.
         order.as_chunks_mut::<BUCKET>().0.sort_unstable_by_key(|bucket| bucket[0]);
         let (buckets, unused) = (order.len().div_ceil(BUCKET), [[f64::INFINITY; WIDE]; VECTORS]);
-        let mut centres = filled_matrix(unused, (buckets, matrix.ncols()))?;
+        let mut centers = filled_matrix(unused, (buckets, matrix.ncols()))?;
         let mut boxes = filled_matrix([unused; 2], (buckets.div_ceil(BUCKET), matrix.ncols()))?;
-        for ((bucket, column), lanes) in centres.indexed_iter_mut() {
+        for ((bucket, column), lanes) in centers.indexed_iter_mut() {
             let (mut low, mut high) = (f64::INFINITY, f64::NEG_INFINITY);
-            for (lane, &centre) in
+            for (lane, &center) in
                 lanes.as_flattened_mut().iter_mut().zip(&order[bucket * BUCKET..])
             {
-                *lane = matrix[[centre as usize, column]];
+                *lane = matrix[[center as usize, column]];
                 (low, high) = (low.min(*lane), high.max(*lane));
             }
             for (sides, side) in boxes[[bucket / BUCKET, column]].iter_mut().zip([low, high]) {
                 sides.as_flattened_mut()[bucket % BUCKET] = side;
             }
         }
-        Ok(Self { order, centres, boxes })
+        Ok(Self { order, centers, boxes })
     }
 
     /// Labels the rows at these indices.
@@ -66,13 +66,13 @@ impl KdBuckets {
         wanted: impl Iterator<Item = (usize, &'l mut u32)>,
         cancel: &Cancel,
     ) -> Result<()> {
-        let mut expanded = memory::with_capacity(self.centres.ncols())?;
+        let mut expanded = memory::with_capacity(self.centers.ncols())?;
         let mut bounds = memory::zeroed(self.boxes.nrows())?;
         with_simd!(isa, |simd| for (index, label) in wanted {
             if cancel.is_cancelled() {
                 break;
             }
-            let row = rows.row(index).to_dense(self.centres.ncols(), &mut expanded);
+            let row = rows.row(index).to_dense(self.centers.ncols(), &mut expanded);
             *label = self.nearest(simd, row, &mut bounds);
         });
         check(cancel)
@@ -103,14 +103,15 @@ impl KdBuckets {
         nearest.1
     }
 
-    /// The least distance in a bucket, summed as MLlib sums it, and the first centre that has it.
+    /// Returns the least distance in a bucket, summed as MLlib sums it, and the first center that
+    /// has it.
     #[inline(always)]
     fn nearest_in<S: WideSimd>(&self, simd: S, row: &[f64], bucket: usize) -> (f64, u32) {
         count_f64_distances(BUCKET);
         let mut sums = [[0.0; WIDE]; VECTORS];
-        for (&x, centres) in row.iter().zip(row_of(&self.centres, bucket)) {
-            for (sum, &centres) in sums.iter_mut().zip(centres) {
-                let gap = simd.wide_sub([x; WIDE], centres);
+        for (&x, centers) in row.iter().zip(row_of(&self.centers, bucket)) {
+            for (sum, &centers) in sums.iter_mut().zip(centers) {
+                let gap = simd.wide_sub([x; WIDE], centers);
                 *sum = simd.wide_add(*sum, simd.wide_mul(gap, gap));
             }
         }
@@ -125,8 +126,8 @@ fn split(matrix: ArrayView2<f64>, members: &mut [u32], ranges: &mut [[f64; 2]]) 
         return members.sort_unstable();
     }
     ranges.fill([f64::INFINITY, f64::NEG_INFINITY]);
-    for &centre in &*members {
-        for ([low, high], &x) in ranges.iter_mut().zip(matrix.row(centre as usize)) {
+    for &center in &*members {
+        for ([low, high], &x) in ranges.iter_mut().zip(matrix.row(center as usize)) {
             (*low, *high) = (low.min(x), high.max(x));
         }
     }

@@ -1,22 +1,23 @@
-//! One lower bound per row, on the distance to any centre but its own (Hamerly 2010).
+//! One lower bound per row, on the distance to any center but its own (Hamerly 2010).
 
 use firesteel_blocks::Rows;
 use firesteel_numerics::ablation::is_enabled;
-use firesteel_numerics::memory::TryGrow;
+use firesteel_numerics::memory;
 use firesteel_numerics::simd::with_simd;
 
 use super::drift::Drift;
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
-use crate::centres::Centres;
+use crate::centers::Centers;
+
 use crate::dense::label::RowBounds;
 use crate::dense::roundoff::ROUND_DOWN;
-use crate::dense::scratch::Scratch;
 use crate::dense::screen::Screen;
 use crate::error::Result;
 use crate::labels::{Move, with_moves};
-use crate::selection::Selection;
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
 
-/// It needs the least memory, so it takes what no other strategy can.
+/// Hamerly's strategy needs the least memory, so it takes the fits that no other strategy can.
 pub(crate) struct Hamerly {
     pub is_quantized: bool,
 }
@@ -28,13 +29,13 @@ struct Prepared<'a> {
 }
 
 impl Strategy for Hamerly {
-    fn bytes_per_row(&self, _: &Centres) -> usize {
+    fn bytes_per_row(&self, _: &Centers) -> usize {
         8
     }
 
     fn prepare<'a>(&'a self, movement: Movement<'a>) -> Result<Box<dyn Assigner + 'a>> {
         let (screen, drift) = (movement.screen(self.is_quantized, None)?, movement.drift()?);
-        let largest_drift = drift.of_centre.iter().copied().fold(0.0, f32::max);
+        let largest_drift = drift.of_center.iter().copied().fold(0.0, f32::max);
         let largest_drift = if is_enabled("hamerly") { largest_drift } else { f32::MAX.sqrt() };
         Ok(Box::new(Prepared { screen, drift, largest_drift }))
     }
@@ -47,25 +48,24 @@ impl Assigner for Prepared<'_> {
         labels: &mut [u32],
         scratch: &mut Scratch,
     ) -> Result<SpanBounds> {
-        self.screen.label(chosen, labels, scratch).map(SpanBounds::new)
+        self.screen.label(chosen, labels, scratch.get()).map(SpanBounds::new)
     }
 
     fn update(
         &self,
-        (rows, first): (&Rows, usize),
+        rows: &Rows,
+        first: usize,
         labels: &mut [u32],
         bounds: &mut SpanBounds,
         scratch: &mut Scratch,
     ) -> Result<(Vec<Move>, usize)> {
-        let (bounds, mut active) = (bounds.get::<RowBounds>(), std::mem::take(&mut scratch.active));
-        active.try_resize(labels.len(), 0)?;
+        let bounds = bounds.get::<RowBounds>();
+        let mut active = memory::zeroed(labels.len())?;
         let count = with_simd!(self.screen.isa, |_simd| self.loosen(bounds, labels, &mut active));
-        let chosen = Selection { rows, first, offsets: &active[..count] };
-        let outcome = with_moves(labels, |labels| {
-            self.screen.scan(chosen, &mut bounds.with(labels), scratch)
-        });
-        scratch.active = active;
-        outcome
+        let chosen = Selection::new(rows, first, &active[..count]);
+        with_moves(labels, |labels| {
+            self.screen.scan(chosen, &mut bounds.with(labels), scratch.get())
+        })
     }
 }
 

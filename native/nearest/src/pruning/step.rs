@@ -1,4 +1,4 @@
-//! Follows each row's label from one set of centres to the next, with any strategy.
+//! Follows each row's label from one set of centers to the next, with any strategy.
 
 use std::ops::Range;
 
@@ -8,14 +8,14 @@ use firesteel_numerics::simd::Isa;
 use firesteel_rounds::Cancel;
 
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
-use crate::centres::Centres;
-use crate::dense::scratch::Scratch;
+use crate::centers::Centers;
 use crate::domain::Domain;
 use crate::error::Result;
 use crate::labels::{Move, apply_labels, moves_between};
-use crate::outliers::OutlierSearch;
-use crate::selection::Selection;
-use crate::tie_breaker::TieBreaker;
+use crate::outliers::{OutlierSearch, Split};
+use crate::search::refiner::Refiner;
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
 
 /// A pruning strategy, and what it keeps for a whole fit.
 pub struct Pruning {
@@ -25,50 +25,51 @@ pub struct Pruning {
 
 /// What is known about the rows of a span.
 pub struct SpanState {
-    /// Each row's nearest centre.
+    /// Each row's nearest center.
     pub labels: Vec<u32>,
-    /// Of the inliers, if there are any.
+    /// The strategy keeps these bounds for the inliers, if the span has any.
     bounds: Option<SpanBounds>,
-    /// The offsets of the other rows.
+    /// Lists the offsets of the outliers, which keep no bounds.
     outliers: Vec<u32>,
 }
 
-/// Brings spans from one set of centres to another. Once cancelled, labels may be wrong.
+/// Brings spans from one set of centers to another. Once cancelled, labels may be wrong.
 pub struct Step<'a> {
-    centres: usize,
+    centers: usize,
     assigner: Box<dyn Assigner + 'a>,
     outlier_search: OutlierSearch<'a>,
 }
 
 /// What a step did to a span.
-pub struct Labelled<'a> {
-    /// Each row's nearest centre.
+pub struct Labeled<'a> {
+    /// Each row's nearest center.
     pub labels: &'a [u32],
-    /// `None` if its rows had no labels before.
+    /// Lists the rows that changed their label, unless the rows had no labels before.
     pub moves: Option<Vec<Move>>,
     /// How many distances were screened.
     pub distances: u64,
 }
 
 impl Pruning {
-    /// The size of a [`SpanState`].
-    pub fn bytes_per_row(&self, centres: &Centres) -> usize {
-        4 + self.strategy.bytes_per_row(centres) + 4 * usize::from(self.domain.inliers.is_some())
+    /// Returns the memory that a [`SpanState`] takes for each row.
+    pub fn bytes_per_row(&self, centers: &Centers) -> usize {
+        4 + self.strategy.bytes_per_row(centers) + 4 * usize::from(self.domain.inliers.is_some())
     }
 
-    /// Each step must start where the one before ended. Spans may skip one that goes nowhere.
+    /// Prepares the move from the `old` centers to the `new` ones. Each step must start where the
+    /// one before ended, but a span may skip a step in which no center moves.
     pub fn step<'a>(
         &'a self,
-        [old, new]: [&'a Centres; 2],
+        [old, new]: [&'a Centers; 2],
         isa: Isa,
         cancel: &'a Cancel,
     ) -> Result<Step<'a>> {
         let domain = &self.domain;
-        let tie_breaker = TieBreaker { isa, distance: domain.space.distance, centres: new, cancel };
+        let refiner = Refiner { isa, distance: domain.space.distance, centers: new, cancel };
         Ok(Step {
-            centres: new.len(),
-            assigner: self.strategy.prepare(Movement { domain, old, new, tie_breaker })?,
-            outlier_search: OutlierSearch::new(domain, tie_breaker),
+            centers: new.len(),
+            assigner: self.strategy.prepare(Movement { domain, old, new, refiner })?,
+            outlier_search: OutlierSearch::new(domain, refiner),
         })
     }
 }
@@ -81,20 +82,20 @@ impl Step<'_> {
         span: Range<usize>,
         state: &'n mut Option<SpanState>,
         scratch: &mut Scratch,
-    ) -> Result<Labelled<'n>> {
+    ) -> Result<Labeled<'n>> {
         let state = match state {
             Some(state) => state,
             None => {
                 let labels = memory::zeroed(span.len())?;
                 let state = state.insert(SpanState { labels, bounds: None, outliers: Vec::new() });
                 let distances = self.start(rows, span.start, state, scratch)? as u64;
-                return Ok(Labelled { labels: &state.labels, moves: None, distances });
+                return Ok(Labeled { labels: &state.labels, moves: None, distances });
             }
         };
         let (moves, distances) = match &mut state.bounds {
-            Some(bounds) if !self.outlier_search.takes_all_rows() => {
+            Some(bounds) if !self.outlier_search.takes_all_rows(1) => {
                 let (mut moves, distances) =
-                    self.assigner.update((rows, span.start), &mut state.labels, bounds, scratch)?;
+                    self.assigner.update(rows, span.start, &mut state.labels, bounds, scratch)?;
                 moves.try_extend(self.label_outliers(rows, span.start, state)?)?;
                 (moves, distances)
             }
@@ -104,7 +105,7 @@ impl Step<'_> {
                 (moves_between(&before, &state.labels)?, distances)
             }
         };
-        Ok(Labelled { labels: &state.labels, moves: Some(moves), distances: distances as u64 })
+        Ok(Labeled { labels: &state.labels, moves: Some(moves), distances: distances as u64 })
     }
 
     /// Labels the rows from `first` on afresh. Returns how many distances were screened.
@@ -115,15 +116,16 @@ impl Step<'_> {
         state: &mut SpanState,
         scratch: &mut Scratch,
     ) -> Result<usize> {
-        let span = first..first + state.labels.len();
-        let [inliers, outliers] = self.outlier_search.split(rows, span, f64::INFINITY)?;
+        let all = memory::collect(0..state.labels.len() as u32)?;
+        let Split { inliers, outliers } =
+            self.outlier_search.split(Selection::new(rows, first, &all), 1)?;
         (state.bounds, state.outliers) = (None, outliers);
         if !inliers.is_empty() {
-            let chosen = Selection { rows, first, offsets: &inliers };
+            let chosen = Selection::new(rows, first, &inliers);
             state.bounds = Some(self.assigner.start(chosen, &mut state.labels, scratch)?);
         }
         self.label_outliers(rows, first, state)?;
-        Ok(inliers.len() * self.centres)
+        Ok(inliers.len() * self.centers)
     }
 
     fn label_outliers(
@@ -132,8 +134,7 @@ impl Step<'_> {
         first: usize,
         state: &mut SpanState,
     ) -> Result<Vec<Move>> {
-        let new_labels =
-            self.outlier_search.label(Selection { rows, first, offsets: &state.outliers })?;
+        let new_labels = self.outlier_search.label(Selection::new(rows, first, &state.outliers))?;
         Ok(apply_labels(new_labels, &mut state.labels))
     }
 }

@@ -5,36 +5,36 @@ use std::any::Any;
 use firesteel_blocks::Rows;
 
 use super::drift::Drift;
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::dense::frame::Frame;
-use crate::dense::scratch::Scratch;
 use crate::dense::screen::Screen;
 use crate::domain::Domain;
 use crate::error::Result;
 use crate::labels::Move;
-use crate::selection::Selection;
-use crate::tie_breaker::TieBreaker;
+use crate::search::refiner::Refiner;
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
 
 /// A strategy, with what it keeps for a whole fit.
 pub(crate) trait Strategy: Any + Send + Sync {
     /// The memory that the bounds of one row take.
-    fn bytes_per_row(&self, centres: &Centres) -> usize;
+    fn bytes_per_row(&self, centers: &Centers) -> usize;
 
-    /// Prepares the new centres for all spans.
+    /// Prepares the new centers for all spans.
     fn prepare<'a>(&'a self, movement: Movement<'a>) -> Result<Box<dyn Assigner + 'a>>;
 }
 
-/// From one set of centres to the next.
+/// The move from one set of centers to the next.
 #[derive(Clone, Copy)]
 pub(crate) struct Movement<'a> {
     pub domain: &'a Domain,
-    pub old: &'a Centres,
-    pub new: &'a Centres,
-    /// Among the new centres.
-    pub tie_breaker: TieBreaker<'a>,
+    pub old: &'a Centers,
+    pub new: &'a Centers,
+    /// This refiner chooses among the new centers.
+    pub refiner: Refiner<'a>,
 }
 
-/// Labels spans of rows by the new centres.
+/// Labels spans of rows by the new centers.
 pub(crate) trait Assigner: Sync {
     /// Labels the `chosen` rows of a span, which are at least one, and returns their bounds.
     fn start(
@@ -48,7 +48,8 @@ pub(crate) trait Assigner: Sync {
     /// Returns the rows that moved, and how many distances were screened.
     fn update(
         &self,
-        span: (&Rows, usize),
+        rows: &Rows,
+        first: usize,
         labels: &mut [u32],
         bounds: &mut SpanBounds,
         scratch: &mut Scratch,
@@ -73,13 +74,13 @@ impl<'a> Movement<'a> {
         Drift::between(self.domain, self.old, self.new)
     }
 
-    /// A screen whose origin lies amid the new centres.
+    /// Makes a screen of the new centers, whose origin lies amid them.
     pub(crate) fn screen(
         &self,
         is_quantized: bool,
         slots: Option<&'a [u32]>,
     ) -> Result<Screen<'a>> {
         let frame = Frame::new(self.domain, self.new)?;
-        Screen::in_frame((frame, is_quantized), self.domain, self.tie_breaker, slots)
+        Screen::new(frame, is_quantized, self.domain, self.refiner, slots)
     }
 }

@@ -1,4 +1,5 @@
-//! No bounds, for sparse rows: on text, a bound per row costs as much as it saves.
+//! Keeps no bounds, and hands every row to a [`Search`](crate::Search). That suits centers that
+//! will not move again, and sparse rows, for which a bound costs as much as it saves.
 
 use std::sync::Mutex;
 
@@ -6,58 +7,58 @@ use firesteel_blocks::{Reservation, Rows};
 
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
 use crate::arena::Slab;
-use crate::centres::Centres;
-use crate::dense::scratch::Scratch;
+use crate::centers::Centers;
 use crate::error::Result;
 use crate::labels::{Move, with_moves};
-use crate::selection::Selection;
-use crate::sparse::SparseSearch;
-use crate::sparse::index::LazyIndex;
+use crate::prepare::{AnySearch, with_table};
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
 use crate::sparse::table::Table;
 
 /// Every row is searched afresh in every iteration.
 pub(crate) struct Unpruned {
-    /// For a 16-bit table, if one is used.
+    /// Reserves the memory of a 16-bit table, if one is used.
     pub table_room: Option<Reservation>,
-    /// The memory of the last table.
+    /// Keeps the memory of the last table for the next one.
     pub spare: Mutex<Option<Slab>>,
 }
 
-struct Prepared<'a> {
-    search: SparseSearch<'a>,
-    centres: usize,
-}
+struct Prepared<'a>(AnySearch<'a>);
 
 impl Strategy for Unpruned {
-    fn bytes_per_row(&self, _: &Centres) -> usize {
+    fn bytes_per_row(&self, _: &Centers) -> usize {
         0
     }
 
     fn prepare<'a>(&'a self, movement: Movement<'a>) -> Result<Box<dyn Assigner + 'a>> {
-        let Movement { domain, tie_breaker, .. } = movement;
-        let table = self.table_room.as_ref().map(|_| Table::new(tie_breaker, Some(&self.spare)));
-        let search = SparseSearch {
-            table: table.transpose()?.flatten(),
-            index: LazyIndex::new(domain.space, tie_breaker),
-        };
-        Ok(Box::new(Prepared { search, centres: tie_breaker.centres.len() }))
+        let Movement { domain, refiner, .. } = movement;
+        let table = self.table_room.as_ref().map(|_| Table::new(refiner, Some(&self.spare)));
+        Ok(Box::new(Prepared(with_table(domain.space, refiner, table.transpose()?.flatten())?)))
     }
 }
 
 impl Assigner for Prepared<'_> {
-    /// Only the screens leave out any rows, so all are chosen.
-    fn start(&self, chosen: Selection, labels: &mut [u32], _: &mut Scratch) -> Result<SpanBounds> {
-        self.search.label(chosen.rows, chosen.first, labels).map(SpanBounds::new)
+    fn start(
+        &self,
+        chosen: Selection,
+        labels: &mut [u32],
+        scratch: &mut Scratch,
+    ) -> Result<SpanBounds> {
+        self.0.label(chosen, labels, scratch).map(SpanBounds::new)
     }
 
     fn update(
         &self,
-        (rows, first): (&Rows, usize),
+        rows: &Rows,
+        first: usize,
         labels: &mut [u32],
         _: &mut SpanBounds,
-        _: &mut Scratch,
+        scratch: &mut Scratch,
     ) -> Result<(Vec<Move>, usize)> {
-        let (moves, ()) = with_moves(labels, |labels| self.search.label(rows, first, labels))?;
-        Ok((moves, labels.len() * self.centres))
+        let (range, centers) = (first..first + labels.len(), self.0.refiner().centers.len());
+        with_moves(labels, |labels| {
+            self.0.label_all(rows, range, labels, scratch)?;
+            Ok(labels.len() * centers)
+        })
     }
 }

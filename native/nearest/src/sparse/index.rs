@@ -1,9 +1,7 @@
-//! The sparse search: a row's entries look up the centres that share their columns.
+//! The sparse search: a row's entries look up the centers that share their columns.
 //!
-//! Each centre's dot product gathers in f64 and in column order, so it is MLlib's to the bit, and
+//! Each center's dot product gathers in f64 and in column order, so it is MLlib's to the bit, and
 //! the many exact ties of sparse data cost no second pass.
-
-use std::ops::Range;
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use firesteel_blocks::{Row, Rows};
@@ -12,21 +10,22 @@ use firesteel_numerics::simd::{Isa, Lanes, WIDE, Wide, WideSimd, prefetch, with_
 use firesteel_rounds::Cancel;
 use once_cell::sync::OnceCell;
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::distance::Distance;
 use crate::error::{Result, check};
 use crate::point::Point;
+use crate::search::refiner::Refiner;
 use crate::space::Space;
-use crate::tie_breaker::TieBreaker;
 use crate::work::count_f64_distances;
 
-/// A column that one centre in this many uses is stored in full, and added by vectors.
+/// A column that one center in this many uses is stored in full, and added by vectors.
 const FULL_FROM: usize = 6;
 
 #[derive(Clone, Copy, Zeroable)]
 struct Column {
     start: u32,
-    /// Of a listed column, or [`FULL`].
+    /// This is the number of entries of a listed column, or [`FULL`] for one that is stored in
+    /// full.
     len: u32,
 }
 
@@ -34,35 +33,36 @@ const FULL: u32 = u32::MAX;
 
 #[derive(Clone, Copy, Zeroable)]
 struct Listed {
-    centre: usize,
+    center: usize,
     value: f64,
 }
 
-/// Centres, transposed.
+/// Stores the centers by column, so that a sparse row meets only the values in its own columns.
 pub struct InvertedIndex<'a> {
     isa: Isa,
     cancel: &'a Cancel,
     distance: Distance,
-    centres: &'a Centres,
-    /// Per column, where its entries are.
+    centers: &'a Centers,
+    /// Says for each column where its entries are.
     columns: Vec<Column>,
     /// The entries of the rarer columns.
     listed: Vec<Listed>,
-    /// The common columns, each with a value for each of `slope`. Only the alignment is f32's.
+    /// Holds the common columns, each with an f64 for every center. The type only gives the
+    /// alignment.
     full: Vec<Lanes>,
-    /// `offset + slope * dot` orders the centres as their distances do, up to rounding.
+    /// `offset + slope * dot` orders the centers as their distances do, up to rounding.
     offset: Vec<Wide>,
     slope: Vec<Wide>,
     largest_squared_norm: f64,
 }
 
 impl<'a> InvertedIndex<'a> {
-    /// Builds the index of `centres`.
-    pub fn new(space: Space, centres: &'a Centres, isa: Isa, cancel: &'a Cancel) -> Result<Self> {
-        let chunks = centres.len().div_ceil(WIDE);
+    /// Builds the index of `centers`.
+    pub fn new(space: Space, centers: &'a Centers, isa: Isa, cancel: &'a Cancel) -> Result<Self> {
+        let chunks = centers.len().div_ceil(WIDE);
         let mut columns = memory::zeroed::<Column>(space.columns)?;
-        (0..centres.len())
-            .for_each(|centre| centres.row(centre).for_each(|column, _| columns[column].len += 1));
+        (0..centers.len())
+            .for_each(|center| centers.row(center).for_each(|column, _| columns[column].len += 1));
         let (mut listed_len, mut full_len) = (0, 0);
         for column in &mut columns {
             let count = column.len as usize;
@@ -70,18 +70,18 @@ impl<'a> InvertedIndex<'a> {
                 true => (&mut full_len, chunks, FULL),
                 false => (&mut listed_len, count, 0),
             };
-            // Neither length can pass that of the centres' own entries, which a u32 holds.
+            // Neither length can pass that of the centers' own entries, which a u32 holds.
             *column = Column { start: *end as u32, len };
             *end += size;
         }
         let (mut listed, mut full) =
             (memory::zeroed(listed_len)?, memory::zeroed::<Lanes>(full_len)?);
         let cells: &mut [f64] = cast_slice_mut(&mut full);
-        for centre in 0..centres.len() {
-            centres.row(centre).for_each(|column, value| match &mut columns[column] {
-                Column { start, len: FULL } => cells[*start as usize * WIDE + centre] = value,
+        for center in 0..centers.len() {
+            centers.row(center).for_each(|column, value| match &mut columns[column] {
+                Column { start, len: FULL } => cells[*start as usize * WIDE + center] = value,
                 Column { start, len } => {
-                    listed[(*start + *len) as usize] = Listed { centre, value };
+                    listed[(*start + *len) as usize] = Listed { center, value };
                     *len += 1;
                 }
             });
@@ -89,21 +89,21 @@ impl<'a> InvertedIndex<'a> {
 
         let mut offset = memory::filled([f64::INFINITY; WIDE], chunks)?;
         let mut slope = memory::zeroed::<Wide>(chunks)?;
-        for (centre, norm) in centres.norms().iter().enumerate() {
-            (offset.as_flattened_mut()[centre], slope.as_flattened_mut()[centre]) =
+        for (center, norm) in centers.norms().iter().enumerate() {
+            (offset.as_flattened_mut()[center], slope.as_flattened_mut()[center]) =
                 match space.distance {
                     Distance::Euclidean => (norm * norm, -2.0),
                     Distance::Cosine => (0.0, -1.0 / norm),
                 };
         }
         let largest_squared_norm =
-            centres.norms().iter().fold(0.0, |most, norm| f64::max(most, norm * norm));
+            centers.norms().iter().fold(0.0, |most, norm| f64::max(most, norm * norm));
         let distance = space.distance;
         Ok(Self {
             isa,
             cancel,
             distance,
-            centres,
+            centers,
             columns,
             listed,
             full,
@@ -122,7 +122,8 @@ impl<'a> InvertedIndex<'a> {
         let mut aligned = memory::zeroed::<Lanes>(self.slope.len())?;
         let dots = cast_slice_mut(&mut aligned);
         with_simd!(self.isa, |simd| for (index, label) in wanted {
-            // Where MLlib distrusts the norms, each row costs whole centres.
+            // Where MLlib distrusts the norms, one row can take long, so each checks for a
+            // cancellation.
             if self.cancel.is_cancelled() {
                 break;
             }
@@ -134,24 +135,24 @@ impl<'a> InvertedIndex<'a> {
         check(self.cancel)
     }
 
-    /// Lends `visit` each row's index, and its f64 dot product with every centre.
+    /// Lends `visit` each row's index, and its f64 dot product with every center.
     pub fn for_each_dots(
         &self,
         rows: &Rows,
-        span: Range<usize>,
-        mut visit: impl FnMut(usize, &[f64]),
+        indices: impl Iterator<Item = usize>,
+        mut visit: impl FnMut(usize, &[f64]) -> Result<()>,
     ) -> Result<()> {
         let mut aligned = memory::zeroed::<Lanes>(self.slope.len())?;
         let dots = cast_slice_mut(&mut aligned);
-        with_simd!(
-            self.isa,
-            |simd| for index in span.take_while(|_| !self.cancel.is_cancelled()) {
+        with_simd!(self.isa, |simd| {
+            for index in indices {
+                check(self.cancel)?;
                 self.look_ahead(rows, index);
                 self.gather_dots(simd, Point::of(rows, index), dots);
-                visit(index, dots.as_flattened());
+                visit(index, dots.as_flattened())?;
             }
-        );
-        check(self.cancel)
+            Result::<()>::Ok(())
+        })
     }
 
     /// A row's columns lie all over the index, so their look-ups start two rows early.
@@ -188,7 +189,7 @@ impl<'a> InvertedIndex<'a> {
                 }
             } else {
                 for entry in &self.listed[start as usize..][..len as usize] {
-                    dots.as_flattened_mut()[entry.centre] += x * entry.value;
+                    dots.as_flattened_mut()[entry.center] += x * entry.value;
                 }
             }
         }
@@ -206,14 +207,14 @@ impl<'a> InvertedIndex<'a> {
         for chunk in 0..dots.len() {
             let mut near = simd.wide_at_most(self.scores(simd, dots, chunk), threshold);
             while near != 0 {
-                let centre = chunk * WIDE + near.trailing_zeros() as usize;
+                let center = chunk * WIDE + near.trailing_zeros() as usize;
                 near &= near - 1;
                 count_f64_distances(1);
-                let dot = || dots.as_flattened()[centre];
+                let dot = || dots.as_flattened()[center];
                 let distance =
-                    self.distance.between_with_dot(point, self.centres.point(centre), dot);
+                    self.distance.between_with_dot(point, self.centers.point(center), dot);
                 if distance < nearest.0 {
-                    nearest = (distance, centre as u32);
+                    nearest = (distance, center as u32);
                 }
             }
         }
@@ -232,11 +233,11 @@ impl<'a> InvertedIndex<'a> {
             Distance::Cosine => 64.0 * f64::EPSILON * point.norm,
             Distance::Euclidean => {
                 let norm = point.measured_norm();
-                // A centre at a squared distance D has ‖c‖² ≤ 2‖x‖² + 2D, and the least D is
-                // `least` + ‖x‖². So a far centre does not widen the tolerance for the others.
+                // A center at a squared distance D has ‖c‖² ≤ 2‖x‖² + 2D, and the least D is
+                // `least` + ‖x‖². So a far center does not widen the tolerance for the others.
                 let contender = self.largest_squared_norm.min(3.0 * (2.0 * norm * norm + least));
                 let size = norm * norm + contender + f64::MIN_POSITIVE;
-                8.0 * (self.centres.columns() + 8) as f64 * f64::EPSILON * size
+                8.0 * (self.centers.columns() + 8) as f64 * f64::EPSILON * size
             }
         }
     }
@@ -245,13 +246,13 @@ impl<'a> InvertedIndex<'a> {
 /// An index that is built only if a row needs it.
 pub(crate) struct LazyIndex<'a> {
     space: Space,
-    tie_breaker: TieBreaker<'a>,
+    refiner: Refiner<'a>,
     built: OnceCell<InvertedIndex<'a>>,
 }
 
 impl<'a> LazyIndex<'a> {
-    pub(crate) fn new(space: Space, tie_breaker: TieBreaker<'a>) -> Self {
-        Self { space, tie_breaker, built: OnceCell::new() }
+    pub(crate) fn new(space: Space, refiner: Refiner<'a>) -> Self {
+        Self { space, refiner, built: OnceCell::new() }
     }
 
     /// Labels the rows at these indices.
@@ -260,14 +261,17 @@ impl<'a> LazyIndex<'a> {
         rows: &Rows,
         wanted: impl Iterator<Item = (usize, &'l mut u32)>,
     ) -> Result<()> {
-        let (TieBreaker { centres, isa, cancel, .. }, mut wanted) =
-            (self.tie_breaker, wanted.peekable());
+        let mut wanted = wanted.peekable();
         if wanted.peek().is_none() {
-            return check(cancel);
+            check(self.refiner.cancel)
+        } else {
+            self.get()?.label(rows, wanted)
         }
+    }
+
+    pub(crate) fn get(&self) -> Result<&InvertedIndex<'a>> {
+        let Refiner { centers, isa, cancel, .. } = self.refiner;
         // Building takes no other thread, so none that waits here can be needed for it.
-        let index =
-            self.built.get_or_try_init(|| InvertedIndex::new(self.space, centres, isa, cancel))?;
-        index.label(rows, wanted)
+        self.built.get_or_try_init(|| InvertedIndex::new(self.space, centers, isa, cancel))
     }
 }

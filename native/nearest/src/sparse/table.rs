@@ -1,7 +1,8 @@
-//! A screen for sparse rows: every column of the centres, as 16-bit integers.
+//! A screen for sparse rows: every column of the centers, as 16-bit integers.
 //!
-//! The exact index waits for memory, and this is a quarter of its size where rows look most. What
-//! it leaves open is decided in f64: among a few centres at once, and otherwise by the index.
+//! The exact index spends its time waiting for memory, and this table takes a quarter of the bytes
+//! for the common columns. What it leaves open is decided in f64: by the refiner if a few centers
+//! tie, and otherwise by the index.
 
 use std::sync::Mutex;
 
@@ -12,93 +13,94 @@ use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Simd, prefetch, set_b
 use rayon::prelude::*;
 
 use crate::arena::{Arena, Slab};
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::dense::kernel::PADDING;
-use crate::dense::quantize::QUANTIZED_LENGTH;
+use crate::dense::quantize::{QUANTIZED_LENGTH, quantize_value, relative_displacement};
 use crate::distance::{Distance, SMALLEST_SOUND_NORM};
 use crate::error::Result;
 use crate::point::Point;
-use crate::tie_breaker::TieBreaker;
+use crate::search::refiner::Refiner;
 
-/// Centres whose dot products gather in registers.
+/// The dot products of this many centers are summed in registers at a time.
 const STRIP: usize = 2 * SHORTS;
-/// Columns that are filled together, while they are in the cache.
+/// This many columns are filled together, while they are in the cache.
 const CHUNK_COLUMNS: usize = if cfg!(test) { 8 } else { 1 << 10 };
-/// More centres than this are compared sooner by the index.
+/// If more centers than this tie, the index compares them sooner.
 const MOST_TIED: u32 = 4;
-/// A row that is longer than this many median centres is left to the index.
+/// A row that is longer than this many median centers is left to the index.
 const LONGEST_ROW: f32 = 1e6;
-/// A centre this long is far from any such row, so a longer one can be taken for it.
-const LONGEST_CENTRE: f64 = 1e12;
+/// Longer centers are cut to this length. That is still far from any row that the table takes.
+const LONGEST_CENTER: f64 = 1e12;
 /// The label of a row that the table cannot settle.
 pub(crate) const OPEN: u32 = u32::MAX;
 
-/// The centres' directions, transposed.
+/// Stores the centers' directions by column, as 16-bit integers.
 pub(crate) struct Table<'a> {
-    tie_breaker: TieBreaker<'a>,
-    /// Per column and strip. Each lane holds two centres, sixteen apart.
+    refiner: Refiner<'a>,
+    /// Holds two vectors for each column and strip. Each lane has two centers, sixteen apart.
     cells: Option<Slab>,
-    /// Where the cells go afterwards, for the next table.
+    /// When the table is dropped, its cells go here, so that the next one can reuse their memory.
     spare: Option<&'a Mutex<Option<Slab>>>,
-    /// Per centre, its norm over the median norm, up to [`LONGEST_CENTRE`]; one for the cosine.
+    /// Holds each center's norm over the median norm, up to [`LONGEST_CENTER`]. For the cosine that
+    /// is one.
     lengths: Vec<[Lanes; 4]>,
-    /// The squares of those, and [`PADDING`] beyond the last centre.
+    /// Holds the squares of `lengths`, and [`PADDING`] beyond the last center.
     squares: Vec<[Lanes; 4]>,
     median_norm: f64,
     /// The largest of `lengths`.
     longest: f32,
-    /// How wrong the f64 decision can be, over the squared norms.
+    /// Times the squared norms, this bounds the rounding error of MLlib's own distance.
     noise: f32,
 }
 
 impl<'a> Table<'a> {
-    /// With fewer centres, the index alone is as fast.
-    pub(crate) fn suits(centres: &Centres) -> bool {
-        centres.is_sparse() && centres.len() >= 32
+    /// With fewer centers, the index alone is as fast.
+    pub(crate) fn suits(centers: &Centers) -> bool {
+        centers.is_sparse() && centers.len() >= 32
     }
 
-    pub(crate) fn bytes(centres: &Centres) -> u64 {
-        2 * (centres.columns() * centres.len().next_multiple_of(STRIP)) as u64
+    pub(crate) fn bytes(centers: &Centers) -> u64 {
+        2 * (centers.columns() * centers.len().next_multiple_of(STRIP)) as u64
     }
 
-    /// `None` where the index alone is as fast, or where norms underflow. A fit has a `spare`,
-    /// and fills its tables in parallel; without one, no other thread is used.
+    /// Returns `None` where the index alone is as fast, or where norms underflow. With a `spare`,
+    /// as in a fit, the table is filled in parallel. Without one, no other thread is used.
     pub(crate) fn new(
-        tie_breaker: TieBreaker<'a>,
+        refiner: Refiner<'a>,
         spare: Option<&'a Mutex<Option<Slab>>>,
     ) -> Result<Option<Self>> {
-        let TieBreaker { distance, centres, .. } = tie_breaker;
-        let is_sound = centres.norms().iter().all(|&norm| norm >= SMALLEST_SOUND_NORM);
-        if !is_sound || centres.value_count() < centres.columns() as u64 {
+        let Refiner { distance, centers, .. } = refiner;
+        let is_sound = centers.norms().iter().all(|&norm| norm >= SMALLEST_SOUND_NORM);
+        if !is_sound || centers.value_count() < centers.columns() as u64 {
             return Ok(None);
         }
-        let strips = centres.len().div_ceil(STRIP);
+        let strips = centers.len().div_ceil(STRIP);
         let mut cells = match spare.and_then(|spare| spare.lock().ok()?.take()) {
             Some(cells) => cells,
-            None => Arena::new(Self::bytes(centres)).slab(2 * centres.columns() * strips)?,
+            None => Arena::new(Self::bytes(centers)).slab(2 * centers.columns() * strips)?,
         };
-        let fill = |(chunk, cells)| fill(cells, chunk * CHUNK_COLUMNS, centres);
+        let fill = |(chunk, cells)| fill(cells, chunk * CHUNK_COLUMNS, centers);
         match spare {
             Some(_) => cells.par_chunks_mut(2 * strips * CHUNK_COLUMNS).enumerate().for_each(fill),
             None => cells.chunks_mut(2 * strips * CHUNK_COLUMNS).enumerate().for_each(fill),
         }
         let mut lengths = memory::zeroed::<[Lanes; 4]>(strips)?;
         let mut squares = memory::filled([Lanes([PADDING; LANES]); 4], strips)?;
-        let mut norms = memory::copied(centres.norms())?;
-        let median_norm = *norms.select_nth_unstable_by((centres.len() - 1) / 2, f64::total_cmp).1;
+        let mut norms = memory::copied(centers.norms())?;
+        let median_norm = *norms.select_nth_unstable_by((centers.len() - 1) / 2, f64::total_cmp).1;
         let mut longest = 1f32;
-        for (centre, &norm) in centres.norms().iter().enumerate() {
+        for (center, &norm) in centers.norms().iter().enumerate() {
             let length = match distance {
-                Distance::Euclidean => (norm / median_norm).min(LONGEST_CENTRE),
+                Distance::Euclidean => (norm / median_norm).min(LONGEST_CENTER),
                 Distance::Cosine => 1.0,
             };
             longest = longest.max(length as f32);
-            cast_slice_mut(&mut lengths)[centre] = length as f32;
-            cast_slice_mut(&mut squares)[centre] = (length * length) as f32;
+            cast_slice_mut(&mut lengths)[center] = length as f32;
+            cast_slice_mut(&mut squares)[center] = (length * length) as f32;
         }
-        let noise = (16.0 * (centres.columns() + 8) as f64 * f64::EPSILON) as f32;
+        let noise = (16.0 * (centers.columns() + 8) as f64 * f64::EPSILON) as f32;
         Ok(Some(Self {
-            tie_breaker,
+            refiner,
             cells: Some(cells),
             spare,
             lengths,
@@ -109,12 +111,16 @@ impl<'a> Table<'a> {
         }))
     }
 
-    /// Labels the rows from `first` on, or leaves them [`OPEN`].
-    pub(crate) fn label(&self, rows: &Rows, first: usize, labels: &mut [u32]) -> Result<()> {
+    /// Labels the rows at these indices, or leaves them [`OPEN`].
+    pub(crate) fn label<'l>(
+        &self,
+        rows: &Rows,
+        wanted: impl Iterator<Item = (usize, &'l mut u32)>,
+    ) -> Result<()> {
         let (mut entries, mut scores) = (Vec::new(), memory::copied(&self.squares)?);
         let cells = self.cells.as_deref().unwrap_or_default().as_chunks().0;
-        with_pairs!(self.tie_breaker.isa, |simd| {
-            for (index, label) in (first..).zip(labels) {
+        with_pairs!(self.refiner.isa, |simd| {
+            for (index, label) in wanted {
                 if let Some(Row::Sparse(columns, _)) =
                     (index + 2 < rows.count()).then(|| rows.row(index + 2))
                 {
@@ -135,7 +141,6 @@ impl<'a> Table<'a> {
     }
 
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant indices keep the sums in registers")]
     fn nearest<S: Simd>(
         &self,
         simd: S,
@@ -145,7 +150,7 @@ impl<'a> Table<'a> {
         scores: &mut [[Lanes; 4]],
     ) -> Result<u32> {
         let (norm, strips, zero) = (point.measured_norm(), self.lengths.len(), simd.splat(0.0));
-        let length = if self.tie_breaker.distance == Distance::Cosine {
+        let length = if self.refiner.distance == Distance::Cosine {
             1.0
         } else {
             (norm / self.median_norm) as f32
@@ -157,7 +162,7 @@ impl<'a> Table<'a> {
         let factor = f64::from(QUANTIZED_LENGTH) / norm;
         entries.clear();
         let entry = |(&column, &x): (&u32, &f64)| {
-            let bits = nearest_integer(x * factor) as u32;
+            let bits = quantize_value(x, factor) as u32;
             (column as usize * strips, [f32::from_bits(bits & 0xFFFF), f32::from_bits(bits << 16)])
         };
         entries.try_extend(columns.iter().zip(values).map(entry))?;
@@ -185,8 +190,8 @@ impl<'a> Table<'a> {
         }
 
         // Quantizing moves each of two unit vectors by at most `share` within the row's columns.
-        let share = 0.5 * (entries.len() as f32).sqrt() / QUANTIZED_LENGTH;
-        // The median centre is within `length` + 1 of the row, so none beyond `reach` comes close.
+        let share = relative_displacement(entries.len());
+        // The median center is within `length` + 1 of the row, so none beyond `reach` comes close.
         let reach = self.longest.min(3.0 * length + 2.0);
         let rounding = 2.0 * length * reach * share * (2.0 + share);
         let error = rounding + (self.noise + 8.0 * f32::EPSILON) * (reach + length).powi(2);
@@ -203,9 +208,9 @@ impl<'a> Table<'a> {
         let mut tied = Vec::new();
         for (vector, scores) in scores.as_flattened().iter().enumerate() {
             let lanes = set_bits(simd.at_most(simd.load(scores), limit));
-            tied.extend(lanes.map(|lane| ((vector * LANES + lane) as u32, ())));
+            tied.extend(lanes.map(|lane| (vector * LANES + lane) as u32));
         }
-        Ok(self.tie_breaker.nearest(point, &tied)?.0)
+        self.refiner.nearest(point, &tied)
     }
 }
 
@@ -218,25 +223,19 @@ impl Drop for Table<'_> {
 }
 
 /// Writes the cells of the columns from `first` on.
-fn fill(cells: &mut [Lanes], first: usize, centres: &Centres) {
+fn fill(cells: &mut [Lanes], first: usize, centers: &Centers) {
     fill_zeroes(cells);
-    let (halves, width) = (cast_slice_mut::<_, i16>(cells), centres.len().next_multiple_of(STRIP));
-    for (centre, &norm) in centres.norms().iter().enumerate() {
-        let Row::Sparse(columns, values) = centres.row(centre) else {
-            unreachable!("only sparse centres get a table")
+    let (halves, width) = (cast_slice_mut::<_, i16>(cells), centers.len().next_multiple_of(STRIP));
+    for (center, &norm) in centers.norms().iter().enumerate() {
+        let Row::Sparse(columns, values) = centers.row(center) else {
+            unreachable!("only sparse centers get a table")
         };
-        let place = centre / SHORTS * SHORTS + centre % LANES * 2 + centre / LANES % 2;
+        let place = center / SHORTS * SHORTS + center % LANES * 2 + center / LANES % 2;
         let [start, end] = [first, first + CHUNK_COLUMNS]
             .map(|limit| columns.partition_point(|&column| (column as usize) < limit));
         let factor = f64::from(QUANTIZED_LENGTH) / norm;
         for (&column, x) in columns[start..end].iter().zip(&values[start..end]) {
-            halves[(column as usize - first) * width + place] = nearest_integer(x * factor) as i16;
+            halves[(column as usize - first) * width + place] = quantize_value(*x, factor);
         }
     }
-}
-
-/// For magnitudes below 2³¹. `round` is a library call on the oldest x86-64.
-#[inline(always)]
-fn nearest_integer(x: f64) -> i32 {
-    (x + 1.5 * (1u64 << 52) as f64).to_bits() as i32
 }

@@ -1,32 +1,27 @@
-//! [`NearestCentres`] against a plain loop over all centres.
+//! [`NearestCenters`] against a plain loop over all centers.
 
 use fastrand::Rng;
 use firesteel_blocks::{Batch, DENSE_ROW, Values};
 use firesteel_numerics::simd::Isa;
 
-use super::cases::{CASES, Case, Given, centres_of, f64_labels};
-use crate::batch::{BatchError, NearestCentres};
-use crate::centres::Centres;
+use super::cases::{CASES, Case, Given, centers_of, f64_labels};
+use crate::batch::{BatchError, NearestCenters};
+use crate::centers::Centers;
 use crate::distance::Distance;
-use crate::point::Point;
+
 use crate::work::F64_DISTANCES;
 
 fn require_f64_answers(
-    nearest: &NearestCentres,
+    nearest: &NearestCenters,
     given: &Given,
-    (distance, centres): (Distance, &Centres),
+    distance: Distance,
+    centers: &Centers,
     seed: u64,
 ) {
     let partition = given.load(distance);
     let open = partition.blocks()[0].open().unwrap();
-    let expected = f64_labels(distance, &open.rows(), centres);
-    let (labels, distances) = nearest.labels_and_distances(given.batch()).unwrap();
-    assert_eq!(labels, expected, "seed {seed}");
-    for (row, (&label, found)) in labels.iter().zip(distances).enumerate() {
-        let expected =
-            distance.between(Point::of(&open.rows(), row), centres.point(label as usize));
-        assert_eq!(found.to_bits(), expected.to_bits(), "seed {seed}");
-    }
+    let expected = f64_labels(distance, &open.rows(), centers);
+    assert_eq!(nearest.labels(given.batch()).unwrap(), expected, "seed {seed}");
     let floats: Vec<_> = given.values.iter().map(|&x| x as f32).collect();
     if given.entries.iter().all(|&it| it == DENSE_ROW)
         && floats.iter().zip(&given.values).all(|(&a, &b)| f64::from(a) == b)
@@ -37,17 +32,19 @@ fn require_f64_answers(
 }
 
 #[test]
-fn batches_get_the_f64_label_and_distance() {
+fn batches_get_the_f64_label() {
     for seed in 10 * CASES..11 * CASES {
         let mut case = Case::new(seed);
-        let (batches, centres) =
+        let (batches, centers) =
             ([case.rows(), case.rows()], case.journey(seed % 4 == 0).swap_remove(0));
         for isa in Isa::supported() {
-            let nearest = &NearestCentres::new(centres.clone(), case.distance, isa).unwrap();
-            let model = (case.distance, &centres);
+            let nearest = &NearestCenters::new(centers.clone(), case.distance, isa).unwrap();
+            let (distance, centers) = (case.distance, &centers);
             std::thread::scope(|scope| {
                 for given in &batches {
-                    scope.spawn(move || require_f64_answers(nearest, given, model, seed));
+                    scope.spawn(move || {
+                        require_f64_answers(nearest, given, distance, centers, seed)
+                    });
                 }
             });
         }
@@ -62,15 +59,15 @@ fn one_model_screens_batches_of_every_kind() {
             .map(|at| if at == 0 || random.f64() < density { random.f64() } else { 0.0 })
             .collect()
     };
-    let centres = centres_of(&(0..100).map(|_| point(0.5)).collect::<Vec<_>>(), false);
+    let centers = centers_of(&(0..100).map(|_| point(0.5)).collect::<Vec<_>>(), false);
     for distance in [Distance::Euclidean, Distance::Cosine] {
-        let nearest = NearestCentres::new(centres.clone(), distance, Isa::best()).unwrap();
+        let nearest = NearestCenters::new(centers.clone(), distance, Isa::best()).unwrap();
         for (density, is_sparse) in [(1.0, false), (0.4, true), (0.03, true)] {
             let mut given = Given::default();
             (0..500).for_each(|_| given.push(point(density), is_sparse));
             given.values[0] = 3.4e38;
             F64_DISTANCES.take();
-            require_f64_answers(&nearest, &given, (distance, &centres), 0);
+            require_f64_answers(&nearest, &given, distance, &centers, 0);
             let work = F64_DISTANCES.take();
             assert!(work < 500, "{work} f64 distances at density {density}, {distance:?}");
         }
@@ -78,21 +75,24 @@ fn one_model_screens_batches_of_every_kind() {
 }
 
 #[test]
-fn distances_that_overflow_give_the_first_centre() {
-    let centres = centres_of(&[vec![0.0], vec![1.0], vec![1e150]], false);
-    let nearest = NearestCentres::new(centres, Distance::Euclidean, Isa::best()).unwrap();
-    let mut given = Given::default();
-    [1e200, 0.9, 2e150].into_iter().for_each(|x| given.push(vec![x], false));
-    assert_eq!(nearest.labels(given.batch()).unwrap(), [0, 1, 2]);
+fn distances_that_overflow_give_the_first_center() {
+    // Wide rows are first summed by vectors, which must not change that.
+    for columns in [1, 40] {
+        let centers = centers_of(&[0.0, 1.0, 1e150].map(|x| vec![x; columns]), false);
+        let nearest = NearestCenters::new(centers, Distance::Euclidean, Isa::best()).unwrap();
+        let mut given = Given::default();
+        [1e200, 0.9, 2e150].into_iter().for_each(|x| given.push(vec![x; columns], false));
+        assert_eq!(nearest.labels(given.batch()).unwrap(), [0, 1, 2]);
+    }
 }
 
 #[test]
-fn bad_centres_and_rows_are_refused() {
-    let new = |centres| NearestCentres::new(centres, Distance::Cosine, Isa::best());
-    let with = |second: f64| new(centres_of(&[vec![1.0], vec![second]], false));
-    assert!(matches!(new(Centres::empty(1, false)), Err(BatchError::NoCentres)));
-    assert!(matches!(with(f64::NAN), Err(BatchError::CentreNotFinite(1))));
-    assert!(matches!(with(0.0), Err(BatchError::CentreWithoutDirection(1))));
+fn bad_centers_and_rows_are_refused() {
+    let new = |centers| NearestCenters::new(centers, Distance::Cosine, Isa::best());
+    let with = |second: f64| new(centers_of(&[vec![1.0], vec![second]], false));
+    assert!(matches!(new(Centers::empty(1, false)), Err(BatchError::NoCenters)));
+    assert!(matches!(with(f64::NAN), Err(BatchError::CenterNotFinite(1))));
+    assert!(matches!(with(0.0), Err(BatchError::CenterWithoutDirection(1))));
 
     let labels = |rows: &[&[f64]]| {
         let mut given = Given::default();

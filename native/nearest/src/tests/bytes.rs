@@ -1,39 +1,42 @@
-//! The 8-bit screen: its bound, and that it leaves out no centre that matters.
+//! The 8-bit screen: its bound, and that it leaves out no center that matters.
 
 use fastrand::Rng;
 use firesteel_blocks::Rows;
 use firesteel_numerics::simd::{Isa, LANES, Simd, with_pairs};
 use firesteel_rounds::Cancel;
 
-use super::cases::{Case, Given, centres_of, f64_labels, space_of};
-use crate::centres::Centres;
+use super::cases::{Case, Given, centers_of, f64_labels, space_of};
+use crate::centers::Centers;
+use crate::dense::buffers::Buffers;
 use crate::dense::byte_screen::ByteScreen;
 use crate::dense::bytes::{BytePanels, ByteRows};
 use crate::dense::frame::Frame;
-use crate::dense::scratch::Scratch;
 use crate::dense::screen::Screen;
 use crate::distance::{Distance, squared_distance};
 use crate::domain::Domain;
 use crate::point::Point;
-use crate::search::Search;
-use crate::selection::Selection;
+use crate::prepare::prepare_search;
+use crate::search::Shortlist;
+use crate::search::refiner::Refiner;
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
 use crate::space::Space;
-use crate::tie_breaker::TieBreaker;
 
 /// Shows `check` a 16-bit screen on each instruction set.
 fn with_screens(
-    (given, centres): (&Given, &Centres),
+    given: &Given,
+    centers: &Centers,
     distance: Distance,
     check: impl Fn(&Screen, &Rows, Space),
 ) {
     let (partition, cancel) = (given.load(distance), &Cancel::default());
     let open = partition.blocks()[0].open().unwrap();
-    let space = space_of(distance, &partition, std::slice::from_ref(centres));
+    let space = space_of(distance, &partition, std::slice::from_ref(centers));
     let domain = &Domain::with_inliers(space, None);
     for isa in Isa::supported() {
         let (frame, ties) =
-            (Frame::new(domain, centres).unwrap(), TieBreaker { isa, distance, centres, cancel });
-        check(&Screen::in_frame((frame, true), domain, ties, None).unwrap(), &open.rows(), space);
+            (Frame::new(domain, centers).unwrap(), Refiner { isa, distance, centers, cancel });
+        check(&Screen::new(frame, true, domain, ties, None).unwrap(), &open.rows(), space);
     }
 }
 
@@ -63,17 +66,17 @@ fn bytes_lie_within_their_displacements_of_the_true_distance() {
                 points.push((0..columns).map(&mut value).collect());
             }
         }
-        let centres = &centres_of(&points, false);
-        with_screens((&given(&points), centres), Distance::Euclidean, |screen, _, _| {
+        let centers = &centers_of(&points, false);
+        with_screens(&given(&points), centers, Distance::Euclidean, |screen, _, _| {
             let (quantized, mut rows) = (&screen.scanned.packed, ByteRows::default());
-            let panels = BytePanels::new(screen.isa, (quantized, &screen.all), columns).unwrap();
+            let panels = BytePanels::new(screen.isa, quantized, &screen.all, columns).unwrap();
             rows.fill(screen.isa, quantized, columns).unwrap();
             for (a, b) in (0..points.len()).flat_map(|a| (0..points.len()).map(move |b| (a, b))) {
                 let tile = &rows.packed.some::<1>(&[a as u32], panels.words);
                 let scores = with_pairs!(screen.isa, |simd| simd
                     .store(panels.scores::<_, 1, 1>(simd, tile, b / LANES)[0][0]));
                 let found = f64::from(scores.0[b % LANES].max(0.0)).sqrt();
-                let cost = squared_distance(centres.row(a), centres.row(b));
+                let cost = squared_distance(centers.row(a), centers.row(b));
                 let moved = rows.displacements[a] + panels.displacements[b / LANES].0[b % LANES];
                 let error = (found - screen.frame.scaled_cost(cost).sqrt()).abs();
                 assert!(error <= moved.into(), "{a}, {b} in {columns} on {}", screen.isa.name());
@@ -86,55 +89,51 @@ fn bytes_lie_within_their_displacements_of_the_true_distance() {
 fn a_shortlist_holds_the_n_nearest() {
     let listed = std::cell::Cell::new(0);
     for seed in 0..24 {
-        // The last spans several chunks.
+        // The last shape has several chunks of centers.
         let (columns, k) = [(96, 400), (131, 390), (2048, 384), (300, 2000)][seed as usize % 7 / 2];
         let mut case = Case::with_shape(seed, Some((columns, k)));
-        let (given, centres) = (case.rows(), &case.journey(false).swap_remove(0));
+        let (given, centers) = (case.rows(), &case.journey(false).swap_remove(0));
         let (distance, n) = (case.distance, [1, 3, 16][seed as usize % 3]);
-        with_screens((&given, centres), distance, |screen, rows, _| {
+        with_screens(&given, centers, distance, |screen, rows, _| {
             let all = Vec::from_iter(0..rows.count().min(2000 / columns + 7) as u32);
-            let chosen = Selection { rows, first: 0, offsets: &all };
-            let mut check = |row, near: &[(u32, f32)]| {
+            let chosen = Selection::new(rows, 0, &all);
+            let mut check = |Shortlist { offset: row, centers: near, .. }: Shortlist| {
                 let to =
-                    |at| (distance.between(Point::of(rows, row), centres.point(at)), at as u32);
+                    |at| (distance.between(Point::of(rows, row), centers.point(at)), at as u32);
                 let mut sorted = Vec::from_iter((0..k).map(to));
                 sorted.sort_by(|a, b| a.0.total_cmp(&b.0));
-                for (_, centre) in &sorted[..n] {
-                    let times = near.iter().filter(|it| it.0 == *centre).count();
+                for (_, center) in &sorted[..n] {
+                    let times = near.iter().filter(|it| *it == center).count();
                     assert_eq!(times, 1, "seed {seed}, row {row}, {}", screen.isa.name());
                 }
                 listed.set(listed.get() + usize::from(near.len() < k / 4));
                 Ok(())
             };
             let bytes = ByteScreen::before(screen).unwrap().unwrap();
-            bytes
-                .for_each_shortlist(screen, chosen, n, &mut Scratch::default(), &mut check)
-                .unwrap();
+            bytes.shortlist(screen, chosen, n, &mut Buffers::default(), &mut check).unwrap();
         });
     }
     assert!(listed.get() > 200, "only {} lists were short", listed.get());
 }
 
 #[test]
-fn bytes_retire_where_they_cannot_tell_the_centres_apart() {
+fn bytes_retire_where_they_cannot_tell_the_centers_apart() {
     let mut random = Rng::with_seed(1);
     for (spread, retires) in [(1.0, false), (0.02, true)] {
         let mut point = |at: usize| -> Vec<f64> {
             (0..128).map(|column| f64::from(column % 3 == at % 3) + spread * random.f64()).collect()
         };
-        let centres = &centres_of(&Vec::from_iter((0..600).map(&mut point)), false);
+        let centers = &centers_of(&Vec::from_iter((0..600).map(&mut point)), false);
         let given = &given(&Vec::from_iter((0..400).map(&mut point)));
-        with_screens((given, centres), Distance::Euclidean, |screen, rows, space| {
+        with_screens(given, centers, Distance::Euclidean, |screen, rows, space| {
             let (all, mut labels) = (Vec::from_iter(0..400), vec![0; 400]);
-            let (chosen, scratch) =
-                (Selection { rows, first: 0, offsets: &all }, &mut Scratch::default());
+            let (chosen, scratch) = (Selection::new(rows, 0, &all), &mut Scratch::default());
             let bytes = ByteScreen::before(screen).unwrap().unwrap();
-            let left = bytes.label(screen, chosen, &mut labels, scratch).unwrap();
+            let left = bytes.shortlist(screen, chosen, 1, scratch.get(), &mut |_| Ok(())).unwrap();
             assert_eq!(!left.offsets.is_empty(), retires);
-            let search =
-                Search::new(space, centres, screen.isa, screen.tie_breaker.cancel).unwrap();
-            search.label(rows, 0..400, &mut labels, scratch).unwrap();
-            assert_eq!(labels, f64_labels(Distance::Euclidean, rows, centres));
+            let search = prepare_search(space, centers, screen.isa, screen.refiner.cancel).unwrap();
+            search.label_all(rows, 0..400, &mut labels, scratch).unwrap();
+            assert_eq!(labels, f64_labels(Distance::Euclidean, rows, centers));
         });
     }
 }

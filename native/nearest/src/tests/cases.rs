@@ -1,4 +1,4 @@
-//! Seeded rows and centres that are hard on the error bounds.
+//! Seeded rows and centers that are hard on the error bounds.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use firesteel_blocks::{
 };
 use firesteel_numerics::simd::Isa;
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::distance::{Distance, squared_distance};
 use crate::point::Point;
 use crate::space::Space;
@@ -19,14 +19,14 @@ pub(crate) const ROWS: usize = if cfg!(miri) { 19 } else { 83 };
 pub(crate) struct Case {
     random: Rng,
     pub distance: Distance,
-    /// Per column.
+    /// Each column has its own scale.
     scales: Vec<f64>,
     offset: f64,
     density: f64,
     on_lattice: bool,
     /// The share of points that have a huge value in a column.
     filled: f64,
-    centres: Vec<Vec<f64>>,
+    centers: Vec<Vec<f64>>,
 }
 
 impl Case {
@@ -34,7 +34,7 @@ impl Case {
         Self::with_shape(seed, None)
     }
 
-    /// With these columns and centres, or else random numbers of them.
+    /// Draws a case with these numbers of columns and centers, or else with random ones.
     pub(crate) fn with_shape(seed: u64, shape: Option<(usize, usize)>) -> Self {
         let mut random = Rng::with_seed(seed);
         let mut one_of = |choices: &[f64]| {
@@ -59,15 +59,15 @@ impl Case {
             density,
             on_lattice,
             filled,
-            centres: Vec::new(),
+            centers: Vec::new(),
         };
         for _ in 0..k {
-            let centre = match case.random.usize(..12) {
-                0 if !case.centres.is_empty() => case.near_tie(),
+            let center = match case.random.usize(..12) {
+                0 if !case.centers.is_empty() => case.near_tie(),
                 1 => case.anywhere().iter().map(|x| x * 1e9).collect(),
                 _ => case.anywhere(),
             };
-            case.centres.push(centre);
+            case.centers.push(center);
         }
         case
     }
@@ -85,9 +85,9 @@ impl Case {
         self.with_direction(row)
     }
 
-    /// Between two centres, and off their bisector by anything from nothing to 1e-3.
+    /// Draws a point between two centers, off their bisector by anything from nothing to 1e-3.
     fn near_tie(&mut self) -> Vec<f64> {
-        let [a, b] = [(); 2].map(|()| &self.centres[self.random.usize(..self.centres.len())]);
+        let [a, b] = [(); 2].map(|()| &self.centers[self.random.usize(..self.centers.len())]);
         let ratio = match self.distance {
             Distance::Cosine => Row::F64(a).norm() / Row::F64(b).norm(),
             Distance::Euclidean => 1.0,
@@ -98,13 +98,13 @@ impl Case {
         self.with_direction(row)
     }
 
-    /// A near-tie far outside the centres, where rounding the row matters most.
+    /// A near-tie far outside the centers, where rounding the row matters most.
     fn distant_tie(&mut self) -> Vec<f64> {
         let dot = |a: &[f64], b: &[f64]| a.iter().zip(b).map(|(a, b)| a * b).sum::<f64>();
         let away = self.anywhere().into_iter().map(|x| self.offset + 30.0 * (x - self.offset));
         let row: Vec<_> = away.collect();
-        let distance = |centre: &&Vec<f64>| squared_distance(Row::F64(&row), Row::F64(centre));
-        let mut nearest: Vec<_> = self.centres.iter().collect();
+        let distance = |center: &&Vec<f64>| squared_distance(Row::F64(&row), Row::F64(center));
+        let mut nearest: Vec<_> = self.centers.iter().collect();
         nearest.sort_by(|a, b| distance(a).total_cmp(&distance(b)));
         let [a, b, ..] = nearest[..] else { return self.near_tie() };
         let axis: Vec<_> = b.iter().zip(a).map(|(b, a)| b - a).collect();
@@ -142,28 +142,28 @@ impl Case {
         given
     }
 
-    /// The centres after each of some moves, from a few that jump to many that barely stir.
-    pub(crate) fn journey(&mut self, sparse: bool) -> Vec<Centres> {
+    /// The centers after each of some moves, from a few that jump to many that barely stir.
+    pub(crate) fn journey(&mut self, sparse: bool) -> Vec<Centers> {
         let mut stops = Vec::new();
-        let mut centres = self.centres.clone();
+        let mut centers = self.centers.clone();
         for reach in [1e-16, 1e-9, 1e-6, 1e-3, 1.0, 1e-4, 1e-2, 1e-3, 1e-5, 1e-2, 0.0] {
-            stops.push(centres_of(&centres, sparse));
-            for centre in &mut centres {
+            stops.push(centers_of(&centers, sparse));
+            for center in &mut centers {
                 let step = if self.random.usize(..4) == 0 { reach } else { 0.0 };
                 let moved =
-                    centre.iter().zip(self.anywhere()).map(|(x, to)| x + step * (to - x)).collect();
-                *centre = self.with_direction(moved);
+                    center.iter().zip(self.anywhere()).map(|(x, to)| x + step * (to - x)).collect();
+                *center = self.with_direction(moved);
             }
         }
         stops
     }
 }
 
-pub(crate) fn f64_labels(distance: Distance, rows: &Rows, centres: &Centres) -> Vec<u32> {
+pub(crate) fn f64_labels(distance: Distance, rows: &Rows, centers: &Centers) -> Vec<u32> {
     let label = |row| {
         let to =
-            |centre| (distance.between(Point::of(rows, row), centres.point(centre)), centre as u32);
-        (0..centres.len())
+            |center| (distance.between(Point::of(rows, row), centers.point(center)), center as u32);
+        (0..centers.len())
             .map(to)
             .reduce(|best, next| if next.0 < best.0 { next } else { best })
             .unwrap()
@@ -197,7 +197,7 @@ impl Given {
         Batch { columns: *columns, entries, values: Values::F64(values), indices, weights: None }
     }
 
-    /// As one block.
+    /// Loads the rows as one block.
     pub(crate) fn load(&self, distance: Distance) -> Arc<Partition> {
         let store = Store::new(Budget::new(1 << 30), Vec::new(), false);
         let mut builder =
@@ -207,9 +207,9 @@ impl Given {
     }
 }
 
-pub(crate) fn space_of(distance: Distance, rows: &Partition, stops: &[Centres]) -> Space {
+pub(crate) fn space_of(distance: Distance, rows: &Partition, stops: &[Centers]) -> Space {
     let stats = rows.stats();
-    let values = stops.iter().flat_map(Centres::values);
+    let values = stops.iter().flat_map(Centers::values);
     Space {
         distance,
         columns: stats.columns,
@@ -219,8 +219,8 @@ pub(crate) fn space_of(distance: Distance, rows: &Partition, stops: &[Centres]) 
     }
 }
 
-pub(crate) fn centres_of(values: &[Vec<f64>], sparse: bool) -> Centres {
-    let mut centres = Centres::empty(values[0].len(), sparse);
-    values.iter().for_each(|centre| centres.push(Row::F64(centre)).unwrap());
-    centres
+pub(crate) fn centers_of(values: &[Vec<f64>], sparse: bool) -> Centers {
+    let mut centers = Centers::empty(values[0].len(), sparse);
+    values.iter().for_each(|center| centers.push(Row::F64(center)).unwrap());
+    centers
 }

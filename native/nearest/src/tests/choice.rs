@@ -6,7 +6,7 @@ use fastrand::Rng;
 use firesteel_blocks::{Budget, Row};
 use firesteel_numerics::simd::Isa;
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::choose::Workload;
 use crate::dense::frame::Frame;
 use crate::dense::quantize::keeps_apart;
@@ -19,27 +19,27 @@ use crate::pruning::tiles::Tiles;
 use crate::pruning::yinyang::Yinyang;
 use crate::space::Space;
 
-/// Centres in the unit cube, but for a first column of `largest` times `first(index, value)`.
-fn stretched_centres(
+/// Centers in the unit cube, but for a first column of `largest` times `first(index, value)`.
+fn stretched_centers(
     (columns, k, largest): (usize, usize, f64),
     first: impl Fn(usize, f64) -> f64,
-) -> (Space, Centres) {
-    let (mut random, mut centres) = (Rng::with_seed(1), Centres::empty(columns, false));
+) -> (Space, Centers) {
+    let (mut random, mut centers) = (Rng::with_seed(1), Centers::empty(columns, false));
     for index in 0..k {
         let mut values: Vec<_> = (0..columns).map(|_| random.f64()).collect();
         values[0] = largest * first(index, values[0]);
-        centres.push(Row::F64(&values)).unwrap();
+        centers.push(Row::F64(&values)).unwrap();
     }
     let distance = Distance::Euclidean;
-    (Space { distance, columns, largest, has_sparse_rows: false, smallest_norm: 1.0 }, centres)
+    (Space { distance, columns, largest, has_sparse_rows: false, smallest_norm: 1.0 }, centers)
 }
 
 #[test]
 fn rows_are_quantized_unless_one_column_dwarfs_the_others() {
     let is_quantized = |first_scale: f64| {
-        let (space, centres) = stretched_centres((32, 500, first_scale), |_, value| value);
-        let frame = Frame::new(&Domain::new(space, &centres).unwrap(), &centres).unwrap();
-        keeps_apart(Isa::best(), &frame, space.distance, &centres).unwrap()
+        let (space, centers) = stretched_centers((32, 500, first_scale), |_, value| value);
+        let frame = Frame::new(&Domain::new(space, &centers).unwrap(), &centers).unwrap();
+        keeps_apart(Isa::best(), &frame, space.distance, &centers).unwrap()
     };
     assert_eq!([1.0, 1e6].map(is_quantized), [true, false]);
 }
@@ -47,10 +47,10 @@ fn rows_are_quantized_unless_one_column_dwarfs_the_others() {
 #[test]
 fn the_strategy_follows_the_shape() {
     let strategy = |shape| {
-        let (space, centres) = stretched_centres(shape, |index, _| (index % 4) as f64 / 4.0);
+        let (space, centers) = stretched_centers(shape, |index, _| (index % 4) as f64 / 4.0);
         let (isa, budget) = (Isa::best(), &Budget::new(1 << 30));
         let workload = Workload { isa, rows: 0, budget, more_to_come: true, sample: &|_, _| {} };
-        let strategy: Box<dyn Any> = Pruning::choose(space, &centres, &workload).unwrap().strategy;
+        let strategy: Box<dyn Any> = Pruning::choose(space, &centers, &workload).unwrap().strategy;
         match strategy.downcast_ref::<Tiles>() {
             Some(Tiles { is_quantized: true, .. }) => "quantized tiles",
             Some(_) => "tiles",

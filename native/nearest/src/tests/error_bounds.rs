@@ -1,4 +1,4 @@
-//! Attacks on the error bounds, with rows on and beside bisectors and with moving centres.
+//! Attacks on the error bounds, with rows on and beside bisectors and with moving centers.
 
 use std::sync::Mutex;
 
@@ -7,34 +7,34 @@ use firesteel_blocks::{Budget, Rows};
 use firesteel_numerics::simd::Isa;
 use firesteel_rounds::Cancel;
 
-use super::cases::{CASES, Case, Given, ROWS, centres_of, f64_labels, space_of};
+use super::cases::{CASES, Case, Given, ROWS, centers_of, f64_labels, space_of};
 use crate::arena::Arena;
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::dense::frame::Frame;
 use crate::dense::rows_in_lanes::TILE_ROWS;
-use crate::dense::scratch::Scratch;
 use crate::distance::Distance;
 use crate::domain::Domain;
 use crate::error::Error;
 use crate::labels::moves_between;
 use crate::pruning::elkan::Elkan;
 use crate::pruning::hamerly::Hamerly;
-use crate::pruning::step::{Labelled, Pruning};
+use crate::pruning::step::{Labeled, Pruning};
 use crate::pruning::strategy::Strategy;
 use crate::pruning::tiles::Tiles;
 use crate::pruning::unpruned::Unpruned;
 use crate::pruning::yinyang::Yinyang;
 use crate::pruning::yinyang::groups::Groups;
+use crate::search::scratch::Scratch;
 
 use crate::space::Space;
 
-type Make<'a> = &'a dyn Fn(Frame, &Centres) -> Box<dyn Strategy>;
+type Make<'a> = &'a dyn Fn(Frame, &Centers) -> Box<dyn Strategy>;
 
-/// Follows the centres through `stops` on one instruction set, and checks every label and move.
+/// Follows the centers through `stops` on one instruction set, and checks every label and move.
 /// Returns the distances screened at each stop.
 fn follow(
     (space, rows): (Space, &Rows),
-    (stops, expected): (&[Centres], &[Vec<u32>]),
+    (stops, expected): (&[Centers], &[Vec<u32>]),
     (isa, make): (Isa, Make),
     seed: u64,
 ) -> Vec<u64> {
@@ -43,9 +43,9 @@ fn follow(
     let (pruning, mut state, cancel) = (Pruning { domain, strategy }, None, Cancel::default());
 
     let mut screened = Vec::new();
-    for (stop, centres) in stops.iter().enumerate() {
-        let step = pruning.step([&stops[stop.saturating_sub(1)], centres], isa, &cancel).unwrap();
-        let Labelled { labels, distances, mut moves } =
+    for (stop, centers) in stops.iter().enumerate() {
+        let step = pruning.step([&stops[stop.saturating_sub(1)], centers], isa, &cancel).unwrap();
+        let Labeled { labels, distances, mut moves } =
             step.apply(rows, 0..rows.count(), &mut state, &mut Scratch::default()).unwrap();
         assert_eq!(labels, expected[stop], "seed {seed}, stop {stop}, {}", isa.name());
         moves.iter_mut().for_each(|moves| moves.sort_unstable());
@@ -73,17 +73,17 @@ fn attack_with(mut case: Case, seed: u64, sparse: bool, make: Make) {
     }
 }
 
-/// Rows lie close around 64 centres, which then barely move: the bounds must prove nearly all.
+/// Rows lie close around 64 centers, which then barely move: the bounds must prove nearly all.
 fn require_pruning(make: Make) {
     let mut random = Rng::with_seed(1);
-    let centres: Vec<Vec<_>> = (0..64).map(|_| (0..16).map(|_| random.f64()).collect()).collect();
-    let mut near = |centre: &Vec<f64>, reach: f64| -> Vec<f64> {
-        centre.iter().map(|x| x + reach * random.f64()).collect()
+    let centers: Vec<Vec<_>> = (0..64).map(|_| (0..16).map(|_| random.f64()).collect()).collect();
+    let mut near = |center: &Vec<f64>, reach: f64| -> Vec<f64> {
+        center.iter().map(|x| x + reach * random.f64()).collect()
     };
     let mut given = Given::default();
-    (0..64 * TILE_ROWS).for_each(|row| given.push(near(&centres[row % 64], 0.05), false));
+    (0..64 * TILE_ROWS).for_each(|row| given.push(near(&centers[row % 64], 0.05), false));
     let mut stop =
-        |_| centres_of(&centres.iter().map(|it| near(it, 1e-3)).collect::<Vec<_>>(), false);
+        |_| centers_of(&centers.iter().map(|it| near(it, 1e-3)).collect::<Vec<_>>(), false);
     let (stops, partition) = ([0, 1, 2].map(&mut stop), given.load(Distance::Euclidean));
     let (space, open) =
         (space_of(Distance::Euclidean, &partition, &stops), partition.blocks()[0].open().unwrap());
@@ -94,9 +94,9 @@ fn require_pruning(make: Make) {
 }
 
 /// Attacks a strategy with cases of its own, as floats and quantized.
-fn attack_both(series: u64, make: impl Fn(Frame, bool, &Centres) -> Box<dyn Strategy>) {
+fn attack_both(series: u64, make: impl Fn(Frame, bool, &Centers) -> Box<dyn Strategy>) {
     for is_quantized in [false, true] {
-        let make = |frame, centres: &Centres| make(frame, is_quantized, centres);
+        let make = |frame, centers: &Centers| make(frame, is_quantized, centers);
         attack(2 * series + u64::from(is_quantized), false, &make);
         require_pruning(&make);
     }
@@ -109,8 +109,8 @@ fn hamerly_gives_the_f64_label_and_prunes() {
 
 #[test]
 fn yinyang_gives_the_f64_label_and_prunes() {
-    attack_both(1, |_, is_quantized, centres| {
-        let groups = Groups::new(centres, 1 + centres.len() / 100).unwrap();
+    attack_both(1, |_, is_quantized, centers| {
+        let groups = Groups::new(centers, 1 + centers.len() / 100).unwrap();
 
         Box::new(Yinyang { groups, is_quantized })
     });
@@ -118,8 +118,8 @@ fn yinyang_gives_the_f64_label_and_prunes() {
 
 #[test]
 fn yinyang_gives_the_f64_label_through_bytes_too() {
-    let make: Make = &|_, centres| {
-        let groups = Groups::new(centres, 3).unwrap();
+    let make: Make = &|_, centers| {
+        let groups = Groups::new(centers, 3).unwrap();
         Box::new(Yinyang { groups, is_quantized: true })
     };
     (0..20)
@@ -128,8 +128,8 @@ fn yinyang_gives_the_f64_label_through_bytes_too() {
 
 #[test]
 fn tiles_give_the_f64_label_and_prune() {
-    attack_both(3, |frame, is_quantized, centres| {
-        let ranks = (0..centres.len() as u32).rev().collect();
+    attack_both(3, |frame, is_quantized, centers| {
+        let ranks = (0..centers.len() as u32).rev().collect();
         Box::new(Tiles { frame, arena: Arena::new(1 << 16), ranks, is_quantized })
     });
 }
@@ -159,8 +159,8 @@ fn a_cancelled_sparse_search_gives_no_labels() {
         (space_of(case.distance, &partition, &stops), partition.blocks()[0].open().unwrap());
     let (domain, cancel) = (Domain::new(space, &stops[0]).unwrap(), Cancel::default());
     let pruning = Pruning { domain, strategy: unpruned(false) };
-    let centres = &stops[0];
-    let step = pruning.step([centres; 2], Isa::best(), &cancel).unwrap();
+    let centers = &stops[0];
+    let step = pruning.step([centers; 2], Isa::best(), &cancel).unwrap();
     cancel.cancel();
     let outcome = step.apply(&open.rows(), 0..ROWS, &mut None, &mut Scratch::default()).map(drop);
     assert!(matches!(outcome, Err(Error::Cancelled)));

@@ -3,7 +3,7 @@
 mod batch;
 mod bytes;
 mod cases;
-mod centres;
+mod centers;
 mod choice;
 mod error_bounds;
 mod outliers;

@@ -5,12 +5,12 @@ use firesteel_blocks::{Budget, Rows};
 use firesteel_numerics::simd::Isa;
 use firesteel_rounds::Cancel;
 
-use super::cases::{Given, centres_of, f64_labels, space_of};
+use super::cases::{Given, centers_of, f64_labels, space_of};
 use crate::choose::Workload;
-use crate::dense::scratch::Scratch;
 use crate::distance::Distance;
+use crate::prepare::prepare_search;
 use crate::pruning::step::Pruning;
-use crate::search::Search;
+use crate::search::scratch::Scratch;
 use crate::work::F64_DISTANCES;
 
 const FILL: f64 = 3.4e38;
@@ -48,7 +48,7 @@ impl Input {
     fn work(self) -> [f64; 3] {
         let mut given = Given::default();
         self.points(COUNT, 1).into_iter().for_each(|row| given.push(row, self.density < 1.0));
-        let stops = [2, 3].map(|seed| centres_of(&self.points(self.k, seed), self.density < 0.1));
+        let stops = [2, 3].map(|seed| centers_of(&self.points(self.k, seed), self.density < 0.1));
         let partition = given.load(Distance::Euclidean);
         let (space, open) = (
             space_of(Distance::Euclidean, &partition, &stops),
@@ -59,9 +59,9 @@ impl Input {
         let per_row = || F64_DISTANCES.take() as f64 / COUNT as f64;
 
         let (mut labels, scratch) = (vec![0; COUNT], &mut Scratch::default());
-        Search::new(space, &stops[0], isa, cancel)
+        prepare_search(space, &stops[0], isa, cancel)
             .unwrap()
-            .label(rows, 0..COUNT, &mut labels, scratch)
+            .label_all(rows, 0..COUNT, &mut labels, scratch)
             .unwrap();
         assert_eq!(labels, expected[0], "{self:?}");
         let seeding = per_row();
@@ -123,19 +123,19 @@ fn many_outliers_take_a_few_buckets_each() {
 }
 
 #[test]
-fn centres_that_all_tie_take_two_buckets_at_most() {
+fn centers_that_all_tie_take_two_buckets_at_most() {
     // The first step of k-means|| draws nothing but outliers.
-    let centres = [centres_of(&Input { every: 1, ..NARROW }.points(1000, 1), false)];
+    let centers = [centers_of(&Input { every: 1, ..NARROW }.points(1000, 1), false)];
     let mut given = Given::default();
     NARROW.points(COUNT, 2).into_iter().skip(1).for_each(|row| given.push(row, false));
     let (partition, cancel) = (given.load(Distance::Euclidean), Cancel::default());
     let (space, open) = (
-        space_of(Distance::Euclidean, &partition, &centres),
+        space_of(Distance::Euclidean, &partition, &centers),
         partition.blocks()[0].open().unwrap(),
     );
     let (search, mut labels) =
-        (Search::new(space, &centres[0], Isa::best(), &cancel).unwrap(), [1; COUNT - 1]);
-    search.label(&open.rows(), 0..COUNT - 1, &mut labels, &mut Scratch::default()).unwrap();
+        (prepare_search(space, &centers[0], Isa::best(), &cancel).unwrap(), [1; COUNT - 1]);
+    search.label_all(&open.rows(), 0..COUNT - 1, &mut labels, &mut Scratch::default()).unwrap();
     assert_eq!(labels, [0; COUNT - 1]);
     assert!(F64_DISTANCES.take() <= 96 * COUNT);
 }

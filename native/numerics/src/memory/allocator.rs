@@ -19,7 +19,8 @@ fn is_mapped(size: usize, layout: Layout) -> bool {
     size > LARGEST_FROM_MALLOC && layout.align() <= SMALLEST_PAGE
 }
 
-/// Also returns how many of its first bytes may be other than zero.
+/// Maps `size` bytes, or reuses a freed mapping. Also returns how many of its first bytes may be
+/// other than zero.
 fn map(size: usize) -> (*mut u8, usize) {
     if let Some(freed) = recycling::take(size) {
         // SAFETY: it is a whole mapping, which is now ours alone.
@@ -97,8 +98,8 @@ unsafe impl GlobalAlloc for Allocator {
             (true, true) => unsafe {
                 resize(Mapping { start: memory.cast(), len: layout.size() }, size)
             },
-            // SAFETY: the caller promises that `size` makes a valid layout. The new block is another
-            // than the old, and both have the bytes that are copied.
+            // SAFETY: the caller promises that `size` makes a valid layout. The new block is
+            // another than the old, and both have the bytes that are copied.
             _ => unsafe {
                 let moved = self.alloc(Layout::from_size_align_unchecked(size, layout.align()));
                 if !moved.is_null() {

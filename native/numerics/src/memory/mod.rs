@@ -18,33 +18,33 @@ use serde::de::{Deserialize, Deserializer, Error, SeqAccess, Visitor};
 
 type Result<T> = std::result::Result<T, AllocationError>;
 
-/// `len` zeros. Large ones cost nothing until they are touched.
+/// Allocates `len` zeros. Large allocations cost nothing until they are touched.
 pub fn zeroed<T: Zeroable>(len: usize) -> Result<Vec<T>> {
     bytemuck::try_zeroed_vec(len).map_err(|()| AllocationError::of::<T>(len))
 }
 
-/// `vec![value; len]`
+/// Does what `vec![value; len]` does.
 pub fn filled<T: Clone>(value: T, len: usize) -> Result<Vec<T>> {
     let mut values = with_capacity(len)?;
     values.resize(len, value);
     Ok(values)
 }
 
-/// `Vec::with_capacity`
+/// Does what `Vec::with_capacity` does.
 pub fn with_capacity<T>(len: usize) -> Result<Vec<T>> {
     let mut values = Vec::new();
     values.try_reserve_exact(len).map_err(|_| AllocationError::of::<T>(len))?;
     Ok(values)
 }
 
-/// `to_vec`
+/// Does what `to_vec` does.
 pub fn copied<T: Copy>(values: &[T]) -> Result<Vec<T>> {
     let mut copy = with_capacity(values.len())?;
     copy.extend_from_slice(values);
     Ok(copy)
 }
 
-/// `collect`
+/// Does what `collect` does.
 #[inline]
 pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     let mut values = Vec::new();
@@ -52,15 +52,15 @@ pub fn collect<T>(items: impl IntoIterator<Item = T>) -> Result<Vec<T>> {
     Ok(values)
 }
 
-/// The methods that grow a `Vec`.
+/// The methods that grow a `Vec`, in forms that return an error when memory is refused.
 pub trait TryGrow<T> {
-    /// `reserve`
+    /// Does what `reserve` does.
     fn try_room(&mut self, more: usize) -> Result<()>;
-    /// `push`
+    /// Does what `push` does.
     fn try_push(&mut self, value: T) -> Result<()>;
-    /// `extend`
+    /// Does what `extend` does.
     fn try_extend(&mut self, items: impl IntoIterator<Item = T>) -> Result<()>;
-    /// `resize`
+    /// Does what `resize` does.
     fn try_resize(&mut self, len: usize, value: T) -> Result<()>
     where
         T: Clone;

@@ -26,7 +26,7 @@ impl Pages {
         Ok(Self { map, len })
     }
 
-    /// The same memory as `len` bytes of any value, if it has that many.
+    /// Reuses the memory for `len` bytes, if it has that many. They keep their old values.
     pub fn reused(self, len: usize) -> Option<Self> {
         (len <= self.map.len()).then_some(Self { len, ..self })
     }

@@ -1,4 +1,5 @@
-//! Keeps a few freed mappings for the next round, which would otherwise fault all their pages in again.
+//! Keeps a few freed mappings for the next round, which would otherwise fault all their pages in
+//! again.
 
 use std::ffi::c_void;
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -14,7 +15,7 @@ pub struct Recycling {
 }
 
 impl Recycling {
-    /// The caller must have room for `bytes`.
+    /// Allows `bytes` more to be kept. The caller must have reserved that much of the budget.
     pub fn allow(bytes: usize) -> Self {
         freed().allowed += bytes;
         Self { bytes }

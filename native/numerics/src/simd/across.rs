@@ -12,7 +12,7 @@ pub enum Fold {
 }
 
 impl Fold {
-    /// All lanes of `vector`, combined.
+    /// Combines all lanes of `vector` into one number.
     #[inline(always)]
     pub fn of<S: Simd>(self, simd: S, vector: S::Vector) -> f32 {
         let vector = self.halves::<S, 8>(simd, vector, vector);

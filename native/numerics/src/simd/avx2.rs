@@ -21,7 +21,7 @@ impl Avx2 {
         present.then_some(Self(()))
     }
 
-    /// All ones in those of eight lanes that lie below `len`.
+    /// Returns a mask of eight lanes, in which those below `len` have all bits set.
     #[inline(always)]
     fn mask(self, len: usize) -> __m256i {
         // SAFETY: `self` proves the features.

@@ -28,7 +28,8 @@ fn mask(len: usize) -> u8 {
     ((1u32 << len.min(WIDE)) - 1) as u8
 }
 
-/// Sources for `interleave`, where those from `LANES` on are the second vector's.
+/// Returns the lane that each lane of `interleave`'s result comes from. Those from `LANES` on are
+/// the second vector's.
 const fn sources(run: usize, odd: bool) -> [u32; LANES] {
     let (mut sources, mut lane) = ([0; LANES], 0);
     while lane < LANES {

@@ -10,7 +10,7 @@ use super::{avx2, avx512};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Isa(#[doc(hidden)] pub Backend);
 
-/// Only for [`with_simd`](crate::with_simd).
+/// This is public only so that [`with_simd`](crate::with_simd) can match on it.
 #[doc(hidden)]
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Backend {
@@ -24,7 +24,7 @@ pub enum Backend {
 }
 
 impl Isa {
-    /// All that this CPU has, fastest first.
+    /// Returns all instruction sets that this CPU has, fastest first.
     pub fn supported() -> Vec<Self> {
         let backends = [
             #[cfg(target_arch = "x86_64")]
@@ -38,18 +38,19 @@ impl Isa {
         backends.into_iter().flatten().map(Self).collect()
     }
 
-    /// The fastest that this CPU has.
+    /// Returns the fastest instruction set of this CPU. Only entry points call this, and hand the
+    /// result down.
     pub fn best() -> Self {
         Self::supported()[0]
     }
 
-    /// The one called `name`, if this CPU has it.
+    /// Returns the instruction set called `name`, if this CPU has it.
     pub fn from_name(name: &str) -> Option<Self> {
         Self::supported().into_iter().find(|isa| isa.name() == name)
     }
 
     /// Whether `Simd::dot_pairs` multiplies more columns per cycle than `Simd::mul_add`.
-    pub fn favours_pairs(self) -> bool {
+    pub fn favors_pairs(self) -> bool {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
             Backend::Avx512(_, vnni) => vnni.is_some(),
@@ -61,7 +62,7 @@ impl Isa {
         }
     }
 
-    /// `avx512`, `avx2`, `neon` or `portable`.
+    /// Returns `avx512`, `avx2`, `neon` or `portable`.
     pub fn name(self) -> &'static str {
         match self.0 {
             #[cfg(target_arch = "x86_64")]
@@ -104,8 +105,8 @@ macro_rules! with_simd {
     }};
 }
 
-/// [`with_simd`](crate::with_simd) for work that is mostly `Simd::dot_pairs`, which is compiled
-/// once more for it.
+/// Does what [`with_simd`](crate::with_simd) does, but also uses VNNI where the CPU has it. It is
+/// for work that is mostly `Simd::dot_pairs`, since the body is compiled once more.
 #[macro_export]
 macro_rules! with_pairs {
     ($isa:expr, |$simd:ident| $body:expr) => {

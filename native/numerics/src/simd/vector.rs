@@ -19,7 +19,7 @@ pub struct Lanes(pub [f32; LANES]);
 /// The 16-bit numbers in a vector.
 pub const SHORTS: usize = 2 * LANES;
 
-/// The same line, as 16-bit numbers.
+/// A vector in memory that is read as 16-bit numbers.
 #[derive(Clone, Copy, Default, Pod, Zeroable)]
 #[repr(C, align(64))]
 pub struct Shorts(pub [u16; SHORTS]);
@@ -55,7 +55,7 @@ pub trait Simd: WideSimd {
     /// the registers.
     #[inline(always)]
     fn hold_in_registers(self, _sums: &mut [Self::Vector]) {}
-    /// One of the two, bit for bit. Neither is NaN.
+    /// Returns one of the two, bit for bit. Neither may be NaN.
     fn min(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     fn max(self, a: Self::Vector, b: Self::Vector) -> Self::Vector;
     /// Replaces the [`TAG_MASK`] bits of `scores` with `tags`, which have no other bits.
@@ -94,9 +94,9 @@ pub trait Simd: WideSimd {
         self.load(&cast(sums))
     }
 
-    /// Reads each lane of `a` as four u8 and of `b` as four i8, and adds their products to `sums`, in
-    /// a form that only [`Simd::quad_totals`] reads. The first two products of a lane must add up to
-    /// an i16, and so must the last two.
+    /// Reads each lane of `a` as four u8 and of `b` as four i8, and adds their products to `sums`,
+    /// in a form that only [`Simd::quad_totals`] reads. The first two products of a lane must add
+    /// up to an i16, and so must the last two.
     #[inline(always)]
     fn dot_quads(self, a: Self::Vector, b: Self::Vector, sums: Self::Vector) -> Self::Vector {
         let a: [[u8; 2]; SHORTS] = cast(self.store(a));
@@ -108,8 +108,8 @@ pub trait Simd: WideSimd {
         self.load(&cast(sums))
     }
 
-    /// The `sums` of [`Simd::dot_quads`], as i32. They may wrap on the way, but in the end the total
-    /// of a lane's first two bytes must fit an i16, and so must that of its last two.
+    /// The `sums` of [`Simd::dot_quads`], as i32. They may wrap on the way, but in the end the
+    /// total of a lane's first two bytes must fit an i16, and so must that of its last two.
     #[inline(always)]
     fn quad_totals(self, sums: Self::Vector) -> Self::Vector {
         self.dot_pairs(sums, self.load(&cast([1i16; SHORTS])), self.splat(0.0))

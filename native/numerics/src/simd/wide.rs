@@ -17,7 +17,7 @@ pub trait WideSimd: Copy {
         x.first_chunk().copied().unwrap_or_else(|| from_fn(|at| x.get(at).copied().unwrap_or(0.0)))
     }
 
-    /// As [`WideSimd::widen_f64`].
+    /// Does what [`WideSimd::widen_f64`] does, for floats.
     #[inline(always)]
     fn widen_f32(self, x: &[f32]) -> Wide {
         let padded = || from_fn(|at| x.get(at).copied().unwrap_or(0.0));

@@ -1,17 +1,18 @@
 //! The facts about clusters from which a row's silhouette follows.
 
 use firesteel_blocks::Rows;
-use firesteel_nearest::{Centres, Distance, Point, Space};
+use firesteel_nearest::{Centers, Distance, Point, Space};
 use firesteel_numerics::memory;
 use serde::{Deserialize, Serialize};
 
 /// What the silhouette needs to know of each cluster.
 #[derive(Serialize, Deserialize)]
 pub(super) struct Clusters {
-    pub means: Centres,
+    pub means: Centers,
     #[serde(deserialize_with = "memory::deserialize")]
     pub weights: Vec<f64>,
-    /// Zero until measured; then infinite for a cluster without weight, which is never the nearest.
+    /// The spreads are zero until they are measured. A cluster without weight then gets an infinite
+    /// one, so that it is never the nearest.
     #[serde(deserialize_with = "memory::deserialize")]
     pub spreads: Vec<f64>,
 }
@@ -37,7 +38,8 @@ impl Separation {
     }
 }
 
-/// The squared distance by which scaling can part two rows of the same direction.
+/// Returns the squared distance that rounding can put between two rows of the same direction, when
+/// they are scaled to unit length.
 pub(super) fn noise(space: Space) -> f64 {
     match space.distance {
         Distance::Euclidean => 0.0,

@@ -11,18 +11,27 @@ use firesteel_scan::Span;
 
 use super::clusters::{Clusters, Separation, scale};
 
-/// Columns that are packed at a time; they stay in the first-level cache.
+/// This many columns are packed at a time, so that they stay in the first-level cache.
 const PACKED_COLUMNS: usize = 256;
-/// Means that share one pass over the packed rows, which hides the latency of an addition.
+/// This many means share one pass over the packed rows, which hides the latency of an addition.
 const AT_ONCE: usize = 4;
 
 pub(super) struct DenseMeans<'a> {
     pub distance: Distance,
     pub clusters: &'a Clusters,
     pub isa: Isa,
+    /// Holds the values of one mean after another.
+    cells: &'a [f64],
+    columns: usize,
 }
 
-impl DenseMeans<'_> {
+impl<'a> DenseMeans<'a> {
+    pub(super) fn new(distance: Distance, clusters: &'a Clusters, isa: Isa) -> Self {
+        let cells = clusters.means.as_matrix().and_then(|matrix| matrix.to_slice());
+        let cells = cells.expect("dense means are one matrix in row-major order");
+        Self { distance, clusters, isa, cells, columns: clusters.means.columns() }
+    }
+
     /// Each row's squared distance to the mean of its label. Columns lie in the lanes.
     pub(super) fn to_own(&self, span: &Span, labels: &[u32]) -> Result<Vec<f64>, Error> {
         let mut distances = memory::with_capacity(labels.len())?;
@@ -76,10 +85,7 @@ impl DenseMeans<'_> {
 
     #[inline(always)]
     pub(super) fn mean(&self, cluster: usize) -> &[f64] {
-        match self.clusters.means.row(cluster) {
-            Row::F64(values) => values,
-            _ => unreachable!("dense centres are held as f64"),
-        }
+        &self.cells[cluster * self.columns..][..self.columns]
     }
 
     /// Puts a row's columns from `start` on into one lane.

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use firesteel_blocks::Row;
 use firesteel_clusters::{Shape, Totals};
-use firesteel_nearest::Centres;
+use firesteel_nearest::Centers;
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 
 use super::clusters::{Clusters, Separation, noise};
 use super::dense::DenseMeans;
-use super::screen::Screen;
+use super::shortlisted::ClusterSearch;
 use super::sparse::SparseMeans;
 use crate::indices::{Dispersions, Scores};
 
@@ -48,7 +48,7 @@ pub struct Measured {
 
 /// The means, prepared for measuring.
 enum Means<'a> {
-    Dense(DenseMeans<'a>, Option<Screen>),
+    Dense(DenseMeans<'a>, Option<ClusterSearch>),
     Sparse(SparseMeans<'a>),
 }
 
@@ -56,7 +56,7 @@ impl Silhouette {
     /// Starts from the sums of `count` clusters. `None` unless two of them have weight.
     pub fn new(shape: &Shape, totals: &Totals, count: usize) -> Result<Option<Self>, Error> {
         let weights = memory::collect((0..count).map(|cluster| totals.weight(cluster)))?;
-        let mut means = Centres::empty(shape.space.columns, shape.sparse);
+        let mut means = Centers::empty(shape.space.columns, shape.sparse);
         for (cluster, &weight) in weights.iter().enumerate() {
             let (indices, mut values) = totals.sum(cluster)?;
             if weight > 0.0 {
@@ -78,10 +78,11 @@ impl Silhouette {
         Self { measures_radii: true, ..self }
     }
 
-    /// The memory of a round beside that of the means: the screen, and each thread's spreads.
+    /// Returns the memory that a round takes beside the means, for the search and each thread's
+    /// spreads.
     pub fn need(shape: &Shape) -> Need {
         let spreads = (totals(shape.k + 1).sums() * size_of::<i64>()) as u64;
-        Need { shared: spreads, per_thread: spreads } + Screen::need(shape)
+        Need { shared: spreads, per_thread: spreads } + ClusterSearch::need(shape)
     }
 
     /// Whether the rows of some cluster have no weight at all.
@@ -106,9 +107,9 @@ impl Silhouette {
         let means = if shape.sparse {
             Means::Sparse(SparseMeans::new(shape.space, clusters, isa, cancel)?)
         } else {
-            let means = DenseMeans { distance: shape.space.distance, clusters, isa };
-            let screen = if self.has_spreads { Screen::new(&means)? } else { None };
-            Means::Dense(means, screen)
+            let means = DenseMeans::new(shape.space.distance, clusters, isa);
+            let search = self.has_spreads.then(|| ClusterSearch::new(&means, shape.space.largest));
+            Means::Dense(means, search.transpose()?.flatten())
         };
         Ok(SilhouetteRound { silhouette: self, means, noise: noise(shape.space) })
     }
@@ -130,7 +131,8 @@ impl Silhouette {
         Ok(None)
     }
 
-    /// [`Silhouette::advance`] for one that was made [`Silhouette::with_scores`].
+    /// Does what [`Silhouette::advance`] does, and returns all scores in the end. The silhouette
+    /// must have been made [`Silhouette::with_scores`].
     pub fn advance_to_scores(
         &mut self,
         shape: &Shape,
@@ -147,8 +149,9 @@ impl Silhouette {
         Dispersions { means, weights, spreads, radii }.scores(shape, silhouette, host).map(Some)
     }
 
-    /// What the coming round adds up. The first has each cluster's weighted squared distances to its
-    /// mean. The second has the rows' scores, and then perhaps each cluster's weighted distances.
+    /// What the coming round adds up. The first has each cluster's weighted squared distances to
+    /// its mean. The second has the rows' scores, and then perhaps each cluster's weighted
+    /// distances.
     fn totals(&self) -> ExactTotals {
         let clusters = self.clusters.weights.len();
         totals(match (self.has_spreads, self.measures_radii) {
@@ -227,7 +230,7 @@ impl Means<'_> {
 
     fn separations(&self, span: &Span, labels: &[u32]) -> Result<Vec<Separation>, Error> {
         match self {
-            Self::Dense(means, Some(screen)) => screen.separations(means, span, labels),
+            Self::Dense(means, Some(search)) => search.separations(means, span, labels),
             Self::Dense(means, None) => means.separations(span, labels),
             Self::Sparse(means) => means.separations(span, labels),
         }

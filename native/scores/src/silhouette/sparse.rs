@@ -10,14 +10,14 @@ use firesteel_scan::Span;
 use super::clusters::{Clusters, Separation, scale};
 use crate::indices::CANCELLING;
 
-/// As [`CANCELLING`], for a difference of two [`DoubleDouble`]s.
+/// A difference of two [`DoubleDouble`]s below this share of them has lost too many digits.
 const CANCELLING_TWICE: f64 = 1e-20;
 
 pub(super) struct SparseMeans<'a> {
     distance: Distance,
     clusters: &'a Clusters,
     index: InvertedIndex<'a>,
-    /// Of each mean's entries.
+    /// Holds the sum of the squares of each mean's entries.
     squares: Vec<DoubleDouble>,
 }
 
@@ -64,12 +64,13 @@ impl<'a> SparseMeans<'a> {
                 }
             }
             separations.push(separation);
+            Ok(())
         })?;
         Ok(separations)
     }
 
-    /// The mean squared distance to a cluster's rows. A mean has far more entries than a row, so those
-    /// that the row lacks are not visited, but taken from the sum of all.
+    /// The mean squared distance to a cluster's rows. A mean has far more entries than a row, so
+    /// those that the row lacks are not visited, but taken from the sum of all.
     fn by_differences(&self, row: Row, scale: f64, cluster: usize) -> f64 {
         let (mean, spread) = (self.clusters.means.row(cluster), self.clusters.spreads[cluster]);
         if let (Row::Sparse(columns, values), Row::Sparse(at, entries)) = (row, mean) {
@@ -98,7 +99,7 @@ struct DoubleDouble {
 }
 
 impl DoubleDouble {
-    /// Knuth's two-sum.
+    /// Adds `term` by Knuth's two-sum, which keeps the rounding error.
     fn add(&mut self, term: f64) {
         let sum = self.high + term;
         let taken = sum - self.high;

@@ -1,8 +1,8 @@
-//! A quick seeding for large k: √k / 2 coarse clusters, and then k centres within their cells.
+//! A quick seeding for large k: √k / 2 coarse clusters, and then k centers within their cells.
 //!
 //! Both levels work alike, and the coarse one has a single cell. They draw rows as k-means++ would,
-//! but many in each round, and then move them by a few iterations. No row meets a centre of another
-//! cell, so a round costs about as much as an iteration with 2√k centres.
+//! but many in each round, and then move them by a few iterations. No row meets a center of another
+//! cell, so a round costs about as much as an iteration with 2√k centers.
 
 mod cells;
 mod sample;
@@ -11,7 +11,7 @@ use std::sync::{Arc, Mutex};
 
 use firesteel_blocks::PartitionStats;
 use firesteel_clusters::{Shape, Sums, Totals};
-use firesteel_nearest::{Point, Scratch, Search};
+use firesteel_nearest::{Point, Scratch, labeling_bytes, prepare_search};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::{JavaRandom, XorShift};
 use firesteel_rounds::Error::BadAnswer;
@@ -20,23 +20,23 @@ use firesteel_scan::{ExactTotals, LocalRows, Need, Span};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use self::cells::CellMembers;
-use self::cells::{Cells, Labelled};
+use self::cells::{CellRows, Cells};
 use self::sample::Sample;
 use super::records;
 use super::sample::{Position, take_sample};
-use crate::Centres;
+use crate::Centers;
 use crate::error::Result;
-use crate::lloyd::move_centres;
+use crate::lloyd::move_centers;
 use crate::pass::Pass;
 use crate::shape::require_directions;
 
-/// A level draws its centres in about so many rounds. Rows of one round do not repel each other.
+/// A level draws its centers in about so many rounds. Rows of one round do not repel each other.
 const DRAWS: u32 = 6;
-/// Only rows that are nearly all alike take so many.
+/// A level gives up after this many draws, which only rows that are nearly all alike reach.
 const MOST_DRAWS: u32 = 48;
 const COARSE_ITERATIONS: u32 = 5;
 const FINE_ITERATIONS: u32 = 3;
-/// The coarse level sees a sample of so many rows for each of its centres.
+/// The coarse level sees a sample of so many rows for each of its centers.
 const ROWS_PER_CELL: f64 = 256.0;
 
 /// A hierarchical seeding under way.
@@ -44,10 +44,10 @@ const ROWS_PER_CELL: f64 = 256.0;
 pub(crate) struct Hierarchy {
     seed: i64,
     is_fine: bool,
-    /// One for each cell.
-    coarse: Centres,
-    /// They begin as the coarse ones.
-    centres: Centres,
+    /// Each cell has one coarse center.
+    coarse: Centers,
+    /// These are the centers of the current level, which start as copies of the coarse ones.
+    centers: Centers,
     #[serde(deserialize_with = "memory::deserialize")]
     cell_of: Vec<u32>,
     round: Round,
@@ -55,12 +55,12 @@ pub(crate) struct Hierarchy {
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 enum Round {
-    /// Collects the first centre.
+    /// Collects the first center.
     Fetch(Position),
     /// Collects rows with a chance that grows with their share of `total_cost`, and sums their
     /// costs. That total is the last round's, which saves a pass and can only be too high.
     Draw { step: u32, total_cost: f64 },
-    /// Moves each centre to the mean of its rows.
+    /// Moves each center to the mean of its rows.
     Iterate { left: u32 },
 }
 
@@ -68,13 +68,13 @@ const FIRST_DRAW: Round = Round::Draw { step: 0, total_cost: f64::INFINITY };
 
 impl Hierarchy {
     pub(crate) fn new(shape: &Shape, partitions: &[&PartitionStats], seed: i64) -> Result<Self> {
-        let none = || Centres::empty(shape.space.columns, shape.sparse);
+        let none = || Centers::empty(shape.space.columns, shape.sparse);
         let round = Round::Fetch(take_sample(partitions, 1, XorShift::new(seed).int())?[0]);
-        Ok(Self { seed, is_fine: false, coarse: none(), centres: none(), cell_of: vec![], round })
+        Ok(Self { seed, is_fine: false, coarse: none(), centers: none(), cell_of: vec![], round })
     }
 
     pub(crate) fn is_consistent(&self, shape: &Shape) -> bool {
-        let (cells, count) = (self.coarse.len(), self.centres.len());
+        let (cells, count) = (self.coarse.len(), self.centers.len());
         let round_fits = match self.round {
             Round::Fetch(_) => count == 0 && !self.is_fine,
             Round::Draw { step, .. } => cells > 0 && step < MOST_DRAWS,
@@ -87,19 +87,20 @@ impl Hierarchy {
             && self.cell_of.iter().copied().take(cells).eq(0..cells as u32)
             && self.cell_of.iter().all(|&cell| (cell as usize) < cells)
             && allows(&self.coarse)
-            && allows(&self.centres)
+            && allows(&self.centers)
     }
 
-    /// What its rounds take beyond an iteration: the centres by cell, and a search for each cell.
+    /// Returns the memory that its rounds take beyond an iteration's, for a copy and a search of
+    /// each cell's centers.
     pub(crate) fn further_need(shape: &Shape, rows: &LocalRows) -> Need {
-        let one_cell = Search::bytes(shape.space, shape.sparse, 1, 0)
+        let one_cell = labeling_bytes(shape.space, shape.sparse, 1, 0)
             + shape.bytes_of_values(shape.most_values().min(shape.space.columns as u64));
         let by_cell = shape.bytes_of_values(shape.most_values());
         let shared = by_cell + (cell_count(shape) as u64 + 1) * one_cell;
         Need { shared, per_thread: cells::thread_bytes(shape, rows) }
     }
 
-    /// How many centres this level looks for.
+    /// How many centers this level looks for.
     fn goal(&self, shape: &Shape) -> usize {
         if self.is_fine { shape.k } else { cell_count(shape) }
     }
@@ -107,7 +108,7 @@ impl Hierarchy {
     fn cells(&self, shape: &Shape) -> Cells<'_> {
         let sampled = ROWS_PER_CELL * cell_count(shape) as f64 / shape.input.rows as f64;
         let sample = Sample { seed: self.seed, fraction: if self.is_fine { 1.0 } else { sampled } };
-        Cells { coarse: &self.coarse, centres: &self.centres, cell_of: &self.cell_of, sample }
+        Cells { coarse: &self.coarse, centers: &self.centers, cell_of: &self.cell_of, sample }
     }
 
     pub(crate) fn answer(&self, pass: Pass, members: &mut CellMembers) -> Result<Answer> {
@@ -122,7 +123,8 @@ impl Hierarchy {
         let Pass { shape, rows, .. } = pass;
         let (distance, columns, goal) =
             (shape.space.distance, shape.space.columns, self.goal(shape));
-        // Where most draws are duplicates, or a few outliers have all the cost, ever more are tried.
+        // Where most draws are duplicates, or a few outliers have all the cost, ever more are
+        // tried.
         let growth = 2f64.powi(step.saturating_sub(2 * DRAWS) as i32);
         let wanted = (growth * goal.div_ceil(DRAWS as usize) as f64).min(goal.max(16) as f64);
         let (stream, drawn) = (1 + 2 * step + u32::from(self.is_fine), Mutex::default());
@@ -130,20 +132,21 @@ impl Hierarchy {
             let mut random = sample::stream(self.seed, stream, span);
             Ok(memory::collect(span.range.clone().map(|_| random.unit()))?)
         };
-        let visit = |span: &Span, found: Labelled, units: &Vec<f64>, answer: &mut Answer| {
-            let gathered = (&found.rows.rows(), 0);
-            let (costs, mut sum) =
-                (distance.costs(rows.isa, gathered, found.labels, found.centres)?, 0.0);
+        let visit = |span: &Span, found: CellRows, units: &Vec<f64>, answer: &mut Answer| {
+            let (costs, mut sum) = (
+                distance.costs(rows.isa, &found.rows.rows(), 0, found.labels, found.centers)?,
+                0.0,
+            );
             for (&index, cost) in found.indices.iter().zip(costs) {
                 // A row's cosine with itself may miss one by rounding.
-                let is_centre = cost <= distance.cost_error(0.0, columns);
-                let cost = if is_centre { 0.0 } else { cost * span.rows.weight(index) };
+                let is_center = cost <= distance.cost_error(0.0, columns);
+                let cost = if is_center { 0.0 } else { cost * span.rows.weight(index) };
                 sum += cost;
                 if units[index - span.range.start] < cost / total * wanted {
                     let row = span.place.first_row + index as u64;
                     let position = Position { partition: span.place.partition, row };
                     let drawn = &mut drawn.lock().expect("no span has panicked");
-                    records::write(position, (Point::of(&span.rows, index), columns), drawn)?;
+                    records::write(position, Point::of(&span.rows, index), columns, drawn)?;
                 }
             }
             ExactTotals::ONE.add(answer, 0, sum);
@@ -156,9 +159,9 @@ impl Hierarchy {
 
     fn add_up(&self, pass: Pass, members: &mut CellMembers) -> Result<Answer> {
         let Pass { shape, rows, .. } = pass;
-        let mut sums = Sums::new(shape, self.centres.len(), 0, &rows.budget)?;
+        let mut sums = Sums::new(shape, self.centers.len(), 0, &rows.budget)?;
         let adder = sums.adder()?;
-        let visit = |span: &Span, found: Labelled, (): &(), _: &mut Answer| {
+        let visit = |span: &Span, found: CellRows, (): &(), _: &mut Answer| {
             let each = found.indices.iter().zip(found.labels);
             let changes = each.map(|(&index, &label)| (index, found.numbers[label as usize], 1.0));
             Ok(adder.add(rows.isa, &span.rows, &memory::collect(changes)?)?)
@@ -169,23 +172,23 @@ impl Hierarchy {
         Ok(answer)
     }
 
-    /// Moves to the next round, or returns the initial centres.
+    /// Moves to the next round, or returns the initial centers.
     pub(crate) fn advance(
         &mut self,
         shape: &Shape,
         total: &Answer,
         host: Host,
-    ) -> Result<Option<Arc<Centres>>> {
+    ) -> Result<Option<Arc<Centers>>> {
         match self.round {
             Round::Fetch(position) => {
                 let first = records::read(total, Some(&[position]))?;
-                records::push_all(first, &mut self.centres, shape, false, host.cancel)?;
+                records::push_all(first, &mut self.centers, shape, false, host.cancel)?;
                 self.begin_level()?;
             }
             Round::Draw { step, .. } => {
                 self.take_drawn(shape, total, step, host)?;
                 let (step, total_cost) = (step + 1, ExactTotals::ONE.read(total)?[0]);
-                let is_short = self.centres.len() < self.goal(shape);
+                let is_short = self.centers.len() < self.goal(shape);
                 self.round = match is_short && total_cost > 0.0 && step < MOST_DRAWS {
                     true => Round::Draw { step, total_cost },
                     false if self.is_fine => Round::Iterate { left: FINE_ITERATIONS },
@@ -193,12 +196,12 @@ impl Hierarchy {
                 };
             }
             Round::Iterate { left } => {
-                self.move_centres(shape, total, left == 1, host.cancel)?;
+                self.move_centers(shape, total, left == 1, host.cancel)?;
                 if left > 1 {
                     self.round = Round::Iterate { left: left - 1 };
                 } else if self.is_fine {
-                    let none = self.centres.cleared();
-                    return Ok(Some(Arc::new(std::mem::replace(&mut self.centres, none))));
+                    let none = self.centers.cleared();
+                    return Ok(Some(Arc::new(std::mem::replace(&mut self.centers, none))));
                 } else {
                     self.is_fine = true;
                     self.begin_level()?;
@@ -208,9 +211,9 @@ impl Hierarchy {
         Ok(None)
     }
 
-    /// Makes a cell of each centre.
+    /// Makes a cell of each center.
     fn begin_level(&mut self) -> Result<()> {
-        self.coarse = self.centres.select(0..self.centres.len())?;
+        self.coarse = self.centers.select(0..self.centers.len())?;
         self.cell_of = memory::collect(0..self.coarse.len() as u32)?;
         self.round = FIRST_DRAW;
         Ok(())
@@ -224,40 +227,41 @@ impl Hierarchy {
         step: u32,
         Host { isa, cancel, .. }: Host,
     ) -> Result<()> {
-        let (mut records, mut drawn) = (records::read(total, None)?, self.centres.cleared());
+        let (mut records, mut drawn) = (records::read(total, None)?, self.centers.cleared());
         let mut random = JavaRandom::new(self.seed.wrapping_add(step.into()));
         (1..records.len()).for_each(|last| records.swap(last, random.below(last + 1)));
         records::push_all(records, &mut drawn, shape, true, cancel)?;
         drawn.keep_distinct()?;
-        let count = drawn.len().min(self.goal(shape) - self.centres.len());
+        let count = drawn.len().min(self.goal(shape) - self.centers.len());
         if count > 0 {
-            let search = Search::new(shape.space, &self.coarse, isa, cancel)?;
+            let search = prepare_search(shape.space, &self.coarse, isa, cancel)?;
             let mut cells = memory::zeroed(count)?;
-            search.label(&drawn.rows(), 0..count, &mut cells, &mut Scratch::default())?;
+            search.label_all(&drawn.rows(), 0..count, &mut cells, &mut Scratch::default())?;
             self.cell_of.try_extend(cells)?;
         }
-        (0..count).try_for_each(|index| self.centres.push(drawn.row(index)))?;
+        (0..count).try_for_each(|index| self.centers.push(drawn.row(index)))?;
         Ok(cancel.check()?)
     }
 
-    /// In the end a centre without rows goes, unless it is needed to make up k.
-    fn move_centres(
+    /// Moves the centers to their means. After the last iteration, a center without rows is dropped
+    /// unless there are k centers.
+    fn move_centers(
         &mut self,
         shape: &Shape,
         total: &Answer,
         is_last: bool,
         cancel: &Cancel,
     ) -> Result<()> {
-        let count = self.centres.len();
-        let totals = Totals::read(shape, count, (&total.sums, &total.records), Vec::new())?;
+        let count = self.centers.len();
+        let totals = Totals::read(shape, count, &total.sums, &total.records, Vec::new())?;
         let origin = self.coarse.point(0);
-        self.centres = move_centres(shape, &self.centres, origin, &totals, 0.0, cancel)?.centres;
-        if !shape.allows_norms(&self.centres) {
+        self.centers = move_centers(shape, &self.centers, origin, &totals, 0.0, cancel)?.centers;
+        if !shape.allows_norms(&self.centers) {
             return Err(BadAnswer.into());
         }
-        let has_rows = |centre: &usize| totals.weight(*centre) > 0.0;
-        if is_last && count < shape.k && (0..count).any(|centre| has_rows(&centre)) {
-            self.centres = self.centres.select((0..count).filter(has_rows))?;
+        let has_rows = |center: &usize| totals.weight(*center) > 0.0;
+        if is_last && count < shape.k && (0..count).any(|center| has_rows(&center)) {
+            self.centers = self.centers.select((0..count).filter(has_rows))?;
         }
         Ok(())
     }

@@ -18,7 +18,8 @@ impl Sample {
     }
 }
 
-/// One unit for each row of `span`. Streams of different `number`s are independent.
+/// Returns a generator that gives one uniform number to each row of `span`. Streams with different
+/// `number`s are independent.
 pub(super) fn stream(seed: i64, number: u32, span: &Span) -> XorShift {
     let place = i64::from(number) << 32 | i64::from(span.place.partition);
     let mut random = XorShift::new(seed.wrapping_mul(0x5851_F42D_4C95_7F2D) ^ place);

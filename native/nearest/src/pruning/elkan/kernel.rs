@@ -1,65 +1,63 @@
-//! Scores of quantized rows against quantized centres: against all of them in micro-tiles, or a
+//! Scores of quantized rows against quantized centers: against all of them in micro-tiles, or a
 //! chosen few.
 
 use bytemuck::cast_slice;
-use firesteel_numerics::memory;
+
 use firesteel_numerics::simd::{Fold, Isa, LANES, Lanes, Simd, with_pairs};
 
 use super::points::QuantizedRows;
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::dense::frame::Frame;
 use crate::dense::kernel::{MicroTile, PADDING, micro_kernel};
-use crate::dense::packed::Encoding;
-use crate::dense::packed_centres::PackedCentres;
+use crate::dense::packed::{Encoding, Packer};
+use crate::dense::packed_centers::PackedCenters;
 use crate::dense::prefetcher::Prefetcher;
 use crate::domain::Domain;
 use crate::error::Result;
 
-/// Rows that are scored against all centres together.
+/// This many rows are scored against all centers together.
 pub(crate) const MICRO_TILE_ROWS: usize = 8;
 
-/// Centres, quantized.
-pub(crate) struct QuantizedCentres {
+/// The centers as 16-bit integers, laid out both for single scores and for micro-tiles.
+pub(crate) struct QuantizedCenters {
     isa: Isa,
-    centres: PackedCentres,
+    centers: PackedCenters,
 }
 
-impl QuantizedCentres {
-    pub(crate) fn new(isa: Isa, frame: &Frame, domain: &Domain, centres: &Centres) -> Result<Self> {
-        let encoding = Encoding { columns: centres.columns(), is_quantized: true };
-        let all = memory::collect(0..centres.len() as u32)?;
-        Ok(Self {
-            isa,
-            centres: PackedCentres::new(isa, (encoding, frame), domain, centres, &all)?,
-        })
+impl QuantizedCenters {
+    pub(crate) fn new(isa: Isa, frame: &Frame, domain: &Domain, centers: &Centers) -> Result<Self> {
+        let encoding = Encoding { columns: centers.columns(), is_quantized: true };
+        let packer = Packer { isa, encoding, frame };
+        let packed = PackedCenters::new(packer, domain, centers).with_points(packer, centers)?;
+        Ok(Self { isa, centers: packed.with_panels(packer, centers, None)? })
     }
 
     pub(crate) fn encoding(&self) -> Encoding {
-        self.centres.encoding
+        self.centers.encoding
     }
 
-    pub(crate) fn step(&self, centre: u32) -> f32 {
-        self.centres.packed.steps[centre as usize]
+    pub(crate) fn step(&self, center: u32) -> f32 {
+        self.centers.packed.steps[center as usize]
     }
 
     pub(crate) fn panel_count(&self) -> usize {
-        self.centres.packed.steps.len().div_ceil(LANES)
+        self.centers.packed.steps.len().div_ceil(LANES)
     }
 
-    /// The score of row `at` against one centre.
+    /// The score of row `at` against one center.
     #[inline(always)]
     pub(crate) fn score<S: Simd>(
         &self,
         simd: S,
         rows: &QuantizedRows,
         at: usize,
-        centre: usize,
+        center: usize,
     ) -> f32 {
-        let [terms] = self.centres.packed.score_terms(simd, rows.get(at), [centre]);
+        let [terms] = self.centers.packed.score_terms(simd, rows.get(at), [center]);
         Fold::Sum.of(simd, terms)
     }
 
-    /// The scores of row `at` against up to sixteen centres, and [`PADDING`] in the other lanes.
+    /// The scores of row `at` against up to sixteen centers, and [`PADDING`] in the other lanes.
     #[inline(always)]
     pub(crate) fn score_some<S: Simd>(
         &self,
@@ -71,11 +69,11 @@ impl QuantizedCentres {
         let mut terms = [simd.splat(PADDING / LANES as f32); LANES];
         let (twos, last) = chosen.as_chunks::<2>();
         for (terms, &[a, b]) in terms.as_chunks_mut::<2>().0.iter_mut().zip(twos) {
-            *terms = self.centres.packed.score_terms(simd, rows.get(at), [a as usize, b as usize]);
+            *terms = self.centers.packed.score_terms(simd, rows.get(at), [a as usize, b as usize]);
         }
-        if let [centre] = *last {
+        if let [center] = *last {
             [terms[chosen.len() - 1]] =
-                self.centres.packed.score_terms(simd, rows.get(at), [centre as usize]);
+                self.centers.packed.score_terms(simd, rows.get(at), [center as usize]);
         }
         Fold::Sum.of_each(simd, &mut terms)
     }
@@ -117,10 +115,6 @@ impl QuantizedCentres {
     }
 
     #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "constant indices keep the micro-tile in registers"
-    )]
     fn score_micro_tile<S: Simd, const ROWS: usize, const PANELS: usize>(
         &self,
         simd: S,
@@ -133,12 +127,12 @@ impl QuantizedCentres {
             MicroTile { words: [&[]; ROWS], steps: [0.0; ROWS], squared_norms: [0.0; ROWS] };
         for row in 0..ROWS {
             let at = chosen[row.min(chosen.len() - 1)] as usize;
-            points.words[row] = &cast_slice(rows.pairs(at))[..self.centres.encoding.words()];
+            points.words[row] = &cast_slice(rows.pairs(at))[..self.centers.encoding.words()];
             (points.steps[row], points.squared_norms[row]) =
                 (rows.steps[at], rows.squared_norms[at]);
         }
         let (panels, count) =
-            (self.centres.panels(first_panel..first_panel + PANELS), self.panel_count());
+            (self.centers.panels(first_panel..first_panel + PANELS), self.panel_count());
         let micro_tile =
             micro_kernel::<S, true, ROWS, PANELS>(simd, &points, panels, &mut Prefetcher::idle());
         for row in 0..ROWS {

@@ -7,7 +7,7 @@ use firesteel_blocks::Rows;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Shorts, Simd, set_bits};
 
-use super::kernel::{MICRO_TILE_ROWS, QuantizedCentres};
+use super::kernel::{MICRO_TILE_ROWS, QuantizedCenters};
 use super::points::{QuantizationErrors, QuantizedRows, RowErrors};
 use crate::arena::Slab;
 use crate::dense::kernel::PADDING;
@@ -17,41 +17,43 @@ use crate::error::Result;
 use crate::point::Point;
 use crate::prefetch::prefetch_lines;
 use crate::pruning::drift::Drift;
-use crate::tie_breaker::TieBreaker;
+use crate::search::refiner::Refiner;
 
 /// What is known about the rows of a span.
 pub(crate) struct ElkanBounds {
     pub points: QuantizedRows,
-    /// Per row, at least the distance to its centre; [`UNTRACKED`] for an outlier.
+    /// Holds for each row an upper bound on the distance to its center, or [`UNTRACKED`] for an
+    /// outlier.
     pub upper: Vec<f32>,
-    /// Per row and other centre, at most the distance to it, as [`Shorts`] in units.
+    /// Holds a lower bound for each row and each other center, as [`Shorts`].
     pub lower: Slab,
-    /// Units per length: a power of two.
+    /// A distance is multiplied by this power of two before it is stored in `lower`.
     pub units: f32,
 }
 
-/// Quantized centres, and how far they have moved.
-pub(crate) struct ElkanCentres<'a> {
-    pub tie_breaker: TieBreaker<'a>,
-    pub centres: QuantizedCentres,
+/// Quantized centers, and how far they have moved.
+pub(crate) struct ElkanCenters<'a> {
+    pub refiner: Refiner<'a>,
+    pub centers: QuantizedCenters,
     pub errors: QuantizationErrors,
     pub drift: Drift,
 }
 
-impl ElkanCentres<'_> {
+impl ElkanCenters<'_> {
     /// How many vectors a row's bounds fill.
     pub(crate) fn bound_vectors(&self) -> usize {
-        self.tie_breaker.centres.len().div_ceil(SHORTS)
+        self.refiner.centers.len().div_ceil(SHORTS)
     }
 }
 
-/// Rows whose bounds are loosened together, and are still in the cache when they are searched.
+/// The bounds of this many rows are loosened together, so that they are still in the cache when the
+/// rows are searched.
 const BATCH_ROWS: usize = 64;
 /// A scattered distance costs about as much as this many in a micro-tile.
 const SCATTERED_COST: usize = 3;
 
-pub(crate) struct Pass<'a> {
-    screen: &'a ElkanCentres<'a>,
+pub(crate) struct ElkanPass<'a> {
+    screen: &'a ElkanCenters<'a>,
     rows: &'a Rows<'a>,
     first: usize,
     points: &'a QuantizedRows,
@@ -59,25 +61,25 @@ pub(crate) struct Pass<'a> {
     upper: &'a mut [f32],
     lower: &'a mut [Shorts],
     units: f32,
-    /// Vectors of bounds per row.
+    /// Each row has this many vectors of bounds.
     width: usize,
-    /// The centres that one row is compared with, and its scores.
+    /// The centers that one row is compared with, and its scores.
     candidates: Vec<u32>,
     scores: Vec<Lanes>,
     pub distances: usize,
 }
 
-impl<'a> Pass<'a> {
+impl<'a> ElkanPass<'a> {
     pub(crate) fn new(
-        screen: &'a ElkanCentres,
+        screen: &'a ElkanCenters,
         rows: &'a Rows,
         first: usize,
         ElkanBounds { points, upper, lower, units }: &'a mut ElkanBounds,
         labels: &'a mut [u32],
     ) -> Result<Self> {
         let (lower, units, width) = (cast_slice_mut(lower), *units, screen.bound_vectors());
-        let candidates = memory::with_capacity(screen.tie_breaker.centres.len())?;
-        let scores = memory::with_capacity(screen.centres.panel_count())?;
+        let candidates = memory::with_capacity(screen.refiner.centers.len())?;
+        let scores = memory::with_capacity(screen.centers.panel_count())?;
         Ok(Self {
             screen,
             rows,
@@ -94,16 +96,16 @@ impl<'a> Pass<'a> {
         })
     }
 
-    /// Takes each centre's `losses` off its bounds, and settles the rows that are then in doubt.
-    /// Returns those with so many candidates that they had better be compared with every centre.
+    /// Takes each center's `losses` off its bounds, and settles the rows that are then in doubt.
+    /// Returns those with so many candidates that they had better be compared with every center.
     #[inline(always)]
     pub(crate) fn scan_candidates<S: Simd>(
         &mut self,
         simd: S,
         losses: &[Shorts],
     ) -> Result<Vec<u32>> {
-        let ElkanCentres { tie_breaker, centres, errors, .. } = self.screen;
-        let most_candidates = tie_breaker.centres.len().next_multiple_of(LANES) / SCATTERED_COST;
+        let ElkanCenters { refiner, centers, errors, .. } = self.screen;
+        let most_candidates = refiner.centers.len().next_multiple_of(LANES) / SCATTERED_COST;
         let (count, mut active, mut for_full_scan) = (self.labels.len(), Vec::new(), Vec::new());
         for start in (0..count).step_by(BATCH_ROWS) {
             self.loosen(simd, start..count.min(start + BATCH_ROWS), losses, &mut active);
@@ -112,7 +114,7 @@ impl<'a> Pass<'a> {
                     prefetch_lines(self.points.pairs(later));
                 }
                 let errors = errors.of_row(self.points, at);
-                let own = centres.score(simd, self.points, at, self.labels[at] as usize);
+                let own = centers.score(simd, self.points, at, self.labels[at] as usize);
                 self.upper[at] = errors.upper(own);
                 self.distances += 1;
                 match self.list_candidates(simd, at) {
@@ -130,11 +132,11 @@ impl<'a> Pass<'a> {
     /// Renews all bounds of the `chosen` rows, and then settles their labels.
     #[inline(always)]
     pub(crate) fn scan_all<S: Simd>(&mut self, simd: S, chosen: &[u32]) -> Result<()> {
-        let ElkanCentres { tie_breaker, centres, errors, .. } = self.screen;
-        let mut micro_tile = memory::zeroed(MICRO_TILE_ROWS * centres.panel_count())?;
+        let ElkanCenters { refiner, centers, errors, .. } = self.screen;
+        let mut micro_tile = memory::zeroed(MICRO_TILE_ROWS * centers.panel_count())?;
         for chosen in chosen.chunks(MICRO_TILE_ROWS) {
-            centres.score_all(self.points, chosen, &mut micro_tile);
-            for (&at, scores) in chosen.iter().zip(micro_tile.chunks(centres.panel_count())) {
+            centers.score_all(self.points, chosen, &mut micro_tile);
+            for (&at, scores) in chosen.iter().zip(micro_tile.chunks(centers.panel_count())) {
                 let at = at as usize;
                 let errors = errors.of_row(self.points, at);
                 let lower = cast_slice_mut(&mut self.lower[at * self.width..][..self.width]);
@@ -149,7 +151,7 @@ impl<'a> Pass<'a> {
                 }
             }
         }
-        self.distances += chosen.len() * tie_breaker.centres.len();
+        self.distances += chosen.len() * refiner.centers.len();
         Ok(())
     }
 
@@ -163,7 +165,7 @@ impl<'a> Pass<'a> {
     ) {
         active.clear();
         for at in batch {
-            let drift = self.screen.drift.of_centre[self.labels[at] as usize];
+            let drift = self.screen.drift.of_center[self.labels[at] as usize];
             self.upper[at] = (self.upper[at] + drift) * ROUND_UP;
             let (limit, mut least) = (self.limit(at), Shorts([u16::MAX; SHORTS]));
             for (lower, losses) in self.lower[at * self.width..].iter_mut().zip(losses) {
@@ -180,33 +182,32 @@ impl<'a> Pass<'a> {
         }
     }
 
-    /// Lists the other centres that may be as near as the row's own. Returns how many.
+    /// Lists the other centers that may be as near as the row's own. Returns how many.
     #[inline(always)]
     fn list_candidates<S: Simd>(&mut self, simd: S, at: usize) -> usize {
-        let (limit, own, k) =
-            (self.limit(at), self.labels[at], self.screen.tie_breaker.centres.len());
+        let (limit, own, k) = (self.limit(at), self.labels[at], self.screen.refiner.centers.len());
         self.candidates.clear();
         for (vector, lower) in self.lower[at * self.width..][..self.width].iter().enumerate() {
             for lane in set_bits(simd.shorts_at_most(lower, limit)) {
-                let centre = vector * SHORTS + lane;
-                if centre < k && centre != own as usize {
-                    self.candidates.push(centre as u32);
+                let center = vector * SHORTS + lane;
+                if center < k && center != own as usize {
+                    self.candidates.push(center as u32);
                 }
             }
         }
         self.candidates.len()
     }
 
-    /// Scores the row against its candidates, given the score of its `own` centre.
+    /// Scores the row against its candidates, given the score of its `own` center.
     #[inline(always)]
     fn compare<S: Simd>(&mut self, simd: S, at: usize, own: f32, errors: &RowErrors) -> Result<()> {
         let lower: &mut [u16] = cast_slice_mut(&mut self.lower[at * self.width..][..self.width]);
         let mut best = simd.splat(PADDING);
         self.scores.clear();
         for candidates in self.candidates.chunks(LANES) {
-            let scores = self.screen.centres.score_some(simd, self.points, at, candidates);
+            let scores = self.screen.centers.score_some(simd, self.points, at, candidates);
             let lowers = lowers_in_units(errors, &scores, self.units);
-            candidates.iter().zip(lowers).for_each(|(&centre, new)| lower[centre as usize] = new);
+            candidates.iter().zip(lowers).for_each(|(&center, new)| lower[center as usize] = new);
             best = simd.min(best, simd.load(&scores));
             self.scores.push(scores);
         }
@@ -218,7 +219,7 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// Chooses among the row's own centre and its candidates, of which the nearest is within
+    /// Chooses among the row's own center and its candidates, of which the nearest is within
     /// `upper`.
     #[inline(never)]
     fn replace_label(&mut self, at: usize, own: f32, upper: f32, errors: &RowErrors) -> Result<()> {
@@ -229,11 +230,11 @@ impl<'a> Pass<'a> {
             candidates.chain([(old, own)]).filter(|&(_, score)| errors.lower(score) <= upper);
         let mut near = memory::collect(near)?;
         let range =
-            |&(centre, score): &_| errors.relative_bounds(score, self.screen.centres.step(centre));
+            |&(center, score): &_| errors.relative_bounds(score, self.screen.centers.step(center));
         let least = near.iter().map(|candidate| range(candidate)[1]).fold(f32::INFINITY, f32::min);
         near.retain(|candidate| range(candidate)[0] <= least);
         let (label, score) =
-            self.screen.tie_breaker.nearest(Point::of(self.rows, self.first + at), &near)?;
+            self.screen.refiner.nearest(Point::of(self.rows, self.first + at), &near)?;
         let lower: &mut [u16] = cast_slice_mut(&mut self.lower[at * self.width..][..self.width]);
         lower[old as usize] = (errors.lower(own) * self.units) as u16;
         lower[label as usize] = u16::MAX;
@@ -241,7 +242,7 @@ impl<'a> Pass<'a> {
         Ok(())
     }
 
-    /// The largest bound that leaves the row in doubt.
+    /// Returns the largest stored lower bound that leaves the row's label in doubt.
     #[inline(always)]
     fn limit(&self, at: usize) -> u16 {
         (self.upper[at] * self.units) as u16
@@ -263,7 +264,8 @@ fn least_of<S: Simd>(simd: S, scores: &[Lanes]) -> (usize, f32) {
     (found.0 * LANES + found.1.trailing_zeros() as usize, least)
 }
 
-/// Rounded down, and cut off at the largest that fits.
+/// Turns scores into stored lower bounds. They are rounded down, and cut off at the largest that
+/// fits.
 #[inline(always)]
 fn lowers_in_units(errors: &RowErrors, scores: &Lanes, units: f32) -> [u16; LANES] {
     let mut lowers = [0; LANES];

@@ -4,13 +4,13 @@ use std::ops::Range;
 
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory;
-use firesteel_numerics::simd::{Isa, Lanes, SHORTS, with_simd};
+use firesteel_numerics::simd::{Lanes, SHORTS, with_simd};
 
 use crate::arena::{Arena, Slab};
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::dense::error_bounds::{ErrorBounds, ROUNDINGS_OF_PAIRS};
-use crate::dense::frame::Frame;
-use crate::dense::packed::{Encoding, Workspace};
+
+use crate::dense::packed::{Packer, PackingBuffers, QuantizedPoint};
 use crate::dense::quantize::{QUANTIZED_LENGTH, SHORTEST, relative_displacement};
 use crate::domain::Domain;
 use crate::error::Result;
@@ -19,10 +19,10 @@ use crate::error::Result;
 pub(crate) struct QuantizedRows {
     /// Each lane holds two columns.
     pairs: Slab,
-    /// Vectors per point.
+    /// Each point fills this many vectors.
     pub width: usize,
     pub steps: Vec<f32>,
-    /// Of the quantized points.
+    /// These are the norms after quantizing, and not the true ones.
     pub squared_norms: Vec<f32>,
 }
 
@@ -32,8 +32,7 @@ impl QuantizedRows {
     }
 
     pub(crate) fn new(
-        isa: Isa,
-        (encoding, frame): (Encoding, &Frame),
+        Packer { isa, encoding, frame }: Packer,
         arena: &Arena,
         rows: &Rows,
         span: Range<usize>,
@@ -42,20 +41,23 @@ impl QuantizedRows {
         let mut pairs = arena.slab(count * width)?;
         let (mut steps, mut squared_norms) =
             (memory::with_capacity(count)?, memory::with_capacity(count)?);
-        let workspace = &mut Workspace::default();
-        workspace.prepare(encoding, rows, false)?;
+        let packing = &mut PackingBuffers::default();
+        packing.prepare(encoding, rows, false)?;
         with_simd!(isa, |simd| for (index, pairs) in span.zip(pairs.chunks_mut(width)) {
-            let (step, squared_norm) = encoding.pack(simd, frame, (rows, index), pairs, workspace);
+            let (step, squared_norm) = encoding.pack(simd, frame, rows, index, pairs, packing);
             steps.push(step);
             squared_norms.push(squared_norm);
         });
         Ok(Self { pairs, width, steps, squared_norms })
     }
 
-    /// A point's pairs, its step and its squared norm.
     #[inline(always)]
-    pub(crate) fn get(&self, point: usize) -> (&[Lanes], f32, f32) {
-        (self.pairs(point), self.steps[point], self.squared_norms[point])
+    pub(crate) fn get(&self, point: usize) -> QuantizedPoint<'_> {
+        QuantizedPoint {
+            pairs: self.pairs(point),
+            step: self.steps[point],
+            squared_norm: self.squared_norms[point],
+        }
     }
 
     #[inline(always)]
@@ -70,27 +72,29 @@ pub(crate) struct QuantizationErrors {
     errors: ErrorBounds,
     /// The share of its length by which quantizing can move a point.
     share: f32,
-    /// Whether the f64 decision's error is absolute, which [`RowErrors::relative_bounds`] needs.
+    /// Whether the error of MLlib's own distance is absolute, which [`RowErrors::relative_bounds`]
+    /// needs.
     has_relative_bounds: bool,
 }
 
-/// [`QuantizationErrors`] for one row.
+/// The [`QuantizationErrors`] of one row, with everything filled in that depends on the row alone.
 #[derive(Clone, Copy)]
 pub(crate) struct RowErrors {
     errors: ErrorBounds,
     error: f32,
-    /// How far the row moved, and a centre of the same length.
+    /// Bounds how far quantizing has moved the row and a center of the same length, together.
     displacement: f32,
-    /// A centre is at most the distance longer than the row.
+    /// A center is longer than the row by at most their distance, so it can move by this share of
+    /// that distance more.
     share: f32,
-    /// Of the row; infinite if there are no relative bounds.
+    /// The length of the row, or infinity if there are no relative bounds.
     length: f32,
 }
 
 impl QuantizationErrors {
-    pub(crate) fn new(domain: &Domain, centres: &Centres) -> Self {
+    pub(crate) fn new(domain: &Domain, centers: &Centers) -> Self {
         Self {
-            errors: ErrorBounds::new(domain, centres, ROUNDINGS_OF_PAIRS),
+            errors: ErrorBounds::new(domain, centers, ROUNDINGS_OF_PAIRS),
             share: relative_displacement(domain.space.columns),
             has_relative_bounds: !domain.space.has_sparse_rows,
         }
@@ -118,8 +122,8 @@ impl RowErrors {
         (self.errors.upper(score, self.error) + self.displacement) * (1.0 + self.share)
     }
 
-    /// Bounds on the squared distance to a centre with this `step`, but for a term that is the same
-    /// for all centres. Where centres lie near the origin, that term is most of the error.
+    /// Bounds the squared distance to a center with this `step`, apart from a term that is the same
+    /// for all centers. Where centers lie near the origin, that term is most of the error.
     pub(crate) fn relative_bounds(&self, score: f32, step: f32) -> [f32; 2] {
         let [lower, upper] = [ErrorBounds::lower, ErrorBounds::upper]
             .map(|bound| bound(&self.errors, score, self.error));
@@ -128,7 +132,7 @@ impl RowErrors {
         [lower * lower - error, upper * upper + error]
     }
 
-    /// May be negative.
+    /// Returns a lower bound on the true distance, which may be negative.
     #[inline(always)]
     pub(crate) fn lower(&self, score: f32) -> f32 {
         self.errors.lower(score, self.error) * (1.0 - self.share) - self.displacement

@@ -7,22 +7,22 @@ use firesteel_blocks::Rows;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, prefetch, set_bits, with_simd};
 
-use super::layout::{PANELS, TiledRows, VOTE};
-use crate::dense::kernel::{PADDING, micro_kernel, with_kernel};
-use crate::dense::packed_centres::PackedCentres;
-use crate::dense::prefetcher::Prefetcher;
+use super::layout::{TiledRows, VOTE};
+use super::ties::PendingTies;
+use crate::dense::buffers::Buffers;
+use crate::dense::kernel::PADDING;
+
 use crate::dense::roundoff::{ROUND_DOWN, ROUND_UP};
-use crate::dense::rows_in_lanes::TILE_ROWS;
+use crate::dense::rows_in_lanes::{PANELS, TILE_ROWS};
 use crate::dense::screen::Screen;
 use crate::error::Result;
 use crate::labels::NewLabel;
 use crate::prefetch::{prefetch_lines, prefetch_row};
-use crate::tie_breaker::PendingTies;
 
 /// Bounds the memory of a list of candidates, however little the slack proves.
 const MOST_CANDIDATES: usize = if cfg!(test) { 1 << 6 } else { 1 << 16 };
 
-/// Centres, and how far they have moved.
+/// Centers, and how far they have moved.
 pub(crate) struct TileScreen<'a> {
     pub screen: Screen<'a>,
     pub drift: Vec<Lanes>,
@@ -42,14 +42,16 @@ impl TileScreen<'_> {
         rows: &Rows,
         first: usize,
         tiles: &mut TiledRows,
+        Buffers { tile_scores, .. }: &mut Buffers,
     ) -> Result<(Vec<NewLabel>, u64)> {
+        tile_scores.try_resize(self.screen.centers.len() + 8, Default::default())?;
         let count = tiles.order.len() / PANELS;
-        let chunk = (MOST_CANDIDATES / self.screen.centres.len()).max(1);
+        let chunk = (MOST_CANDIDATES / self.screen.centers.len()).max(1);
         let (mut new_labels, mut distances) = (Vec::new(), 0);
         for start in (0..count).step_by(chunk) {
             let active = self.list_active(tiles, start..count.min(start + chunk))?;
             distances += (active.candidates.len() * TILE_ROWS) as u64;
-            self.scan_candidates(active, (rows, first), tiles, &mut new_labels)?;
+            self.scan_candidates(active, rows, first, tiles, tile_scores, &mut new_labels)?;
         }
         Ok((new_labels, distances))
     }
@@ -57,13 +59,15 @@ impl TileScreen<'_> {
     fn scan_candidates(
         &self,
         ActiveTiles { tiles: active, candidates }: ActiveTiles,
-        (rows, first): (&Rows, usize),
+        rows: &Rows,
+        first: usize,
         tiles: &mut TiledRows,
+        scores: &mut [[Lanes; PANELS]],
         new_labels: &mut Vec<NewLabel>,
     ) -> Result<()> {
         let (screen, state_len, mut ties) =
             (&self.screen, PANELS + self.drift.len(), PendingTies::default());
-        let mut scores = memory::zeroed::<[Lanes; PANELS]>(screen.centres.len() + 8)?;
+
         let (states, all_panels, order) =
             (&mut tiles.states[..], &tiles.panels[..], &tiles.order[..]);
         let len = PANELS * screen.scanned.encoding.panel_len();
@@ -74,7 +78,7 @@ impl TileScreen<'_> {
                 let (early, late) = panels_of(later).split_at(len / 2);
                 prefetch_lines(early);
                 let (panels, candidates) = (panels_of(*tile), &candidates[listed.clone()]);
-                self.score(panels, candidates, &mut scores);
+                screen.score_tile(panels, candidates, scores);
                 prefetch_lines(late);
                 let (old_votes, slack) =
                     states[tile * state_len..][..state_len].split_at_mut(PANELS);
@@ -97,23 +101,23 @@ impl TileScreen<'_> {
                         prefetch_row(rows, first + offset);
                         let near = candidates.iter().zip(scores);
                         let near = near.filter(|(_, s)| s[panel].0[lane] <= limits[panel].0[lane]);
-                        ties.push(offset, near.map(|(&centre, _)| centre))?;
+                        ties.push(offset, near.map(|(&center, _)| center))?;
                         if ties.is_full() {
-                            ties.settle(screen.tie_breaker, (rows, first), new_labels)?;
+                            ties.settle(screen.refiner, rows, first, new_labels)?;
                         }
                     }
                 }
             }
             Result::<()>::Ok(())
         })?;
-        ties.settle(screen.tie_breaker, (rows, first), new_labels)
+        ties.settle(screen.refiner, rows, first, new_labels)
     }
 
     /// Applies the drift to some tiles. Listing the active ones first lets their rows be
     /// prefetched.
     fn list_active(&self, tiles: &mut TiledRows, chunk: Range<usize>) -> Result<ActiveTiles> {
         let mut active = memory::with_capacity(chunk.len())?;
-        let mut candidates = memory::with_capacity(chunk.len() * self.screen.centres.len())?;
+        let mut candidates = memory::with_capacity(chunk.len() * self.screen.centers.len())?;
         let states = tiles.states.chunks_exact_mut(PANELS + self.drift.len()).skip(chunk.start);
         with_simd!(self.screen.isa, |simd| for (tile, state) in chunk.zip(states) {
             let later = state.as_ptr().wrapping_add(8 * state.len());
@@ -129,10 +133,10 @@ impl TileScreen<'_> {
         Ok(ActiveTiles { tiles: active, candidates })
     }
 
-    /// Applies the drift, and adds the centres without slack to `candidates`.
+    /// Applies the drift, and adds the centers without slack to `candidates`.
     #[inline(always)]
     fn loosen<S: Simd>(&self, simd: S, slack: &mut [Lanes], candidates: &mut Vec<u32>) {
-        // A row's nearest centre has no slack, so the row's least distance grew by at most this.
+        // A row's nearest center has no slack, so the row's least distance grew by at most this.
         let (zero, mut most) = (simd.splat(0.0), simd.splat(0.0));
         for (slack, drift) in slack.iter().zip(&self.drift) {
             let drift = simd.add_if_at_most([simd.load(slack), zero], zero, simd.load(drift));
@@ -153,76 +157,9 @@ impl TileScreen<'_> {
         }
     }
 
-    /// Fills `scores` for each of `candidates`, and a few beyond.
-    fn score(&self, panels: &[Lanes], candidates: &[u32], scores: &mut [[Lanes; PANELS]]) {
-        with_kernel!(self.screen.isa, self.screen.scanned.encoding, |simd, PAIRS| {
-            self.score_with::<_, PAIRS>(simd, panels, candidates, scores);
-        });
-    }
-
-    #[inline(always)]
-    fn score_with<S: Simd, const PAIRS: bool>(
-        &self,
-        simd: S,
-        panels: &[Lanes],
-        candidates: &[u32],
-        scores: &mut [[Lanes; PANELS]],
-    ) {
-        let mut done = 0;
-        while done < candidates.len() {
-            let (candidates, scores) = (&candidates[done..], &mut scores[done..]);
-            done += match (candidates.len(), S::MANY_REGISTERS) {
-                (..=4, true) => {
-                    self.score_some::<S, PAIRS, 4, PANELS>(simd, panels, candidates, scores)
-                }
-                (_, true) => {
-                    self.score_some::<S, PAIRS, 8, PANELS>(simd, panels, candidates, scores)
-                }
-                (..=4, false) => {
-                    self.score_some::<S, PAIRS, 4, 1>(simd, panels, candidates, scores)
-                }
-                (_, false) => self.score_some::<S, PAIRS, 6, 1>(simd, panels, candidates, scores),
-            };
-        }
-    }
-
-    /// Scores the first `POINTS` of `candidates`, `WIDTH` panels at a time. Returns `POINTS`.
-    #[inline(always)]
-    #[allow(
-        clippy::needless_range_loop,
-        reason = "constant indices keep the micro-tile in registers"
-    )]
-    fn score_some<S: Simd, const PAIRS: bool, const POINTS: usize, const WIDTH: usize>(
-        &self,
-        simd: S,
-        panels: &[Lanes],
-        candidates: &[u32],
-        scores: &mut [[Lanes; PANELS]],
-    ) -> usize {
-        let (PackedCentres { encoding, packed, .. }, scores) =
-            (&self.screen.scanned, &mut scores[..POINTS]);
-        let points = packed.some::<POINTS>(candidates, encoding.words());
-        for first in (0..PANELS).step_by(WIDTH) {
-            let panels = &panels[first * encoding.panel_len()..];
-            let micro_tile = micro_kernel::<S, PAIRS, POINTS, WIDTH>(
-                simd,
-                &points,
-                panels,
-                &mut Prefetcher::idle(),
-            );
-            for point in 0..POINTS {
-                for panel in 0..WIDTH {
-                    scores[point][first + panel] = simd.store(micro_tile[point][panel]);
-                }
-            }
-        }
-        POINTS
-    }
-
-    /// Returns each row's votes, and the score up to which a centre voted. Renews the candidates'
+    /// Returns each row's votes, and the score up to which a center voted. Renews the candidates'
     /// slack.
     #[inline(always)]
-    #[allow(clippy::needless_range_loop, reason = "constant indices keep the vectors in registers")]
     fn count_votes<S: Simd>(
         &self,
         simd: S,
@@ -245,8 +182,8 @@ impl TileScreen<'_> {
             worst = simd.max(worst, best[panel]);
             longest = simd.max(longest, simd.load(squared_norms));
         }
-        // A lead in the squared distance is worth least to the row that is furthest from its
-        // centre.
+        // A center's lead is how far its score lies above a row's best. As a distance, a lead is
+        // worth least for the row that is furthest from its center, so that row sets the slack.
         let (worst, error) = (Fold::Max.of(simd, worst), errors.error(Fold::Max.of(simd, longest)));
         let upper = errors.upper(worst, error);
 
@@ -254,8 +191,8 @@ impl TileScreen<'_> {
         let slack: &mut [f32] = cast_slice_mut(slack);
         for (candidates, scores) in candidates.chunks(LANES).zip(scores.chunks(LANES)) {
             let mut leads = [zero; LANES];
-            for ((lead, &centre), scores) in leads.iter_mut().zip(candidates).zip(scores) {
-                let vote = simd.splat(VOTE + centre as i32 as f32);
+            for ((lead, &center), scores) in leads.iter_mut().zip(candidates).zip(scores) {
+                let vote = simd.splat(VOTE + center as i32 as f32);
                 *lead = simd.splat(PADDING);
                 for panel in 0..PANELS {
                     let (score, limit) = (simd.load(&scores[panel]), simd.load(&limits[panel]));
@@ -267,7 +204,7 @@ impl TileScreen<'_> {
             for lead in &mut renewed {
                 *lead = (errors.lower(worst + *lead, error) - upper) * ROUND_DOWN;
             }
-            candidates.iter().zip(renewed).for_each(|(&centre, new)| slack[centre as usize] = new);
+            candidates.iter().zip(renewed).for_each(|(&center, new)| slack[center as usize] = new);
         }
         (votes, limits)
     }

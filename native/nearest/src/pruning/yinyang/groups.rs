@@ -1,65 +1,66 @@
-//! Gathers nearby centres into groups of whole panels, each with its own bound per row.
+//! Gathers nearby centers into groups of whole panels, each with its own bound per row.
 
 use std::ops::Range;
 
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::LANES;
 
-use crate::centres::Centres;
+use crate::centers::Centers;
 use crate::error::Result;
-use crate::pruning::centre_order::nearby_order;
+use crate::pruning::center_order::nearby_order;
 
-/// A row's groups in doubt fit one word.
+/// With at most this many groups, those that a row must visit fit the bits of one word.
 const MAX_GROUPS: usize = 64;
-/// A visit to a group has a fixed cost, which this many multiply-adds per lane outweigh.
+/// A visit to a group has a fixed cost. To outweigh it, a group's panels times the columns must
+/// reach this.
 const WORTHWHILE_COLUMNS: usize = 128;
 
-/// An order of the centres into *slots*, cut into at least two groups.
+/// An order of the centers into *slots*, cut into at least two groups.
 pub(crate) struct Groups {
-    centre_in: Vec<u32>,
+    center_in: Vec<u32>,
     group_of: Vec<u8>,
-    /// Slots per group, except the last.
+    /// Every group but the last has this many slots.
     size: usize,
 }
 
 impl Groups {
-    /// `None` where one bound per row is better, or where `most` groups is too few.
-    pub(crate) fn choose(centres: &Centres, most: usize) -> Result<Option<Self>> {
-        let panels = centres.len().div_ceil(LANES);
+    /// Forms at most `most` groups. Returns `None` where one bound per row would be better.
+    pub(crate) fn choose(centers: &Centers, most: usize) -> Result<Option<Self>> {
+        let panels = centers.len().div_ceil(LANES);
         // The bounds take at most half the memory of the rows as f64.
-        let most = most.min(MAX_GROUPS).min(centres.columns()).max(1);
-        let per_group = WORTHWHILE_COLUMNS.div_ceil(centres.columns()).max(panels.div_ceil(most));
-        (panels >= 2 * per_group).then(|| Self::new(centres, per_group)).transpose()
+        let most = most.min(MAX_GROUPS).min(centers.columns()).max(1);
+        let per_group = WORTHWHILE_COLUMNS.div_ceil(centers.columns()).max(panels.div_ceil(most));
+        (panels >= 2 * per_group).then(|| Self::new(centers, per_group)).transpose()
     }
 
-    pub(crate) fn new(centres: &Centres, panels_per_group: usize) -> Result<Self> {
+    pub(crate) fn new(centers: &Centers, panels_per_group: usize) -> Result<Self> {
         let size = panels_per_group * LANES;
-        let centre_in = nearby_order(centres, size)?;
-        let mut group_of = memory::zeroed(centres.len())?;
-        for (slot, &centre) in centre_in.iter().enumerate() {
-            group_of[centre as usize] = (slot / size) as u8;
+        let center_in = nearby_order(centers, size)?;
+        let mut group_of = memory::zeroed(centers.len())?;
+        for (slot, &center) in center_in.iter().enumerate() {
+            group_of[center as usize] = (slot / size) as u8;
         }
-        Ok(Self { centre_in, group_of, size })
+        Ok(Self { center_in, group_of, size })
     }
 
     #[inline(always)]
     pub(crate) fn len(&self) -> usize {
-        self.centre_in.len().div_ceil(self.size)
+        self.center_in.len().div_ceil(self.size)
     }
 
     #[inline(always)]
     pub(crate) fn order(&self) -> &[u32] {
-        &self.centre_in
+        &self.center_in
     }
 
     #[inline(always)]
-    pub(crate) fn group_of(&self, centre: u32) -> usize {
-        self.group_of[centre as usize].into()
+    pub(crate) fn group_of(&self, center: u32) -> usize {
+        self.group_of[center as usize].into()
     }
 
     #[inline(always)]
     pub(crate) fn members(&self, group: usize) -> &[u32] {
-        &self.centre_in[group * self.size..self.centre_in.len().min((group + 1) * self.size)]
+        &self.center_in[group * self.size..self.center_in.len().min((group + 1) * self.size)]
     }
 
     #[inline(always)]

@@ -1,4 +1,4 @@
-//! One lower bound per row and group of nearby centres (Yinyang k-means, Ding et al. 2015).
+//! One lower bound per row and group of nearby centers (Yinyang k-means, Ding et al. 2015).
 
 mod group_bytes;
 pub(crate) mod groups;
@@ -6,7 +6,7 @@ pub(crate) mod groups;
 mod pass;
 
 use firesteel_blocks::Rows;
-use firesteel_numerics::memory::{self, TryGrow};
+use firesteel_numerics::memory;
 use firesteel_numerics::simd::{LANES, Simd, with_simd};
 
 use self::group_bytes::GroupBytes;
@@ -15,16 +15,17 @@ use self::groups::Groups;
 use self::pass::within;
 use super::drift::Drift;
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
-use crate::centres::Centres;
+use crate::centers::Centers;
+
 use crate::dense::label::RowBounds;
 use crate::dense::roundoff::ROUND_DOWN;
-use crate::dense::scratch::Scratch;
 use crate::dense::screen::Screen;
 use crate::error::Result;
 use crate::labels::{Move, with_moves};
-use crate::selection::Selection;
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
 
-/// The groups are formed once, from the first centres.
+/// Yinyang forms its groups once, from the first centers, and keeps them for the whole fit.
 pub(crate) struct Yinyang {
     pub groups: Groups,
 
@@ -41,7 +42,7 @@ struct Prepared<'a> {
 }
 
 impl Strategy for Yinyang {
-    fn bytes_per_row(&self, _: &Centres) -> usize {
+    fn bytes_per_row(&self, _: &Centers) -> usize {
         4 + 4 * self.groups.len()
     }
 
@@ -53,7 +54,7 @@ impl Strategy for Yinyang {
         );
         let (screen, drift) = (screen?, drift?);
         let largest = |group| {
-            groups.members(group).iter().map(|&at| drift.of_centre[at as usize]).fold(0.0, f32::max)
+            groups.members(group).iter().map(|&at| drift.of_center[at as usize]).fold(0.0, f32::max)
         };
         let largest = memory::collect((0..groups.len()).map(largest))?;
         let group_drift =
@@ -72,42 +73,38 @@ impl Assigner for Prepared<'_> {
     ) -> Result<SpanBounds> {
         let mut bounds = RowBounds::new(labels.len(), self.groups.len())?;
         let (groups, known) = (self.groups, &mut bounds.with(labels));
-        match self.paying_bytes() {
-            Some(bytes) => self.screen.start_from_bytes(chosen, groups, bytes, known, scratch)?,
-            None => self.screen.scan_all_groups(chosen, groups, known, scratch)?,
+        match self.paying_bytes(chosen) {
+            Some(bytes) => {
+                self.screen.start_from_bytes(chosen, groups, bytes, known, scratch.get())?
+            }
+            None => self.screen.scan_all_groups(chosen, groups, known, scratch.get())?,
         }
         Ok(SpanBounds::new(bounds))
     }
 
     fn update(
         &self,
-        (rows, first): (&Rows, usize),
+        rows: &Rows,
+        first: usize,
         labels: &mut [u32],
         bounds: &mut SpanBounds,
         scratch: &mut Scratch,
     ) -> Result<(Vec<Move>, usize)> {
-        let (bounds, mut active) = (bounds.get::<RowBounds>(), std::mem::take(&mut scratch.active));
-        active.try_resize(labels.len(), 0)?;
+        let bounds = bounds.get::<RowBounds>();
+        let mut active = memory::zeroed(labels.len())?;
         let count =
             with_simd!(self.screen.isa, |simd| self.loosen(simd, bounds, labels, &mut active));
-        let chosen = Selection { rows, first, offsets: &active[..count] };
-        let outcome = with_moves(labels, |labels| {
-            self.screen.scan_near_groups(
-                chosen,
-                self.groups,
-                self.paying_bytes(),
-                &mut bounds.with(labels),
-                scratch,
-            )
-        });
-        scratch.active = active;
-        outcome
+        let chosen = Selection::new(rows, first, &active[..count]);
+        with_moves(labels, |labels| {
+            let (bytes, bounds) = (self.paying_bytes(chosen), &mut bounds.with(labels));
+            self.screen.scan_near_groups(chosen, self.groups, bytes, bounds, scratch.get())
+        })
     }
 }
 
 impl Prepared<'_> {
-    fn paying_bytes(&self) -> Option<&GroupBytes<'_>> {
-        self.bytes.as_ref().filter(|bytes| bytes.pay())
+    fn paying_bytes(&self, chosen: Selection) -> Option<&GroupBytes<'_>> {
+        self.bytes.as_ref().filter(|bytes| bytes.pay_for(chosen.offsets.len()))
     }
 
     /// Applies the drift, and lists the rows whose label it puts in doubt. Returns how many.

@@ -1,13 +1,13 @@
-//! Centres as part of a saved plan.
+//! Centers as part of a saved plan.
 
 use firesteel_blocks::MAX_COLUMNS;
 use firesteel_rounds::bulk::{self, Bulk};
 use ndarray::Array2;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Centres, Storage};
+use super::{Centers, Storage};
 
-/// What [`Centres`] are saved as. Both `offsets` and `indices` are empty for dense ones.
+/// What [`Centers`] are saved as. Both `offsets` and `indices` are empty for dense ones.
 #[derive(Deserialize)]
 struct Saved {
     columns: usize,
@@ -23,7 +23,7 @@ struct Saved {
     sparse_flags: Vec<u8>,
 }
 
-impl Serialize for Centres {
+impl Serialize for Centers {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         let (offsets, indices): (&[u32], &[u32]) = match &self.storage {
             Storage::Dense(_) => (&[], &[]),
@@ -35,16 +35,16 @@ impl Serialize for Centres {
     }
 }
 
-impl<'de> Deserialize<'de> for Centres {
+impl<'de> Deserialize<'de> for Centers {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let centres = Saved::deserialize(deserializer)?.checked();
-        centres.ok_or_else(|| serde::de::Error::custom("the centres are malformed"))
+        let centers = Saved::deserialize(deserializer)?.checked();
+        centers.ok_or_else(|| serde::de::Error::custom("the centers are malformed"))
     }
 }
 
 impl Saved {
-    /// `None` unless the parts fit together, since the bytes may have crossed a network.
-    fn checked(self) -> Option<Centres> {
+    /// Returns `None` unless the parts fit together, since the bytes may have crossed a network.
+    fn checked(self) -> Option<Centers> {
         let Self { columns, offsets, indices, values, norms, sparse_flags } = self;
         if columns > MAX_COLUMNS || sparse_flags.len() > norms.len() {
             return None;
@@ -64,6 +64,6 @@ impl Saved {
                 && offsets.windows(2).all(is_row);
             fits.then_some(Storage::Sparse { columns, offsets, indices, values })?
         };
-        Some(Centres { storage, norms, sparse_flags })
+        Some(Centers { storage, norms, sparse_flags })
     }
 }

@@ -6,13 +6,15 @@ use firesteel_numerics::simd::{LANES, Lanes, WIDE, Wide, WideSimd};
 use crate::gaussian::{Gaussian, triangle};
 use crate::padded_rows::PaddedRows;
 
-/// In steps from the origin. A value beyond it is cut off, and so has a large error.
+/// A value may lie this many steps from the origin. One beyond it is cut off, and so has a large
+/// error.
 pub(crate) const REACH: f64 = 8191.0;
 const STEPS_PER_DEVIATION: f64 = 1024.0;
 /// Adding this rounds to a whole number, and leaves it in the lowest bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;
 
-/// For each column. The mixture's own mean and spread tell where most rows are.
+/// The origin and the step of each column's integers. The mixture's own mean and spread tell where
+/// most rows are.
 pub(crate) struct Grid {
     pub origin: Vec<f64>,
     pub steps: Vec<f64>,
@@ -35,16 +37,18 @@ impl Grid {
 }
 
 #[derive(Default)]
-pub(crate) struct QuantisedRows {
-    /// For each group of sixteen rows, its pairs of columns. The last group is padded with any rows.
+pub(crate) struct QuantizedRows {
+    /// Holds for each group of sixteen rows its pairs of columns. The last group is padded with any
+    /// rows.
     pairs: Vec<Lanes>,
     stride: usize,
-    /// In steps: each quantised row's distance from the origin, and from the true row.
+    /// These hold each quantized row's distance from the origin and from the true row, both in
+    /// steps.
     pub lengths: Vec<f64>,
     pub errors: Vec<f64>,
 }
 
-impl QuantisedRows {
+impl QuantizedRows {
     pub(crate) fn bytes(rows: usize, columns: usize) -> u64 {
         (rows * (2 * columns.next_multiple_of(WIDE) + 16)) as u64
     }
@@ -91,7 +95,7 @@ impl QuantisedRows {
     }
 }
 
-/// A lane for `Simd::dot_pairs`.
+/// Packs two integers into one lane for `Simd::dot_pairs`.
 #[inline(always)]
 pub(crate) fn pair(first: i16, second: i16) -> f32 {
     f32::from_bits(u32::from(first as u16) | u32::from(second as u16) << 16)

@@ -1,17 +1,17 @@
-//! Screens with centres in the lanes: a few panels of centres against any list of rows.
+//! Screens with centers in the lanes: a few panels of centers against any list of rows.
 
 use std::ops::Range;
 
 use firesteel_numerics::memory::TryGrow;
 use firesteel_numerics::simd::{LANES, Lanes, Simd};
 
+use super::buffers::Buffers;
 use super::kernel::{MAX_TAGGED, PADDING, TwoNearest, keep_least, micro_kernel, with_kernel};
 use super::packed::PackedPoints;
 use super::prefetcher::Prefetcher;
-use super::scratch::Scratch;
 use super::screen::Screen;
 use crate::error::Result;
-use crate::selection::Selection;
+use crate::search::selection::Selection;
 
 const MAX_PANELS: usize = MAX_TAGGED / LANES;
 
@@ -25,26 +25,20 @@ static TAGS: [Lanes; MAX_PANELS] = {
 };
 
 impl Screen<'_> {
-    /// Packs rows into `scratch.batch`.
-    pub(crate) fn pack_batch(&self, chosen: Selection, scratch: &mut Scratch) -> Result<()> {
-        let indices = chosen.offsets.iter().map(|&offset| chosen.first + offset as usize);
-        let Scratch { batch, workspace, found, .. } = scratch;
+    /// Packs rows into `buffers.batch`.
+    pub(crate) fn pack_batch(&self, chosen: Selection, buffers: &mut Buffers) -> Result<()> {
+        let Buffers { batch, packing, found, .. } = buffers;
         found.clear();
-        found.try_room(indices.len().div_ceil(LANES))?;
-        batch.fill(
-            self.isa,
-            (self.scanned.encoding, &self.frame),
-            (chosen.rows, indices),
-            workspace,
-        )
+        found.try_room(chosen.offsets.len().div_ceil(LANES))?;
+        batch.fill(self.packer(), chosen.rows, chosen.indices(), packing)
     }
 
-    /// Screens the rows of `scratch.batch` at `list` against `panels`, into `scratch.found`.
+    /// Screens the rows of `buffers.batch` at `list` against `panels`, into `buffers.found`.
     pub(crate) fn scan_batch(
         &self,
         list: &[u32],
         panels: Range<usize>,
-        Scratch { batch, found, .. }: &mut Scratch,
+        Buffers { batch, found, .. }: &mut Buffers,
         prefetcher: &mut Prefetcher,
     ) {
         let encoding = self.scanned.encoding;
@@ -78,7 +72,7 @@ struct Strips<'a, const PAIRS: bool> {
 }
 
 impl<const PAIRS: bool> Strips<'_, PAIRS> {
-    /// Each row's smallest and second smallest tagged score.
+    /// Returns each row's smallest and second smallest tagged score.
     #[inline(always)]
     fn two_nearest<S: Simd>(
         &self,
@@ -113,7 +107,7 @@ impl<const PAIRS: bool> Strips<'_, PAIRS> {
         [simd.store(least[0][0]), simd.store(least[0][1])]
     }
 
-    /// `ROWS` rows from `first` on, against all panels. Returns `ROWS`.
+    /// Compares `ROWS` rows from `first` on with all panels. Returns how many rows that covered.
     #[inline(always)]
     fn strip<S: Simd, const ROWS: usize>(
         &self,
@@ -148,9 +142,9 @@ impl<const PAIRS: bool> Strips<'_, PAIRS> {
     }
 }
 
-/// Returns `PANELS`.
+/// Tags the `scores` and takes them into each row's two `least`. Returns how many panels that
+/// covered.
 #[inline(always)]
-#[allow(clippy::needless_range_loop, reason = "constant indices keep the micro-tile in registers")]
 fn fold<S: Simd, const ROWS: usize, const PANELS: usize>(
     simd: S,
     scores: [[S::Vector; PANELS]; ROWS],
@@ -170,7 +164,8 @@ fn fold<S: Simd, const ROWS: usize, const PANELS: usize>(
     PANELS
 }
 
-/// Halves both the vectors and the lanes per row, which in the end leaves row `i` in lane `i`.
+/// Merges each row's lanes pairwise, and packs two rows into one vector. After four such steps, row
+/// `i` has its two least scores in lane `i`.
 #[inline(always)]
 fn merge_least<S: Simd, const GROUP: usize>(simd: S, least: &mut [[S::Vector; 2]; LANES]) {
     for row in 0..GROUP {

@@ -1,4 +1,4 @@
-//! A set of centres, dense or sparse.
+//! A set of centers, dense or sparse.
 
 mod saved;
 
@@ -13,26 +13,27 @@ use xxhash_rust::xxh3::Xxh3Default;
 use crate::error::Result;
 use crate::point::Point;
 
-/// Centres, or candidates for them. Those of sparse data are kept sparse.
+/// Centers, or candidates for them. Those of sparse data are kept sparse.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Centres {
+pub struct Centers {
     storage: Storage,
-    /// What MLlib takes each norm to be, which for a cosine centre is exactly one.
+    /// Holds the norms that MLlib would use, which for a cosine center is exactly one.
     norms: Vec<f64>,
-    /// See [`Point::arrived_sparse`], which only `random` seeding hands on. It ends at the last 1.
+    /// Has a 1 for each center that MLlib holds as a sparse vector, which only `random` seeding
+    /// leads to. The zeros after the last 1 are left out.
     sparse_flags: Vec<u8>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
 enum Storage {
-    /// (centres, columns), in row-major order.
+    /// The matrix has one row for each center, and is in row-major order.
     Dense(Array2<f64>),
     /// Compressed sparse rows.
     Sparse { columns: usize, offsets: Vec<u32>, indices: Vec<u32>, values: Vec<f64> },
 }
 
-impl Centres {
-    /// No centres yet, of `columns` columns each.
+impl Centers {
+    /// Makes an empty set for centers with so many `columns`.
     pub fn empty(columns: usize, sparse: bool) -> Self {
         let storage = match sparse {
             true => Storage::Sparse {
@@ -46,17 +47,7 @@ impl Centres {
         Self { storage, norms: Vec::new(), sparse_flags: Vec::new() }
     }
 
-    /// The rows of a (centres, columns) matrix.
-    pub fn from_matrix(matrix: ArrayView2<f64>) -> Result<Self> {
-        let mut centres = Self::empty(matrix.ncols(), false);
-        centres.reserve(matrix.len())?;
-        for row in matrix.rows() {
-            centres.push(Row::F64(&memory::collect(row.iter().copied())?))?;
-        }
-        Ok(centres)
-    }
-
-    /// The (centres, columns) matrix, unless they are stored sparse.
+    /// Returns a matrix with one row for each center, unless they are stored sparse.
     pub fn as_matrix(&self) -> Option<ArrayView2<'_, f64>> {
         match &self.storage {
             Storage::Dense(matrix) => Some(matrix.view()),
@@ -64,12 +55,12 @@ impl Centres {
         }
     }
 
-    /// None, stored as these are.
+    /// Returns an empty set with the same columns and the same kind of storage.
     pub fn cleared(&self) -> Self {
         Self::empty(self.columns(), self.is_sparse())
     }
 
-    /// Removes all, and keeps their room.
+    /// Removes all centers, and keeps their memory for later ones.
     pub fn clear(&mut self) {
         match &mut self.storage {
             Storage::Dense(matrix) => with_cells(matrix, Vec::clear),
@@ -83,12 +74,12 @@ impl Centres {
         self.sparse_flags.clear();
     }
 
-    /// A copy, or an error where `clone` would abort.
+    /// Copies the centers. Without memory it fails, where `clone` would abort.
     pub fn try_clone(&self) -> Result<Self> {
         self.stored(self.is_sparse())
     }
 
-    /// A copy that is stored sparse, or dense.
+    /// Copies the centers into sparse or dense storage.
     pub(crate) fn stored(&self, sparse: bool) -> Result<Self> {
         let mut copy = Self::empty(self.columns(), sparse);
         if sparse == self.is_sparse() {
@@ -108,14 +99,14 @@ impl Centres {
         }?)
     }
 
-    /// How many there are.
-    #[allow(clippy::len_without_is_empty, reason = "a model always has a centre")]
+    /// Returns the number of centers.
+    #[allow(clippy::len_without_is_empty, reason = "a model always has a center")]
     #[inline]
     pub fn len(&self) -> usize {
         self.norms.len()
     }
 
-    /// The length of each.
+    /// Returns the number of columns.
     #[inline]
     pub fn columns(&self) -> usize {
         match &self.storage {
@@ -124,7 +115,7 @@ impl Centres {
         }
     }
 
-    /// Every column of the one at `index`.
+    /// Returns the center at `index` with all its columns, including the zeros.
     pub fn to_dense(&self, index: usize) -> Result<Vec<f64>> {
         let mut values = memory::with_capacity(self.columns())?;
         self.row(index).append_to(self.columns(), &mut values);
@@ -142,7 +133,7 @@ impl Centres {
         self.values().len() as u64
     }
 
-    /// The stored values, back to back.
+    /// Returns the stored values of one center after another.
     #[inline(always)]
     pub(crate) fn values(&self) -> &[f64] {
         match &self.storage {
@@ -151,7 +142,7 @@ impl Centres {
         }
     }
 
-    /// All of them, as rows.
+    /// Views the centers as rows, so that they can be searched or packed like any others.
     #[inline(always)]
     pub fn rows(&self) -> Rows<'_> {
         let rows = match &self.storage {
@@ -163,36 +154,36 @@ impl Centres {
         rows.with_sparse_flags(&self.sparse_flags)
     }
 
-    /// The values of the one at `index`.
+    /// Returns the values of the center at `index`.
     #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'_> {
         self.rows().row(index)
     }
 
-    /// The one at `index`, ready to be measured.
+    /// Returns the center at `index`, ready to be measured.
     #[inline(always)]
     pub fn point(&self, index: usize) -> Point<'_> {
         Point::of(&self.rows(), index)
     }
 
-    /// The norm of each.
+    /// Returns the norm of each center.
     pub fn norms(&self) -> &[f64] {
         &self.norms
     }
 
-    /// Adds a centre that MLlib would hold as a dense vector.
+    /// Adds a center that MLlib would hold as a dense vector.
     pub fn push(&mut self, row: Row) -> Result<()> {
         self.push_measured(row, false)
     }
 
-    /// Adds a centre, and measures its norm.
+    /// Adds a center, and measures its norm.
     pub fn push_measured(&mut self, row: Row, arrived_sparse: bool) -> Result<()> {
         self.push_point(Point { row, norm: row.norm(), arrived_sparse })
     }
 
-    /// Adds a centre whose norm is known.
+    /// Adds a center whose norm is known.
     pub fn push_point(&mut self, Point { row, norm, arrived_sparse }: Point) -> Result<()> {
-        // All room is made first, so that an error leaves the centres as they were.
+        // All room is made first, so that an error leaves the centers as they were.
         let (count, columns) = (self.len(), self.columns());
         self.norms.try_room(1)?;
         self.sparse_flags.try_room(if arrived_sparse { count + 1 } else { 0 })?;
@@ -228,7 +219,7 @@ impl Centres {
         Ok(())
     }
 
-    /// Those at `indices`, with their norms measured anew.
+    /// Copies the centers at `indices`, and measures their norms anew.
     pub fn select(&self, indices: impl IntoIterator<Item = usize>) -> Result<Self> {
         let mut selected = self.cleared();
         for point in indices.into_iter().map(|index| self.point(index)) {
@@ -237,7 +228,7 @@ impl Centres {
         Ok(selected)
     }
 
-    /// Keeps the first of each set of equal ones, and makes no copy.
+    /// Removes every center that equals an earlier one, without copying the set.
     pub fn keep_distinct(&mut self) -> Result<()> {
         let mut seen = HashSet::new();
         seen.try_reserve(self.len()).map_err(|_| AllocationError::of::<Bits>(self.len()))?;
@@ -267,11 +258,11 @@ impl Centres {
         Ok(())
     }
 
-    /// A hash of the bits of the first `count`, which tells them from others without keeping them.
+    /// Hashes the first `count` centers, so that a cache can recognise them without keeping a copy.
     pub fn digest(&self, count: usize) -> u128 {
         let mut hasher = Xxh3Default::new();
-        for centre in (0..count.min(self.len())).map(|index| Bits(self.row(index))) {
-            let (indices, values) = centre.parts();
+        for center in (0..count.min(self.len())).map(|index| Bits(self.row(index))) {
+            let (indices, values) = center.parts();
             hasher.update(&values.len().to_ne_bytes());
             hasher.update(bytemuck::cast_slice(indices));
             hasher.update(values);
@@ -308,7 +299,7 @@ pub fn for_each_set(row: Row, mut visit: impl FnMut(usize, f64)) {
     });
 }
 
-/// Compares centres, bit for bit.
+/// Compares centers, bit for bit.
 struct Bits<'a>(Row<'a>);
 
 impl Bits<'_> {
@@ -316,7 +307,7 @@ impl Bits<'_> {
         match self.0 {
             Row::F64(values) => (&[], bytemuck::cast_slice(values)),
             Row::Sparse(indices, values) => (indices, bytemuck::cast_slice(values)),
-            Row::F32(_) | Row::Coded(..) => unreachable!("centres are held as f64"),
+            Row::F32(_) | Row::Coded(..) => unreachable!("centers are held as f64"),
         }
     }
 }

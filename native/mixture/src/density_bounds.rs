@@ -9,26 +9,28 @@ use firesteel_numerics::memory::{self, AllocationError, TryGrow};
 use firesteel_numerics::simd::{LANES, Lanes, Simd};
 
 use crate::density::{Density, HEIGHT, Panel};
-use crate::quantised::{Grid, QuantisedRows, REACH, pair};
+use crate::quantized::{Grid, QuantizedRows, REACH, pair};
 
-/// Of a distance: more than the rounding of its squares in floats, for any number of columns.
+/// This share of a distance is more than the rounding of its squares in floats, for any number of
+/// columns.
 const DOUBT: f64 = 1e-3;
 /// Sums stay within this before their factors are rounded, and so within an i32 afterwards.
 const LARGEST_SUM: f64 = (1 << 30) as f64;
 
-pub(crate) struct Screen {
+pub(crate) struct DensityBounds {
     /// The whitening of a row on the grid, by pairs of columns. The offsets are i32.
     panels: Vec<Panel<f32>>,
-    /// What a one stands for in their sums.
+    /// The integer sums are multiples of this unit.
     unit: f64,
-    /// A distance is off by at most these times the row's error, times its length, and once.
+    /// A distance is off by at most `per_error` times the row's error, plus `per_length` times its
+    /// length, plus `least_gap`.
     per_error: f64,
     per_length: f64,
     least_gap: f64,
     log_weighted_peak: f64,
 }
 
-impl Screen {
+impl DensityBounds {
     pub(crate) fn new(density: &Density, grid: &Grid) -> Result<Self, AllocationError> {
         let (mut unit, mut squares, mut extent) = (f64::MIN_POSITIVE, 0.0, 0.0);
         let mut offsets = memory::with_capacity(density.panels.len())?;
@@ -87,7 +89,7 @@ impl Screen {
     pub(crate) fn estimate<S: Simd>(
         &self,
         simd: S,
-        rows: &QuantisedRows,
+        rows: &QuantizedRows,
         estimates: &mut [[f32; LANES]],
     ) {
         for (estimates, group) in estimates.iter_mut().zip(rows.groups()) {
@@ -114,8 +116,8 @@ impl Screen {
         }
     }
 
-    /// Below and above the logarithm of the weighted density of a row with this `length` and
-    /// `error`. After an overflow, the lower is minus infinity or NaN.
+    /// Returns a lower and an upper bound on the logarithm of the weighted density of a row with
+    /// this `length` and `error`. After an overflow, the lower is minus infinity or NaN.
     #[inline(always)]
     pub(crate) fn bounds(&self, estimate: f32, length: f64, error: f64) -> (f64, f64) {
         let distance = self.unit * f64::from(estimate);

@@ -1,0 +1,128 @@
+//! The [`Search`] for dense centers. It hands each row to the screens of `dense/`, in the precision
+//! that pays, or else to `outliers/`.
+
+use once_cell::sync::OnceCell;
+
+use crate::dense::byte_screen::ByteScreen;
+use crate::dense::frame::Frame;
+use crate::dense::packed::{Encoding, Packer};
+
+use crate::dense::quantize::saves_time;
+use crate::dense::screen::Screen;
+use crate::dense::within::{CenterPanels, Within};
+use crate::domain::Domain;
+use crate::error::Result;
+use crate::labels::apply_labels;
+use crate::outliers::{OutlierSearch, Split};
+use crate::search::exhaustive::Exhaustive;
+use crate::search::refiner::Refiner;
+use crate::search::scratch::Scratch;
+use crate::search::selection::Selection;
+use crate::search::{Search, Visit, Wanted};
+use crate::space::Space;
+
+/// Screens rows in 8, 16 or 32 bits. Each layout of the centers is made when a row first needs it.
+pub(crate) struct DenseSearch<'a> {
+    refiner: Refiner<'a>,
+    domain: Domain,
+    frame: Frame,
+    encoding: Encoding,
+    /// The largest magnitude that a row can have.
+    largest: f64,
+    outliers: OutlierSearch<'a>,
+    for_nearest: OnceCell<Box<(Screen<'a>, Option<ByteScreen>)>>,
+    for_within: OnceCell<CenterPanels>,
+}
+
+impl<'a> DenseSearch<'a> {
+    pub(crate) fn new(space: Space, refiner: Refiner<'a>) -> Result<Self> {
+        let Refiner { isa, distance, centers, .. } = refiner;
+        let domain = Domain::new(space, centers)?;
+        let frame = Frame::new(&domain, centers)?;
+        let is_quantized = saves_time(isa, &frame, distance, centers, centers.len())?;
+        Ok(Self {
+            refiner,
+            outliers: OutlierSearch::new(&domain, refiner),
+            domain,
+            frame,
+            encoding: Encoding { columns: centers.columns(), is_quantized },
+            largest: space.largest,
+            for_nearest: OnceCell::new(),
+            for_within: OnceCell::new(),
+        })
+    }
+
+    /// Lists the `n` nearest centers through bytes, for as long as they pay. Returns the screen
+    /// that the other rows need, and those rows.
+    fn try_bytes<'r>(
+        &self,
+        chosen: Selection<'r>,
+        n: usize,
+        scratch: &mut Scratch,
+        visit: &mut Visit,
+    ) -> Result<(&Screen<'a>, Selection<'r>)> {
+        let (screen, bytes) = &**self.for_nearest.get_or_try_init(|| -> Result<_> {
+            let (frame, is_quantized) = (self.frame.try_clone()?, self.encoding.is_quantized);
+            let screen = Screen::new(frame, is_quantized, &self.domain, self.refiner, None)?;
+            ByteScreen::before(&screen).map(|bytes| Box::new((screen, bytes)))
+        })?;
+        let Some(bytes) = bytes else { return Ok((screen, chosen)) };
+        Ok((screen, bytes.shortlist(screen, chosen, n, scratch.get(), visit)?))
+    }
+
+    fn split<'r>(&self, chosen: Selection<'r>, n: usize) -> Result<Split<'r>> {
+        self.outliers.split(Selection { largest: chosen.largest.min(self.largest), ..chosen }, n)
+    }
+}
+
+impl Search for DenseSearch<'_> {
+    fn refiner(&self) -> Refiner<'_> {
+        self.refiner
+    }
+
+    fn shortlist(
+        &self,
+        chosen: Selection,
+        wanted: &Wanted,
+        scratch: &mut Scratch,
+        visit: &mut Visit,
+    ) -> Result<()> {
+        let Refiner { isa, centers, .. } = self.refiner;
+        match *wanted {
+            Wanted::Nearest(n) => {
+                let Split { inliers, outliers } = &self.split(chosen, n)?;
+                let (screen, left) =
+                    self.try_bytes(Selection { offsets: inliers, ..chosen }, n, scratch, visit)?;
+                screen.shortlist(left, n, scratch.get(), visit)?;
+                Exhaustive(self.refiner).shortlist(
+                    Selection { offsets: outliers, ..chosen },
+                    wanted,
+                    scratch,
+                    visit,
+                )
+            }
+            Wanted::Within { limits, ref among } => {
+                let packer = Packer { isa, encoding: self.encoding, frame: &self.frame };
+                let panels = self
+                    .for_within
+                    .get_or_try_init(|| CenterPanels::new(packer, &self.domain, centers))?;
+                let has_sparse_rows = self.domain.space.has_sparse_rows;
+                Within { refiner: self.refiner, packer, panels, has_sparse_rows, limits, among }
+                    .shortlist(chosen, scratch.get(), visit)
+            }
+        }
+    }
+
+    fn label(&self, chosen: Selection, labels: &mut [u32], scratch: &mut Scratch) -> Result<()> {
+        let Split { inliers, outliers } = &self.split(chosen, 1)?;
+        let (screen, left) =
+            self.try_bytes(Selection { offsets: inliers, ..chosen }, 1, scratch, &mut |list| {
+                labels[list.offset] =
+                    self.refiner.nearest(chosen.point(list.offset), list.centers)?;
+                Ok(())
+            })?;
+        screen.label(left, labels, scratch.get())?;
+        apply_labels(self.outliers.label(Selection { offsets: outliers, ..chosen })?, labels);
+        Ok(())
+    }
+}
