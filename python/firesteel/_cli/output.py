@@ -39,7 +39,7 @@ class Output:
     ) -> None:
         self.storage = Storage(spark, f"{folder}/")
         self._folder, self._names, self._overwrite = folder, names, arguments.overwrite
-        self._receipt = f".{names[0]}.firesteel"
+        self._receipt = ".firesteel" if names == Results() else f".{names[0]}.firesteel"
         if self.storage.is_file(f"{folder}/"):
             raise Refusal(f"{folder} is a file, not a folder. Change --output.")
         source = located(arguments.input)

@@ -22,9 +22,9 @@ def located(name: str, keep_link: bool = False) -> str:
     return f"file:{path.parent.resolve() / path.name if is_kept else path.resolve()}"
 
 
-def pattern_for(name: str) -> str:
+def pattern_for(name: str, keep_link: bool = True) -> str:
     """What Spark's readers take. Only a URI may have wildcards, which a shell cannot expand."""
-    path = located(name, keep_link=True)
+    path = located(name, keep_link)
     return path if is_uri(name) else without_wildcards(path)
 
 

@@ -67,7 +67,7 @@ def test_parquet_with_weights_replaces_only_its_own_results(session, capsys):
     written = session.read.parquet(str(Path("out/assignments").absolute()))
     assert written.columns == ["a.b", "A.b ", "text", "w", "prediction"]
     kept = {"model", "pipeline", "columns.json", "assignments", "centers.csv", "report.html"}
-    assert {path.name for path in Path("out").iterdir()} == {*kept, ".model.firesteel", "notes.txt"}
+    assert {path.name for path in Path("out").iterdir()} == {*kept, ".firesteel", "notes.txt"}
     assert fit("--columns", "text", source="in [1]") == 1
     assert "Column 'text' holds string, not numbers" in capsys.readouterr().err
 

@@ -141,6 +141,7 @@ def test_dates_are_left_out_however_they_are_written(name, cells):
     ("name", "cells"),
     [
         ("salary", SERIALS),
+        ("last_salary", SERIALS),
         ("sales_per_day", SERIALS),
         ("sales_to_date", SERIALS),
         ("year_to_date_sales", SERIALS),
@@ -192,6 +193,11 @@ def test_one_group_in_two_slices_is_seen_among_many_that_are_apart():
     for k, verdict in [(6, "well"), (7, "only partly")]:
         centres = KMeans(k, n_init=3, random_state=1).fit(points).cluster_centers_
         assert f"are {verdict} separated" in separation.verdict(points, centres)
+
+
+def test_two_groups_in_one_cluster_are_still_apart_from_a_third():
+    points = random().normal(size=(N, 2)) + np.outer(np.arange(N) % 3, [20, 0])
+    assert "are well separated" in separation.verdict(points, np.array([[10, 0], [40, 0]]))
 
 
 def test_serial_numbers_are_dates_under_a_name_of_one_word():

@@ -1,7 +1,7 @@
 """Tests that the command reads all of a Parquet table as other programs do, or says why not."""
 
 import uuid
-from datetime import date, datetime, time
+from datetime import UTC, date, datetime, time
 from decimal import Decimal
 from pathlib import Path
 
@@ -112,6 +112,16 @@ def test_the_keys_of_a_csv_folder_keep_their_zeros():
     assert "0,01234," in written
 
 
+@soak
+def test_one_file_of_old_style_times_does_not_spoil_anothers_far_times():
+    far = datetime(9999, 12, 31, tzinfo=UTC)
+    old = {"use_deprecated_int96_timestamps": True}
+    save_parquet("in/a.parquet", {"x": [0.0], "until": [datetime(2020, 1, 1, tzinfo=UTC)]}, **old)
+    save_parquet("in/b.parquet", {"x": [9.0], "until": [far]})
+    assert fit(source="in") == 0
+    assert far in pq.read_table("in-kmeans/assignments")["until"].to_pylist()
+
+
 def test_a_file_that_was_cut_short_is_named(capsys):
     save_parquet("in/a.parquet", X)
     Path("in/b.parquet").write_bytes(Path("in/a.parquet").read_bytes()[:-20])
@@ -132,7 +142,8 @@ def test_a_table_whose_files_hold_deleted_rows_is_refused(kind, log, data, capsy
     Path("lake/n=1", log).parent.mkdir()
     Path("lake/n=1", log).write_text("{}")
     wildcards = f"file:{absolute(file.parent.parent)}/*/*.parquet"
-    for source in (file, *file.parents[:-1], wildcards):
+    Path("link").symlink_to(file.parent)
+    for source in (file, *file.parents[:-1], wildcards, "link"):
         assert fit_by_default("--output", "out", source=str(source)) == 1
         assert f"in the format of {kind}" in capsys.readouterr().err
 

@@ -58,6 +58,7 @@ def test_results_are_replaced_until_the_user_has_added_to_them(capsys):
         assert predict("--overwrite", "--add-distance", source="in.csv", output=output) == 0
         assert read(output)[0] == ["x", "prediction", "distance"]
     assert_spared(capsys, "centers.csv", predict, source="in.csv", output="in-kmeans/centers.csv")
+    assert_spared(capsys, "", predict, source="in.csv", output="in-kmeans/model")
 
     write([[*row, "note"] for row in read("out.csv")], "out.csv")
     assert_spared(capsys, "out.csv", predict, source="in.csv")
@@ -68,7 +69,7 @@ def test_results_are_replaced_until_the_user_has_added_to_them(capsys):
 @soak
 def test_a_fits_folder_without_a_receipt_is_known_by_its_columns(capsys):
     assert fit() == 0
-    Path("in-kmeans/.model.firesteel").unlink()
+    Path("in-kmeans/.firesteel").unlink()
     Path("in-kmeans/model/notes.txt").touch()
     assert_spared(capsys, "notes.txt", fit)
     Path("in-kmeans/model/notes.txt").unlink()

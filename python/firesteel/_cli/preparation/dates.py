@@ -20,6 +20,7 @@ _DATES = {"date", "datum", "fecha", "datetime", "timestamp", "dob", "birthdate",
 # Such a name may also be a quantity's, so the numbers must be those of recent dates.
 _EVENT = (
     r"[a-z]+(ed|date)|at|on|day|month|period|time|ts|dt|since|until|start|end|due|signup|expiry"
+    r"|from|to|renewal|login|seen|visit|contact|order|purchase"
 )
 
 
@@ -34,7 +35,7 @@ def are_in(column: SampledColumn) -> bool:
     signs: List[Any] = [[bool(re.match(_PACKED, text)) for text in digits]]
     if _DATES & {*words} and not re.search(r"\b(to|at \w+) date", " ".join(words)):
         signs.append(numbers > 5_000)
-    elif "last" in words or (re.fullmatch(_EVENT, words[-1]) and "per" not in words):
+    elif re.fullmatch(_EVENT, words[-1]) and "per" not in words:
         # A spreadsheet counts the days since 1900, and Unix the seconds or less since 1970.
         signs.append((numbers > 36_525) & (numbers < 51_137))
         signs += [(numbers > 9e8 * unit) & (numbers < 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]

@@ -14,7 +14,7 @@ _NOT = "The clusters are not separated: they are slices, as dense on their borde
 
 
 def verdict(points: Any, centers: Any) -> str:
-    """Compare the density of sampled rows halfway between two centres with that at a centre."""
+    """Compare the density of sampled rows halfway between two centres with their peak."""
     origin = centers.mean(axis=0)
     centers = np.unique(centers - origin, axis=0)
     if len(centers) < 2:
@@ -35,6 +35,5 @@ def verdict(points: Any, centers: Any) -> str:
 
 
 def _density_on_border(places: Any) -> float:
-    on_border, at_centre = ((np.abs(np.array(places) - at) < 1 / 3).sum() for at in (0, 1))
-    # The band around a centre is twice as wide as a cluster's side of the border.
-    return float(2 * on_border / (at_centre + 1))
+    counts = np.bincount(np.minimum(np.array(places) / 0.2, 1000).astype(int))
+    return float(counts[0] / counts.max())

@@ -26,17 +26,17 @@ _SPLIT_INTEGERS = r"type:(?:INT|FIXED)\w+, encodings:[^]]*_SPLIT[^]]*\], path_in
 def read(spark: SparkSession, pattern: str, files: List[str], given: Dict[str, str]) -> DataFrame:
     """All columns, which are null for a file that lacks them. `given` are the user's settings."""
     schemas: Dict[str, Tuple[str, StructType]] = {}
-    # Other programs misread far times in Spark's default type, so it is kept only if it came.
+    # Other programs misread far times in Spark's default type, so it stays only if all came so.
     settings = {"outputTimestampType": "TIMESTAMP_MICROS"}
     with ThreadPoolExecutor(16) as pool:
         for file, (layout, is_split) in zip(files, pool.map(lambda it: _survey(spark, it), files)):
             if layout and layout not in schemas:
                 schemas[layout] = file, _schema(spark, file)
-            if "type:INT96" in layout:
-                settings["outputTimestampType"] = "INT96"
             # Only the slower of Spark 3.5's two readers knows this encoding.
             if is_split and spark.version.startswith("3."):
                 settings["enableVectorizedReader"] = "false"
+    if "type:INT96" in "".join(schemas) and "isAdjustedToUTC:true" not in "".join(schemas):
+        settings["outputTimestampType"] = "INT96"
     for name, value in settings.items():
         spark.conf.set(key := f"spark.sql.parquet.{name}", given.get(key, value))
     return spark.read.schema(_merged(dict(schemas.values()))).parquet(pattern)

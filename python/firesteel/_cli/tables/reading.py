@@ -24,7 +24,8 @@ _PART = rf"(.*[^/])/(data|[^/]*[=*][^/]*|[^/]*{_PARQUET})"
 
 def read(spark: SparkSession, arguments: Namespace) -> Table:
     pattern = storage.pattern_for(arguments.input)
-    _check_for_a_log(storage.Storage(spark, pattern), pattern, arguments.input)
+    target = storage.pattern_for(arguments.input, keep_link=False)
+    _check_for_a_log(storage.Storage(spark, target), target, arguments.input)
     files = sorted(spark.read.text(pattern).inputFiles())
     below = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
     for file in sorted({*below} - {*files}):
