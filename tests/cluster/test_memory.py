@@ -112,4 +112,6 @@ def test_rows_too_wide_for_k_are_refused_at_the_first_row(driver):
     # Loading them all would take two terabytes.
     error = driver.fit(Problem(rows=10**9, k=1 << 20), prepare=widen).error
     assert "With k = 1048576, rows may have at most 256 columns, but got 257" in error
-    assert error.startswith("java.lang.IllegalArgumentException") and "row 0)" in error
+    assert (
+        "row 0)" in error and "IllegalArgumentException" in error and "SparkException" not in error
+    )

@@ -14,9 +14,10 @@ import firesteel.sql.udf.FastUdf
  * result comes from a [[BatchSearch]] below. A call that is left where it is keeps its search.
  */
 private[sql] final class ExtractSearches(settings: Settings) {
-  import ExtractSearches.{hasCall, movableIn}
+  import ExtractSearches.{endsInRepartition, hasCall, movableIn}
 
-  def apply(plan: LogicalPlan): LogicalPlan = extractAll(withScansMerged(plan))
+  def apply(plan: LogicalPlan): LogicalPlan =
+    if (endsInRepartition(plan)) plan.mapChildren(apply) else extractAll(withScansMerged(plan))
 
   /**
    * The planner merges the projections and filters above a scan, which decides what the scan prunes
@@ -149,9 +150,27 @@ private[sql] object ExtractSearches {
     val place = node match {
       case filter: Filter if !filter.condition.deterministic => "a Filter that is not deterministic"
       case Project(_, _: Sort) if call.obstacle.isEmpty => "a Project between a Sort and a Limit"
+      case _ if endsInRepartition(node) =>
+        s"a ${node.nodeName} above a repartition of shuffled rows"
       case _ => s"the operator ${node.nodeName}"
     }
     call.obstacle.fold(s"it is in $place")(it => s"of ${it.prettyName} in $place")
+  }
+
+  /**
+   * Spark drops a repartition of rows that a join or an aggregate has shuffled in the same way. Adaptive
+   * execution then keeps their partitions only if it finds that repartition below these few operators.
+   */
+  private def endsInRepartition(plan: LogicalPlan): Boolean = plan match {
+    case repartition: RepartitionByExpression =>
+      plan.conf.adaptiveExecutionEnabled && repartition.child.exists {
+        case _: Aggregate | _: Window | _: BinaryNode => true
+        case _ => false
+      }
+    case sort: Sort => !sort.global && endsInRepartition(sort.child)
+    case _: Project | _: Filter | _: CollectMetrics | _: DeserializeToObject | _: Command =>
+      plan.children.exists(endsInRepartition)
+    case _ => false
   }
 
   private def hasCall(expressions: Seq[Expression]): Boolean =

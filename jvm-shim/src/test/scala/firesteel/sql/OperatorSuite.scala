@@ -71,6 +71,37 @@ class OperatorSuite extends QuerySuite {
     }
   }
 
+  test("a guard against nulls protects the prediction, though it is written after it") {
+    val good = points(40, 4)
+    val scaler = new StandardScaler().setInputCol("raw").setOutputCol("features")
+    val scaling = scaler.fit(vectors(good).toDF("raw"))
+    def holed = numbered(good)
+      .select(col("id"), when(col("id") % 5 > 0, col("features")).as("raw"))
+      .withColumn("serial", monotonically_increasing_id())
+    def query =
+      model.transform(scaling.transform(holed)).where("prediction > 1 and raw is not null")
+    assert(nativeRows(likeStock(query.select("id", "serial"))) == 32)
+  }
+
+  test("a repartition keeps each key in one partition, though a join turns into a broadcast") {
+    val rows = numbered(points(60, 4)).repartition(3).withColumn("key", col("id") % 4L)
+    def joined = rows.join(spark.range(4).toDF("key"), "key").repartition(col("key"))
+    val settings = Map[String, Any](
+      "autoBroadcastJoinThreshold" -> -1,
+      "adaptive.autoBroadcastJoinThreshold" -> "10m",
+      "adaptive.coalescePartitions.enabled" -> false,
+      "shuffle.partitions" -> 6
+    )
+    def keys() = fast {
+      val partitions = model.transform(joined).select("key", "prediction").rdd.glom().collect()
+      partitions.toList.flatMap(_.map(_.getLong(0)).distinct).sorted
+    }
+    val withSettings = settings.foldLeft(() => keys()) { case (body, (key, value)) =>
+      () => withConf(s"spark.sql.$key", value)(body())
+    }
+    assert(withSettings() == List(0L, 1L, 2L, 3L))
+  }
+
   test("a value that the planner moves into a branch above a scan is not computed outside it") {
     withDirectory { directory =>
       val path = directory.resolve("rows").toString

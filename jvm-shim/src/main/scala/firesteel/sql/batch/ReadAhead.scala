@@ -49,7 +49,8 @@ private[sql] object ReadAhead extends PredicateHelper {
       part.references.nonEmpty && part.references.subsetOf(ofFiles)
     val conditions = splitConjunctivePredicates(filter.condition)
     val (before, rest) = conditions.span(it => choosesFiles(it) || !needsBatch(it))
-    val deferred = deferredColumns(filter.child) -- before.flatMap(_.references)
+    // Spark has computed the inputs of these conditions by the time that it tests the first of the rest.
+    val deferred = deferredColumns(filter.child) -- (before ++ rest.take(1)).flatMap(_.references)
     val tests = Seq[Expression => Boolean](choosesFiles, cannotFail(_, deferred))
     val parts = rest.flatMap(condition => tests.flatMap(implied(condition, _)))
     Conditions(before ++ parts.distinct, rest.filterNot(parts.contains))
