@@ -87,6 +87,7 @@ class OperatorSuite extends QuerySuite {
     val rows = numbered(points(60, 4)).repartition(3).withColumn("key", col("id") % 4L)
     def joined = rows.join(spark.range(4).toDF("key"), "key").repartition(col("key"))
     val settings = Map[String, Any](
+      "adaptive.enabled" -> true,
       "autoBroadcastJoinThreshold" -> -1,
       "adaptive.autoBroadcastJoinThreshold" -> "10m",
       "adaptive.coalescePartitions.enabled" -> false,
