@@ -7,7 +7,7 @@ session is as good as a new one. From there the jar sends itself to the executor
 import contextlib
 import functools
 from pathlib import Path
-from typing import Any, Sequence
+from typing import Any, List, Sequence
 
 from py4j.java_gateway import JavaClass, is_instance_of
 from pyspark import SparkContext
@@ -41,6 +41,13 @@ def array(element: str, values: Sequence[object]) -> Any:
     result = gateway.new_array(getattr(gateway.jvm, element), len(values))
     result[:] = values
     return result
+
+
+def local_directories(spark: Any) -> List[str]:
+    """Return where the driver keeps its shuffles and spills. On Spark 4, py4j cannot ask itself."""
+    package()
+    bridge = spark._jvm.org.apache.spark.firesteelbridge.CoreBridge
+    return list(bridge.localDirectories(spark._jsc.sc().env()))
 
 
 def _provide_jar(jvm: Any) -> None:

@@ -24,7 +24,8 @@ def test_the_class_is_a_drop_in_on_spark_3_and_its_model_needs_only_stock_spark(
 
 
 def test_the_class_is_a_drop_in_on_spark_4(tmp_path):
-    submit(SPARK_4, "drop_in.py", tmp_path, JOBS / "interrupting.py")
+    more = (JOBS / name for name in ("interrupting.py", "saved_files.py"))
+    submit(SPARK_4, "drop_in.py", tmp_path, *more, *QUICK)
 
 
 @pytest.mark.soak
@@ -42,7 +43,7 @@ def test_exploring_on_spark_4(tmp_path):
 @pytest.mark.soak
 @pytest.mark.parametrize("build", [SPARK_3, SPARK_4], ids=["spark3.5", "spark4"])
 def test_everything_that_earlier_releases_saved(build, tmp_path):
-    submit(build, "drop_in.py", tmp_path, JOBS / "saved_files.py", "-k", "saved_files")
+    submit(build, "drop_in.py", tmp_path, JOBS / "saved_files.py", "-k", "saved_files", "-m", "soak")
 
 
 @pytest.mark.soak

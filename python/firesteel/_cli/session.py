@@ -15,6 +15,7 @@ from py4j.protocol import Py4JJavaError
 from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
+from firesteel import _jvm
 from firesteel._cli.console import say
 from firesteel._cli.refusal import Refusal
 from firesteel._cli.storage import is_uri, located
@@ -63,7 +64,7 @@ def run(name: str, job: Callable[[SparkSession, Namespace], None], arguments: Na
             spark = builder.getOrCreate() if is_loud else stack.enter_context(_quietly(builder))
             stack.callback(spark.catalog.clearCache)
             # Shuffles hold the table's cells, and Spark would let other users read them in /tmp.
-            for folder in spark._jsc.sc().env().blockManager().diskBlockManager().localDirsString():
+            for folder in _jvm.local_directories(spark):
                 os.chmod(folder, 0o700)
             job(spark, arguments)
     except (Py4JJavaError, PySparkException) as error:
