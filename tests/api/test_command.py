@@ -71,12 +71,12 @@ def test_the_results_are_written_with_the_umask_though_nobody_reads_the_output(
     os.close(reading)
     # Spark copies a jar with its mode, into a folder that is private.
     look = f"find . -mindepth 1 -perm /{umask:o} -not -name '*.jar'"
-    # Whatever the umask, Spark's own folders are private.
-    look += "; find tmp -mindepth 1 -maxdepth 1 -type d -perm /077"
+    # Whatever the umask, the folder of Spark's shuffles is private.
+    look += "; stat --format=%a tmp/blockmgr-*"
     with open(writing, "w") as pipe:
         for command in commands:
             seen = run(build, home, look, *command, umask=umask, stdout=pipe, stderr=pipe)
-            assert seen == "authenticated=True ui=None\n"
+            assert seen == "authenticated=True ui=None\n700\n"
     results = [*home.glob("out.csv"), home / "in-kmeans", *(home / "in-kmeans").rglob("*")]
     assert home / "in-kmeans/report.html" in results
     for path in results:

@@ -43,7 +43,9 @@ def test_exploring_on_spark_4(tmp_path):
 @pytest.mark.soak
 @pytest.mark.parametrize("build", [SPARK_3, SPARK_4], ids=["spark3.5", "spark4"])
 def test_everything_that_earlier_releases_saved(build, tmp_path):
-    submit(build, "drop_in.py", tmp_path, JOBS / "saved_files.py", "-k", "saved_files", "-m", "soak")
+    submit(
+        build, "drop_in.py", tmp_path, JOBS / "saved_files.py", "-k", "saved_files", "-m", "soak"
+    )
 
 
 @pytest.mark.soak

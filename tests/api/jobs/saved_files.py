@@ -144,7 +144,14 @@ def cells(path):
 )
 def test_the_commands_folder_scores_its_rows_as_it_did(folders, name, options):
     assert predict(*options, source="shops.csv", fitted=name) == 0
-    assert cells("out.csv") == cells(f"{name}/assignments")
+    (header, *new), (old_header, *old) = cells("out.csv"), cells(f"{name}/assignments")
+    assert header == old_header
+    for row, old_row in zip(new, old, strict=True):
+        if header[-1] == "probability":
+            # Its last digit depends on Spark's BLAS.
+            found, expected = (float(it.pop().replace(",", ".")) for it in (row, old_row))
+            assert found == pytest.approx(expected, rel=1e-12)
+        assert row == old_row
 
 
 @pytest.mark.soak
