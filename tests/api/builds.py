@@ -72,7 +72,7 @@ class Build:
         )
 
 
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 SPARK_3 = Build("3.5", "2.12", "SPARK_3")
 SPARK_4 = Build("4", "2.13", "SPARK_4")
 OLDEST_SPARK_4 = Build("4", "2.13", "OLDEST_SPARK_4")

@@ -15,6 +15,7 @@ from harness.processes import Process
 # Start-up is most of what a test's JVM does.
 QUICK_JVM = (
     "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms256m"
+    " -XX:ReservedCodeCacheSize=256m"
     " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:MetaspaceSize=256m"
 )
 DAEMON_CONF = {
