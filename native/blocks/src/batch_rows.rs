@@ -1,21 +1,19 @@
-//! A batch that is read where it lies, for work that keeps no rows.
+//! Work that keeps no rows reads a batch where it lies.
 
 use std::borrow::Cow;
 
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::Isa;
 
-use crate::batch::{Batch, Values};
-use crate::error::{Error, Problem};
+use crate::batch::{Batch, BatchFacts, Values};
+use crate::error::Error;
 use crate::magnitudes::Magnitudes;
-use crate::row::Row;
 use crate::rows::{Rows, Stored};
 
-/// A validated [`Batch`]. Its values are not copied.
+/// Wraps a validated [`Batch`], whose values are not copied.
 pub struct BatchRows<'a> {
     batch: Batch<'a>,
-    magnitudes: Magnitudes,
-    norms: Vec<f64>,
+    facts: BatchFacts,
     /// These three are empty unless a row is sparse.
     offsets: Vec<u32>,
     indices: Cow<'a, [u32]>,
@@ -25,43 +23,25 @@ pub struct BatchRows<'a> {
 impl<'a> BatchRows<'a> {
     /// Checks the rows as a partition would. With `needs_direction`, zero rows are refused.
     pub fn new(batch: Batch<'a>, needs_direction: bool, isa: Isa) -> Result<Self, Error> {
-        let facts = batch.validate(0, false, isa)?;
-        let mut this = Self {
-            batch,
-            magnitudes: facts.values,
-            norms: Vec::new(),
-            offsets: Vec::new(),
-            indices: Cow::Borrowed(bytemuck::cast_slice(batch.indices)),
-            sparse_flags: Vec::new(),
-        };
-        if needs_direction || facts.has_sparse_rows {
-            this.norms.try_extend(batch.rows().map(Row::norm))?;
-        }
-        if let Some(row) = this.norms.iter().position(|&norm| needs_direction && norm == 0.0) {
-            return Err(Error::BadRow { row: row as u64, problem: Problem::NoDirection });
-        }
+        let facts = batch.validate(0, needs_direction, false, isa)?;
+        let (mut offsets, mut sparse_flags) = (Vec::new(), Vec::new());
+        let mut indices = Cow::Borrowed(bytemuck::cast_slice(batch.indices));
         if facts.has_sparse_rows {
-            this.sparse_flags
-                .try_extend(batch.entries.iter().map(|&count| u8::from(count >= 0)))?;
-            let mut end = 0;
-            let ends = batch.entries.iter().map(|&count| {
-                end += u32::try_from(count).unwrap_or(batch.columns as u32);
-                end
-            });
-            this.offsets.try_extend([0].into_iter().chain(ends))?;
+            sparse_flags.try_extend(batch.entries.iter().map(|&count| u8::from(count >= 0)))?;
+            offsets.try_extend([0].into_iter().chain(batch.ends()))?;
         }
         if facts.has_sparse_rows && batch.indices.len() < batch.value_count() {
             // Dense rows among sparse ones list all their columns.
-            let mut indices = memory::with_capacity(batch.value_count())?;
-            batch.rows().for_each(|row| row.for_each(|column, _| indices.push(column as u32)));
-            this.indices = Cow::Owned(indices);
+            let mut all = memory::with_capacity(batch.value_count())?;
+            batch.rows().for_each(|row| row.for_each(|column, _| all.push(column as u32)));
+            indices = Cow::Owned(all);
         }
-        Ok(this)
+        Ok(Self { batch, facts, offsets, indices, sparse_flags })
     }
 
-    /// The range of its values.
+    /// Returns the range of its values.
     pub fn magnitudes(&self) -> Magnitudes {
-        self.magnitudes
+        self.facts.values
     }
 
     /// Returns the rows, in the form that the rows of a block have.
@@ -79,7 +59,7 @@ impl<'a> BatchRows<'a> {
             values,
             weights: self.batch.weights.unwrap_or_default(),
             labels: &[],
-            norms: &self.norms,
+            norms: &self.facts.norms,
             sparse_flags: &self.sparse_flags,
         }
     }

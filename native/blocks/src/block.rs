@@ -1,4 +1,4 @@
-//! Consecutive rows that never change, and can move from memory to disk.
+//! A block has consecutive rows that never change, and can move from memory to disk.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use crate::layout::Layout;
 use crate::spillable::{Opened, Spillable};
 use crate::{Error, Rows};
 
-/// The rows of one batch.
+/// Holds rows that are stored, hashed and spilled together.
 pub struct Block {
     pub(crate) layout: Layout,
     pub(crate) contents: Arc<Spillable>,
@@ -21,17 +21,17 @@ pub struct OpenBlock {
 }
 
 impl Block {
-    /// How many rows it holds.
+    /// Counts its rows.
     pub fn row_count(&self) -> usize {
         self.layout.rows
     }
 
-    /// Whether [`Rows::decoded`] needs its buffer.
+    /// Tells whether [`Rows::decoded`] needs its buffer.
     pub fn is_coded(&self) -> bool {
         self.layout.is_coded()
     }
 
-    /// The memory that it takes while open.
+    /// Returns the memory that it takes while open.
     pub fn bytes(&self) -> usize {
         Pages::footprint(self.layout.bytes())
     }
@@ -53,7 +53,7 @@ impl OpenBlock {
         self.layout.read(self.contents.bytes())
     }
 
-    /// Whether this is a private copy read from disk.
+    /// Tells whether this is a private copy read from disk.
     pub fn was_spilled(&self) -> bool {
         matches!(self.contents, Opened::FromDisk(_))
     }

@@ -2,14 +2,14 @@
 
 use firesteel_numerics::memory::{self, AllocationError};
 
-/// The value of each code.
+/// Gives the value of each code.
 pub type Dictionary = [f64; 256];
 
 /// The hash table has few enough slots to stay in the cache, and enough that values seldom share
 /// one.
 const SLOT_BITS: u32 = 15;
 
-/// Values as codes. Nothing is lost: even the sign of a zero is kept.
+/// Holds values as codes. Nothing is lost: even the sign of a zero is kept.
 pub(crate) struct Coded {
     pub codes: Vec<u8>,
     /// The codes that are not used stand for zero.

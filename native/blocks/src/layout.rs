@@ -1,4 +1,4 @@
-//! How a block's rows are laid out as bytes, in memory and on disk alike.
+//! A block's rows are laid out as the same bytes in memory and on disk.
 
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use firesteel_numerics::ablation::is_enabled;
@@ -16,7 +16,7 @@ enum Form {
     Sparse,
 }
 
-/// The sections of a block, in the order in which they are stored.
+/// The sections of a block are stored in this order.
 #[derive(Clone, Copy)]
 enum Section {
     Values,
@@ -31,13 +31,6 @@ enum Section {
 
 const SECTIONS: usize = Section::SparseFlags as usize + 1;
 
-/// What a block keeps beside its batch. Each has a number for every row, or is empty.
-#[derive(Clone, Copy)]
-pub(crate) struct PerRow<'a> {
-    pub labels: &'a [f64],
-    pub norms: &'a [f64],
-}
-
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
     pub rows: usize,
@@ -47,11 +40,7 @@ pub(crate) struct Layout {
 }
 
 impl Layout {
-    pub(crate) fn choose(
-        batch: &Batch,
-        facts: &BatchFacts,
-        PerRow { labels, norms }: PerRow,
-    ) -> Self {
+    pub(crate) fn choose(batch: &Batch, facts: &BatchFacts, labels: &[f64]) -> Self {
         let (rows, entries) = (batch.entries.len(), batch.value_count());
         let cells = rows * batch.columns;
         // Sparse rows are expanded only if at least half of the cells are given anyway.
@@ -67,7 +56,7 @@ impl Layout {
             only_if(form == Form::Coded, size_of::<Dictionary>()),
             only_if(batch.weights.is_some(), 8 * rows),
             8 * labels.len(),
-            8 * norms.len(),
+            8 * facts.norms.len(),
             only_if(form == Form::Sparse, 4 * entries),
             only_if(form == Form::Sparse, 4 * (rows + 1)),
             only_if(facts.has_sparse_rows, rows),
@@ -88,7 +77,7 @@ impl Layout {
         &self,
         batch: &Batch,
         facts: &BatchFacts,
-        per_row: PerRow,
+        labels: &[f64],
         bytes: &mut [u8],
     ) {
         match self.form {
@@ -105,8 +94,8 @@ impl Layout {
         }
         let weights = batch.weights.unwrap_or_default();
         self.section_mut(Section::Weights, bytes).copy_from_slice(weights);
-        self.section_mut(Section::Labels, bytes).copy_from_slice(per_row.labels);
-        self.section_mut(Section::Norms, bytes).copy_from_slice(per_row.norms);
+        self.section_mut(Section::Labels, bytes).copy_from_slice(labels);
+        self.section_mut(Section::Norms, bytes).copy_from_slice(&facts.norms);
         let flags = self.section_mut(Section::SparseFlags, bytes).iter_mut();
         flags.zip(batch.entries).for_each(|(flag, &entries)| *flag = u8::from(entries >= 0));
     }
@@ -170,11 +159,8 @@ impl Layout {
                 next += 1;
             });
         }
-        let (offsets, mut end) = (self.section_mut(Section::Offsets, bytes), 0);
-        for (offset, &entries) in offsets[1..].iter_mut().zip(batch.entries) {
-            end += u32::try_from(entries).unwrap_or(self.columns as u32);
-            *offset = end;
-        }
+        let offsets = self.section_mut(Section::Offsets, bytes)[1..].iter_mut();
+        offsets.zip(batch.ends()).for_each(|(offset, end)| *offset = end);
     }
 
     fn start(&self, section: usize) -> usize {

@@ -1,6 +1,6 @@
-//! Rows in native memory.
+//! This crate keeps rows in native memory.
 //!
-//! A [`PartitionBuilder`] validates [`Batch`]es and turns each into an immutable [`Block`]. Blocks
+//! A [`PartitionBuilder`] validates [`Batch`]es and cuts them into immutable [`Block`]s. Blocks
 //! live in memory while the process's [`Budget`] has room, and otherwise in their [`Store`]'s spill
 //! files. It may use `numerics`, and does not know which algorithm will read the rows.
 //!

@@ -1,15 +1,21 @@
 use firesteel_numerics::simd::{Isa, with_simd};
 use serde::{Deserialize, Serialize};
 
-/// The range of the absolute values in a set of numbers, zeros aside.
+/// Describes the range of the absolute values in a set of numbers, zeros aside.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Magnitudes {
-    /// The smallest that is not zero; infinite if there is none.
+    /// This is the smallest that is not zero, or infinity if there is none.
     pub smallest: f64,
-    /// The largest; zero if there is none.
+    /// This is the largest, or zero if there is none.
     pub largest: f64,
-    /// Whether f32 holds every number exactly.
+    /// Tells whether f32 holds every number exactly.
     pub fit_f32: bool,
+}
+
+impl Default for Magnitudes {
+    fn default() -> Self {
+        Self::NONE
+    }
 }
 
 impl Magnitudes {
@@ -61,7 +67,7 @@ impl Magnitudes {
         largest.is_finite().then_some(Self { smallest, largest, fit_f32: true })
     }
 
-    /// Whether some set of numbers has these magnitudes, which those from the network may not.
+    /// Tells whether any set of numbers has these magnitudes. Bytes from the network may lie.
     pub fn are_possible(self) -> bool {
         self.smallest > 0.0 && (self.smallest <= self.largest || self.largest == 0.0)
     }

@@ -3,7 +3,7 @@ use crate::dictionary::{Dictionary, decode};
 /// No row may have more columns than this.
 pub const MAX_COLUMNS: usize = 1 << 26;
 
-/// A borrowed row. Which form it has says how it is stored, and nothing about its values.
+/// Borrows a row. Its form says how it is stored, and nothing about its values.
 #[derive(Clone, Copy, Debug)]
 pub enum Row<'a> {
     /// The row has every column as a double.
@@ -35,7 +35,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// The column and value of the stored entry at `position`.
+    /// Returns the column and value of the stored entry at `position`.
     #[inline(always)]
     pub fn entry(self, position: usize) -> Option<(usize, f64)> {
         match self {
@@ -80,7 +80,7 @@ impl<'a> Row<'a> {
         }
     }
 
-    /// The Euclidean length, summed in column order as MLlib sums it.
+    /// Returns the Euclidean length, summed in column order as MLlib sums it.
     pub fn norm(self) -> f64 {
         let mut squares = 0.0;
         self.for_each(|_, x| squares += x * x);

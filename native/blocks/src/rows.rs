@@ -11,7 +11,7 @@ pub(crate) enum Stored<'a> {
     Sparse { offsets: &'a [u32], indices: &'a [u32], values: &'a [f64] },
 }
 
-/// Borrowed rows of equal length, such as those of an open block.
+/// Borrows rows of equal length, such as those of an open block.
 #[derive(Clone, Copy)]
 pub struct Rows<'a> {
     pub(crate) len: usize,
@@ -24,7 +24,7 @@ pub struct Rows<'a> {
 }
 
 impl<'a> Rows<'a> {
-    /// Unweighted rows that lie back to back in `values`, one for each of `norms`.
+    /// Borrows unweighted rows that lie back to back in `values`, one for each of `norms`.
     pub fn dense(columns: usize, values: &'a [f64], norms: &'a [f64]) -> Self {
         let values = Stored::F64(values);
         Self {
@@ -38,7 +38,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// Like [`Rows::dense`], but row `i` has the entries `offsets[i]..offsets[i + 1]` alone.
+    /// Borrows unweighted sparse rows, where row `i` has the entries `offsets[i]..offsets[i + 1]`.
     pub fn compressed(
         columns: usize,
         offsets: &'a [u32],
@@ -57,7 +57,7 @@ impl<'a> Rows<'a> {
         Self { sparse_flags, ..self }
     }
 
-    /// How many rows there are.
+    /// Returns the number of rows.
     pub fn count(&self) -> usize {
         self.len
     }
@@ -67,7 +67,7 @@ impl<'a> Rows<'a> {
         self.columns
     }
 
-    /// The row at `index`.
+    /// Returns the row at `index`.
     #[inline(always)]
     pub fn row(&self, index: usize) -> Row<'a> {
         match self.values {
@@ -83,7 +83,7 @@ impl<'a> Rows<'a> {
         }
     }
 
-    /// All rows back to back, if they are stored as plain numbers.
+    /// Returns all rows back to back, if they are stored as plain numbers.
     #[inline(always)]
     pub fn dense_values(&self) -> Option<Values<'a>> {
         match self.values {
@@ -105,18 +105,18 @@ impl<'a> Rows<'a> {
         (Self { len, values: Stored::F64(buffer), weights, labels, norms, ..self }, 0..len)
     }
 
-    /// Whether any row was given as a sparse vector.
+    /// Tells whether any row was given as a sparse vector.
     pub fn has_sparse_arrivals(&self) -> bool {
         !self.sparse_flags.is_empty()
     }
 
-    /// The row's weight; one if the input has none.
+    /// Returns the row's weight, or one if the input has none.
     #[inline(always)]
     pub fn weight(&self, index: usize) -> f64 {
         self.weights.get(index).copied().unwrap_or(1.0)
     }
 
-    /// Each row's label; empty if the input has none.
+    /// Returns each row's label, or nothing if the input has none.
     pub fn labels(&self) -> &'a [f64] {
         self.labels
     }
@@ -128,7 +128,7 @@ impl<'a> Rows<'a> {
         self.norms.get(index).copied()
     }
 
-    /// Whether the row was given as a sparse vector, however it is stored.
+    /// Tells whether the row was given as a sparse vector, however it is stored.
     #[inline(always)]
     pub fn arrived_sparse(&self, index: usize) -> bool {
         self.sparse_flags.get(index) == Some(&1)

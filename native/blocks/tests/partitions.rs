@@ -159,6 +159,49 @@ fn lengths_that_disagree_are_refused() {
     }
 }
 
+/// Offers rows with these `entries`, a `piece` more each time. Returns each block's number of rows.
+fn load_in_pieces(columns: usize, entries: &[i32], piece: usize) -> (Vec<usize>, PartitionStats) {
+    let length = |&count: &i32| usize::try_from(count).unwrap_or(columns);
+    let (mut values, mut indices, mut starts) = (Vec::new(), Vec::new(), vec![(0, 0)]);
+    for count in entries {
+        values.extend((values.len()..).take(length(count)).map(|at| at as f64 + 0.1));
+        indices.extend(0..*count);
+        starts.push((values.len(), indices.len()));
+    }
+    let numbers: Vec<_> = (0..entries.len()).map(|row| row as f64).collect();
+    let mut builder = builder(&Budget::new(1 << 30), false);
+    let (mut start, mut end) = (0, 0);
+    while end < entries.len() {
+        end = entries.len().min(end + piece);
+        let batch = Batch {
+            indices: &indices[starts[start].1..starts[end].1],
+            weights: Some(&numbers[start..end]),
+            ..dense(columns, &entries[start..end], &values[starts[start].0..starts[end].0])
+        };
+        start = end - builder.offer(batch, batch.weights, entries.get(end).map(length)).unwrap();
+    }
+    let partition = builder.finish();
+    (partition.blocks().iter().map(|block| block.row_count()).collect(), partition.stats().clone())
+}
+
+#[test]
+fn blocks_end_at_the_same_rows_whatever_pieces_are_offered() {
+    let full = 1 << 19;
+    let cases: [(usize, &[i32], &[usize]); 4] = [
+        (1, &vec![DENSE_ROW; (1 << 18) + 5], &[1 << 18, 5]),
+        (1000, &[DENSE_ROW; 1100], &[524, 524, 52]),
+        (1 << 18, &[DENSE_ROW, 7, DENSE_ROW, DENSE_ROW, 0, 1], &[2, 3, 1]),
+        (1 << 19 | 1, &[0, DENSE_ROW, 0, full, full + 1, DENSE_ROW], &[1, 1, 2, 1, 1]),
+    ];
+    for (columns, entries, blocks) in cases {
+        let whole = load_in_pieces(columns, entries, entries.len());
+        assert_eq!(whole.0, blocks);
+        for piece in [1, 2, 3, 524, 1000] {
+            assert_eq!(load_in_pieces(columns, entries, piece), whole, "pieces of {piece}");
+        }
+    }
+}
+
 #[test]
 fn the_hash_sees_order_and_the_summary_travels() {
     let stats =

@@ -66,7 +66,7 @@ fn evaluate_on(
         let batch = Batch { columns, entries: &entries, values, indices: &indices, weights };
         let mut builder =
             PartitionBuilder::new(store.clone(), index, distance == Cosine, Isa::best());
-        builder.push_labeled(batch, Some(&ids)).unwrap();
+        builder.offer(batch, Some(&ids), None).unwrap();
         builder.finish()
     };
     let partitions = Vec::from_iter((0..).zip(rows.chunks(1 + rows.len() / 5)).map(partition));

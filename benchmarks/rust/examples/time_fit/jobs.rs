@@ -103,7 +103,7 @@ impl Job<'_> {
         let partitions = shares.enumerate().map(|(index, share)| {
             let mut builder =
                 PartitionBuilder::new(Arc::clone(&store), index as u32, is_cosine, self.isa);
-            let pushed = share.iter().try_for_each(|it| builder.push_labeled(it.0, it.1));
+            let pushed = share.iter().try_for_each(|it| builder.offer(it.0, it.1, None).map(drop));
             pushed.map(|()| builder.finish())
         });
         let partitions: Vec<Arc<Partition>> = partitions.collect::<std::result::Result<_, _>>()?;

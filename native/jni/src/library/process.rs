@@ -13,7 +13,7 @@ use crate::boundary::registry;
 use crate::boundary::types::java_class;
 
 /// Changes whenever an entry point's meaning does; `Library.scala` has the same number.
-const ABI: i32 = 5;
+const ABI: i32 = 6;
 
 java_class!(MemoryUse(handles: i64, used: i64, peak: i64, limit: i64) = "firesteel/jni/MemoryUse");
 

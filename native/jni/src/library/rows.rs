@@ -1,11 +1,13 @@
-//! Loading rows, a batch at a time, from direct buffers.
+//! The JVM hands rows over in direct buffers, a batch at a time.
 
 use std::sync::Mutex;
 
 use bytemuck::Pod;
-use firesteel_blocks::{Batch, Partition, PartitionBuilder, Store, Values};
+use firesteel_blocks::{
+    BATCH_ROWS, BATCH_VALUE_BYTES, Batch, Partition, PartitionBuilder, Store, Values,
+};
 use firesteel_numerics::simd::Isa;
-use jni::objects::{JByteArray, JByteBuffer, JObjectArray, JString};
+use jni::objects::{JByteArray, JByteBuffer, JIntArray, JObjectArray, JString};
 use jni::{Env, jni_sig, jni_str};
 
 use super::CLASS;
@@ -37,13 +39,13 @@ entry_points!(
     }
 
     fn newBuilder(_: &mut Env, store: Handle, index: i32, needs_direction: bool) -> Result<Handle> {
-        let builder = PartitionBuilder::new(
-            handles::get(store)?,
-            index.try_into()?,
-            needs_direction,
-            Isa::best(),
-        );
+        let (store, index) = (handles::get(store)?, index.try_into()?);
+        let builder = PartitionBuilder::new(store, index, needs_direction, Isa::best());
         Ok(handles::insert::<Builder>(Mutex::new(Some(builder))))
+    }
+
+    fn blockCapacity<'local>(env: &mut Env<'local>) -> Result<JIntArray<'local>> {
+        java::new_array(env, &[BATCH_ROWS as i32, BATCH_VALUE_BYTES as i32])
     }
 
     fn loadRows(
@@ -56,16 +58,15 @@ entry_points!(
         indices: JByteBuffer,
         weights: JByteBuffer,
         labels: JByteBuffer,
-    ) -> Result<()> {
-        let batch = Batch {
-            weights: if weights.is_null() { None } else { Some(contents(env, &weights)?) },
-            ..batch(env, columns, &entries, &values, values_are_floats, &indices)?
-        };
-        let labels = if labels.is_null() { None } else { Some(contents(env, &labels)?) };
+        next: i32,
+    ) -> Result<i32> {
+        let batch = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        let [weights, labels] = [contents(env, &weights)?, contents(env, &labels)?]
+            .map(|numbers| Some(numbers).filter(|it| !it.is_empty()));
         let builder = handles::get::<Builder>(handle)?;
         let mut builder = builder.lock().map_err(poisoned)?;
         let builder = builder.as_mut().ok_or_else(|| handles::stale::<Builder>(handle))?;
-        Ok(builder.push_labeled(batch, labels)?)
+        Ok(builder.offer(Batch { weights, ..batch }, labels, next.try_into().ok())?.try_into()?)
     }
 
     fn finishPartition(_: &mut Env, handle: Handle) -> Result<Handle> {
@@ -83,7 +84,7 @@ entry_points!(
     }
 );
 
-/// The rows that a `RowBatch` has gathered, without their weights.
+/// Borrows the rows that a `RowBatch` has gathered, without their weights.
 pub fn batch<'a>(
     env: &mut Env,
     columns: i32,
@@ -104,7 +105,7 @@ pub fn batch<'a>(
     })
 }
 
-/// A direct buffer's elements, up to its limit.
+/// Borrows a direct buffer's elements, up to its limit.
 fn contents<'a, T: Pod>(env: &mut Env, buffer: &'a JByteBuffer) -> Result<&'a [T]> {
     let memory = java::direct_memory(env, buffer)?;
     let limit: usize =

@@ -55,7 +55,13 @@ private[firesteel] final class Library private () {
       targetOffset: Int
   ): Int
 
-  /** Copies each buffer up to its limit; `weights` and `labels` may be null. */
+  /** Returns the most rows and the most bytes of values that `loadRows` puts into one block. */
+  @native def blockCapacity(): Array[Int]
+
+  /**
+   * Reads each buffer up to its limit, stores the whole blocks, and returns how many rows are left.
+   * `next` counts the values of the row that follows, and is negative if none does.
+   */
   @native def loadRows(
       builder: Long,
       columns: Int,
@@ -64,8 +70,9 @@ private[firesteel] final class Library private () {
       valuesAreFloats: Boolean,
       indices: ByteBuffer,
       weights: ByteBuffer,
-      labels: ByteBuffer
-  ): Unit
+      labels: ByteBuffer,
+      next: Int
+  ): Int
   @native def finishPartition(builder: Long): Long
   @native def partitionStats(partition: Long): Array[Byte]
 
@@ -137,7 +144,7 @@ private[firesteel] final class Library private () {
 private[firesteel] object Library {
 
   /** Changes whenever the meaning of an entry point does; `native/jni` has the same number. */
-  private val Abi = 5
+  private val Abi = 6
 
   /** Throws [[NativeUnavailableException]], each time, where the library cannot be used. */
   lazy val get: Library = {

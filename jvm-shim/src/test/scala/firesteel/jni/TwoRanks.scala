@@ -67,7 +67,8 @@ final class TwoRanks(bundled: Boolean) {
     Seq(entries, values).foreach(_.flip())
     val store = scope.own(library.newStore(Array(sys.props("java.io.tmpdir")), false))
     val builder = scope.own(library.newBuilder(store, index, false))
-    library.loadRows(builder, 1, entries, values, false, DirectBuffers.allocate(0), null, null)
+    val none = DirectBuffers.allocate(0)
+    library.loadRows(builder, 1, entries, values, false, none, none, none, -1)
     scope.own(library.finishPartition(builder))
   }
 }

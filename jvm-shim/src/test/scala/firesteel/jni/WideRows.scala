@@ -10,7 +10,7 @@ final class WideRows {
   private val (library, kMeans) = (Library.get, KMeansLibrary.get)
   private val entries = DirectBuffers.allocate(4 * rowsPerBatch)
   private val values = DirectBuffers.allocate(8 * columns * rowsPerBatch)
-  private val indices = DirectBuffers.allocate(0)
+  private val none = DirectBuffers.allocate(0)
   private val random = new Random(1)
   (0 until rowsPerBatch).foreach(row => entries.putInt(4 * row, -1))
   (0 until columns * rowsPerBatch).foreach(at => values.putDouble(8 * at, random.nextDouble()))
@@ -34,7 +34,7 @@ final class WideRows {
     for (batch <- 0 until rows / rowsPerBatch) {
       // The first column tells the batches apart.
       (0 until rowsPerBatch).foreach(row => values.putDouble(8 * columns * row, 100.0 * batch))
-      library.loadRows(builder, columns, entries, values, false, indices, null, null)
+      library.loadRows(builder, columns, entries, values, false, none, none, none, -1)
     }
     scope.own(library.finishPartition(builder))
   }

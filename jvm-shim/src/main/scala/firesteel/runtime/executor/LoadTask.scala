@@ -62,16 +62,9 @@ private[runtime] final class LoadTask[Chunk <: AnyRef](
     Scope.using(library.newBuilder(state.store, partition, format.rules.needsDirection)) {
       builder =>
         val batch = new RowBatch(format)({ full =>
-          library.loadRows(
-            builder,
-            full.columns,
-            full.entries,
-            full.values,
-            format.holdsFloats,
-            full.indices,
-            full.weights,
-            full.labels
-          )
+          import full._
+          val f32 = format.holdsFloats
+          library.loadRows(builder, columns, entries, values, f32, indices, weights, labels, next)
         })
         val reader = new RowReader(format, batch)
         try {
@@ -86,15 +79,15 @@ private[runtime] final class LoadTask[Chunk <: AnyRef](
   }
 
   private def readAll(chunks: Iterator[Chunk], reader: RowReader, attempt: Attempt): Unit = {
-    var isDone = false
     var nextCheck = 0L
-    while (!isDone) {
+    var chunk = nextOrNull(chunks)
+    while (chunk != null) {
       if (reader.rows >= nextCheck) {
         if (attempt.isStopped) throw new LoadTask.Stopped
         nextCheck = reader.rows + LoadTask.RowsPerCheck
       }
-      val chunk = nextOrNull(chunks)
-      if (chunk == null) isDone = true else decoder.read(chunk, reader)
+      decoder.read(chunk, reader)
+      chunk = nextOrNull(chunks)
     }
   }
 

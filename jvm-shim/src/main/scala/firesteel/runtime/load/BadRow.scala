@@ -2,7 +2,7 @@ package firesteel.runtime.load
 
 import firesteel.jni.BadRowException
 
-/** A row that the user has to fix, counted from 0 within its partition. */
+/** Reports a row that the user has to fix. Rows are counted from 0 within their partition. */
 private[firesteel] final class BadRow(problem: String, val row: Long, val kind: BadRow.Kind)
     extends Exception(problem)
 
@@ -16,7 +16,7 @@ private[firesteel] object BadRow {
   case object ZeroVector extends Kind
   case object Shape extends Kind
 
-  /** Too many columns. MLlib checks such limits on the driver, so the error is not wrapped. */
+  /** The row is too wide. MLlib checks such limits on the driver, so the error is not wrapped. */
   case object Width extends Kind
 
   def apply(error: BadRowException): BadRow = {

@@ -13,7 +13,7 @@ import org.apache.spark.sql.execution.columnar.{
 import org.apache.spark.sql.execution.metric.SQLMetric
 
 /**
- * The features of one batch of Spark's cache, read where they lie. Spark's own scan generates code
+ * Reads the features of one batch of Spark's cache where they lie. Spark's own scan generates code
  * and copies each row twice, which is slowest in a new JVM.
  *
  * The bytes are the count of nulls, the nulls' row numbers, and then a record for each other row:
@@ -55,7 +55,7 @@ private[runtime] final class CachedColumn(bytes: Array[Byte], rows: Int) {
 private[runtime] object CachedColumn {
   private final val IntBytes = 4
 
-  /** The batches of `plan`, if all that it does is to read one column of a cache that has been filled. */
+  /** Returns the batches of `plan`, if it only reads one column of a cache that has been filled. */
   def scannedBy(plan: SparkPlan): Option[Scan[CachedColumn]] = plan match {
     case adaptive: AdaptiveSparkPlanExec => scannedBy(adaptive.inputPlan)
     case scan: InMemoryTableScanExec if scan.predicates.isEmpty && scan.attributes.length == 1 =>

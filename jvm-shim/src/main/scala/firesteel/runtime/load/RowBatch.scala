@@ -8,12 +8,10 @@ import org.apache.spark.unsafe.Platform
 import firesteel.jni.{DirectBuffers, Library}
 
 /**
- * Gathers rows in direct buffers, and hands each full batch to `consume`.
- *
- * In a load a batch becomes a block, and the content hash follows the blocks, so where batches are cut
- * depends on the rows alone.
+ * Gathers rows in direct buffers, and offers them to `consume` whenever those are full. That returns
+ * how many of the last rows it has left, and gets them again with the next ones.
  */
-private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Full => Unit)
+private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Full => Int)
     extends AutoCloseable {
   import RowBatch._
 
@@ -21,10 +19,9 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
   private val entries = new BatchArray(entryBuffers)
   private val values = new BatchArray(valueBuffers)
   private val indices = new BatchArray(indexBuffers)
-  private val weights = if (format.isWeighted) new BatchArray(weightBuffers) else null
-  private val labels = if (format.isLabelled) new BatchArray(labelBuffers) else null
+  private val weights, labels = new BatchArray(doubleBuffers)
+  private val isWeighted = format.isWeighted
   private var columns = 0
-  private var rows = 0
 
   def addDense(row: UnsafeArrayData, weight: Double): Unit =
     add(row.numElements, DenseRow, row, weight)
@@ -40,16 +37,13 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
    */
   def addAlike(bytes: Array[Byte], start: Int, stride: Int, heading: Int, most: Int): Int = {
     val rowBytes = columns * valueBytes
-    val room =
-      if (rowBytes == 0) 0
-      else most.min(MostRows - rows).min((MostValueBytes - values.used) / rowBytes)
-    if (room <= 0) 0
+    val room = if (rowBytes == 0) 0 else most.min(entries.room / 4).min(values.room / rowBytes)
+    if (room == 0) 0
     else {
-      val count = values.fill(rowBytes) {
-        Library.get.copyAlike(bytes, start, stride, heading, rowBytes, room, _, _)
-      }
+      val count = Library.get
+        .copyAlike(bytes, start, stride, heading, rowBytes, room, values.buffer, values.used)
+      values.claim(count * rowBytes)
       Platform.setMemory(entries.claim(4 * count), DenseRow.toByte, 4L * count)
-      rows += count
       count
     }
   }
@@ -57,70 +51,66 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
   /** Labels the row that was added last. */
   def addLabel(label: Double): Unit = Platform.putDouble(null, labels.claim(8), label)
 
-  def flush(): Unit = if (rows > 0) {
-    rows = 0
-    def optional(array: BatchArray) = if (array == null) null else array.drain()
-    consume(
-      new Full(
-        columns,
-        entries.drain(),
-        values.drain(),
-        indices.drain(),
-        optional(weights),
-        optional(labels)
-      )
-    )
-  }
+  /** Offers the rows as the last ones, so that none is left. */
+  def flush(): Unit = offer(next = -1)
 
-  override def close(): Unit =
-    Seq(entries, values, indices, weights, labels).flatMap(Option(_)).foreach(_.close())
+  override def close(): Unit = Seq(entries, values, indices, weights, labels).foreach(_.close())
 
   private def add(size: Int, entryCount: Int, row: UnsafeArrayData, weight: Double): Unit = {
-    if (rows == MostRows || values.used + row.numElements.toLong * valueBytes > MostValueBytes) {
-      flush()
-    }
+    val count = row.numElements
+    if (entries.room == 0 || count.toLong * valueBytes > values.room) offer(count)
     columns = size
-    rows += 1
     Platform.putInt(null, entries.claim(4), entryCount)
     values.copy(row, valueBytes)
-    if (weights != null) Platform.putDouble(null, weights.claim(8), weight)
+    if (isWeighted) Platform.putDouble(null, weights.claim(8), weight)
+  }
+
+  private def offer(next: Int): Unit = if (entries.used > 0) {
+    val left = consume(
+      new Full(columns, entries.all, values.all, indices.all, weights.all, labels.all, next)
+    )
+    val counts = (1 to left).map(back => entries.buffer.getInt(entries.used - 4 * back))
+    val sparseEntries = counts.filter(_ != DenseRow).sum
+    entries.keepLast(4 * left)
+    values.keepLast((counts.count(_ == DenseRow) * columns + sparseEntries) * valueBytes)
+    indices.keepLast(4 * sparseEntries)
+    Seq(weights, labels).foreach(array => array.keepLast(array.used.min(8 * left)))
   }
 }
 
 private[firesteel] object RowBatch {
 
-  /** The buffers of one batch, each up to its limit. `weights` and `labels` may be null. */
+  /** Holds the arguments of `Library.loadRows` that describe one batch. */
   final class Full(
       val columns: Int,
       val entries: ByteBuffer,
       val values: ByteBuffer,
       val indices: ByteBuffer,
       val weights: ByteBuffer,
-      val labels: ByteBuffer
+      val labels: ByteBuffer,
+      val next: Int
   )
 
-  // As in native/blocks/src/batch.rs.
   private final val DenseRow = -1
-  private final val MostRows = 1 << 18
-  private final val MostValueBytes = 4 << 20
 
-  private val entryBuffers = new DirectBuffers(MostRows * 4)
-  private val valueBuffers = new DirectBuffers(MostValueBytes)
-  private val indexBuffers = new DirectBuffers(MostValueBytes / 2)
-  private val weightBuffers = new DirectBuffers(MostRows * 8)
-  private val labelBuffers = new DirectBuffers(MostRows * 8)
+  // Buffers of any size give the same blocks. With these, no row is left over and has to be moved.
+  private lazy val capacity = Library.get.blockCapacity()
+  private lazy val entryBuffers = new DirectBuffers(capacity(0) * 4)
+  private lazy val doubleBuffers = new DirectBuffers(capacity(0) * 8)
+  private lazy val valueBuffers = new DirectBuffers(capacity(1))
+  private lazy val indexBuffers = new DirectBuffers(capacity(1) / 2)
 
-  /** One array of a batch. It takes a buffer when it is first written. */
+  /** Holds one array of a batch. It takes a buffer when it is first written. */
   private final class BatchArray(buffers: DirectBuffers) {
-    private var buffer: ByteBuffer = DirectBuffers.allocate(0)
+    var buffer: ByteBuffer = DirectBuffers.allocate(0)
+    var used, room: Int = 0
     private var address = 0L
-    private var capacity = 0
-    var used: Int = 0
 
-    /** The address of the next `bytes`, which the caller must write. */
+    /** Returns the address of the next `bytes`, which the caller must write. */
     def claim(bytes: Int): Long = {
-      if (bytes > capacity - used) makeRoom(bytes)
+      if (bytes > room) grow(Math.addExact(used, bytes).max(2 * used))
       used += bytes
+      room -= bytes
       address + used - bytes
     }
 
@@ -131,28 +121,24 @@ private[firesteel] object RowBatch {
       Platform.copyMemory(array.getBaseObject, first, null, claim(bytes), bytes.toLong)
     }
 
-    /** Lets `write` put items of so many `bytes` at an offset of the buffer, and count them. */
-    def fill(bytes: Int)(write: (ByteBuffer, Int) => Int): Int = {
-      val count = write(buffer, used)
-      used += count * bytes
-      count
-    }
+    def all: ByteBuffer = buffer.limit(used).asInstanceOf[ByteBuffer]
 
-    def drain(): ByteBuffer = {
-      buffer.limit(used)
-      used = 0
-      buffer
+    def keepLast(bytes: Int): Unit = {
+      Platform.copyMemory(null, address + used - bytes, null, address, bytes.toLong)
+      room += used - bytes
+      used = bytes
     }
 
     def close(): Unit = buffers.giveBack(buffer)
 
-    /** Only the first row of a batch can be too large for a buffer. */
-    private def makeRoom(bytes: Int): Unit = {
-      assert(used == 0)
+    private def grow(bytes: Int): Unit = {
+      val larger = if (bytes <= buffers.bytes) buffers.take() else DirectBuffers.allocate(bytes)
+      val start = Library.get.addressOf(larger)
+      Platform.copyMemory(null, address, null, start, used.toLong)
       close()
-      buffer = if (bytes <= buffers.bytes) buffers.take() else DirectBuffers.allocate(bytes)
-      address = Library.get.addressOf(buffer)
-      capacity = buffer.capacity
+      buffer = larger
+      address = start
+      room = larger.capacity - used
     }
   }
 }

@@ -4,9 +4,9 @@ import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.sql.types.{ArrayType, FloatType, StructType}
 
 /**
- * What an algorithm asks of rows.
+ * Says what an algorithm asks of rows.
  *
- * @param needsDirection whether a zero vector is refused, as for the cosine
+ * @param needsDirection tells whether a zero vector is refused, as for the cosine
  * @param widthLimit tells the user why rows may have only `maxColumns`
  */
 private[firesteel] final case class RowRules(
@@ -15,7 +15,7 @@ private[firesteel] final case class RowRules(
     widthLimit: String
 )
 
-/** Rows of features, then perhaps a weight, then perhaps a label. */
+/** Describes rows of features, then perhaps a weight, then perhaps a label. */
 private[firesteel] final case class RowFormat(
     schema: StructType,
     rules: RowRules,
@@ -31,7 +31,7 @@ private[firesteel] final case class RowFormat(
 
 private[firesteel] object RowRules {
 
-  /** For an algorithm that judges the width itself, once it is known. */
+  /** Suits an algorithm that judges the width itself, once it is known. */
   def ofAnyWidth(needsDirection: Boolean): RowRules =
     RowRules(needsDirection, Int.MaxValue, widthLimit = "")
 }

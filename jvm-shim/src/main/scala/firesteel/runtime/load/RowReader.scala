@@ -84,11 +84,9 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
   private def readDense(array: UnsafeArrayData, weight: Double): Unit = {
     checkWidth(array.numElements)
     if (!isVector && holdsNull(array)) {
-      val index = (0 until columns).indexWhere(array.isNullAt)
-      refuse(
-        s"Vector values MUST NOT be NaN or Infinity, nor null, but got null at index $index",
-        BadRow.Value
-      )
+      val at = (0 until columns).indexWhere(array.isNullAt)
+      val problem = "Vector values MUST NOT be NaN or Infinity, nor null"
+      refuse(s"$problem, but got null at index $at", BadRow.Value)
     }
     batch.addDense(array, weight)
   }

@@ -17,7 +17,7 @@ import org.apache.spark.sql.types._
 
 import firesteel.runtime.failure.NoFallback
 
-/** The columns that a fit reads, in Spark's internal form. */
+/** Provides the columns that a fit reads, in Spark's internal form. */
 private[firesteel] sealed abstract class RowSource(
     private[runtime] val format: RowFormat,
     val featuresCol: String,
@@ -27,14 +27,14 @@ private[firesteel] sealed abstract class RowSource(
   /** Lends the rows to their first load. */
   private[runtime] def execute[T](load: RDD[InternalRow] => T): T
 
-  /** As `execute`, but it may lend a quicker form than rows. */
+  /** Does what `execute` does, but may lend a quicker form than rows. */
   private[runtime] def scan[T](load: Scan[_ <: AnyRef] => T): T =
     execute(rows => load(Scan.ofRows(rows)))
 
-  /** For a later load of some partitions, which must compute the same rows as the first. */
+  /** Runs a later load of some partitions, which must compute the same rows as the first. */
   private[runtime] def recompute[T](load: => T): T
 
-  /** An exception of the classes that MLlib throws for such a row, which callers may catch. */
+  /** Returns an exception of the classes that MLlib throws for such a row, which callers may catch. */
   private[runtime] def errorFor(partition: Int, bad: BadRow): Throwable = {
     val column = otherCols.getOrElse(bad.kind, featuresCol)
     val message = s"${bad.getMessage} (column $column, partition $partition, row ${bad.row})"
@@ -53,7 +53,7 @@ private[firesteel] sealed abstract class RowSource(
 
 private[firesteel] object RowSource {
 
-  /** What query listeners get as the name of the action. */
+  /** Query listeners get this as the name of the action. */
   private val ExecutionName = "firesteel.load"
 
   def of(
@@ -88,7 +88,7 @@ private[firesteel] object RowSource {
     new OfQuery(selected.queryExecution, format, featuresCol, others.toMap)
   }
 
-  /** The vectors of the RDD API, partition for partition. Messages call them `name`. */
+  /** Reads the vectors of the RDD API, partition for partition. Messages call them `name`. */
   def of(vectors: RDD[RddVector], name: String, rules: RowRules): RowSource = {
     // The vectors of both APIs are stored as the same struct.
     val vectorType = new RddVectorType

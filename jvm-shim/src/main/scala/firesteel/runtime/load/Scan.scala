@@ -3,7 +3,7 @@ package firesteel.runtime.load
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 
-/** The input in the form that is quickest to read. Each of the `chunks` is one row or several. */
+/** Holds the input in the form that is quickest to read. A chunk is one row or several. */
 private[runtime] final case class Scan[Chunk <: AnyRef](
     chunks: RDD[Chunk],
     decoder: Scan.Decoder[Chunk]

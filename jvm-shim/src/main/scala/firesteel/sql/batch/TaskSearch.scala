@@ -91,6 +91,7 @@ private[batch] final class TaskSearch(
       val count = search.run(shared.handle, full, format.holdsFloats, waiting)
       if (count == 0) throw new BadRow("The batch has a bad row", done.toLong, BadRow.Value)
       done += count
+      0
     })
     try {
       val reader = new RowReader(format, batch)
