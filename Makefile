@@ -105,7 +105,7 @@ native: $(BUILD_TOOLS) $(if $(filter x86_64,$(ARCHS)),$(UCX))
 WORKLOADS := $(addprefix $(CACHE)/data/,images.npy pixels.npy text.npz embeddings.npy tall.npy)
 PEERS := $(VENV)/peers-$(call checksum,benchmarks/requirements.txt)
 
-# Writes docs/performance.md. `make bench ARGS='whole_fit large_k'` repeats only those.
+# Writes the tables of docs/performance.md. `make bench ARGS='whole_jobs other_steps'` runs only those.
 # An environment that pins OpenBLAS to an older processor would slow the peers down.
 bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS) $(MINI_YARN)
 	cargo build --release --package firesteel-benchmarks --example time_fit

@@ -1,60 +1,39 @@
 """Runs the benchmarks: `bench.py DATA_DIR [NAME ...]`, as `make bench ARGS='NAME ...'` does.
 
-Each keeps its table in build/bench/. The tables there replace their sections of
-docs/performance.md, and the other sections stay.
+Each is a module whose function `measure` returns a table. That table replaces the one of the same
+name in docs/performance.md, which also describes the method.
 """
 
-import argparse
 import importlib
-import json
 import subprocess
 import sys
-from dataclasses import asdict
 from pathlib import Path
 
-import report
-from native import ROOT
-from results import Table
+import pyspark
 
-# Each is a function of that module.
-BENCHMARKS = {
-    "whole_jobs": "whole_jobs",
-    "whole_fit": "against_mllib",
-    "uniform_noise": "against_mllib",
-    "bisecting": "other_algorithms",
-    "mixtures": "other_algorithms",
-    "large_k": "large_k",
-    "distances": "against_numpy",
-    "iterations": "against_libraries",
-    "over_tls": "over_tls",
-    "small_executors": "in_containers",
-}
-SAVED = {name: ROOT / "build/bench" / f"{name}.json" for name in BENCHMARKS}
+import firesteel
+from results import ROOT, machine, write_section
+
+BENCHMARKS = ("whole_jobs", "against_mllib", "against_libraries", "other_steps", "in_containers")
 
 
-def run(name: str, data: Path) -> None:
-    table = getattr(importlib.import_module(BENCHMARKS[name]), name)(data)
-    SAVED[name].parent.mkdir(parents=True, exist_ok=True)
-    SAVED[name].write_text(json.dumps(asdict(table)))
+def run(data: str, name: str) -> None:
+    table = importlib.import_module(name).measure(Path(data).resolve())
+    versions = f"Firesteel {firesteel.__version__} and Spark {pyspark.__version__}"
+    text = f"{table}\n\nMeasured with {versions}, on {machine()}."
+    write_section(ROOT / "docs/performance.md", name, text)
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description="Run the benchmarks.")
-    parser.add_argument("data", type=Path)
-    parser.add_argument("names", nargs="*", default=list(BENCHMARKS), help=", ".join(BENCHMARKS))
-    arguments = parser.parse_args()
-    if unknown := set(arguments.names) - set(BENCHMARKS):
-        parser.error(f"no such benchmark: {', '.join(sorted(unknown))}")
-    if len(arguments.names) > 1:
-        # A process each, so that one's JVM and thread pools are gone before the next starts.
-        for name in arguments.names:
-            subprocess.run([sys.executable, __file__, arguments.data, name], check=True)
-        return
-    run(arguments.names[0], arguments.data)
-    saved = {name: path for name, path in SAVED.items() if path.exists()}
-    tables = {name: Table(**json.loads(path.read_text())) for name, path in saved.items()}
-    report.write(tables, [*SAVED], ROOT / "docs")
+def main(data: str, *names: str) -> None:
+    if unknown := set(names) - set(BENCHMARKS):
+        sys.exit(f"There is no benchmark {min(unknown)}. Choose from {', '.join(BENCHMARKS)}.")
+    if len(names) == 1:
+        return run(data, *names)
+    # Each gets a process, so that its JVM and thread pools are gone before the next one starts.
+    command = [sys.executable, __file__, data]
+    if failed := [name for name in names or BENCHMARKS if subprocess.call([*command, name])]:
+        sys.exit(f"These failed, and keep their old tables: {', '.join(failed)}.")
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

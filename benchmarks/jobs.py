@@ -1,6 +1,6 @@
-"""One whole clustering job in MLlib's own API, timed step by step: `jobs.py DATA_DIR NAME`.
+"""Runs one clustering job in MLlib's own API, and times each step: `jobs.py DATA_DIR NAME`.
 
-`whole_jobs.py` runs it under `spark-submit`, with and without the agent. Its last line is JSON.
+whole_jobs.py runs it under `spark-submit`, and reads the JSON in the last line of its output.
 """
 
 import json
@@ -28,7 +28,7 @@ class Job:
         self.answers: dict[str, float] = {}
 
     def segments(self) -> None:
-        """Assembles and scales the 20 plain columns of `tall`."""
+        """Assemble and scale the 20 plain columns of `tall`."""
         table = self._parquet("table")
         assembler = VectorAssembler(inputCols=table.columns, outputCol="raw")
         rows = self._cached(assembler.transform(table).select("raw"))
@@ -36,36 +36,36 @@ class Job:
         self._cluster(KMeans(k=50, seed=1), self._prepared(scaler, rows))
 
     def pictures(self) -> None:
-        """Reduces `images` to 50 principal components."""
+        """Reduce `images` to 50 principal components."""
         rows = self._cached(self._parquet("images"))
         pca = PCA(k=50, inputCol="features", outputCol="reduced")
         self._cluster(KMeans(k=100, seed=1, featuresCol="reduced"), self._prepared(pca, rows))
 
     def index(self) -> None:
-        """Clusters `embeddings` into the cells of a vector index."""
+        """Cluster `embeddings` into the cells of a vector index."""
         arrays = self._parquet("embeddings")
         vectors = arrays.select(array_to_vector(arrays["features"]).alias("features"))
         self._cluster(KMeans(k=1000, seed=1, solver="block"), self._cached(vectors))
 
     def topics(self) -> None:
-        """Clusters the sparse rows of `text` by the cosine."""
+        """Cluster the sparse rows of `text` by the cosine."""
         estimator = KMeans(k=100, seed=1, distanceMeasure="cosine", solver="block")
         self._cluster(estimator, self._cached(self._parquet("text")), "cosine")
 
     def _prepared(self, estimator: PCA | StandardScaler, rows: DataFrame) -> DataFrame:
-        with self._step("prepare"):
+        with self._step("Scale or PCA"):
             model = estimator.fit(rows)
         return model.transform(rows)
 
     def _cluster(
         self, estimator: KMeans, rows: DataFrame, distance: Distance = "squaredEuclidean"
     ) -> None:
-        with self._step("fit"):
+        with self._step("Fit"):
             model = estimator.fit(rows)
         with tempfile.TemporaryDirectory() as out:
-            with self._step("transform"):
+            with self._step("Transform"):
                 model.transform(rows).select("prediction").write.mode("overwrite").parquet(out)
-            with self._step("evaluate"):
+            with self._step("Evaluate"):
                 evaluator = ClusteringEvaluator(featuresCol=estimator.getFeaturesCol())
                 silhouette = evaluator.setDistanceMeasure(distance).evaluate(model.transform(rows))
             mean = self.spark.read.parquet(out).selectExpr("avg(prediction)").collect()[0][0]
@@ -75,7 +75,7 @@ class Job:
         return self.spark.read.parquet(f"{self.data}/{name}")
 
     def _cached(self, rows: DataFrame) -> DataFrame:
-        with self._step("read"):
+        with self._step("Read"):
             rows.cache().count()
         return rows
 
@@ -88,6 +88,5 @@ class Job:
 
 if __name__ == "__main__":
     job = Job(SparkSession.builder.getOrCreate(), sys.argv[1])
-    job.spark.sparkContext.setLogLevel("ERROR")
     getattr(job, sys.argv[2])()
     print(json.dumps({"seconds": job.seconds, "answers": job.answers}))

@@ -1,77 +1,58 @@
-"""Runs Firesteel's k-means without Spark, through rust/examples/time_fit."""
+"""Runs Firesteel without Spark, through rust/examples/time_fit, which documents its input."""
 
 import json
 import os
 import subprocess
 import tempfile
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from statistics import median
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
 from workloads import Matrix
 
-ROOT = Path(__file__).parent.parent
-EXAMPLES = ROOT / "target/release/examples"
 ITERATIONS = 20
 
 
-@dataclass
-class Run:
-    # Of the iterations and the last pass, without loading.
-    seconds: float
-    isa: str
-    screened: float
-    peak_bytes: int
-    centres: Matrix
+class Runs(NamedTuple):
+    #: Each run prints one line of JSON, with its times and its peak memory.
+    reports: list[dict[str, Any]]
+    #: The last run leaves these doubles, which for k-means are the centres.
+    result: Matrix
 
 
-def initial_centres(rows: Matrix, k: int) -> Matrix:
-    """k distinct rows."""
+def initial_centers(rows: Matrix, k: int) -> Matrix:
+    """Draw k rows that differ from each other."""
     drawn = rows[np.random.default_rng(1).choice(rows.shape[0], 4 * k, replace=False)]
     drawn = drawn.toarray() if sparse.issparse(drawn) else drawn
     return drawn[np.sort(np.unique(drawn, axis=0, return_index=True)[1])[:k]]
 
 
-def write_rows(rows: Matrix, folder: Path) -> None:
-    values = rows.data if sparse.issparse(rows) else rows
-    values.tofile(folder / f"values.f{8 * values.itemsize}")
-    if sparse.issparse(rows):
-        rows.indices.astype(np.int32).tofile(folder / "indices.i32")
-        np.diff(rows.indptr).astype(np.int32).tofile(folder / "entries.i32")
-
-
-def time_fit(
+@contextmanager
+def prepared(
     program: Path,
-    *arguments: object,
-    without: str = "",
-    budget: int | None = None,
-    variables: dict[str, str] | None = None,
-) -> list[dict[str, Any]]:
-    """The report of each fit. `without` names optimisations to switch off, as ablation.py does."""
-    command = [str(word) for word in (program, *arguments)]
-    environment = {**os.environ, **(variables or {}), "FIRESTEEL_WITHOUT": without}
-    if budget:
-        environment["FIRESTEEL_BUDGET"] = str(budget)
-    lines = subprocess.check_output(command, text=True, env=environment).splitlines()
-    return [json.loads(line) for line in lines]
+    rows: Matrix,
+    k: int,
+    distance: str = "euclidean",
+    iterations: int = ITERATIONS,
+    centers: Matrix | None = None,
+) -> Iterator[Callable[[int, dict[str, str]], Runs]]:
+    """Write the input once, and lend a function that runs it so often, with these variables."""
 
+    def run(count: int, variables: dict[str, str]) -> Runs:
+        command = map(str, [program, folder, rows.shape[1], k, distance, iterations, count])
+        output = subprocess.check_output([*command], env=os.environ | variables)
+        return Runs([*map(json.loads, output.splitlines())], np.fromfile(f"{folder}/result.f64"))
 
-def iterate(rows: Matrix, centres: Matrix, isa: str | None = None, runs: int = 3) -> Run:
-    k, columns = centres.shape
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        write_rows(rows, folder)
-        centres.astype(np.float64).tofile(folder / "init.f64")
-        arguments = [folder, columns, k, "euclidean", ITERATIONS, runs, *([isa] if isa else [])]
-        reports = time_fit(EXAMPLES / "time_fit", *arguments)
-        return Run(
-            seconds=median(report["seconds"] - report["loading"] for report in reports),
-            isa=reports[0]["isa"],
-            screened=reports[0]["screened"],
-            peak_bytes=reports[0]["peak_bytes"],
-            centres=np.fromfile(folder / "result.f64").reshape(k, columns),
-        )
+    with tempfile.TemporaryDirectory() as folder:
+        values = rows.data if sparse.issparse(rows) else rows
+        values.tofile(f"{folder}/values.f{8 * values.itemsize}")
+        if sparse.issparse(rows):
+            rows.indices.astype(np.int32).tofile(f"{folder}/indices.i32")
+            np.diff(rows.indptr).astype(np.int32).tofile(f"{folder}/entries.i32")
+        if centers is not None:
+            centers.astype(np.float64).tofile(f"{folder}/init.f64")
+        yield run

@@ -1,15 +1,15 @@
-"""Write the reference workloads: `python benchmarks/workloads.py OUT_DIR [NAME ...]`.
+"""Writes one of the benchmarks' data sets: `workloads.py OUT_DIR NAME`.
 
-Each becomes OUT_DIR/NAME/ (Parquet with the column `features`, which Spark reads directly) and
+It becomes OUT_DIR/NAME/ (Parquet with the column `features`, which Spark reads directly) and
 OUT_DIR/NAME.npy or NAME.npz (the same rows, for libraries that read NumPy).
 
 `images` needs Debian's dataset-fashion-mnist; `text` and `embeddings` need wordnet-base.
 """
 
-import argparse
 import gzip
 import itertools
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,14 +25,14 @@ from sklearn.datasets import load_sample_images
 from sklearn.decomposition import TruncatedSVD
 from sklearn.feature_extraction.text import TfidfVectorizer
 
-# A NumPy array or a SciPy CSR matrix.
+# A matrix is a NumPy array or a SciPy CSR matrix.
 Matrix = Any
 
 PARQUET_FILES = 4
 
 
 def images() -> Matrix:
-    """Fashion-MNIST (Zalando Research): 70,000 x 784."""
+    """Return the 70,000 pictures of Fashion-MNIST (Zalando Research), of 784 pixels each."""
     folder = Path("/usr/share/datasets/fashion-mnist")
     files = [folder / f"{part}-images-idx3-ubyte.gz" for part in ("train", "t10k")]
     parts = [np.frombuffer(gzip.decompress(f.read_bytes()), np.uint8, offset=16) for f in files]
@@ -40,12 +40,12 @@ def images() -> Matrix:
 
 
 def pixels() -> Matrix:
-    """The colours of scikit-learn's two sample photographs: 546,560 x 3."""
+    """Return the 546,560 colours of scikit-learn's two sample photographs."""
     return np.concatenate(load_sample_images().images).reshape(-1, 3) / 255
 
 
 def text() -> Matrix:
-    """TF-IDF of the glosses of WordNet 3.0 (Princeton University): 117,659 x 55,366, sparse."""
+    """Return the sparse TF-IDF rows of the glosses of WordNet 3.0 (Princeton University)."""
     glosses: list[str] = []
     for part_of_speech in ("noun", "verb", "adj", "adv"):
         lines = Path(f"/usr/share/wordnet/data.{part_of_speech}").read_text().splitlines()
@@ -56,7 +56,7 @@ def text() -> Matrix:
 
 
 def embeddings() -> Matrix:
-    """Latent semantic analysis of `text`: 117,486 x 256 floats, of unit length."""
+    """Reduce `text` to 256 floats of unit length, by latent semantic analysis."""
     rows = TruncatedSVD(256, random_state=0).fit_transform(text())
     lengths = np.linalg.norm(rows, axis=1, keepdims=True)
     usable = lengths[:, 0] > 1e-9
@@ -64,7 +64,7 @@ def embeddings() -> Matrix:
 
 
 def tall() -> Matrix:
-    """Synthetic: 5,000,000 x 20, from 30 overlapping Gaussians of unequal size and spread."""
+    """Draw rows from overlapping Gaussians of unequal size and spread."""
     rows, columns, sources = 5_000_000, 20, 30
     random = np.random.default_rng(0)
     means = random.normal(0, 2, (sources, columns))
@@ -88,19 +88,10 @@ WORKLOADS = {
     "tall": Workload(tall, k=50),
 }
 
-# Rows, columns and k of the uniform noise, which bounds prune least.
-NOISE_SHAPES = [
-    (2_500_000, 2, 8),
-    (100_000, 2, 2000),
-    (800_000, 32, 8),
-    (800_000, 64, 8),
-    (40_000, 64, 500),
-    (250_000, 256, 8),
-    (70_000, 2000, 8),
-    (8000, 2000, 100),
-    (4000, 2000, 2000),
-    (1000, 10, 8),
-]
+
+def load(data: Path, name: str) -> Matrix:
+    path = data / f"{name}.npy"
+    return np.load(path) if path.exists() else sparse.load_npz(path.with_suffix(".npz"))
 
 
 def _list_of(element: pa.DataType) -> pa.DataType:
@@ -113,7 +104,7 @@ def _lists(offsets: Matrix, values: Matrix) -> pa.Array:
 
 
 def _features(rows: Matrix) -> tuple[pa.Array, DataType]:
-    """The column and its Spark type: array<float> for floats, otherwise Vector."""
+    """Return the column and its Spark type, which is array<float> for floats and else Vector."""
     count, columns = rows.shape
     if sparse.issparse(rows):
         size = pa.array(np.full(count, columns, np.int32))
@@ -140,11 +131,11 @@ def write(name: str, out: Path) -> None:
         table = pa.table({"features": column}, metadata=metadata)
         pq.write_table(table, out / name / f"part-{part}.parquet")
         if name == "tall":
-            # The same rows as a table of plain columns, for a job that assembles them.
+            # The job `segments` needs the same rows as plain columns, which it assembles.
             plain = pa.table({f"c{at}": values for at, values in enumerate(rows[start:end].T)})
             (out / "table").mkdir(exist_ok=True)
             pq.write_table(plain, out / "table" / f"part-{part}.parquet")
-    # Last, so that its presence means that the workload is complete.
+    # This file comes last, since make takes it as the sign that the workload is complete.
     if sparse.issparse(rows):
         sparse.save_npz(out / f"{name}.npz", rows)
     else:
@@ -153,9 +144,4 @@ def write(name: str, out: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description="Write the reference workloads.")
-    parser.add_argument("out", type=Path)
-    parser.add_argument("names", nargs="*", default=list(WORKLOADS), help=", ".join(WORKLOADS))
-    arguments = parser.parse_args()
-    for workload in arguments.names:
-        write(workload, arguments.out)
+    write(sys.argv[2], Path(sys.argv[1]))
