@@ -4,9 +4,12 @@ import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.aggregate.AggregateExpression
 import org.apache.spark.sql.catalyst.planning.ScanOperation
 import org.apache.spark.sql.catalyst.plans.logical._
+import org.apache.spark.sql.catalyst.trees.TreeNodeTag
+import org.apache.spark.sql.execution.WholeStageCodegenExec
+import org.apache.spark.sql.internal.SQLConf
 
 import firesteel.runtime.conf.Settings
-import firesteel.sql.batch.{Attempt, BatchSearch, Outcome, ReadAhead}
+import firesteel.sql.batch.{BatchSearch, Caught, Packed, ReadAhead, Rethrown, Unpacked}
 import firesteel.sql.udf.FastUdf
 
 /**
@@ -14,7 +17,7 @@ import firesteel.sql.udf.FastUdf
  * result comes from a [[BatchSearch]] below. A call that is left where it is keeps its search.
  */
 private[sql] final class ExtractSearches(settings: Settings) {
-  import ExtractSearches.{endsInRepartition, hasCall, movableIn}
+  import ExtractSearches._
 
   def apply(plan: LogicalPlan): LogicalPlan =
     if (endsInRepartition(plan)) plan.mapChildren(apply) else extractAll(withScansMerged(plan))
@@ -35,7 +38,10 @@ private[sql] final class ExtractSearches(settings: Settings) {
     // Spark plans a limit of sorted rows correctly only if nothing but a projection is between them.
     case LocalLimit(_, project @ Project(_, sort: Sort)) if sort.global =>
       plan.withNewChildren(Seq(project.mapChildren(extractAll)))
-    case _ => extract(plan).fold(plan.mapChildren(extractAll))(extractAll)
+    case _ =>
+      val (tooWide, extracted) = extract(plan).toList.partition(endsCodegen(plan, _))
+      if (tooWide.nonEmpty) plan.setTagValue(TooWide, ())
+      extracted.headOption.fold(plan.mapChildren(extractAll))(extractAll)
   }
 
   private def extract(node: LogicalPlan): Option[LogicalPlan] = node match {
@@ -110,7 +116,7 @@ private[sql] final class ExtractSearches(settings: Settings) {
         case same: FastUdf if same.search == call.search && same.child.semanticEquals(source) =>
           Coalesce(Seq(result, same.copy(search = None)))
         case same if !source.isInstanceOf[Attribute] && same.semanticEquals(source) =>
-          Outcome(features.toAttribute, source.nullable)
+          Rethrown(features.toAttribute, source.nullable)
       }
       rewritten.asInstanceOf[E]
     }
@@ -119,14 +125,26 @@ private[sql] final class ExtractSearches(settings: Settings) {
     def operatorFor(users: Seq[Expression]): LogicalPlan = {
       val needed = AttributeSet(users.flatMap(_.references))
       val columns = child.output.filter(needed.contains).distinct
-      val inputs = columns.map(it => if (it.semanticEquals(source)) features else buffered(it))
       val blank = Alias(Literal(null, result.dataType), "blank")()
-      val input = Project(features +: inputs.filterNot(_ eq features) :+ blank, child)
-      val operator = BatchSearch(result, call.search.get, settings, input)
+      def projection(inputs: Seq[NamedExpression]) =
+        features +: inputs.filterNot(_ eq features) :+ blank
+      val plain = columns.map(it => if (it.semanticEquals(source)) features else buffered(it))
+      val mustPack = isTooWide(projection(plain)) && !isTooWide(columns)
+      val inputs = plain.map {
+        case caught: Alias if mustPack && (caught ne features) =>
+          Alias(Packed(caught.child), caught.name)()
+        case input => input
+      }
+      val operator =
+        BatchSearch(result, call.search.get, settings, Project(projection(inputs), child))
       val restored = columns.zip(inputs).map {
-        case (column, attempt: Alias) =>
-          val outcome = Outcome(attempt.toAttribute, column.nullable)
-          Alias(outcome, column.name)(column.exprId, column.qualifier, Some(column.metadata))
+        case (column, input: Alias) =>
+          val caught = input.child match {
+            case Packed(struct) => Unpacked(input.toAttribute, struct.dataType)
+            case _ => input.toAttribute
+          }
+          val value = Rethrown(caught, column.nullable)
+          Alias(value, column.name)(column.exprId, column.qualifier, Some(column.metadata))
         case (column, _) => column
       }
       val added = Seq(features.toAttribute, result).filter((needed -- columns).contains)
@@ -135,7 +153,7 @@ private[sql] final class ExtractSearches(settings: Settings) {
 
     private def buffered(value: Expression): NamedExpression = value match {
       case column: Attribute if !deferred.contains(column) => column
-      case _ => Alias(Attempt(value), "attempt")()
+      case _ => Alias(Caught(value), "caught")()
     }
   }
 }
@@ -145,11 +163,15 @@ private[sql] object ExtractSearches {
   /** A call that has a search, and the expression that keeps it out of batches, if one does. */
   private final case class Call(udf: FastUdf, obstacle: Option[Expression])
 
+  private val TooWide = TreeNodeTag[Unit]("firesteel.tooWide")
+
   /** Says why the calls in `node` that still have their search were not moved. */
   def reasonsIn(node: LogicalPlan): Seq[String] = node.expressions.flatMap(callsIn(_)).map { call =>
     val place = node match {
       case filter: Filter if !filter.condition.deterministic => "a Filter that is not deterministic"
       case Project(_, _: Sort) if call.obstacle.isEmpty => "a Project between a Sort and a Limit"
+      case _ if node.getTagValue(TooWide).nonEmpty =>
+        s"a ${node.nodeName} that leaves no room under spark.sql.codegen.maxFields"
       case _ if endsInRepartition(node) =>
         s"a ${node.nodeName} above a repartition of shuffled rows"
       case _ => s"the operator ${node.nodeName}"
@@ -172,6 +194,22 @@ private[sql] object ExtractSearches {
       plan.children.exists(endsInRepartition)
     case _ => false
   }
+
+  /**
+   * Tells whether the new operator in `extracted` has too many fields for generated code, where `node`
+   * has not. Spark would then compute every column at once, even for rows that it later drops.
+   */
+  private def endsCodegen(node: LogicalPlan, extracted: LogicalPlan): Boolean = {
+    val operator = extracted.collectFirst { case it: BatchSearch => it }.get
+    val isEagerAnyway = isTooWide(operator.child.references.toSeq) || (node match {
+      case Project(columns, child) => !child.isInstanceOf[Filter] && isTooWide(columns)
+      case _ => false
+    })
+    isTooWide(operator.output) && !isEagerAnyway
+  }
+
+  private def isTooWide(columns: Seq[NamedExpression]): Boolean = SQLConf.get.wholeStageEnabled &&
+    WholeStageCodegenExec.isTooManyFields(SQLConf.get, columns.map(_.toAttribute).toStructType)
 
   private def hasCall(expressions: Seq[Expression]): Boolean =
     expressions.exists(callsIn(_).nonEmpty)

@@ -6,8 +6,9 @@ import java.util.concurrent.atomic.AtomicLong
 import scala.concurrent.Future
 import scala.concurrent.ExecutionContext.Implicits.global
 
-import org.apache.spark.TaskContext
-import org.apache.spark.ml.clustering.{GaussianMixture, GaussianMixtureModel}
+import org.apache.spark.{SparkEnv, TaskContext}
+import org.apache.spark.ml.Transformer
+import org.apache.spark.ml.clustering.GaussianMixtureModel
 import org.apache.spark.ml.feature.StandardScaler
 import org.apache.spark.ml.linalg.{Matrices, Vector, Vectors}
 import org.apache.spark.ml.stat.distribution.MultivariateGaussian
@@ -15,7 +16,11 @@ import org.apache.spark.sql.{DataFrame, functions}
 import org.apache.spark.sql.functions._
 
 import firesteel.jni.Library
+import firesteel.ml.clustering.{BisectingKMeans, GaussianMixture}
+import firesteel.ml.feature.PCA
 import firesteel.ml.functions.nearest_centers
+import firesteel.sql.nearest.{Centers, Shared}
+import firesteel.sql.udf.FastUdf
 
 /** The operator reads ahead and ends a stage of generated code. Neither may show in a query. */
 class OperatorSuite extends QuerySuite {
@@ -68,6 +73,24 @@ class OperatorSuite extends QuerySuite {
         val failure = outcome(query().coalesce(1))
         assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query().coalesce(1))) == failure)
       }
+    }
+  }
+
+  test("columns that fail for a dropped row do no harm, up to the widest generated code") {
+    val rows = points(40, 4)
+    val wanted = spark.range(32).selectExpr("id + id div 4 + 1 id")
+    def query(columns: Int) = {
+      val shares = (1 to columns).map(it => s"$it div (id % 5) share$it")
+      val divided = numbered(rows).selectExpr("*" +: shares: _*)
+      model.transform(divided.join(broadcast(spark.range(40)), "id")).drop("features")
+    }
+    withConf("spark.sql.ansi.enabled", true) {
+      // With 95 there are 100 fields in all, which leaves no room for the operator's result.
+      for ((columns, native) <- Seq(60 -> 40, 94 -> 40, 95 -> 0)) {
+        assert(nativeRows(likeStock(query(columns).join(broadcast(wanted), "id"))) == native)
+      }
+      val failure = outcome(query(60).coalesce(1))
+      assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query(60).coalesce(1))) == failure)
     }
   }
 
@@ -160,6 +183,26 @@ class OperatorSuite extends QuerySuite {
     // The only broadcast of such a query is that of its tasks' code.
     assert(broadcasts(query) == 1 && broadcasts(large.transform(rows)) == 1)
     assert(isOurs(measured))
+  }
+
+  test("no task carries a tree, a mixture or principal components, and all tasks share one copy") {
+    val serializer = SparkEnv.get.closureSerializer.newInstance()
+    def sizeOf(value: AnyRef) = serializer.serialize(value).remaining
+    val (wide, narrow) = (numbered(points(8, 4000)), numbered(points(20, 100)))
+    val pca = new PCA().setK(100).setInputCol("features").setOutputCol("out")
+    val models = Seq[(Transformer, DataFrame)](
+      new BisectingKMeans().setMaxIter(1).fit(wide) -> wide,
+      new GaussianMixture().setMaxIter(0).fit(narrow) -> narrow,
+      pca.fit(narrow) -> narrow
+    )
+    for ((model, rows) <- models) {
+      val plan = likeStock(model.transform(rows)).queryExecution.optimizedPlan
+      val calls = plan.flatMap(_.expressions).flatMap(_.collect { case it: FastUdf => it })
+      assert(calls.nonEmpty && calls.forall(sizeOf(_) < sizeOf(model) / 3), model)
+    }
+    val sent = serializer.serialize(Shared(Centers.of(model), spark.sparkContext))
+    def inTask = serializer.deserialize[Shared[Centers]](sent.duplicate()).value
+    assert((inTask eq inTask) && inTask.values.last.toSeq == model.clusterCenters.last.toArray.toSeq)
   }
 
   test("a mixture gives stock's label to rows that two components tie for") {

@@ -11,7 +11,7 @@ import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 import firesteel.runtime.conf.Settings
 
 /**
- * Runs `search` on the first column of `child`, which has the features or an [[Attempt]] at them. The
+ * Runs `search` on the first column of `child`, which has the features or a [[Caught]] of them. The
  * last column of `child` is null, and `result` takes its place, so that no row is copied twice.
  */
 private[sql] final case class BatchSearch(
@@ -58,9 +58,9 @@ private[sql] final case class BatchSearchExec(
     // The closure uses only local values, so that the tasks do not carry this plan.
     val (all, native) = (metrics("numOutputRows"), metrics("numNativeRows"))
     val (search, settings, first) = (this.search, this.settings, child.output.head.dataType)
-    val attempted = Attempt.valueTypeOf(first)
+    val caughtType = Caught.valueTypeOf(first)
     child.execute().mapPartitions[InternalRow] { rows =>
-      val task = new TaskSearch(search, attempted.getOrElse(first), attempted.nonEmpty, settings)
+      val task = new TaskSearch(search, caughtType.getOrElse(first), caughtType.nonEmpty, settings)
       task.run(rows) { (read, found) =>
         all += read.toLong
         native += found.toLong

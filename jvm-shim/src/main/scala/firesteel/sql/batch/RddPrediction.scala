@@ -10,7 +10,7 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeProjection
 import org.apache.spark.sql.types.{DataType, IntegerType}
 
 import firesteel.runtime.conf.Settings
-import firesteel.sql.nearest.{Centers, Distances, SharedCenters}
+import firesteel.sql.nearest.{Centers, Distances, Shared}
 
 /** Runs the RDD API's `predict` and `computeCost` in the same batches as a query's. */
 private[firesteel] final class RddPrediction(
@@ -18,15 +18,15 @@ private[firesteel] final class RddPrediction(
     context: SparkContext,
     settings: Settings
 ) extends Serializable {
-  private val centers = SharedCenters(Centers.of(model), context)
+  private val centers = Shared(Centers.of(model), context)
   private val vectorType = new VectorUDT
 
   def labels(rows: RDD[Vector]): RDD[Int] = rows.mapPartitions { partition =>
-    labelled(partition)((row, label) => label.getOrElse(centers.stock.predict(vector(row))))
+    labelled(partition)((row, label) => label.getOrElse(centers.value.stock.predict(vector(row))))
   }
 
   def costs(rows: RDD[Vector]): RDD[Double] = rows.mapPartitions { partition =>
-    val costs = new FiresteelCosts(centers.stock)
+    val costs = new FiresteelCosts(centers.value.stock)
     labelled(partition)((row, label) => costs.of(vector(row), label))
   }
 
@@ -39,7 +39,7 @@ private[firesteel] final class RddPrediction(
     lazy val distances = new Distances(centers.value)
     def fits(row: InternalRow) =
       !row.isNullAt(0) && distances.read(row.get(0, VectorType), holdsFloats = false)
-    val task = new TaskSearch(LabelSearch(centers), VectorType, isAttempt = false, settings)
+    val task = new TaskSearch(LabelSearch(centers), VectorType, isCaught = false, settings)
     task.run(rows)((_, _) => ()).map { row =>
       val label =
         if (!row.isNullAt(1)) row.getInt(1) else if (fits(row)) distances.nearest() else -1

@@ -4,14 +4,14 @@ import org.apache.spark.sql.catalyst.expressions.{UnsafeArrayData, UnsafeRow}
 import org.apache.spark.unsafe.Platform
 
 import firesteel.runtime.load.RowBatch.Full
-import firesteel.sql.nearest.{RankingLibrary, SharedCenters}
+import firesteel.sql.nearest.{Centers, RankingLibrary, Shared}
 
 /**
  * A question about a set of centres, which the native library answers for a batch of rows at a time.
  * Equal searches share one operator. `toString` is what `explain` shows.
  */
 private[sql] trait Search extends Serializable {
-  def centers: SharedCenters
+  def centers: Shared[Centers]
 
   /** `explain` and the SQL tab call the operator by this name. */
   def name: String
@@ -30,7 +30,7 @@ private[sql] trait Search extends Serializable {
 }
 
 /** Finds the number of each row's nearest centre. */
-private[sql] final case class LabelSearch(centers: SharedCenters) extends Search {
+private[sql] final case class LabelSearch(centers: Shared[Centers]) extends Search {
   override def name: String = "FiresteelPredict"
   override def toString: String = s"k=${centers.value.count}, ${centers.value.distanceMeasure}"
   override def resultBytes: Int = 0
@@ -51,7 +51,7 @@ private[sql] final case class LabelSearch(centers: SharedCenters) extends Search
 }
 
 /** Finds each row's `n` nearest centres, as an `array<struct<cluster:int, distance:double>>`. */
-private[sql] final case class NearestSearch(centers: SharedCenters, n: Int) extends Search {
+private[sql] final case class NearestSearch(centers: Shared[Centers], n: Int) extends Search {
   private val headerBytes = UnsafeArrayData.calculateHeaderPortionInBytes(n)
 
   override def name: String = "FiresteelNearest"

@@ -16,19 +16,19 @@ import firesteel.sql.nearest.Distances
  * Runs `search` on one partition. Each row has the features in its first field, and gets the result
  * in its last. That stays null for a row that the JVM must handle.
  *
- * @param isAttempt whether the first field is an [[Attempt]] at the features
+ * @param isCaught whether the first field is a [[Caught]] of the features
  */
 private[batch] final class TaskSearch(
     search: Search,
     features: DataType,
-    isAttempt: Boolean,
+    isCaught: Boolean,
     settings: Settings
 ) {
   private val rules = RowRules.ofAnyWidth(needsDirection = false)
   private val format = RowFormat(new StructType().add("features", features), rules)
   private val shared = SharedSearch.ofTask(search, settings)
   private lazy val distances = new Distances(search.centers.value)
-  private val attempt = new UnsafeRow(Attempt.Fields)
+  private val caught = new UnsafeRow(Caught.Fields)
   private var hasFailed = false
 
   /** `count` is told how many rows each batch has, and how many of them got a result. */
@@ -37,11 +37,11 @@ private[batch] final class TaskSearch(
 
   /** Returns a row whose first field has the features themselves. It is valid until the next call. */
   private def holderOf(row: UnsafeRow): UnsafeRow =
-    if (!isAttempt) row
+    if (!isCaught) row
     else {
       val place = row.getLong(0)
-      attempt.pointTo(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt)
-      attempt
+      caught.pointTo(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt)
+      caught
     }
 
   /** Returns how many rows got a result. */

@@ -3,6 +3,7 @@ package firesteel.sql.nearest
 import org.apache.spark.ml.clustering.{FiresteelBridge, KMeansModel}
 import org.apache.spark.ml.linalg.{Vector, Vectors}
 import org.apache.spark.mllib.clustering.{KMeansModel => RddKMeansModel}
+import org.apache.spark.mllib.linalg.{Vectors => RddVectors}
 
 /** A model's centres as dense arrays, with their Euclidean norms and the model's distance. */
 private[firesteel] final class Centers(
@@ -17,6 +18,10 @@ private[firesteel] final class Centers(
   val columns: Int = values.head.length
 
   def distanceMeasure: String = if (isCosine) "cosine" else "euclidean"
+
+  /** MLlib's model of the same arrays judges bad rows, so that they get its result or error. */
+  @transient lazy val stock: RddKMeansModel =
+    new RddKMeansModel(values.map(RddVectors.dense(_)), distanceMeasure, 0, 0)
 
   /** Turns a cost of [[Distances]] into a distance. Rounding can leave a cost just below zero. */
   def distanceOf(cost: Double): Double = if (isCosine) cost.max(0) else math.sqrt(cost.max(0))

@@ -5,7 +5,7 @@ import org.apache.spark.sql.Column
 import org.apache.spark.sql.functions.udf
 
 /** The function of the UDF `nearest_centers`. It runs where nothing replaces it, and names bad rows. */
-private[firesteel] final case class NearestCenters(centers: SharedCenters, n: Int)
+private[firesteel] final case class NearestCenters(centers: Shared[Centers], n: Int)
     extends (Any => Array[NearestCenter]) {
 
   def of(features: Column): Column =
@@ -37,7 +37,7 @@ private[firesteel] object NearestCenters {
         s"Cosine distance is not defined for zero-length vectors. Center $index is one"
       )
     }
-    NearestCenters(SharedCenters(centers, context), wanted.min(centers.count))
+    NearestCenters(Shared(centers, context), wanted.min(centers.count))
   }
 
   def wrongType(actual: String): IllegalArgumentException = new IllegalArgumentException(

@@ -53,6 +53,6 @@ private[sql] object ClusteringUdfs {
   ): Expression = {
     val features = ClusteringFeatures.of(udf)
     val holdsFloats = ClusteringFeatures.areFloats(features)
-    FastUdf.replacing(whole, features, name)(() => newFast(holdsFloats))
+    FastUdf.sharing(whole, features, name)(() => newFast(holdsFloats))
   }
 }

@@ -1,5 +1,6 @@
 package firesteel.sql.udf
 
+import org.apache.spark.sql.SparkSession
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.{CodeGenerator, CodegenContext, ExprCode}
@@ -7,6 +8,7 @@ import org.apache.spark.sql.catalyst.expressions.codegen.Block._
 import org.apache.spark.sql.types.DataType
 
 import firesteel.sql.batch.Search
+import firesteel.sql.nearest.Shared
 
 /**
  * Takes the place of a UDF, and computes it row by row inside whole-stage code generation.
@@ -55,19 +57,39 @@ private[sql] final case class FastUdf(
 private[sql] object FastUdf {
 
   /** `input` is the part of `udf` whose value the functions of `newFast` take. */
-  private[udf] def replacing(
-      udf: Expression,
-      input: Expression,
-      name: String,
-      search: Option[Search] = None
-  )(
+  private[udf] def replacing(udf: Expression, input: Expression, name: String)(
+      newFast: () => RowFunction
+  ): FastUdf = of(bind(udf, input), input, name, newFast)
+
+  /**
+   * Does what `replacing` does, where the UDF and `newFast` hold a model that can be large. Both then
+   * travel as one broadcast, and not with every task.
+   */
+  private[udf] def sharing(udf: Expression, input: Expression, name: String)(
       newFast: () => RowFunction
   ): FastUdf = {
-    def bind(expression: Expression): Expression =
-      if (expression eq input) BoundReference(0, input.dataType, input.nullable)
-      else expression.mapChildren(bind)
-    val stock = bind(udf)
-    FastUdf(input, Replaced(name, stock.canonicalized)(stock, newFast), search)
+    val stock = bind(udf, input)
+    val functions = stock.collect { case call: ScalaUDF => call.function }.toVector
+    val shared = Shared(Functions(functions, newFast), SparkSession.active.sparkContext)
+    val light = stock.transformDown { case call: ScalaUDF =>
+      val function = SharedFunction(shared, functions.indexOf(call.function))
+      TreeArguments.replace[Expression](call, call.function, function)
+    }
+    of(light, input, name, () => shared.value.newFast())
+  }
+
+  private def of(stock: Expression, input: Expression, name: String, newFast: () => RowFunction) =
+    FastUdf(input, Replaced(name, stock.canonicalized)(stock, newFast), search = None)
+
+  private def bind(expression: Expression, input: Expression): Expression =
+    if (expression eq input) BoundReference(0, input.dataType, input.nullable)
+    else expression.mapChildren(bind(_, input))
+
+  private final case class Functions(stock: Vector[AnyRef], newFast: () => RowFunction)
+
+  private final case class SharedFunction(shared: Shared[Functions], index: Int)
+      extends (Any => Any) {
+    override def apply(input: Any): Any = shared.value.stock(index).asInstanceOf[Any => Any](input)
   }
 
   /** Two are equal if the UDFs mean the same, so that Spark still computes equal expressions once. */

@@ -23,21 +23,18 @@ private[sql] object FeatureUdfs {
     case Assembler(udf, List(lengths: Array[Int], keepInvalid: java.lang.Boolean)) =>
       val fields = udf.children.head.dataType.asInstanceOf[StructType].fields
       val isVector = fields.map(_.dataType == VectorType)
-      replacing(udf, "assemble")(() => new Assemble(isVector, lengths, keepInvalid))
+      FastUdf.replacing(udf, udf.children.head, "assemble")(() => new Assemble(isVector, lengths, keepInvalid))
     case Scaler(udf, List(shift: Array[Double], scale: Array[Double])) =>
-      replacing(udf, "scale")(() => new Scale(Some(shift), Some(scale)))
+      FastUdf.sharing(udf, udf.children.head, "scale")(() => new Scale(Some(shift), Some(scale)))
     case Scaler(udf, List(one: Array[Double])) =>
       val (shift, scale) = if (makesDense(udf, one.length)) (Some(one), None) else (None, Some(one))
-      replacing(udf, "scale")(() => new Scale(shift, scale))
+      FastUdf.sharing(udf, udf.children.head, "scale")(() => new Scale(shift, scale))
     case Normalizer(udf, List(normalizer: RddNormalizer)) =>
       val p = FieldUtils.readField(normalizer, "p", true).asInstanceOf[Double]
-      replacing(udf, "normalize")(() => new Normalize(p))
+      FastUdf.replacing(udf, udf.children.head, "normalize")(() => new Normalize(p))
     case Pca(udf, List(components: DenseMatrix)) =>
-      replacing(udf, "pca")(() => new Multiply(components))
+      FastUdf.sharing(udf, udf.children.head, "pca")(() => new Multiply(components))
   }
-
-  private def replacing(udf: ScalaUDF, name: String)(newFast: () => RowFunction): Expression =
-    FastUdf.replacing(udf, udf.children.head, name)(newFast)
 
   /** A scaler that only centres and one that only scales capture the same kind of value. */
   private def makesDense(udf: ScalaUDF, columns: Int): Boolean = {

@@ -11,7 +11,7 @@ import org.apache.spark.sql.catalyst.util.GenericArrayData
 import org.apache.spark.sql.types.{ArrayType, DoubleType, FloatType, NumericType}
 
 import firesteel.sql.batch.{LabelSearch, NearestSearch}
-import firesteel.sql.nearest.{Centers, Distances, NearestCenters, SharedCenters}
+import firesteel.sql.nearest.{Centers, Distances, NearestCenters, Shared}
 
 /** Recognises the UDFs of `KMeansModel.transform` and of `nearest_centers`. */
 private[sql] object KMeansUdfs {
@@ -52,18 +52,18 @@ private[sql] object KMeansUdfs {
         FastUdf.replacing(udf, features, "predict")(() => labelling(centers, floats))
       } else {
         // Stock's function holds the model, of which every task would get a copy.
-        val shared = SharedCenters(centers, SparkSession.active.sparkContext)
+        val shared = Shared(centers, SparkSession.active.sparkContext)
         val stock = TreeArguments.replace[Expression](udf, udf.function, StockPredict(shared))
-        FastUdf.replacing(stock, features, "predict", Some(LabelSearch(shared))) { () =>
-          labelling(shared.value, floats)
-        }
+        FastUdf
+          .replacing(stock, features, "predict")(() => labelling(shared.value, floats))
+          .copy(search = Some(LabelSearch(shared)))
       }
     case udf @ NearestCall(NearestCenters(shared, n), features) =>
       val (stock, floats) =
         (udf.withNewChildren(Seq(features)), ClusteringFeatures.areFloats(features))
-      FastUdf.replacing(stock, features, "nearest_centers", Some(NearestSearch(shared, n))) { () =>
-        ranking(shared.value, n, floats)
-      }
+      FastUdf
+        .replacing(stock, features, "nearest_centers")(() => ranking(shared.value, n, floats))
+        .copy(search = Some(NearestSearch(shared, n)))
   }
 
   private def labelling(centers: Centers, holdsFloats: Boolean): RowFunction = {
@@ -84,7 +84,7 @@ private[sql] object KMeansUdfs {
         )
   }
 
-  private final case class StockPredict(centers: SharedCenters) extends (Vector => Int) {
-    override def apply(features: Vector): Int = centers.stock.predict(Vectors.fromML(features))
+  private final case class StockPredict(centers: Shared[Centers]) extends (Vector => Int) {
+    override def apply(features: Vector): Int = centers.value.stock.predict(Vectors.fromML(features))
   }
 }

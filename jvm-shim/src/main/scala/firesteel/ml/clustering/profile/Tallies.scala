@@ -11,7 +11,7 @@ import org.apache.spark.sql.functions._
 
 import firesteel.runtime.rpc.OwnJar
 import firesteel.sql.FastTransform
-import firesteel.sql.nearest.{Centers, SharedCenters}
+import firesteel.sql.nearest.{Centers, Shared}
 
 /** The tallies of each cluster and of all rows. The lists of columns are in a tally's order. */
 private[profile] final case class Tallies(
@@ -95,7 +95,7 @@ private[profile] object Tallies {
       layout: TallyLayout,
       centers: Centers
   ): Map[Int, ClusterTally] = {
-    val shared = SharedCenters(centers, rows.context)
+    val shared = Shared(centers, rows.context)
     val partial = rows.mapPartitionsWithIndex { (partition, its) =>
       val tallies = new PartitionTally(layout, shared.value)
       its.foreach(tallies.add)

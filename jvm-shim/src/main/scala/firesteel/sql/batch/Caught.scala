@@ -18,10 +18,10 @@ import org.apache.spark.sql.types.{BinaryType, DataType, StructType}
  * Gives a struct of the value of `child`, or of the error that computing it threw.
  *
  * Generated code computes a column where it is first used, and so never for a row that a join drops
- * before that. A batch needs the column sooner, so its error waits for an [[Outcome]] at that use.
+ * before that. A batch needs the column sooner, so its error waits for a [[Rethrown]] at that use.
  * This works for a plain attribute too, since Spark inlines the code that computes it.
  */
-private[sql] final case class Attempt(child: Expression) extends UnaryExpression {
+private[sql] final case class Caught(child: Expression) extends UnaryExpression {
   override def nullable: Boolean = false
   override def dataType: DataType =
     new StructType().add("value", child.dataType).add("error", BinaryType)
@@ -46,8 +46,8 @@ private[sql] final case class Attempt(child: Expression) extends UnaryExpression
   override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
     val struct = classOf[GenericInternalRow].getName
     val success =
-      context.addMutableState(struct, "success", name => s"$name = new $struct(${Attempt.Fields});")
-    val (self, error) = (context.addReferenceObj("attempt", this), context.freshName("error"))
+      context.addMutableState(struct, "success", name => s"$name = new $struct(${Caught.Fields});")
+    val (self, error) = (context.addReferenceObj("caught", this), context.freshName("error"))
     val input = child.genCode(context)
     val body = code"""
       InternalRow ${result.value} = $success;
@@ -60,43 +60,43 @@ private[sql] final case class Attempt(child: Expression) extends UnaryExpression
     result.copy(code = body, isNull = FalseLiteral)
   }
 
-  override protected def withNewChildInternal(newChild: Expression): Attempt = copy(newChild)
+  override protected def withNewChildInternal(newChild: Expression): Caught = copy(newChild)
 }
 
-private[sql] object Attempt {
+private[sql] object Caught {
   val Fields: Int = 2
 
-  def valueTypeOf(attempt: DataType): Option[DataType] =
-    PartialFunction.condOpt(attempt) { case struct: StructType => struct.head.dataType }
+  def valueTypeOf(caught: DataType): Option[DataType] =
+    PartialFunction.condOpt(caught) { case struct: StructType => struct.head.dataType }
 }
 
-/** Gives the value of an [[Attempt]], or throws its error. */
-private[sql] final case class Outcome(child: Expression, override val nullable: Boolean)
+/** Gives the value of a [[Caught]], or throws its error. */
+private[sql] final case class Rethrown(child: Expression, override val nullable: Boolean)
     extends UnaryExpression {
-  override def dataType: DataType = Attempt.valueTypeOf(child.dataType).get
+  override def dataType: DataType = Caught.valueTypeOf(child.dataType).get
 
-  def check(attempt: InternalRow): Unit = if (!attempt.isNullAt(1)) {
+  def check(caught: InternalRow): Unit = if (!caught.isNullAt(1)) {
     val serializer = SparkEnv.get.closureSerializer.newInstance()
     val loader = Thread.currentThread.getContextClassLoader
-    throw serializer.deserialize[Throwable](ByteBuffer.wrap(attempt.getBinary(1)), loader)
+    throw serializer.deserialize[Throwable](ByteBuffer.wrap(caught.getBinary(1)), loader)
   }
 
   override protected def nullSafeEval(input: Any): Any = {
-    val attempt = input.asInstanceOf[InternalRow]
-    check(attempt)
-    attempt.get(0, dataType)
+    val caught = input.asInstanceOf[InternalRow]
+    check(caught)
+    caught.get(0, dataType)
   }
 
   override protected def doGenCode(context: CodegenContext, result: ExprCode): ExprCode = {
-    val (self, attempt) = (context.addReferenceObj("outcome", this), child.genCode(context))
-    val value = CodeGenerator.getValue(attempt.value.toString, dataType, "0")
+    val (self, caught) = (context.addReferenceObj("rethrown", this), child.genCode(context))
+    val value = CodeGenerator.getValue(caught.value.toString, dataType, "0")
     result.copy(code = code"""
-      ${attempt.code}
-      $self.check(${attempt.value});
-      boolean ${result.isNull} = ${attempt.value}.isNullAt(0);
+      ${caught.code}
+      $self.check(${caught.value});
+      boolean ${result.isNull} = ${caught.value}.isNullAt(0);
       ${CodeGenerator.javaType(dataType)} ${result.value} = ${CodeGenerator.defaultValue(dataType)};
       if (!${result.isNull}) ${result.value} = $value;""")
   }
 
-  override protected def withNewChildInternal(newChild: Expression): Outcome = copy(newChild)
+  override protected def withNewChildInternal(newChild: Expression): Rethrown = copy(newChild)
 }
