@@ -16,13 +16,13 @@ public enum StockMethod {
   PCA_FIT(
       "org.apache.spark.ml.feature.PCA",
       "fit(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/ml/feature/PCAModel;",
-      "firesteel.ml.feature.FeatureTakeover",
+      "firesteel.ml.feature.FeatureFits",
       "firesteel.ml.feature.ConnectPCA"),
 
   SCALER_FIT(
       "org.apache.spark.ml.feature.StandardScaler",
       "fit(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/ml/feature/StandardScalerModel;",
-      "firesteel.ml.feature.FeatureTakeover",
+      "firesteel.ml.feature.FeatureFits",
       "firesteel.ml.feature.ConnectStandardScaler"),
 
   CORRELATION(
@@ -62,25 +62,25 @@ public enum StockMethod {
   KMEANS_FIT(
       "org.apache.spark.ml.clustering.KMeans",
       "fit(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/ml/clustering/KMeansModel;",
-      "firesteel.ml.clustering.ClusteringTakeover",
+      "firesteel.ml.clustering.KMeansFits",
       "firesteel.ml.clustering.ConnectKMeans"),
 
   BISECTING_FIT(
       "org.apache.spark.ml.clustering.BisectingKMeans",
       "fit(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/ml/clustering/BisectingKMeansModel;",
-      "firesteel.ml.clustering.ClusteringTakeover",
+      "firesteel.ml.clustering.BisectingFits",
       "firesteel.ml.clustering.ConnectBisectingKMeans"),
 
   BISECTING_RUN(
       "org.apache.spark.mllib.clustering.BisectingKMeans",
       "run(Lorg/apache/spark/rdd/RDD;)Lorg/apache/spark/mllib/clustering/BisectingKMeansModel;",
-      "firesteel.ml.clustering.ClusteringTakeover",
+      "firesteel.ml.clustering.BisectingFits",
       null),
 
   MIXTURE_FIT(
       "org.apache.spark.ml.clustering.GaussianMixture",
       "fit(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/ml/clustering/GaussianMixtureModel;",
-      "firesteel.ml.clustering.ClusteringTakeover",
+      "firesteel.ml.clustering.MixtureFits",
       "firesteel.ml.clustering.ConnectGaussianMixture"),
 
   KMEANS_TRANSFORM("org.apache.spark.ml.clustering.KMeansModel"),
@@ -106,7 +106,7 @@ public enum StockMethod {
   KMEANS_RUN(
       "org.apache.spark.mllib.clustering.KMeans",
       "run(Lorg/apache/spark/rdd/RDD;)Lorg/apache/spark/mllib/clustering/KMeansModel;",
-      "firesteel.ml.clustering.ClusteringTakeover",
+      "firesteel.ml.clustering.KMeansFits",
       null,
       "initialModel");
 

@@ -1,11 +1,10 @@
 package firesteel.doctor
 
-import java.security.SecureRandom
-
 import org.apache.spark.{SparkConf, SparkContext}
 
 import firesteel.doctor.Findings.{fact, problem, problemIf}
-import firesteel.jni.{Carrier, Link, Site}
+import firesteel.doctor.LinkCheck.{Opened, Peer}
+import firesteel.jni.{Link, Site, Transport}
 import firesteel.runtime.conf.{Settings, SparkSettings, TaskSlots}
 
 /** The doctor's round: the driver, each executor alone, and then all executors together. */
@@ -27,7 +26,7 @@ private[firesteel] final class Examination(context: SparkContext) {
         val software = ProcessChecks.software(settings)._1
         (software ++ Routes.of(conf) ++ fact("exchange", exchange) ++ none, executors)
     }
-    Section("Driver", findings ++ Findings.all(unknown)) +: executors
+    Section("Driver", findings ++ Findings.all(unknown: _*)) +: executors
   }
 
   private def settings: Either[String, Settings] =
@@ -45,15 +44,15 @@ private[firesteel] final class Examination(context: SparkContext) {
     val (exchange, links) = openLinks(settings, executors, sites)
 
     val inOrder = names.toVector.sortBy(name => (name.length, name))
-    val ranks =
-      inOrder.flatMap(name => links.lastOption.flatMap(_.get(name)).flatMap(_._2).map(name -> _))
-    val members = if (ranks.length > 1) ranks.map(_._1).toSet else Set.empty[String]
+    val last = links.lastOption.getOrElse(Map.empty[String, Opened])
+    val ranks = inOrder.flatMap(name => last.get(name).flatMap(_.address).map(Peer(name, _)))
+    val members = if (ranks.length > 1) ranks.map(_.executor).toSet else Set.empty[String]
     executors.ask(members)(startTiming(ranks))
     val together = executors.ask(members)(_ => LinkCheck.result())
 
     val silent = problem("it did not answer the doctor", "Look for the cause in its log.")
     exchange -> inOrder.map { name =>
-      val opened = Findings.all(links.flatMap(_.get(name)).map(_._1))
+      val opened = Findings.all(links.flatMap(_.get(name)).map(_.findings): _*)
       val timed = if (members(name)) together.getOrElse(name, silent) else Findings()
       Section(
         s"Executor $name on ${executors.hosts(name)}",
@@ -62,32 +61,32 @@ private[firesteel] final class Examination(context: SparkContext) {
     }
   }
 
-  /** Tries the carriers as a fit does, until one starts everywhere. Returns the outcome of each. */
+  /** Tries the transports as a fit does, until one starts everywhere. Returns the outcome of each. */
   private def openLinks(
       settings: Settings,
       executors: ExecutorSet,
       sites: Map[String, Site]
-  ): (String, List[Map[String, LinkCheck.Opened]]) = {
+  ): (String, List[Map[String, Opened]]) = {
     val spark = new SparkSettings(context.getConf)
     def open(
-        carriers: List[Carrier],
+        transports: List[Transport],
         reason: Option[String]
-    ): (String, List[Map[String, LinkCheck.Opened]]) = {
+    ): (String, List[Map[String, Opened]]) = {
       def explained(exchange: String) = exchange + reason.fold("")(", because " + _)
-      carriers match {
+      transports match {
         case Nil => (explained(settings.exchange.getOrElse("driver")), Nil)
-        case carrier :: others =>
-          val opened = executors.ask(sites.keySet)(openLink(settings, carrier, newToken()))
-          if (opened.values.forall(_._2.nonEmpty)) (explained(carrier.name), List(opened))
+        case transport :: others =>
+          val opened = executors.ask(sites.keySet)(openLink(settings, transport, Link.newToken()))
+          if (opened.values.forall(_.address.nonEmpty)) (explained(transport.name), List(opened))
           else {
-            val cannot = Some(s"${carrier.title} cannot start")
+            val cannot = Some(s"${transport.title} cannot start")
             val (exchange, later) = open(others, if (settings.exchange.isEmpty) cannot else reason)
             (exchange, opened :: later)
           }
       }
     }
     val places = sites.values.toList
-    open(settings.carriers(spark, places), settings.ucxFor(spark, places).swap.toOption)
+    open(settings.transports(spark, places), settings.ucxFor(spark, places).swap.toOption)
   }
 }
 
@@ -107,12 +106,6 @@ private[firesteel] object Examination {
     sections.map(_.findings.problems.length).sum
   }
 
-  private def newToken(): Array[Byte] = {
-    val token = new Array[Byte](Link.TokenBytes)
-    new SecureRandom().nextBytes(token)
-    token
-  }
-
   /** An executor has a site only if it has the native library. */
   private def examineAlone(
       settings: Settings,
@@ -126,10 +119,10 @@ private[firesteel] object Examination {
 
   private def openLink(
       settings: Settings,
-      carrier: Carrier,
+      transport: Transport,
       token: Array[Byte]
-  ): String => LinkCheck.Opened = _ => LinkCheck.open(settings, carrier, token)
+  ): String => Opened = _ => LinkCheck.open(settings, transport, token)
 
-  private def startTiming(ranks: Vector[(String, Array[Byte])]): String => Unit =
+  private def startTiming(ranks: Vector[Peer]): String => Unit =
     _ => LinkCheck.start(ranks)
 }

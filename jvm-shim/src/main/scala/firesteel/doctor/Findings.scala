@@ -19,7 +19,7 @@ private[doctor] object Findings {
   def problemIf(condition: Boolean)(what: String, cure: String): Findings =
     if (condition) problem(what, cure) else Findings()
 
-  def all(findings: Seq[Findings]): Findings = findings.foldLeft(Findings())(_ ++ _)
+  def all(findings: Findings*): Findings = findings.foldLeft(Findings())(_ ++ _)
 }
 
 /** The findings about one process. */

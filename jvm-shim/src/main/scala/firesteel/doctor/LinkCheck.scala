@@ -12,7 +12,7 @@ import org.apache.spark.SparkEnv
 import org.apache.spark.firesteelbridge.CoreBridge
 
 import firesteel.doctor.Findings.{fact, problem, problemIf}
-import firesteel.jni.{Carrier, DoctorLibrary, Library, Link, Reach, Scope, TlsChoice, UcxChoice}
+import firesteel.jni.{DoctorLibrary, Library, Link, Reach, Scope, TlsChoice, Transport, UcxChoice}
 import firesteel.runtime.conf.Settings
 
 /**
@@ -21,8 +21,9 @@ import firesteel.runtime.conf.Settings
  */
 private[doctor] object LinkCheck {
 
-  /** With this rank's address, unless the carrier cannot start. */
-  type Opened = (Findings, Option[Array[Byte]])
+  /** `address` is this rank's, or empty if the transport cannot start. */
+  final case class Opened(findings: Findings, address: Option[Array[Byte]])
+  final case class Peer(executor: String, address: Array[Byte])
 
   private val Trials =
     Seq(("8 KiB", 8 << 10, 200), ("256 KiB", 256 << 10, 20), ("8 MiB", 8 << 20, 3))
@@ -35,46 +36,46 @@ private[doctor] object LinkCheck {
   })
 
   private var link: Option[Link] = None
-  private val opening = mutable.Map.empty[Carrier, Future[Opened]]
+  private val opening = mutable.Map.empty[Transport, Future[Opened]]
   private var timing: Option[Future[Findings]] = None
 
-  /** Closes the link of any earlier carrier. */
-  def open(settings: Settings, carrier: Carrier, token: Array[Byte]): Opened = synchronized {
-    def start = Future(openNow(settings, carrier, token))(owner)
-    Await.result(opening.getOrElseUpdate(carrier, start), Duration.Inf)
+  /** Closes the link of any earlier transport. */
+  def open(settings: Settings, transport: Transport, token: Array[Byte]): Opened = synchronized {
+    def start = Future(openNow(settings, transport, token))(owner)
+    Await.result(opening.getOrElseUpdate(transport, start), Duration.Inf)
   }
 
-  /** Starts connecting and timing. `ranks` are the executors' names with their addresses. */
-  def start(ranks: Vector[(String, Array[Byte])]): Unit = synchronized {
+  /** Starts connecting and timing. */
+  def start(ranks: Vector[Peer]): Unit = synchronized {
     if (timing.isEmpty) timing = Some(Future(link.fold(Findings())(time(_, ranks)))(owner))
   }
 
   /** The link's time-out bounds this wait. */
   def result(): Findings = synchronized(timing).fold(Findings())(Await.result(_, Duration.Inf))
 
-  private def openNow(settings: Settings, carrier: Carrier, token: Array[Byte]): Opened =
+  private def openNow(settings: Settings, transport: Transport, token: Array[Byte]): Opened =
     try {
       link.foreach(_.close())
       link = None
       val opened =
-        Link.open(carrier, CoreBridge.host(SparkEnv.get), token, 0, settings.connectTimeout)
+        Link.open(transport, CoreBridge.host(SparkEnv.get), token, 0, settings.connectTimeout)
       link = Some(opened)
-      val findings = carrier match {
+      val findings = transport match {
         case ucx: UcxChoice =>
           val version = DoctorLibrary.get.ucxVersion(ucx.bundle.orNull)
           val source = if (ucx.bundle.isEmpty) "the system's" else "bundled"
           fact("UCX", s"$version, $source") ++ transports(opened, ucx)
         case _: TlsChoice => Findings()
       }
-      (findings, Some(opened.address))
+      Opened(findings, Some(opened.address))
     } catch {
       // On aarch64 it is normal to have no UCX.
-      case NonFatal(error) if isOptional(carrier) =>
-        (fact("UCX", s"none, since ${error.getMessage}"), None)
-      case NonFatal(error) => (problem(error.getMessage, cure(error.getMessage)), None)
+      case NonFatal(error) if isOptional(transport) =>
+        Opened(fact("UCX", s"none, since ${error.getMessage}"), None)
+      case NonFatal(error) => Opened(problem(error.getMessage, cure(error.getMessage)), None)
     }
 
-  private def isOptional(carrier: Carrier): Boolean = carrier match {
+  private def isOptional(transport: Transport): Boolean = transport match {
     case ucx: UcxChoice => ucx.reach != Reach.Tcp && ucx.isDefault && ucx.bundle.isEmpty
     case _ => false
   }
@@ -85,9 +86,10 @@ private[doctor] object LinkCheck {
     val warnings = items(DoctorLibrary.get.linkWarnings(link.handle))
     val (usedPorts, unusedPorts) =
       items(Library.get.rdmaPorts()).partition(port => resources.exists(_.endsWith(s"/$port")))
-    val isRdmaExpected = ucx.reach != Reach.Host && ucx.transports.isEmpty && ucx.devices.isEmpty
+    // The library refuses a link that needs RDMA and lacks it. One that may use TCP is only slower.
+    val isRdmaExpected = ucx.reach == Reach.Tcp && ucx.transports.isEmpty && ucx.devices.isEmpty
     fact("transports", resources.mkString(", ")) ++
-      Findings.all(warnings.map(warning => problem(warning, cure(warning)))) ++
+      Findings.all(warnings.map(warning => problem(warning, cure(warning))): _*) ++
       problemIf(usedPorts.isEmpty && unusedPorts.nonEmpty && isRdmaExpected)(
         s"UCX does not use the RDMA ports ${unusedPorts.mkString(", ")}",
         cure("does not use the RDMA ports")
@@ -98,23 +100,23 @@ private[doctor] object LinkCheck {
       )
   }
 
-  private def time(link: Link, ranks: Vector[(String, Array[Byte])]): Findings =
+  private def time(link: Link, ranks: Vector[Peer]): Findings =
     try
       Scope.using(Library.get.newCancel()) { cancel =>
-        val rank = ranks.indexWhere(_._1 == SparkEnv.get.executorId)
-        val transport = link.connect(rank, ranks.map(_._2).toArray, cancel)
+        val rank = ranks.indexWhere(_.executor == SparkEnv.get.executorId)
+        val name = link.connect(rank, ranks.map(_.address).toArray, cancel)
         val times = Trials.map { case (size, bytes, calls) =>
           val seconds = DoctorLibrary.get.timeAllReduce(link.handle, bytes, calls)
           "%s in %.3f ms".formatLocal(Locale.ROOT, size, seconds * 1000)
         }
         link.finish()
-        fact("all-reduce", s"${ranks.length} ranks over $transport: ${times.mkString(", ")}")
+        fact("all-reduce", s"${ranks.length} ranks over $name: ${times.mkString(", ")}")
       }
     catch {
       case NonFatal(error) =>
         val what = """rank (\d+)""".r.replaceAllIn(
           String.valueOf(error.getMessage),
-          found => s"executor ${ranks(found.group(1).toInt)._1}"
+          found => s"executor ${ranks(found.group(1).toInt).executor}"
         )
         problem(s"the all-reduce failed: $what", cure(what))
     } finally link.close()

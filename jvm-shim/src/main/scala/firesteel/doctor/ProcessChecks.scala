@@ -30,7 +30,7 @@ private[doctor] object ProcessChecks {
       val lacking = settings.instructionSet.filterNot(available.split(", ").contains).map { name =>
         problem(s"this CPU lacks $name", "Set spark.firesteel.instructionSet to auto.")
       }
-      (versions ++ fact("instruction sets", available) ++ Findings.all(lacking.toList), true)
+      (versions ++ fact("instruction sets", available) ++ lacking.getOrElse(Findings()), true)
     } catch {
       case unavailable: NativeUnavailableException =>
         val cure = "Use an undamaged jar on Linux, with java.io.tmpdir on a file system that has " +
@@ -46,19 +46,17 @@ private[doctor] object ProcessChecks {
     val budget = settings.memory.getOrElse(MemoryBudget.automatic(SparkEnv.get.conf))
     val sharedMemory = new File("/dev/shm").getUsableSpace
     Findings.all(
-      Seq(
-        fact("cores", s"$threads from Spark, $cores usable, affinity $affinity"),
-        problemIf(cores < threads)(
-          s"Spark gives this executor $threads cores, but it may run on only $cores",
-          "Stop the launcher from pinning it (taskset, numactl, srun --cpu-bind), raise the " +
-            "container's CPU limit, or give it fewer cores in Spark."
-        ),
-        fact("native memory", s"${budget >> 20} MiB, and then Spark's local directories"),
-        fact(
-          "limits",
-          s"open files ${procValue("limits", "Max open files")}, locked memory $lockedMemory, " +
-            s"/dev/shm ${sharedMemory >> 20} MiB free"
-        )
+      fact("cores", s"$threads from Spark, $cores usable, affinity $affinity"),
+      problemIf(cores < threads)(
+        s"Spark gives this executor $threads cores, but it may run on only $cores",
+        "Stop the launcher from pinning it (taskset, numactl, srun --cpu-bind), raise the " +
+          "container's CPU limit, or give it fewer cores in Spark."
+      ),
+      fact("native memory", s"${budget >> 20} MiB, and then Spark's local directories"),
+      fact(
+        "limits",
+        s"open files ${procValue("limits", "Max open files")}, locked memory $lockedMemory, " +
+          s"/dev/shm ${sharedMemory >> 20} MiB free"
       )
     )
   }

@@ -32,30 +32,28 @@ private[doctor] object Routes {
       fact(name, if (isOpen) s"yes: $effect" else s"no: $without")
     val isKnown = SparkLine.isKnownSpark
     Findings.all(
-      Seq(
-        fact("by import", "yes: a job that imports Firesteel's classes uses it"),
-        route(
-          "by the agent",
-          Agent.isRunning && isKnown,
-          "an unchanged job uses Firesteel",
-          "an unchanged job uses MLlib. `firesteel conf` prints the setting that changes that"
-        ),
-        route(
-          "by Connect",
-          names("spark.connect.ml.backend.classes", Plugin),
-          "the clients of a Spark Connect server use Firesteel",
-          s"spark.connect.ml.backend.classes does not name $Plugin"
-        ),
-        route(
-          "loaded models",
-          (Agent.isRunning || names("spark.sql.extensions", Extension)) && isKnown,
-          "Firesteel runs their transform",
-          s"that needs the agent, a fit in the same session, or spark.sql.extensions=$Extension"
-        ),
-        problemIf(!isKnown)(
-          s"Firesteel does not know Spark $SPARK_VERSION, so it takes over none of MLlib's calls",
-          "Upgrade Firesteel."
-        )
+      fact("by import", "yes: a job that imports Firesteel's classes uses it"),
+      route(
+        "by the agent",
+        Agent.isRunning && isKnown,
+        "an unchanged job uses Firesteel",
+        "an unchanged job uses MLlib. `firesteel conf` prints the setting that changes that"
+      ),
+      route(
+        "by Connect",
+        names("spark.connect.ml.backend.classes", Plugin),
+        "the clients of a Spark Connect server use Firesteel",
+        s"spark.connect.ml.backend.classes does not name $Plugin"
+      ),
+      route(
+        "loaded models",
+        (Agent.isRunning || names("spark.sql.extensions", Extension)) && isKnown,
+        "Firesteel runs their transform",
+        s"that needs the agent, a fit in the same session, or spark.sql.extensions=$Extension"
+      ),
+      problemIf(!isKnown)(
+        s"Firesteel does not know Spark $SPARK_VERSION, so it takes over none of MLlib's calls",
+        "Upgrade Firesteel."
       )
     )
   }

@@ -2,6 +2,7 @@ package firesteel.jni
 
 import java.net.InetAddress
 import java.nio.ByteBuffer
+import java.security.SecureRandom
 
 import scala.concurrent.duration.FiniteDuration
 
@@ -36,13 +37,20 @@ private[firesteel] final class Link private (val handle: Long, memory: Option[By
 
 private[firesteel] object Link {
   val TokenBytes: Int = 16
+  private val random = new SecureRandom
 
   /** As `MEMORY_BYTES` in native/collective. */
   private val buffers = new DirectBuffers(260 << 10)
 
+  def newToken(): Array[Byte] = {
+    val token = new Array[Byte](TokenBytes)
+    random.nextBytes(token)
+    token
+  }
+
   /** Only ranks with the same `token` and `attempt` can connect; `timeout` bounds their silence. */
   def open(
-      carrier: Carrier,
+      transport: Transport,
       host: String,
       token: Array[Byte],
       attempt: Int,
@@ -50,7 +58,7 @@ private[firesteel] object Link {
   ): Link = {
     val library = Library.get
     val address = InetAddress.getByName(host).getHostAddress
-    carrier match {
+    transport match {
       case ucx: UcxChoice =>
         val bundle = ucx.bundle
         val memory = buffers.take()
@@ -67,7 +75,7 @@ private[firesteel] object Link {
         )
         new Link(handle, Some(memory))
       case TlsChoice(ports) =>
-        val (first, last) = ports.getOrElse((0, 0))
+        val (first, last) = ports.fold((0, 0))(it => (it.head, it.last))
         new Link(library.openTlsLink(address, first, last, token, attempt, timeout.toMillis), None)
     }
   }

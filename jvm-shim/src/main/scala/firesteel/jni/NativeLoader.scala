@@ -4,7 +4,7 @@ import java.io.IOException
 import java.nio.file.{Files, Path, Paths}
 import java.util.Locale
 
-import scala.annotation.tailrec
+import scala.collection.mutable
 
 /**
  * Loads the native library that the jar carries.
@@ -22,13 +22,11 @@ private[firesteel] object NativeLoader {
   /**
    * Loads the library once, and returns the directory of the bundled UCX.
    *
-   * A failure is not remembered: a full disk may have room at the next fit.
-   *
-   * @throws NativeUnavailableException
-   *   with the reason
+   * A failure throws [[NativeUnavailableException]] and is not remembered, since a full disk may have
+   * room at the next fit.
    */
   def load(): Path = synchronized {
-    if (loaded.isEmpty) loaded = Some(loadFromFirst(NativeBundle(platform), places, Nil))
+    if (loaded.isEmpty) loaded = Some(loadFromFirstPlace(NativeBundle(platform)))
     loaded.get.resolve("ucx")
   }
 
@@ -47,36 +45,36 @@ private[firesteel] object NativeLoader {
     (managed ++ general).filter(_.nonEmpty).distinct
   }
 
-  @tailrec
-  private def loadFromFirst(bundle: NativeBundle, left: List[String], tried: List[String]): Path =
-    left match {
-      case Nil =>
-        throw new NativeUnavailableException(
-          s"the native library could not be loaded from any directory: ${tried.mkString("; ")}"
-        )
-      case place :: others =>
-        loadFrom(bundle, place) match {
-          case Right(directory) => directory
-          case Left(problem) => loadFromFirst(bundle, others, tried :+ s"$place ($problem)")
-        }
-    }
-
-  private def loadFrom(bundle: NativeBundle, place: String): Either[Throwable, Path] =
-    try {
-      val directory = Files.createTempDirectory(Paths.get(place).toAbsolutePath, "firesteel-")
-      var isLoaded = false
-      try {
-        bundle.unpack(directory)
-        System.load(directory.resolve(Library).toString)
-        isLoaded = true
-      } finally {
-        // UCX and its modules are loaded later, so a good copy stays until the JVM ends.
-        val paths = directory +: bundle.paths.map(directory.resolve)
-        if (isLoaded) paths.foreach(_.toFile.deleteOnExit())
-        else paths.reverse.foreach(_.toFile.delete())
+  private def loadFromFirstPlace(bundle: NativeBundle): Path = {
+    val tried = mutable.Buffer.empty[String]
+    val copies = places.iterator.flatMap { place =>
+      try Some(loadFrom(bundle, place))
+      catch {
+        case problem @ (_: IOException | _: UnsatisfiedLinkError) =>
+          tried += s"$place ($problem)"
+          None
       }
-      Right(directory)
-    } catch {
-      case problem @ (_: IOException | _: UnsatisfiedLinkError) => Left(problem)
     }
+    if (copies.hasNext) copies.next()
+    else
+      throw new NativeUnavailableException(
+        s"the native library could not be loaded from any directory: ${tried.mkString("; ")}"
+      )
+  }
+
+  private def loadFrom(bundle: NativeBundle, place: String): Path = {
+    val directory = Files.createTempDirectory(Paths.get(place).toAbsolutePath, "firesteel-")
+    var isLoaded = false
+    try {
+      bundle.unpack(directory)
+      System.load(directory.resolve(Library).toString)
+      isLoaded = true
+    } finally {
+      // UCX and its modules are loaded later, so a good copy stays until the JVM ends.
+      val paths = directory +: bundle.paths.map(directory.resolve)
+      if (isLoaded) paths.foreach(_.toFile.deleteOnExit())
+      else paths.reverse.foreach(_.toFile.delete())
+    }
+    directory
+  }
 }

@@ -23,6 +23,8 @@ private[firesteel] final class DistributedRows private (rows: LoadedRows, val fe
   /** What the native library knows of each partition, from which an algorithm makes its plan. */
   def partitionStats: Array[Array[Byte]] = rows.partitions.map(_.stats).toArray
 
+  override def toString: String = s"rows=$rowCount columns=$columns"
+
   def report: ExecutionReport = rows.recorder.report
 
   /** The next report leaves out the time, work and failures up to now. */

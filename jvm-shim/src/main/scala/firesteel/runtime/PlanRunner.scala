@@ -6,7 +6,7 @@ import scala.concurrent.duration._
 import org.apache.spark.SparkException
 
 import firesteel.Logging.Log
-import firesteel.jni.{Carrier, Reach, UcxChoice}
+import firesteel.jni.{Reach, Transport, UcxChoice}
 import firesteel.runtime.driver.{CurrentPlan, DriverExchange, LoadedRows}
 import firesteel.runtime.failure.{NoFallback, RecoverableFailure}
 import firesteel.runtime.gang.{FairShare, GangExchange, GangScheduler}
@@ -17,8 +17,8 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
   private val isNamed = settings.exchange.nonEmpty
   private val fairShare = new FairShare
 
-  /** A carrier that failed to start or connect is not tried again, even by later plans. */
-  private var failedCarriers = Set.empty[Carrier]
+  /** A transport that failed to start or connect is not tried again, even by later plans. */
+  private var failedTransports = Set.empty[Transport]
 
   private var nextGang = Deadline.now
   private var backOff = settings.slotWait
@@ -43,22 +43,21 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
     }
   }
 
-  /** A recovery can move the rows to other hosts, and so change which is best. */
-  private def carrier: Option[Carrier] =
-    settings.carriers(rows.coordinator.spark, rows.sites).find(!failedCarriers(_))
-
   private def advance(plan: CurrentPlan): Unit = {
     val executors = rows.executors
     rows.coordinator.executors.throwIfLost(executors)
+    // A recovery can move the rows to other hosts, and so change which is best.
+    val transports =
+      settings.transports(rows.coordinator.spark, rows.sites).filterNot(failedTransports)
     // A single rank opens no port.
     val mayUseGang =
-      carrier.nonEmpty || (executors.size == 1 && !settings.exchange.contains("driver"))
-    if (mayUseGang && !nextGang.hasTimeLeft()) runGang(plan)
+      transports.nonEmpty || (executors.size == 1 && !settings.exchange.contains("driver"))
+    if (mayUseGang && !nextGang.hasTimeLeft()) runGang(plan, transports)
     else new DriverExchange(rows, plan).round()
   }
 
-  private def runGang(plan: CurrentPlan): Unit =
-    try new GangExchange(rows, plan, carrier, fairShare).run()
+  private def runGang(plan: CurrentPlan, transports: List[Transport]): Unit =
+    try new GangExchange(rows, plan, transports.headOption, fairShare).run()
     catch {
       case busy: GangExchange.SlotsBusy if isNamed => keepWaiting(busy)
       case busy: GangExchange.SlotsBusy =>
@@ -68,19 +67,19 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
         backOff = (backOff * 2).min(settings.slotWait * 32)
       case failure: GangExchange.CannotStart if isNamed =>
         throw exchangeIsRequired(failure.getMessage, failure.getCause)
-      case failure: GangExchange.CannotStart => giveUpCarrier(failure)
-      case failure: GangExchange.CannotConnect if !isNamed => giveUpCarrier(failure)
+      case failure: GangExchange.CannotStart => giveUpFirst(transports, failure)
+      case failure: GangExchange.CannotConnect if !isNamed => giveUpFirst(transports, failure)
     }
 
-  private def giveUpCarrier(failure: RecoverableFailure): Unit = {
+  private def giveUpFirst(transports: List[Transport], failure: RecoverableFailure): Unit = {
     // Many hosts have an adapter that could do RDMA, and no UCX that can use it.
-    val isNormal = cond((carrier, failure)) {
+    val isNormal = cond((transports.headOption, failure)) {
       case (Some(ucx: UcxChoice), _: GangExchange.CannotStart) =>
         ucx.isDefault && ucx.reach == Reach.Rdma
     }
-    failedCarriers ++= carrier
+    failedTransports ++= transports.headOption
     val why = failure.getMessage
-    carrier.map(next => s"Using the ${next.title} exchange: $why") match {
+    transports.lift(1).map(next => s"Using the ${next.title} exchange: $why") match {
       case None => Log.warn(s"Using the driver exchange, which is slower: $why")
       case Some(change) if isNormal => Log.info(change)
       case Some(change) => Log.warn(change)

@@ -10,9 +10,9 @@ import org.apache.spark.sql.{DataFrame, Dataset}
 
 import firesteel.jni.{Library, Progress, Storm}
 import firesteel.ml.clustering.kmeans.{KMeansOutcome, KMeansSpec, KMeansTrainer}
-import firesteel.ml.common.Fallback
+import firesteel.ml.common.{Fallback, FitInput}
 import firesteel.runtime.conf.Step
-import firesteel.runtime.load.{RowRules, RowSource}
+import firesteel.runtime.load.RowSource
 
 /** What the cluster tests call inside executors, through SQL's `java_method`. */
 object Probes {
@@ -60,8 +60,9 @@ object Probes {
       override def reached(progress: Progress): Unit = ()
     }
     Fallback.nativeOrStock(Step.KMeans, spark.conf.getAll) { settings =>
-      val source = RowSource.of(dataset, "features", weightCol, _: RowRules)
-      KMeansTrainer.train(spark.sparkContext, settings, Seq(spec), nobody)(source).head
+      val input =
+        FitInput(spark.sparkContext, settings)(RowSource.of(dataset, "features", weightCol, _))
+      KMeansTrainer.train(input, Seq(spec), nobody).head
     }(reason => sys.error(s"the fit fell back: $reason"))
   }
 

@@ -79,16 +79,15 @@ class OperatorSuite extends QuerySuite {
   test("columns that fail for a dropped row do no harm, up to the widest generated code") {
     val rows = points(40, 4)
     val wanted = spark.range(32).selectExpr("id + id div 4 + 1 id")
-    def query(columns: Int) = {
-      val shares = (1 to columns).map(it => s"$it div (id % 5) share$it")
-      val divided = numbered(rows).selectExpr("*" +: shares: _*)
-      model.transform(divided.join(broadcast(spark.range(40)), "id")).drop("features")
-    }
+    def divided(columns: Int) = numbered(rows)
+      .selectExpr("*" +: (1 to columns).map(it => s"$it div (id % 5) share$it"): _*)
+      .join(broadcast(spark.range(40)), "id")
+    def query(columns: Int) = model.transform(divided(columns)).drop("features")
+    def native(query: => DataFrame) = nativeRows(likeStock(query.join(broadcast(wanted), "id")))
     withConf("spark.sql.ansi.enabled", true) {
-      // With 95 there are 100 fields in all, which leaves no room for the operator's result.
-      for ((columns, native) <- Seq(60 -> 40, 94 -> 40, 95 -> 0)) {
-        assert(nativeRows(likeStock(query(columns).join(broadcast(wanted), "id"))) == native)
-      }
+      assert(native(query(60)) == 40 && native(query(94)) == 40)
+      // These are 99 fields, which leaves no room for a result of two.
+      assert(native(divided(94).withColumn("features", nearest_centers(model, col("features")))) == 0)
       val failure = outcome(query(60).coalesce(1))
       assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query(60).coalesce(1))) == failure)
     }
@@ -202,7 +201,9 @@ class OperatorSuite extends QuerySuite {
     }
     val sent = serializer.serialize(Shared(Centers.of(model), spark.sparkContext))
     def inTask = serializer.deserialize[Shared[Centers]](sent.duplicate()).value
-    assert((inTask eq inTask) && inTask.values.last.toSeq == model.clusterCenters.last.toArray.toSeq)
+    assert(
+      (inTask eq inTask) && inTask.values.last.toSeq == model.clusterCenters.last.toArray.toSeq
+    )
   }
 
   test("a mixture gives stock's label to rows that two components tie for") {

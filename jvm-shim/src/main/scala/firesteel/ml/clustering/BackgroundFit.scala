@@ -5,7 +5,6 @@ import java.util.concurrent.{CancellationException, LinkedBlockingQueue, Semapho
 
 import scala.concurrent.duration._
 
-import org.apache.spark.SparkContext
 import org.apache.spark.ml.{Estimator, Model}
 import org.apache.spark.ml.param.{ParamMap, Params}
 import org.apache.spark.sql.Dataset
@@ -21,10 +20,10 @@ import firesteel.runtime.driver.CancellationWatch
  */
 private[firesteel] final class BackgroundFit[E <: Params with ReportsProgress, Result] private (
     estimator: E,
-    context: SparkContext,
-    reportsProgress: Boolean,
-    train: E => Result
-) {
+    dataset: Dataset[_],
+    reportsProgress: Boolean
+)(train: E => Result) {
+  private val context = dataset.sparkSession.sparkContext
   private val tag = s"${CancellationWatch.OwnTagPrefix}${UUID.randomUUID}"
   // None marks the end.
   private val events = new LinkedBlockingQueue[Option[FitProgress]]
@@ -100,13 +99,7 @@ private[firesteel] object BackgroundFit {
       estimator: Estimator[M] with ReportsProgress,
       dataset: Dataset[_],
       reportsProgress: Boolean
-  ): BackgroundFit[_, M] =
-    new BackgroundFit[Estimator[M] with ReportsProgress, M](
-      estimator,
-      contextOf(dataset),
-      reportsProgress,
-      _.fit(dataset)
-    )
+  ): BackgroundFit[_, M] = new BackgroundFit(estimator, dataset, reportsProgress)(_.fit(dataset))
 
   /** Its warnings are not logged, since Python raises them. */
   def searchK(
@@ -115,13 +108,7 @@ private[firesteel] object BackgroundFit {
       ks: Array[Int],
       skipOutlierSplits: Boolean,
       reportsProgress: Boolean
-  ): BackgroundFit[_, KSearch] =
-    new BackgroundFit[KMeans, KSearch](
-      estimator,
-      contextOf(dataset),
-      reportsProgress,
-      _.searchWithoutWarning(dataset, ks, skipOutlierSplits)
-    )
-
-  private def contextOf(dataset: Dataset[_]): SparkContext = dataset.sparkSession.sparkContext
+  ): BackgroundFit[_, KSearch] = new BackgroundFit(estimator, dataset, reportsProgress)(
+    _.searchWithoutWarning(dataset, ks, skipOutlierSplits)
+  )
 }

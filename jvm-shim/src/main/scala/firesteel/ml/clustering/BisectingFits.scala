@@ -1,8 +1,5 @@
 package firesteel.ml.clustering
 
-import java.util.function.Consumer
-
-import org.apache.spark.SparkContext
 import org.apache.spark.ml.clustering.{
   BisectingKMeansModel,
   ClusteringSummary,
@@ -17,32 +14,31 @@ import org.apache.spark.mllib.linalg.Vector
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.Dataset
 
-import firesteel.ml.clustering.bisecting.{BisectingOutcome, BisectingSpec, BisectingTrainer}
-import firesteel.ml.common.Fallback
-import firesteel.runtime.conf.{Settings, Step}
+import firesteel.ml.clustering.ProgressRelay.{Listener, Runs}
+import firesteel.ml.clustering.bisecting.{BisectingOutcome, BisectingTrainer}
+import firesteel.ml.common.FitInput
+import firesteel.runtime.conf.Step
 import firesteel.runtime.failure.NoFallback
-import firesteel.runtime.load.{RowRules, RowSource}
 
-private[clustering] object BisectingFits
+private[firesteel] object BisectingFits
     extends ClusteringFits[StockBisecting, BisectingKMeansModel](Step.Bisecting) {
 
-  /** For the RDD API. Empty where stock's own code has to run. */
-  def runInPlaceOf(stock: RddBisecting, data: RDD[Vector]): Option[RddBisectingModel] = Fallback
-    .inPlaceOfStock(Step.Bisecting, Settings.confOf(data.sparkContext)) { settings =>
-      run(stock, data.sparkContext, settings, None, withSizes = false) {
-        RowSource.of(data, "features", _)
-      }.model
-    }
-    .toOption
+  def fit(stock: StockBisecting, dataset: Dataset[_]): BisectingKMeansModel =
+    takeOver(stock, classOf[StockBisecting], dataset)
+
+  def run(stock: RddBisecting, data: RDD[Vector]): RddBisectingModel =
+    takeOverRdd(data, stock.getDistanceMeasure)(
+      grow(stock, _, null, withSizes = false).model
+    ).orNull
 
   override protected def summaryOf(model: BisectingKMeansModel): ClusteringSummary = model.summary
 
   override protected def train(
       estimator: StockBisecting,
       dataset: Dataset[_],
-      settings: Settings,
-      listener: Option[Consumer[FitProgress]]
-  )(source: RowRules => RowSource): BisectingKMeansModel = {
+      input: FitInput,
+      listener: Listener
+  ): BisectingKMeansModel = {
     // The RDD API's setters have checks of their own, which stock's fit meets too.
     val params = NoFallback.marking {
       new RddBisecting()
@@ -52,26 +48,23 @@ private[clustering] object BisectingFits
         .setDistanceMeasure(estimator.getDistanceMeasure)
         .setSeed(estimator.getSeed)
     }
-    val context = dataset.sparkSession.sparkContext
-    val outcome = run(params, context, settings, listener, withSizes = true)(source)
+    val outcome = grow(params, input, listener, withSizes = true)
     val model = FiresteelModels.bisecting(estimator, outcome.model, dataset, outcome.sizes)
     FitReport.note(model.summary, outcome.execution)
     model
   }
 
-  private def run(
+  private def grow(
       params: RddBisecting,
-      context: SparkContext,
-      settings: Settings,
-      listener: Option[Consumer[FitProgress]],
+      input: FitInput,
+      listener: Listener,
       withSizes: Boolean
-  )(source: RowRules => RowSource): BisectingOutcome = {
-    import params._
-    val spec =
-      BisectingSpec(getK, getMaxIterations, getMinDivisibleClusterSize, getDistanceMeasure, getSeed)
-    val runs = ProgressRelay.Runs(spec.k, spec.expectedIterations)
-    ProgressRelay.ofOneRun(context, settings, "bisecting k-means", runs, listener) {
-      BisectingTrainer.train(context, settings, spec, withSizes, _)(source)
+  ): BisectingOutcome = {
+    // Progress is measured against a balanced tree. Any other has more levels.
+    val levels = 32L - Integer.numberOfLeadingZeros(params.getK - 1)
+    val runs = Runs(params.getK, (levels * params.getMaxIterations).min(Int.MaxValue).toInt)
+    ProgressRelay.during(input, "bisecting k-means", Seq(runs), listener) { relay =>
+      BisectingTrainer.train(input, params, withSizes, relay.reached)
     }
   }
 }

@@ -41,7 +41,7 @@ class BisectingKMeans(uid: String)
   }
 
   override def fit(dataset: Dataset[_]): BisectingKMeansModel =
-    BisectingFits.fit(this, dataset, listener)(super.fit(dataset))
+    BisectingFits.fitOwn(this, dataset, listener)(super.fit(dataset))
 
   override def transformSchema(schema: StructType): StructType =
     FeaturesColumn.explainingRefusal(schema, getFeaturesCol)(super.transformSchema(schema))
@@ -65,10 +65,7 @@ object BisectingKMeans extends MLReadable[BisectingKMeans] {
 
   /** Reads an estimator that was saved by this class or by MLlib's. */
   override def read: MLReader[BisectingKMeans] =
-    new DropInReader[StockBisectingKMeans, BisectingKMeans](
-      StockBisectingKMeans.read,
-      new BisectingKMeans(_)
-    )
+    new DropInReader(StockBisectingKMeans.read, new BisectingKMeans(_))
 
   override def load(path: String): BisectingKMeans = read.load(path)
 }

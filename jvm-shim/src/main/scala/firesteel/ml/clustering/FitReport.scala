@@ -6,7 +6,6 @@ import org.apache.spark.ml.{PipelineModel, Transformer}
 import org.apache.spark.ml.clustering.{
   BisectingKMeansModel,
   ClusteringSummary,
-  FiresteelBridge,
   GaussianMixtureModel,
   KMeansModel
 }
@@ -90,20 +89,17 @@ final class FitReport private (
 object FitReport {
   private val NotAsked = "the estimator was MLlib's own, and the agent did not take it over"
 
-  /**
-   * How a model was trained and what each iteration cost, where its summary has no room for that. A
-   * model's copies share their summary.
-   */
-  private val notes = Collections.synchronizedMap(
-    new WeakHashMap[ClusteringSummary, (ExecutionReport, Array[Double])]
-  )
+  private final case class Note(execution: ExecutionReport, costHistory: Array[Double])
+
+  // Summaries have no room for these. They serve as keys because a model's copies share theirs.
+  private val notes = Collections.synchronizedMap(new WeakHashMap[ClusteringSummary, Note])
+  private val whole = Collections.synchronizedMap(new WeakHashMap[ClusteringSummary, FitReport])
 
   /** The report of a model that has a summary. Like the summary, it is not saved with the model. */
   def of(model: KMeansModel): FitReport = {
-    val summary = model.summary
-    FiresteelBridge.reportOf(summary).collect { case report: FitReport => report }.getOrElse {
-      fromNotes("K-means", summary, model.clusterCenters.length, summary.trainingCost)
-    }
+    def centers = model.clusterCenters.length
+    Option(whole.get(model.summary))
+      .getOrElse(fromNotes("K-means", model.summary, centers, model.summary.trainingCost))
   }
 
   /** It has no history, and `numIter` is that of each level. */
@@ -143,8 +139,8 @@ object FitReport {
       numCenters: Int,
       cost: Double
   ): FitReport = {
-    val (execution, history) =
-      notes.getOrDefault(summary, (ExecutionReport.ofMllib(NotAsked), Array.emptyDoubleArray))
+    val Note(execution, history) =
+      notes.getOrDefault(summary, Note(ExecutionReport.ofMllib(NotAsked), Array()))
     val stats = KMeansStats(cost, summary.numIter, summary.clusterSizes, history, Array(), Array())
     new FitReport(algorithm, summary.k, numCenters, stats, execution)
   }
@@ -153,10 +149,10 @@ object FitReport {
       summary: ClusteringSummary,
       execution: ExecutionReport,
       costHistory: Array[Double] = Array()
-  ): Unit = notes.put(summary, (execution, costHistory))
+  ): Unit = notes.put(summary, Note(execution, costHistory))
 
-  private[clustering] def from(outcome: KMeansOutcome): FitReport = {
+  private[clustering] def note(summary: ClusteringSummary, outcome: KMeansOutcome): Unit = {
     import outcome.{centers, execution, stats}
-    new FitReport("K-means", stats.clusterSizes.length, centers.length, stats, execution)
+    whole.put(summary, new FitReport("K-means", summary.k, centers.length, stats, execution))
   }
 }

@@ -41,7 +41,7 @@ class GaussianMixture(uid: String)
   }
 
   override def fit(dataset: Dataset[_]): GaussianMixtureModel =
-    MixtureFits.fit(this, dataset, listener)(super.fit(dataset))
+    MixtureFits.fitOwn(this, dataset, listener)(super.fit(dataset))
 
   override def transformSchema(schema: StructType): StructType =
     FeaturesColumn.explainingRefusal(schema, getFeaturesCol)(super.transformSchema(schema))
@@ -65,10 +65,7 @@ object GaussianMixture extends MLReadable[GaussianMixture] {
 
   /** Reads an estimator that was saved by this class or by MLlib's. */
   override def read: MLReader[GaussianMixture] =
-    new DropInReader[StockGaussianMixture, GaussianMixture](
-      StockGaussianMixture.read,
-      new GaussianMixture(_)
-    )
+    new DropInReader(StockGaussianMixture.read, new GaussianMixture(_))
 
   override def load(path: String): GaussianMixture = read.load(path)
 }

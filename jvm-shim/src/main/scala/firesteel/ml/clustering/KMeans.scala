@@ -88,7 +88,7 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
   }
 
   override def fit(dataset: Dataset[_]): KMeansModel =
-    KMeansFits.fit(this, dataset, listener)(StockTrainer.fit(this, dataset))
+    KMeansFits.fitOwn(this, dataset, listener)(StockTrainer.fit(this, dataset))
 
   /** Fits a model for each of `ks` on rows that are loaded once, and scores it. */
   def searchK(dataset: Dataset[_], ks: Array[Int]): KSearch =
@@ -133,8 +133,7 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
 object KMeans extends MLReadable[KMeans] {
 
   /** Reads an estimator that was saved by this class or by MLlib's. */
-  override def read: MLReader[KMeans] =
-    new DropInReader[StockKMeans, KMeans](StockKMeans.read, new KMeans(_))
+  override def read: MLReader[KMeans] = new DropInReader(StockKMeans.read, new KMeans(_))
 
   override def load(path: String): KMeans = read.load(path)
 }

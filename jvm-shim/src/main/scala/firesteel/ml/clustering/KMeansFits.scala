@@ -1,7 +1,5 @@
 package firesteel.ml.clustering
 
-import java.util.function.Consumer
-
 import org.apache.spark.ml.clustering.{
   ClusteringSummary,
   FiresteelBridge,
@@ -16,21 +14,20 @@ import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.Dataset
 
 import firesteel.Logging.Log
-import firesteel.ml.clustering.kmeans.{KMeansOutcome, KMeansSpec}
-import firesteel.ml.common.Fallback
-import firesteel.runtime.conf.{Settings, Step}
+import firesteel.ml.clustering.ProgressRelay.{Listener, Runs}
+import firesteel.ml.clustering.kmeans.{KMeansOutcome, KMeansSpec, KMeansTrainer}
+import firesteel.ml.common.{Fallback, FitInput}
+import firesteel.runtime.conf.Step
 import firesteel.runtime.failure.NoFallback
-import firesteel.runtime.load.{RowRules, RowSource}
 
-private[clustering] object KMeansFits
-    extends ClusteringFits[StockKMeans, KMeansModel](Step.KMeans) {
+private[firesteel] object KMeansFits extends ClusteringFits[StockKMeans, KMeansModel](Step.KMeans) {
 
   /** Fits and scores a copy of `estimator` for each of `ks`. `listener` may be null. */
   def search(
       estimator: StockKMeans,
       dataset: Dataset[_],
       ks: Array[Int],
-      listener: Consumer[FitProgress],
+      listener: Listener,
       skipOutlierSplits: Boolean
   ): KSearch = {
     require(ks.nonEmpty, "searchK needs at least one value of k")
@@ -41,11 +38,8 @@ private[clustering] object KMeansFits
     val estimators = ks.map(k => estimator.copy(ParamMap(estimator.k -> k)))
     Fallback.nativeOrStock(Step.KMeans, dataset.sparkSession.conf.getAll) { settings =>
       val specs = NoFallback.marking(estimators.map(KMeansSpec.of(_).copy(withSilhouette = true)))
-      val context = dataset.sparkSession.sparkContext
-      val outcomes = ProgressRelay.train(context, settings, specs.toList, Option(listener))(
-        prepare(estimator, dataset)
-      )
-      val models = estimators.zip(outcomes).map(pair => modelOf(pair._1, dataset, pair._2))
+      val outcomes = trainAll(specs.toList, inputOf(estimator, dataset, settings), listener)
+      val models = estimators.zip(outcomes).map { case (it, run) => modelOf(it, dataset, run) }
       new KSearch(models, outcomes.map(_.scores), skipOutlierSplits)
     } { reason =>
       val models = estimators.map(it => fitAsStock(StockTrainer.fit(it, dataset))(reason))
@@ -58,13 +52,11 @@ private[clustering] object KMeansFits
     search
   }
 
-  /** For the RDD API. Empty where stock's own code has to run. */
-  def runInPlaceOf(
-      stock: RddKMeans,
-      data: RDD[Vector],
-      initial: Option[RddKMeansModel]
-  ): Option[RddKMeansModel] = Fallback
-    .inPlaceOfStock(Step.KMeans, Settings.confOf(data.sparkContext)) { settings =>
+  def fit(stock: StockKMeans, dataset: Dataset[_]): KMeansModel =
+    takeOver(stock, classOf[StockKMeans], dataset)
+
+  def run(stock: RddKMeans, data: RDD[Vector], initial: Option[RddKMeansModel]): RddKMeansModel =
+    takeOverRdd(data, stock.getDistanceMeasure) { input =>
       val spec = KMeansSpec(
         k = stock.getK,
         maxIter = stock.getMaxIterations,
@@ -75,29 +67,32 @@ private[clustering] object KMeansFits
         seed = stock.getSeed,
         initialCenters = initial.map(_.clusterCenters.map(_.toArray))
       )
-      val outcomes = ProgressRelay.train(data.sparkContext, settings, Seq(spec), None) {
-        RowSource.of(data, "features", _)
-      }
-      val (centers, stats) = (outcomes.head.centers.map(Vectors.fromML), outcomes.head.stats)
+      val outcome = trainAll(Seq(spec), input, listener = null).head
+      val (centers, stats) = (outcome.centers.map(Vectors.fromML), outcome.stats)
       new RddKMeansModel(centers, spec.distanceMeasure, stats.cost, stats.numIter)
-    }
-    .toOption
+    }.orNull
 
   override protected def summaryOf(model: KMeansModel): ClusteringSummary = model.summary
 
   override protected def train(
       estimator: StockKMeans,
       dataset: Dataset[_],
-      settings: Settings,
-      listener: Option[Consumer[FitProgress]]
-  )(source: RowRules => RowSource): KMeansModel = {
+      input: FitInput,
+      listener: Listener
+  ): KMeansModel = {
     val spec = NoFallback.marking(KMeansSpec.of(estimator))
-    val context = dataset.sparkSession.sparkContext
-    modelOf(
-      estimator,
-      dataset,
-      ProgressRelay.train(context, settings, Seq(spec), listener)(source).head
-    )
+    modelOf(estimator, dataset, trainAll(Seq(spec), input, listener).head)
+  }
+
+  private def trainAll(specs: Seq[KMeansSpec], input: FitInput, listener: Listener) = {
+    val runs = specs.map(spec => Runs(spec.k, spec.maxIter, spec.numRestarts))
+    ProgressRelay.during(input, "k-means", runs, listener) { relay =>
+      val outcomes = KMeansTrainer.train(input, specs, relay)
+      // The run that was kept need not be the one that ran last.
+      val stats = outcomes.last.stats
+      relay.done(stats.numIter, stats.costHistory.lastOption.getOrElse(Double.NaN))
+      outcomes
+    }
   }
 
   private def modelOf(
@@ -107,7 +102,8 @@ private[clustering] object KMeansFits
   ): KMeansModel = {
     val stats = outcome.stats
     val model = FiresteelBridge.model(estimator, outcome.centers, stats.cost, stats.numIter)
-    val report = FitReport.from(outcome)
-    FiresteelBridge.summarize(copyParams(estimator, model), dataset, stats.clusterSizes, report)
+    FiresteelBridge.summarize(copyParams(estimator, model), dataset, stats.clusterSizes)
+    FitReport.note(model.summary, outcome)
+    model
   }
 }

@@ -1,7 +1,5 @@
 package firesteel.ml.clustering
 
-import java.util.function.Consumer
-
 import org.apache.spark.ml.clustering.{
   ClusteringSummary,
   FiresteelModels,
@@ -10,31 +8,33 @@ import org.apache.spark.ml.clustering.{
 }
 import org.apache.spark.sql.Dataset
 
+import firesteel.ml.clustering.ProgressRelay.{Listener, Runs}
 import firesteel.ml.clustering.mixture.{MixtureOutcome, MixtureSpec, MixtureTrainer}
-import firesteel.runtime.conf.{Settings, Step}
-import firesteel.runtime.load.{RowRules, RowSource}
+import firesteel.ml.common.FitInput
+import firesteel.runtime.conf.Step
 
-private[clustering] object MixtureFits
+private[firesteel] object MixtureFits
     extends ClusteringFits[StockMixture, GaussianMixtureModel](Step.Mixture) {
+
+  def fit(stock: StockMixture, dataset: Dataset[_]): GaussianMixtureModel =
+    takeOver(stock, classOf[StockMixture], dataset)
 
   override protected def summaryOf(model: GaussianMixtureModel): ClusteringSummary = model.summary
 
   override protected def train(
       estimator: StockMixture,
       dataset: Dataset[_],
-      settings: Settings,
-      listener: Option[Consumer[FitProgress]]
-  )(source: RowRules => RowSource): GaussianMixtureModel = {
-    val context = dataset.sparkSession.sparkContext
+      input: FitInput,
+      listener: Listener
+  ): GaussianMixtureModel = {
     val spec =
       MixtureSpec(estimator.getK, estimator.getMaxIter, estimator.getTol, estimator.getSeed)
-    val runs = ProgressRelay.Runs(spec.k, spec.maxIter)
-    val MixtureOutcome(components, logLikelihoods, sizes, execution) =
-      ProgressRelay.ofOneRun(context, settings, "Gaussian mixture", runs, listener) {
-        MixtureTrainer.train(context, settings, spec, _)(source)
+    val MixtureOutcome(weights, gaussians, history, sizes, execution) =
+      ProgressRelay.during(input, "Gaussian mixture", Seq(Runs(spec.k, spec.maxIter)), listener) {
+        relay => MixtureTrainer.train(input, spec, relay.reached)
       }
-    val model = FiresteelModels.mixture(estimator, components, dataset, logLikelihoods, sizes)
-    FitReport.note(model.summary, execution, logLikelihoods.map(-_))
+    val model = FiresteelModels.mixture(estimator, weights, gaussians, dataset, history, sizes)
+    FitReport.note(model.summary, execution, history.map(-_))
     model
   }
 }

@@ -15,6 +15,7 @@ import firesteel.ml.clustering.kmeans.KMeansScores
 /** A search's scores by Spark's own code, since the executors may have none of Firesteel's. */
 private[clustering] object StockScores {
   private final case class Cluster(id: Int, mean: Vector, weight: Double)
+  private final case class Dispersion(distances: Double, squares: Double)
 
   def of(model: KMeansModel): KMeansScores =
     if (model.summary.clusterSizes.count(_ > 0) < 2) KMeansScores.Undefined
@@ -36,9 +37,9 @@ private[clustering] object StockScores {
   private def scores(
       model: KMeansModel,
       clusters: Seq[Cluster],
-      dispersions: Map[Int, (Double, Double)]
+      dispersions: Map[Int, Dispersion]
   ): KMeansScores = {
-    def radius(cluster: Cluster) = dispersions(cluster.id)._1 / cluster.weight
+    def radius(cluster: Cluster) = dispersions(cluster.id).distances / cluster.weight
     val total = clusters.map(_.weight).sum
     val (overlaps, separations) = clusters.map { from =>
       val others = clusters.map(to => to -> Vectors.sqdist(from.mean, to.mean)).filter(_._2 > 0)
@@ -49,7 +50,7 @@ private[clustering] object StockScores {
       // A variance is half of the mean squared distance between two of its points.
       (overlap.foldLeft(0.0)(_ max _), from.weight * separation.sum / 2)
     }.unzip
-    val within = dispersions.values.map(_._2).sum
+    val within = dispersions.values.map(_.squares).sum
     val freedom = (model.summary.clusterSizes.sum - clusters.size) / (clusters.size - 1.0)
     val weights = new Array[Double](model.clusterCenters.length)
     clusters.foreach(cluster => weights(cluster.id) = cluster.weight)
@@ -78,7 +79,7 @@ private[clustering] object StockScores {
   }
 
   /** Each cluster's weighted sums of the distances to its mean, and of their squares. */
-  private def dispersions(rows: DataFrame, means: DataFrame): Map[Int, (Double, Double)] = {
+  private def dispersions(rows: DataFrame, means: DataFrame): Map[Int, Dispersion] = {
     val squares = zip_with(
       vector_to_array(col("point")),
       vector_to_array(col("mean")),
@@ -90,7 +91,7 @@ private[clustering] object StockScores {
       .groupBy("cluster")
       .agg(expr("sum(weight * sqrt(square))"), expr("sum(weight * square)"))
       .collect()
-      .map(row => (row.getInt(0), (row.getDouble(1), row.getDouble(2))))
+      .map(row => row.getInt(0) -> Dispersion(row.getDouble(1), row.getDouble(2)))
       .toMap
   }
 

@@ -5,8 +5,6 @@ import scala.concurrent.duration._
 import org.apache.spark.SparkContext
 import org.apache.spark.firesteelbridge.CoreBridge
 
-import firesteel.runtime.conf.Settings
-
 /**
  * Shows the progress of the calling thread's fit in the Spark UI, if the settings ask for that.
  *
@@ -34,14 +32,14 @@ private[ml] final class JobDescriptions private (context: Option[SparkContext], 
 private[ml] object JobDescriptions {
 
   /** The user's own description stays in front of ours, and comes back after `body`. */
-  def using[T](context: SparkContext, settings: Settings, algorithm: String)(
-      body: JobDescriptions => T
-  ): T = restoring(context) { users =>
-    val title = (users.toList :+ s"Firesteel $algorithm").mkString(" - ")
-    val jobs = new JobDescriptions(Some(context).filter(_ => settings.describeJobs), title)
-    jobs.describe("loading rows")
-    body(jobs)
-  }
+  def using[T](input: FitInput, algorithm: String)(body: JobDescriptions => T): T =
+    restoring(input.context) { users =>
+      val title = (users.toList :+ s"Firesteel $algorithm").mkString(" - ")
+      val jobs =
+        new JobDescriptions(Some(input.context).filter(_ => input.settings.describeJobs), title)
+      jobs.describe("loading rows")
+      body(jobs)
+    }
 
   private def restoring[T](context: SparkContext)(body: Option[String] => T): T = {
     val before = context.getLocalProperty("spark.job.description")

@@ -24,4 +24,8 @@ private[ml] object StockCall {
 
   /** What a handler of the agent returns: null within [[run]], or else its `result`. */
   def handling[T >: Null](result: => T): T = if (isRunning.get) null else result
+
+  /** Also returns null for a subclass, which may work in its own way or be Firesteel's falling back. */
+  def handlingExactly[T](stock: AnyRef, stockClass: Class[_])(result: => T): T =
+    if (stock.getClass == stockClass && !isRunning.get) result else null.asInstanceOf[T]
 }

@@ -36,10 +36,7 @@ object ClusteringEvaluator extends MLReadable[ClusteringEvaluator] {
 
   /** Reads an evaluator that was saved by this class or by MLlib's. */
   override def read: MLReader[ClusteringEvaluator] =
-    new DropInReader[StockEvaluator, ClusteringEvaluator](
-      StockEvaluator.read,
-      new ClusteringEvaluator(_)
-    )
+    new DropInReader(StockEvaluator.read, new ClusteringEvaluator(_))
 
   override def load(path: String): ClusteringEvaluator = read.load(path)
 }

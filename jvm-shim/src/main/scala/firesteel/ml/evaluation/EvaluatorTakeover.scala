@@ -6,7 +6,7 @@ import org.apache.spark.ml.evaluation.{ClusteringMetrics, ClusteringEvaluator =>
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.sql.Dataset
 
-import firesteel.ml.common.StockCall
+import firesteel.ml.common.{FitInput, StockCall}
 import firesteel.ml.evaluation.silhouette.Silhouette
 import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.failure.{InputRefused, NoFallback}
@@ -15,13 +15,11 @@ import firesteel.runtime.load.RowSource
 /** Evaluates natively in the place of stock's code, for the import, the agent and Spark Connect. */
 private[firesteel] object EvaluatorTakeover {
 
-  /**
-   * What stock's `evaluate` calls first under the agent; null lets its own code run. A subclass may
-   * measure in its own way.
-   */
+  /** Under the agent, stock's `evaluate` calls this first. */
   def evaluate(stock: StockEvaluator, dataset: Dataset[_]): java.lang.Double =
-    if (stock.getClass != classOf[StockEvaluator]) null
-    else StockCall.handling(Double.box(nativeOrStock(stock, dataset)(stock.evaluate(dataset))))
+    StockCall.handlingExactly(stock, classOf[StockEvaluator]) {
+      Double.box(nativeOrStock(stock, dataset)(stock.evaluate(dataset)))
+    }
 
   /** The same for `getMetrics(...).silhouette()`, whose `dataset` has ids, vectors and weights. */
   def silhouette(stock: ClusteringMetrics, dataset: Dataset[_]): java.lang.Double =
@@ -50,10 +48,10 @@ private[firesteel] object EvaluatorTakeover {
     // This is stock's check of the schema. It reads no row.
     NoFallback.marking(evaluator.getMetrics(dataset))
     val (features, ids) = (evaluator.getFeaturesCol, evaluator.getPredictionCol)
-    val isCosine = evaluator.getDistanceMeasure == "cosine"
-    val silhouette = Silhouette.measure(dataset.sparkSession.sparkContext, settings, isCosine) {
+    val input = FitInput(dataset.sparkSession.sparkContext, settings) {
       RowSource.labelled(dataset, features, evaluator.get(evaluator.weightCol), Some(ids), _)
     }
+    val silhouette = Silhouette.measure(input, evaluator.getDistanceMeasure == "cosine")
     for (size <- declaredSize(dataset, features) if size != silhouette.columns) {
       val problem = s"The rows have length ${silhouette.columns}, but their metadata says $size"
       throw new InputRefused(new SparkException(s"$problem (column $features)"))

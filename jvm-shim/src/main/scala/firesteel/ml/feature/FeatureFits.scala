@@ -20,7 +20,16 @@ import firesteel.sql.FastTransform
  * From an estimator to its model, on every route; `stock` is MLlib's own fit. It is apart from the
  * public classes because those must link on the wrong Scala too, to name the right jar.
  */
-private[feature] object FeatureFits {
+private[firesteel] object FeatureFits {
+
+  // Under the agent, stock's `fit` calls these first; see `firesteel.takeover.StockMethod`.
+  def fit(stock: StockPCA, dataset: Dataset[_]): PCAModel =
+    StockCall.handlingExactly(stock, classOf[StockPCA])(pca(stock, dataset)(stock.fit(dataset)))
+
+  def fit(stock: StockScaler, dataset: Dataset[_]): StandardScalerModel =
+    StockCall.handlingExactly(stock, classOf[StockScaler]) {
+      scaler(stock, dataset)(stock.fit(dataset))
+    }
 
   def pca(estimator: StockPCA, dataset: Dataset[_])(stock: => PCAModel): PCAModel =
     StockCall.unlessNative(Step.PCA, dataset.sparkSession.conf.getAll) { settings =>
@@ -28,10 +37,8 @@ private[feature] object FeatureFits {
       NoFallback.marking(estimator.transformSchema(dataset.schema))
       val widths = estimator.getK to PrincipalComponents.MaxColumns
       val covariance =
-        SecondMoments("PCA.fit", isCentred = true, PrincipalComponents.HeapCopies, widths)
-          .compute(dataset.sparkSession.sparkContext, settings) {
-            VectorColumn.of(dataset, estimator.getInputCol)
-          }
+        SecondMoments("PCA.fit", isCentered = true, PrincipalComponents.HeapCopies, widths)
+          .compute(VectorColumn.of(dataset, estimator.getInputCol, settings))
       val (components, explained) =
         PrincipalComponents.of(covariance.values, covariance.numCols, estimator.getK)
       FiresteelFeatures.pcaModel(estimator, components, explained)
@@ -43,7 +50,8 @@ private[feature] object FeatureFits {
     StockCall.unlessNative(Step.Scaler, dataset.sparkSession.conf.getAll) { settings =>
       FastTransform.install(dataset.sparkSession)
       NoFallback.marking(estimator.transformSchema(dataset.schema))
-      val found = ColumnMoments.of(dataset, estimator.getInputCol, "StandardScaler.fit", settings)
+      val input = VectorColumn.of(dataset, estimator.getInputCol, settings)
+      val found = ColumnMoments.of(input, estimator.getInputCol, "StandardScaler.fit")
       FiresteelFeatures.scalerModel(estimator, Vectors.dense(found.std), Vectors.dense(found.mean))
     }(stock)
 }

@@ -31,7 +31,7 @@ class PCA(uid: String) extends StockPCA(uid) with NeedsItsSpark {
 object PCA extends MLReadable[PCA] {
 
   /** Reads an estimator that was saved by this class or by MLlib's. */
-  override def read: MLReader[PCA] = new DropInReader[StockPCA, PCA](StockPCA.read, new PCA(_))
+  override def read: MLReader[PCA] = new DropInReader(StockPCA.read, new PCA(_))
 
   override def load(path: String): PCA = read.load(path)
 }

@@ -33,7 +33,7 @@ object StandardScaler extends MLReadable[StandardScaler] {
 
   /** Reads an estimator that was saved by this class or by MLlib's. */
   override def read: MLReader[StandardScaler] =
-    new DropInReader[StockScaler, StandardScaler](StockScaler.read, new StandardScaler(_))
+    new DropInReader(StockScaler.read, new StandardScaler(_))
 
   override def load(path: String): StandardScaler = read.load(path)
 }

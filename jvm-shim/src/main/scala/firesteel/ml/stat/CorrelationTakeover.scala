@@ -36,12 +36,11 @@ private[firesteel] object CorrelationTakeover {
   }
 
   private def pearson(dataset: Dataset[_], column: String, settings: Settings): DataFrame = {
-    val session = dataset.sparkSession
     // The data frame holds two more copies of the matrix.
-    val covariance = SecondMoments("Correlation.corr", isCentred = true, copies = 3)
-      .compute(session.sparkContext, settings)(VectorColumn.of(dataset, column))
+    val covariance = SecondMoments("Correlation.corr", isCentered = true, copies = 3)
+      .compute(VectorColumn.of(dataset, column, settings))
     val row = Row(FiresteelCovariance.correlation(covariance).asML)
     val schema = new StructType().add(s"pearson($column)", MatrixType, nullable = false)
-    session.createDataFrame(Collections.singletonList(row), schema)
+    dataset.sparkSession.createDataFrame(Collections.singletonList(row), schema)
   }
 }

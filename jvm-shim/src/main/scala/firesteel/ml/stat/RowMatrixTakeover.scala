@@ -3,7 +3,7 @@ package firesteel.ml.stat
 import org.apache.spark.mllib.linalg.Matrix
 import org.apache.spark.mllib.linalg.distributed.RowMatrix
 
-import firesteel.ml.common.StockCall
+import firesteel.ml.common.{FitInput, StockCall}
 import firesteel.ml.stat.moments.SecondMoments
 import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.driver.Heartbeats
@@ -20,16 +20,12 @@ private[firesteel] object RowMatrixTakeover {
   private val NarrowestGramian = 64
 
   def computeCovariance(stock: RowMatrix, statedColumns: Int): Matrix =
-    compute(stock, statedColumns, SecondMoments("RowMatrix.computeCovariance", isCentred = true)) {
-      stock.computeCovariance()
-    }
+    compute(stock, statedColumns, "computeCovariance", isCentered = true)(stock.computeCovariance())
 
   def computeGramianMatrix(stock: RowMatrix, statedColumns: Int): Matrix =
-    compute(
-      stock,
-      statedColumns,
-      SecondMoments("RowMatrix.computeGramianMatrix", isCentred = false)
-    )(stock.computeGramianMatrix())
+    compute(stock, statedColumns, "computeGramianMatrix", isCentered = false) {
+      stock.computeGramianMatrix()
+    }
 
   /** Stock begins by reading the first row too, and the matrix remembers its length. */
   private def isNarrow(matrix: RowMatrix, settings: Settings): Boolean =
@@ -37,22 +33,18 @@ private[firesteel] object RowMatrixTakeover {
       NoFallback.marking(matrix.numCols()) < NarrowestGramian
     }
 
-  /** A subclass may compute in its own way. `statedColumns` is not positive if it is unknown. */
-  private def compute(matrix: RowMatrix, statedColumns: Int, moments: SecondMoments)(
+  /** `statedColumns` is not positive if the matrix does not know its width yet. */
+  private def compute(matrix: RowMatrix, statedColumns: Int, method: String, isCentered: Boolean)(
       stock: => Matrix
-  ): Matrix =
-    if (matrix.getClass != classOf[RowMatrix]) null
-    else
-      StockCall.handling {
-        val context = matrix.rows.sparkContext
-        val widths = if (statedColumns > 0) statedColumns to statedColumns else moments.widths
-        StockCall.unlessNative[Matrix](Step.RowMatrix, Settings.confOf(context)) { settings =>
-          if (!moments.isCentred && !settings.strict && isNarrow(matrix, settings)) {
-            throw new NoGain(s"a Gramian of fewer than $NarrowestGramian columns")
-          }
-          moments.copy(widths = widths).compute(context, settings) {
-            RowSource.of(matrix.rows, "rows", _)
-          }
-        }(stock)
+  ): Matrix = StockCall.handlingExactly(matrix, classOf[RowMatrix]) {
+    val context = matrix.rows.sparkContext
+    val widths = if (statedColumns > 0) statedColumns to statedColumns else 1 to Int.MaxValue
+    StockCall.unlessNative[Matrix](Step.RowMatrix, Settings.confOf(context)) { settings =>
+      if (!isCentered && !settings.strict && isNarrow(matrix, settings)) {
+        throw new NoGain(s"a Gramian of fewer than $NarrowestGramian columns")
       }
+      SecondMoments(s"RowMatrix.$method", isCentered, widths = widths)
+        .compute(FitInput(context, settings)(RowSource.of(matrix.rows, "rows", _)))
+    }(stock)
+  }
 }

@@ -52,14 +52,13 @@ private[runtime] object Values {
     number("a size from 1m, such as 4g", 1 << 20)(JavaUtils.byteStringAsBytes)
   val list: Values[String] = Values[String]("a comma-separated list", Some(_).filter(_.nonEmpty))
 
-  /** The first and the last. */
-  val ports: Values[(Int, Int)] = {
+  val ports: Values[Range] = {
     val Ports = """(\d{1,5})(?: *- *(\d{1,5}))?""".r
     Values(
       "a range of ports, such as 40000-40100",
       Some(_)
-        .collect { case Ports(first, last) => (first.toInt, Option(last).getOrElse(first).toInt) }
-        .filter { case (first, last) => 0 < first && first <= last && last <= 65535 }
+        .collect { case Ports(first, last) => first.toInt to Option(last).getOrElse(first).toInt }
+        .filter(ports => ports.nonEmpty && ports.head > 0 && ports.last <= 65535)
     )
   }
 

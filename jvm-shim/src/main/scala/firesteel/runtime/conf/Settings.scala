@@ -3,6 +3,7 @@ package firesteel.runtime.conf
 import java.util.Locale
 
 import scala.collection.concurrent.TrieMap
+import scala.collection.mutable
 import scala.concurrent.duration._
 
 import org.apache.commons.text.similarity.LevenshteinDistance
@@ -10,7 +11,7 @@ import org.apache.spark.{SparkConf, SparkContext}
 import org.apache.spark.sql.SparkSession
 
 import firesteel.Logging.Log
-import firesteel.jni.{Carrier, Reach, Site, TlsChoice, UcxChoice}
+import firesteel.jni.{Reach, Site, TlsChoice, Transport, UcxChoice}
 
 /** The `spark.firesteel.*` settings of one fit. `None` leaves the choice to Firesteel. */
 private[firesteel] final case class Settings(
@@ -48,9 +49,9 @@ private[firesteel] final case class Settings(
   }
 
   /** What may carry an all-reduce between `sites`, best first. */
-  def carriers(spark: SparkSettings, sites: Seq[Site]): List[Carrier] = {
-    val allowed: List[Carrier] = ucxFor(spark, sites).toOption.toList :+ tls
-    allowed.filter(carrier => exchange.forall(_ == carrier.name))
+  def transports(spark: SparkSettings, sites: Seq[Site]): List[Transport] = {
+    val allowed: List[Transport] = ucxFor(spark, sites).toOption.toList :+ tls
+    allowed.filter(transport => exchange.forall(_ == transport.name))
   }
 }
 
@@ -58,18 +59,17 @@ private[firesteel] object Settings {
   import Values._
 
   private val Prefix = "spark.firesteel."
+  private val declared = mutable.Buffer.empty[Key[_]]
 
-  private def key[T](name: String, default: String, values: Values[T])(doc: String): Key[T] =
-    Key(Prefix + name, default, values, doc)
+  private def key[T](name: String, default: String, values: Values[T])(doc: String): Key[T] = {
+    val key = Key(Prefix + name, default, values, doc)
+    declared += key
+    key
+  }
 
   private val Enabled = key("enabled", "true", flag)(
     "Set it to false to leave every step to MLlib, even under the Java agent."
   )
-  private val StepEnabled = Step.All.map { step =>
-    step -> key(s"${step.key}.enabled", "true", flag)(
-      s"Set it to false to leave ${step.api} to MLlib."
-    )
-  }.toMap
   private val Strict = key("strict", "false", flag)(
     "Set it to true to fail a step that Firesteel cannot run, rather than fall back to MLlib."
   )
@@ -117,25 +117,13 @@ private[firesteel] object Settings {
   private val TlsPorts = key("tls.ports", "auto", orAuto(ports))(
     "The ports on which executors may listen for each other's TLS connections."
   )
+  private val StepEnabled = Step.All.map { step =>
+    step -> key(s"${step.key}.enabled", "true", flag)(
+      s"Set it to false to leave ${step.api} to MLlib."
+    )
+  }.toMap
 
-  private[runtime] val Keys: Seq[Key[_]] = Seq(
-    Enabled,
-    Strict,
-    Exchange,
-    Memory,
-    InstructionSet,
-    Timeout,
-    SlotWait,
-    CheckpointInterval,
-    MaxRetries,
-    LogLevel,
-    DescribeJobs,
-    UcxLibrary,
-    UcxTransports,
-    UcxDevices,
-    UcxConnectTimeout,
-    TlsPorts
-  ) ++ Step.All.map(StepEnabled)
+  private[runtime] val Keys: Seq[Key[_]] = declared.toList
 
   /** For the RDD API. It makes no session, since the job's own `getOrCreate` would later get that one. */
   def confOf(context: SparkContext): Map[String, String] =

@@ -1,5 +1,7 @@
 package firesteel.runtime.conf
 
+import scala.collection.mutable
+
 /**
  * A step of a job that Firesteel can run. `spark.firesteel.<key>.enabled` is its switch.
  *
@@ -9,27 +11,20 @@ package firesteel.runtime.conf
 private[firesteel] final case class Step(key: String, api: String, noun: String)
 
 private[firesteel] object Step {
-  val KMeans: Step = Step("kmeans", "`KMeans.fit`", "fit")
-  val Bisecting: Step = Step("bisecting", "`BisectingKMeans.fit`", "fit")
-  val Mixture: Step = Step("mixture", "`GaussianMixture.fit`", "fit")
-  val Predict: Step = Step("predict", "the predictions of a clustering model", "prediction")
-  val Features: Step = Step("features", "the `transform` of feature stages", "transform")
-  val PCA: Step = Step("pca", "`PCA.fit`", "PCA")
-  val Scaler: Step = Step("scaler", "`StandardScaler.fit`", "scaler's fit")
-  val Correlation: Step = Step("correlation", "`Correlation.corr`", "correlation")
-  val RowMatrix: Step = Step("rowMatrix", "`RowMatrix`'s covariance and Gramian", "matrix")
-  val Evaluator: Step = Step("evaluator", "`ClusteringEvaluator.evaluate`", "evaluation")
+  private val declared = mutable.Buffer.empty[Step]
 
-  val All: Seq[Step] = Seq(
-    KMeans,
-    Bisecting,
-    Mixture,
-    Predict,
-    Features,
-    PCA,
-    Scaler,
-    Correlation,
-    RowMatrix,
-    Evaluator
-  )
+  val KMeans: Step = add("kmeans", "`KMeans.fit`", "fit")
+  val Bisecting: Step = add("bisecting", "`BisectingKMeans.fit`", "fit")
+  val Mixture: Step = add("mixture", "`GaussianMixture.fit`", "fit")
+  val Predict: Step = add("predict", "the predictions of a clustering model", "prediction")
+  val Features: Step = add("features", "the `transform` of feature stages", "transform")
+  val PCA: Step = add("pca", "`PCA.fit`", "PCA")
+  val Scaler: Step = add("scaler", "`StandardScaler.fit`", "scaler's fit")
+  val Correlation: Step = add("correlation", "`Correlation.corr`", "correlation")
+  val RowMatrix: Step = add("rowMatrix", "`RowMatrix`'s covariance and Gramian", "matrix")
+  val Evaluator: Step = add("evaluator", "`ClusteringEvaluator.evaluate`", "evaluation")
+
+  val All: Seq[Step] = declared.toList
+
+  private def add(key: String, api: String, noun: String) = (declared += Step(key, api, noun)).last
 }

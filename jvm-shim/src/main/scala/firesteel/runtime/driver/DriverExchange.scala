@@ -6,7 +6,7 @@ import scala.concurrent.duration._
 import firesteel.Logging.Log
 import firesteel.jni.{Library, Scope}
 import firesteel.runtime.conf.TaskSlots
-import firesteel.runtime.executor.{AnswerAfterLoad, PartitionGroup, RoundTask}
+import firesteel.runtime.executor.{AnswerAfterLoad, PartitionGroup, RoundTask, RoundWork}
 import firesteel.runtime.rpc._
 
 /**
@@ -14,8 +14,6 @@ import firesteel.runtime.rpc._
  * tasks need not run at the same time, nor reach each other.
  */
 private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan) {
-  private type Work = (PartitionGroup, TaskSlots)
-
   private val library = Library.get
   private val coordinator = rows.coordinator
 
@@ -35,21 +33,18 @@ private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan)
     finally library.cancel(cancel)
   }
 
-  private def slots(executor: ExecutorRef): TaskSlots =
-    TaskSlots.of(coordinator.context, executor.id)
-
   /** The work of each task for the partitions of one executor. */
-  private def workFor(partitions: Vector[LoadedPartition]): Seq[Work] = {
-    val all = slots(partitions.head.executor)
+  private def workFor(partitions: Vector[LoadedPartition]): Seq[RoundWork] = {
+    val all = TaskSlots.of(coordinator.context, partitions.head.executor.id)
     val used = all.copy(count = all.count.min(partitions.length))
-    Vector.fill(used.count)((PartitionGroup.of(partitions), used))
+    Vector.fill(used.count)(RoundWork(PartitionGroup.of(partitions), used))
   }
 
   private final class Round(savedPlan: SavedPlan, total: Long) {
     private val byExecutor = rows.byExecutor
     private val work = byExecutor.flatMap(workFor)
     private val unanswered = mutable.SortedSet(byExecutor.flatten.map(_.index): _*)
-    private val threadsPerTask = work.head._2.threads(tasks = 1)
+    private val threadsPerTask = work.head.slots.threads(tasks = 1)
 
     def collect(): Unit = {
       ask(work)
@@ -72,10 +67,10 @@ private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan)
       rows.recorder.ranOn("driver", "spark", byExecutor.length, work.length * threadsPerTask)
     }
 
-    private def ask(asked: Vector[Work], pause: FiniteDuration = Duration.Zero): Unit = {
-      val placed = asked.map(work => work._1.executor -> work)
-      val tasks = new PlacedRDD(coordinator.context, placed, task(asked.length, pause))
-      val needed = placed.map(_._1).toSet
+    private def ask(asked: Vector[RoundWork], pause: FiniteDuration = Duration.Zero): Unit = {
+      val round = task(asked.length, pause)
+      val tasks = new PlacedRDD[RoundWork](coordinator.context, asked, _.group.executor, round)
+      val needed = asked.map(_.group.executor).toSet
       coordinator.run(tasks.setName("Firesteel round"), asked.indices) { job =>
         for (_ <- asked) job.next(needed).foreach(add(job, _, needed))
       }

@@ -23,18 +23,10 @@ private[firesteel] final case class ExecutionReport(
 
   override def toString: String = {
     def seconds(value: Double) = "%.3fs".formatLocal(Locale.ROOT, value)
-    val facts = Seq[(String, Any)](
-      "exchange" -> exchange,
-      "transport" -> transport,
-      "ranks" -> ranks,
-      "threads" -> threads,
-      "isa" -> instructionSet,
-      "time" -> seconds(phaseSeconds.map(_._2).sum)
-    ) ++ phaseSeconds.map { case (phase, time) => phase -> seconds(time) } ++ Seq[(String, Any)](
-      "recoveries" -> recoveries.length,
-      "spilled" -> spilledBytes
-    )
-    facts.map { case (name, value) => s"$name=$value" }.mkString(" ")
+    val times = ("time" -> phaseSeconds.map(_._2).sum) +: phaseSeconds
+    s"exchange=$exchange transport=$transport ranks=$ranks threads=$threads isa=$instructionSet " +
+      times.map { case (name, time) => s"$name=${seconds(time)} " }.mkString +
+      s"recoveries=${recoveries.length} spilled=$spilledBytes"
   }
 }
 

@@ -10,8 +10,9 @@ import org.apache.spark.scheduler.{SparkListener, SparkListenerExecutorRemoved}
  * Tells the fits of one context of the executors that Spark removes. It listens for as long as the
  * context lives: an interrupt during `removeSparkListener` would silence every later listener.
  */
-private[driver] final class ExecutorRemovals private () extends SparkListener {
+private[driver] final class ExecutorRemovals private (context: SparkContext) extends SparkListener {
   private val subscribers = new CopyOnWriteArraySet[SparkListenerExecutorRemoved => Unit]
+  context.addSparkListener(this)
 
   /** Closing the result ends the subscription. */
   def subscribe(subscriber: SparkListenerExecutorRemoved => Unit): AutoCloseable = {
@@ -27,11 +28,6 @@ private[driver] object ExecutorRemovals {
   private val byContext = new WeakHashMap[SparkContext, ExecutorRemovals]
 
   def of(context: SparkContext): ExecutorRemovals = synchronized {
-    if (!byContext.containsKey(context)) {
-      val removals = new ExecutorRemovals
-      context.addSparkListener(removals)
-      byContext.put(context, removals)
-    }
-    byContext.get(context)
+    byContext.computeIfAbsent(context, _ => new ExecutorRemovals(context))
   }
 }

@@ -12,16 +12,17 @@ import firesteel.runtime.rpc.{ExecutorRef, Mailbox, Report}
  */
 private[runtime] final class PlacedRDD[T](
     context: SparkContext,
-    @transient private val items: Seq[(ExecutorRef, T)],
+    @transient private val items: Seq[T],
+    @transient private val executorOf: T => ExecutorRef,
     work: T => Report
 ) extends RDD[Array[Byte]](context, Nil) {
 
   // An executor that was started for the input's resource profile runs no task of another.
-  CoreBridge.resourceProfile(context, items.head._1.id).foreach(withResources)
+  CoreBridge.resourceProfile(context, executorOf(items.head).id).foreach(withResources)
 
   override protected def getPartitions: Array[Partition] =
-    items.zipWithIndex.map { case ((executor, item), index) =>
-      PlacedRDD.Place(index, executor, item): Partition
+    items.zipWithIndex.map { case (item, index) =>
+      PlacedRDD.Place(index, executorOf(item), item): Partition
     }.toArray
 
   override protected def getPreferredLocations(partition: Partition): Seq[String] = {
@@ -36,6 +37,18 @@ private[runtime] final class PlacedRDD[T](
     partition.asInstanceOf[PlacedRDD.Place[T]]
 }
 
-private object PlacedRDD {
+private[runtime] object PlacedRDD {
+
+  /** Asks each of `executors` to run `work` in as many slots as `counts` gives it. */
+  def inSlots(
+      context: SparkContext,
+      executors: Seq[ExecutorRef],
+      counts: Seq[Int],
+      work: ExecutorRef => Report
+  ): PlacedRDD[ExecutorRef] = {
+    val places = executors.zip(counts).flatMap { case (it, count) => Seq.fill(count)(it) }
+    new PlacedRDD[ExecutorRef](context, places, identity, work)
+  }
+
   private final case class Place[T](index: Int, executor: ExecutorRef, item: T) extends Partition
 }

@@ -9,6 +9,9 @@ import firesteel.jni.{Library, Scope}
 import firesteel.runtime.conf.TaskSlots
 import firesteel.runtime.rpc._
 
+/** Each of the `slots` gets a task with this same work. */
+private[runtime] final case class RoundWork(group: PartitionGroup, slots: TaskSlots)
+
 /**
  * Answers one round of the driver exchange for an executor's partitions. The first task there does,
  * with the cores of the others, which only hold their slots. Running it twice does no harm.
@@ -19,12 +22,11 @@ private[runtime] final class RoundTask(
     savedPlan: SavedPlan,
     maxInlineBytes: Int,
     pauseIfMisplaced: FiniteDuration
-) extends (((PartitionGroup, TaskSlots)) => Report)
+) extends (RoundWork => Report)
     with Serializable {
 
-  /** Each of the slots gets a task for the group. */
-  override def apply(work: (PartitionGroup, TaskSlots)): Report = {
-    val (group, slots) = work
+  override def apply(work: RoundWork): Report = {
+    import work.{group, slots}
     onExecutorOf(group) { (state, attempt) =>
       var report: Report = Report.Exited
       attempt.join { isFirst =>

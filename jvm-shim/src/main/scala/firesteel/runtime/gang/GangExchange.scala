@@ -1,7 +1,5 @@
 package firesteel.runtime.gang
 
-import java.security.SecureRandom
-
 import scala.collection.concurrent.TrieMap
 import scala.collection.mutable
 import scala.concurrent.duration.Deadline
@@ -9,7 +7,7 @@ import scala.concurrent.duration.Deadline
 import org.apache.spark.firesteelbridge.SchedulerBridge
 
 import firesteel.Logging.Log
-import firesteel.jni.{Carrier, Link, LinkException}
+import firesteel.jni.{Link, LinkException, Transport}
 import firesteel.runtime.conf.TaskSlots
 import firesteel.runtime.driver.{CurrentPlan, Job, LoadedRows, PlacedRDD}
 import firesteel.runtime.executor.PartitionGroup
@@ -18,13 +16,13 @@ import firesteel.runtime.rpc.{AttemptReport, Command, ExecutorRef, Report}
 
 /**
  * Runs all remaining rounds as one Spark job, with one rank on each executor that has rows. The ranks
- * talk over `carrier`, which only a lone rank can do without. The driver passes their addresses
+ * talk over `transport`, which only a lone rank can do without. The driver passes their addresses
  * around, and keeps their checkpoints.
  */
 private[runtime] final class GangExchange(
     rows: LoadedRows,
     plan: CurrentPlan,
-    carrier: Option[Carrier],
+    transport: Option[Transport],
     fairShare: FairShare
 ) {
   import GangExchange._
@@ -36,28 +34,27 @@ private[runtime] final class GangExchange(
   private val needed = executors.toSet
   private val slots = executors.map(executor => TaskSlots.of(coordinator.context, executor.id))
 
-  private val used = carrier.filter(_ => executors.length > 1)
+  private val used = transport.filter(_ => executors.length > 1)
 
   private val started = mutable.Set.empty[ExecutorRef]
   private val addresses = mutable.Map.empty[ExecutorRef, Array[Byte]]
-  private val transports = mutable.Map.empty[ExecutorRef, String]
+
+  /** Each rank that has connected is kept with the name of what it uses, such as `tls/tcp`. */
+  private val connected = mutable.Map.empty[ExecutorRef, String]
   private val taskCounts = mutable.Map.empty[ExecutorRef, Int]
   private var connectBy: Option[Deadline] = None
 
   /** Leaves a finished plan, or the last checkpoint if it throws or makes way for other jobs. */
   def run(): Unit = plan.saved { savedPlan =>
     rows.recorder.enter("meeting")
-    val token = new Array[Byte](Link.TokenBytes)
-    random.nextBytes(token)
-    val gang = Gang(coordinator.nextAttempt, groups, slots, used, token, savedPlan)
-    val places =
-      executors.zip(slots).flatMap { case (it, slots) => Seq.fill(slots.count)(it -> it) }
-    val tasks = new PlacedRDD(coordinator.context, places, new GangTask(coordinator.fit, gang))
+    val gang = Gang(coordinator.nextAttempt, groups, slots, used, Link.newToken(), savedPlan)
+    val task = new GangTask(coordinator.fit, gang)
+    val tasks = PlacedRDD.inSlots(coordinator.context, executors, slots.map(_.count), task)
     val turn = GangScheduler.awaitTurn(coordinator.cancellation)
     try
       coordinator.events.observing(stopWhenOver(gang.attempt)) {
-        coordinator.run(tasks.setName("Firesteel ranks"), places.indices) { job =>
-          follow(job, turn, new Courtesy(coordinator, fairShare, gang, job))
+        coordinator.run(tasks.setName("Firesteel ranks"), tasks.partitions.indices) { job =>
+          follow(job, turn, new Preemption(coordinator, fairShare, gang, job))
         }
       }
     finally turn.close()
@@ -80,13 +77,13 @@ private[runtime] final class GangExchange(
     }
   }
 
-  private def follow(job: Job, turn: GangScheduler.Turn, courtesy: Courtesy): Unit = {
+  private def follow(job: Job, turn: GangScheduler.Turn, preemption: Preemption): Unit = {
     val slotsBy = settings.slotWait.fromNow
     var startBy = slotsBy
     var isMakingWay = false
     while (taskCounts.size < executors.length && !isMakingWay) {
       val limit = if (turn.hasStarted) connectBy else Some(startBy)
-      job.next(needed, (limit.toList ++ courtesy.nextLook).sorted.headOption) match {
+      job.next(needed, (limit.toList ++ preemption.nextLook).sorted.headOption) match {
         case None if !limit.exists(_.isOverdue()) =>
         // A task that has its slot may still be slow to start, and trying again would not speed it up.
         case None if startBy == slotsBy && !turn.hasStarted && hasSlots(job) =>
@@ -94,24 +91,24 @@ private[runtime] final class GangExchange(
         // If the job has ended, Spark has put every task somewhere else.
         case None | Some(Report.JobEnded(_)) if !turn.hasStarted => throw slotsBusy(job)
         case None => throw connectTimedOut(job)
-        case Some(report) => handle(job, report, courtesy)
+        case Some(report) => handle(job, report, preemption)
       }
       if (started == needed) turn.markStarted()
-      isMakingWay = started.nonEmpty && taskCounts.isEmpty && courtesy.mustStop(turn.hasStarted)
+      isMakingWay = started.nonEmpty && taskCounts.isEmpty && preemption.mustStop(turn.hasStarted)
     }
     if (!turn.hasStarted) throw slotsBusy(job)
     coordinator.endAttempt()
     if (isMakingWay) {
-      if (transports.nonEmpty || used.isEmpty) recordHowItRan()
-      courtesy.awaitFreeSlots()
+      if (connected.nonEmpty || used.isEmpty) recordHowItRan()
+      preemption.awaitFreeSlots()
     } else {
       GangScheduler.markLeaving(job)
       // Tasks that are still waiting for a slot would keep the job alive.
-      if (taskCounts.values.sum < slots.map(_.count).sum && !courtesy.hasShared) job.cancel()
+      if (taskCounts.values.sum < slots.map(_.count).sum && !preemption.hasShared) job.cancel()
     }
   }
 
-  private def handle(job: Job, report: Report, courtesy: Courtesy): Unit = report match {
+  private def handle(job: Job, report: Report, preemption: Preemption): Unit = report match {
     case Report.Started(executor) => started += executor
     case Report.Listening(executor, address) =>
       addresses(executor) = address
@@ -120,12 +117,12 @@ private[runtime] final class GangExchange(
         executors.foreach(coordinator.executors.tell(_, connect))
         connectBy = Some(settings.connectTimeout.fromNow)
       }
-    case Report.Connected(executor, transport) =>
-      transports(executor) = transport
-      if (transports.size == executors.length) connectBy = None
+    case Report.Connected(executor, name) =>
+      connected(executor) = name
+      if (connected.size == executors.length) connectBy = None
     case Report.Reached(steps) => steps.foreach(rows.recorder.reached)
     case Report.Checkpoint(bytes) =>
-      if (job.fetch(bytes, executors.head)(plan.replace).nonEmpty) courtesy.checkpointKept()
+      if (job.fetch(bytes, executors.head)(plan.replace).nonEmpty) preemption.checkpointKept()
       else Log.debug("A newer checkpoint is on its way")
     case Report.Finished(executor, tasks, metrics, bytes) =>
       bytes.foreach(job.fetchOrFail(_, executor)(plan.replace))
@@ -143,9 +140,9 @@ private[runtime] final class GangExchange(
     val threads = executors.zip(slots).flatMap { case (executor, slots) =>
       taskCounts.get(executor).map(slots.threads)
     }
-    val transport = transports.values.toList.distinct.sorted.mkString(",")
+    val names = connected.values.toList.distinct.sorted.mkString(",")
     if (used.isEmpty) rows.recorder.ranOn("none", "none", 1, threads.sum)
-    else rows.recorder.ranOn(used.get.name, transport, executors.length, threads.sum)
+    else rows.recorder.ranOn(used.get.name, names, executors.length, threads.sum)
   }
 
   private def hasSlots(job: Job): Boolean = {
@@ -161,7 +158,7 @@ private[runtime] final class GangExchange(
 
   private def connectTimedOut(job: Job): RecoverableFailure = {
     job.checkAlive(needed)
-    val late = executors.filterNot(transports.contains).mkString(", ")
+    val late = executors.filterNot(connected.contains).mkString(", ")
     val limit = settings.connectTimeout.toCoarsest
     new CannotConnect(s"${used.get.title} did not connect $late within $limit")
   }
@@ -172,7 +169,7 @@ private[runtime] final class GangExchange(
         new CannotStart(s"${used.get.title} cannot start on $executor: ${error.getMessage}", error)
       case Some(peer) =>
         val what = s"$executor could not reach $peer over ${used.get.title} (${error.getMessage})"
-        if (transports.contains(executor)) new RecoverableFailure(what, error)
+        if (connected.contains(executor)) new RecoverableFailure(what, error)
         else new CannotConnect(what, error)
     }
 }
@@ -182,7 +179,7 @@ private[runtime] object GangExchange {
   /** Some executor got no task slot in time. */
   final class SlotsBusy(what: String) extends RecoverableFailure(what)
 
-  /** Some executor lacks what the carrier needs, and will still lack it next time. */
+  /** Some executor lacks what the transport needs, and will still lack it next time. */
   final class CannotStart(what: String, cause: Throwable) extends RecoverableFailure(what, cause) {
     override def sparesTasks: Boolean = true
   }
@@ -192,6 +189,4 @@ private[runtime] object GangExchange {
       extends RecoverableFailure(what, cause) {
     override def sparesTasks: Boolean = true
   }
-
-  private val random = new SecureRandom
 }

@@ -36,7 +36,7 @@ private[gang] final class GangTask(fit: FitRef, gang: Gang)
     var link: Option[Link] = None
     def openLink(): Option[Link] = {
       val timeout = fit.settings.timeout
-      link = gang.carrier.map(Link.open(_, state.here.host, gang.token, gang.attempt, timeout))
+      link = gang.transport.map(Link.open(_, state.here.host, gang.token, gang.attempt, timeout))
       link
     }
     try {

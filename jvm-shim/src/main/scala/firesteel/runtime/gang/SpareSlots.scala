@@ -55,11 +55,10 @@ private[gang] final class SpareSlots(coordinator: Coordinator, gang: Gang, ranks
 
   private def claim(counts: Vector[Int]): Unit = {
     nextClaim = SpareSlots.ClaimInterval.fromNow
-    val places = executors.zip(counts).flatMap { case (it, count) => Seq.fill(count)(it -> it) }
-    if (places.nonEmpty) {
+    if (counts.exists(_ > 0)) {
       val task = new SpareSlots.Task(coordinator.fit, gang.attempt, executors.toSet, shift)
-      val tasks = new PlacedRDD(coordinator.context, places, task).setName("Firesteel threads")
-      jobs += coordinator.submitBeside(tasks)
+      val tasks = PlacedRDD.inSlots(coordinator.context, executors, counts, task)
+      jobs += coordinator.submitBeside(tasks.setName("Firesteel threads"))
     }
   }
 }

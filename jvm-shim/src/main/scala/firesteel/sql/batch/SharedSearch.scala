@@ -19,6 +19,9 @@ private[batch] final class SharedSearch private (search: Search, settings: Setti
   private var created: Option[Long] = None
   private var isClosed = false
 
+  /** The companion counts the tasks that use this search, under its own lock. */
+  private var users = 0
+
   def handle: Long = synchronized {
     // PySpark reads a task's rows on another thread, which can outlive the task.
     if (isClosed) throw new TaskKilledException("its task has ended")
@@ -61,8 +64,7 @@ private[batch] object SharedSearch {
 
   private final case class Key(centers: UUID, kind: String, settings: Settings)
 
-  /** Each search is kept with the number of its users. */
-  private val searches = mutable.Map.empty[Key, (SharedSearch, Int)]
+  private val searches = mutable.Map.empty[Key, SharedSearch]
 
   private lazy val timer = {
     val pool = new ScheduledThreadPoolExecutor(
@@ -82,9 +84,8 @@ private[batch] object SharedSearch {
   def ofTask(wanted: Search, settings: Settings): SharedSearch = {
     val id = Key(wanted.centers.id, wanted.name, settings)
     val search = synchronized {
-      val (search, users) = searches.getOrElse(id, new SharedSearch(wanted, settings) -> 0)
-      searches(id) = search -> (users + 1)
-      search
+      searches.getOrElseUpdate(id, new SharedSearch(wanted, settings)).users += 1
+      searches(id)
     }
     val later: Runnable = () => release(id)
     TaskContext.get().addTaskCompletionListener[Unit] { _ =>
@@ -93,12 +94,8 @@ private[batch] object SharedSearch {
     search
   }
 
-  private def release(id: Key): Unit = {
-    val (search, users) = synchronized {
-      val (search, users) = searches(id)
-      if (users == 1) searches -= id else searches(id) = search -> (users - 1)
-      (search, users)
-    }
-    if (users == 1) search.close()
-  }
+  private def release(id: Key): Unit = synchronized {
+    searches(id).users -= 1
+    if (searches(id).users == 0) searches.remove(id) else None
+  }.foreach(_.close())
 }

@@ -23,7 +23,9 @@ private[sql] object FeatureUdfs {
     case Assembler(udf, List(lengths: Array[Int], keepInvalid: java.lang.Boolean)) =>
       val fields = udf.children.head.dataType.asInstanceOf[StructType].fields
       val isVector = fields.map(_.dataType == VectorType)
-      FastUdf.replacing(udf, udf.children.head, "assemble")(() => new Assemble(isVector, lengths, keepInvalid))
+      FastUdf.replacing(udf, udf.children.head, "assemble")(() =>
+        new Assemble(isVector, lengths, keepInvalid)
+      )
     case Scaler(udf, List(shift: Array[Double], scale: Array[Double])) =>
       FastUdf.sharing(udf, udf.children.head, "scale")(() => new Scale(Some(shift), Some(scale)))
     case Scaler(udf, List(one: Array[Double])) =>

@@ -85,6 +85,7 @@ private[sql] object KMeansUdfs {
   }
 
   private final case class StockPredict(centers: Shared[Centers]) extends (Vector => Int) {
-    override def apply(features: Vector): Int = centers.value.stock.predict(Vectors.fromML(features))
+    override def apply(features: Vector): Int =
+      centers.value.stock.predict(Vectors.fromML(features))
   }
 }

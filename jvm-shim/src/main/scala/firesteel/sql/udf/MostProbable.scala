@@ -31,7 +31,7 @@ private[udf] final class MostProbable(whitening: Whitening, holdsFloats: Boolean
       fillDensities()
       val best = Probabilities.largest(densities)
       if (leadsClearly(best.intValue)) best
-      else if (areErrorsHidden && Probabilities.normalise(densities))
+      else if (areErrorsHidden && Probabilities.normalize(densities))
         Probabilities.largest(densities)
       else null
     }

@@ -28,7 +28,7 @@ private[udf] final class Probabilities(
         result.values(component) = weights(component) * gaussians(component).pdf(vector)
         component += 1
       }
-      if (Probabilities.normalise(result)) result.toStruct else null
+      if (Probabilities.normalize(result)) result.toStruct else null
     }
 }
 
@@ -47,7 +47,7 @@ private[udf] object Probabilities {
   }
 
   /** Turns weighted densities into probabilities as stock does. Returns whether they are finite. */
-  def normalise(densities: VectorBuffer): Boolean = {
+  def normalize(densities: VectorBuffer): Boolean = {
     var total = 0.0
     var component = 0
     while (component < densities.count) {

@@ -62,8 +62,8 @@ class SettingsSuite extends AnyFunSuite {
   }
 
   test("a range of ports may be one port, and must lie among those that exist") {
-    assert(settings("tls.ports" -> "40000-40100").tls.ports == Some((40000, 40100)))
-    assert(settings("tls.ports" -> "65535").tls.ports == Some((65535, 65535)))
+    assert(settings("tls.ports" -> "40000-40100").tls.ports == Some(40000 to 40100))
+    assert(settings("tls.ports" -> "65535").tls.ports == Some(65535 to 65535))
     for (bad <- Seq("0", "0-5", "9-8", "1-65536", "1-", "1,2"))
       intercept[IllegalArgumentException](settings("tls.ports" -> bad))
   }
@@ -72,8 +72,8 @@ class SettingsSuite extends AnyFunSuite {
     Site(host, hasRdma, hasBundledUcx = true)
   private val Unprotected = new SparkSettings(new SparkConf(false))
 
-  private def carriers(spark: SparkSettings, sites: Site*)(pairs: (String, String)*): String = {
-    val names = settings(pairs: _*).carriers(spark, sites).map {
+  private def transports(spark: SparkSettings, sites: Site*)(pairs: (String, String)*): String = {
+    val names = settings(pairs: _*).transports(spark, sites).map {
       case ucx: UcxChoice => s"ucx(${ucx.reach})"
       case other => other.name
     }
@@ -82,12 +82,12 @@ class SettingsSuite extends AnyFunSuite {
 
   test("auto gives UCX no TCP, and so needs one host or RDMA on every host") {
     val (a, b) = (site("a", hasRdma = true), site("b", hasRdma = true))
-    assert(carriers(Unprotected, a, a)() == "ucx(Host) tls")
-    assert(carriers(Unprotected, a, a, b)() == "ucx(Rdma) tls")
-    assert(carriers(Unprotected, a, b, site("c"))() == "tls")
-    assert(carriers(Unprotected, site("a"), site("b"))("ucx.transports" -> "tcp") == "tls")
-    assert(carriers(Unprotected, site("a"), site("a"))("ucx.library" -> "system") == "tls")
-    assert(carriers(Unprotected, site("a").copy(hasBundledUcx = false), site("a"))() == "tls")
+    assert(transports(Unprotected, a, a)() == "ucx(Host) tls")
+    assert(transports(Unprotected, a, a, b)() == "ucx(Rdma) tls")
+    assert(transports(Unprotected, a, b, site("c"))() == "tls")
+    assert(transports(Unprotected, site("a"), site("b"))("ucx.transports" -> "tcp") == "tls")
+    assert(transports(Unprotected, site("a"), site("a"))("ucx.library" -> "system") == "tls")
+    assert(transports(Unprotected, site("a").copy(hasBundledUcx = false), site("a"))() == "tls")
   }
 
   test("a cluster that authenticates or encrypts gets UCX only by name") {
@@ -95,7 +95,7 @@ class SettingsSuite extends AnyFunSuite {
       val spark = new SparkSettings(new SparkConf(false).set(s"spark.$key", "true"))
       assert(settings().ucxFor(spark, Seq(site("a"))).swap.exists(_.endsWith("and UCX does not")))
       val found = Seq("auto", "ucx", "tls", "driver").map { exchange =>
-        carriers(spark, site("a"), site("a"))("exchange" -> exchange)
+        transports(spark, site("a"), site("a"))("exchange" -> exchange)
       }
       assert(found == Seq("tls", "ucx(Tcp)", "tls", ""))
     }

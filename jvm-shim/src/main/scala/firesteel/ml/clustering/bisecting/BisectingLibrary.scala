@@ -1,9 +1,10 @@
 package firesteel.ml.clustering.bisecting
 
 import firesteel.jni.Library
+import firesteel.runtime.rpc.Algorithm
 
 /** The entry points that know bisecting k-means. Each level of the tree is a plan of its own. */
-private[firesteel] final class BisectingLibrary private () {
+private[firesteel] final class BisectingLibrary private () extends Algorithm {
 
   /** Refuses a `k` that is past the limit. */
   @native def maxColumns(k: Int): Int
@@ -20,7 +21,7 @@ private[firesteel] final class BisectingLibrary private () {
   /** The plan that finds the `counts`. */
   @native def count(tree: Long): Long
 
-  @native def loadPlan(bytes: Long): Long
+  @native override def loadPlan(bytes: Long): Long
 
   /** Takes the result of the tree's last plan. */
   @native def add(tree: Long, done: Long): Unit

@@ -4,16 +4,14 @@ import scala.annotation.tailrec
 import scala.collection.mutable
 
 import org.apache.spark.SparkContext
-import org.apache.spark.mllib.clustering.{BisectingKMeansModel, FiresteelTree}
+import org.apache.spark.mllib.clustering.{BisectingKMeans, BisectingKMeansModel, FiresteelTree}
 
 import firesteel.Logging.Log
 import firesteel.jni.{Progress, Scope}
-import firesteel.ml.common.{DriverHeap, Refusal}
+import firesteel.ml.common.{DriverHeap, FitInput, Refusal}
 import firesteel.runtime.DistributedRows
-import firesteel.runtime.conf.Settings
 import firesteel.runtime.driver.ExecutionReport
-import firesteel.runtime.load.{RowRules, RowSource}
-import firesteel.runtime.rpc.Algorithm
+import firesteel.runtime.load.RowRules
 
 /** `sizes` has the rows that are predicted to belong to each leaf, if they were asked for. */
 private[firesteel] final case class BisectingOutcome(
@@ -27,16 +25,14 @@ private[firesteel] final class BisectingTrainer private (
     context: SparkContext,
     rows: DistributedRows,
     tree: Long,
-    spec: BisectingSpec,
+    params: BisectingKMeans,
     withSizes: Boolean
 ) {
-  import BisectingTrainer._
-
   private val library = BisectingLibrary.get
   private val nodes = mutable.ArrayBuffer.empty[Node]
 
   private val divisions = new Divisions(
-    spec,
+    params,
     rows.rowCount,
     if (context.getConf.contains("spark.default.parallelism")) context.defaultParallelism
     else rows.partitionRows.length
@@ -51,17 +47,18 @@ private[firesteel] final class BisectingTrainer private (
   }
 
   private def requireHeap(): Unit = {
-    val centers = 2 * rows.rowCount.min(spec.k.toLong)
+    val centers = 2 * rows.rowCount.min(params.getK.toLong)
     DriverHeap.require(centers * rows.columns * 8, s"$centers centers of ${rows.columns} columns")
   }
 
-  private def run(plan: Long): Unit = rows.run(BisectingAlgorithm, plan)(library.add(tree, _))
+  private def run(plan: Long): Unit = rows.run(library, plan)(library.add(tree, _))
 
   @tailrec private def grow(): Unit = {
     val parents = divisions.next(readNewest())
     if (parents.nonEmpty) {
       val thenCount = withSizes && divisions.areUsedUp
-      run(library.divide(tree, parents.map(_.position).toArray, spec.maxIter, thenCount))
+      val positions = parents.map(_.position).toArray
+      run(library.divide(tree, positions, params.getMaxIterations, thenCount))
       grow()
     }
   }
@@ -81,8 +78,8 @@ private[firesteel] final class BisectingTrainer private (
       val predicted = counts.lift(node.position).getOrElse(0L)
       node.index -> FiresteelTree.Cluster(center, norm, node.size, node.cost, predicted)
     }
-    val (model, sizes) = FiresteelTree.build(clusters.toMap, spec.distanceMeasure)
-    BisectingOutcome(model, sizes.padTo(if (withSizes) spec.k else 0, 0L), rows.report)
+    val (model, sizes) = FiresteelTree.build(clusters.toMap, params.getDistanceMeasure)
+    BisectingOutcome(model, sizes.padTo(if (withSizes) params.getK else 0, 0L), rows.report)
   }
 }
 
@@ -90,34 +87,27 @@ private[firesteel] object BisectingTrainer {
 
   /** Loads the rows, trains, and frees the rows. */
   def train(
-      context: SparkContext,
-      settings: Settings,
-      spec: BisectingSpec,
+      input: FitInput,
+      params: BisectingKMeans,
       withSizes: Boolean,
       listener: Progress => Unit
-  )(source: RowRules => RowSource): BisectingOutcome =
-    DistributedRows.using(context, settings, "BisectingKMeans.fit", listener) {
-      source(rulesFor(spec))
-    } { rows =>
+  ): BisectingOutcome = {
+    val (k, isCosine) = (params.getK, params.getDistanceMeasure == "cosine")
+    input.load("BisectingKMeans.fit", rulesFor(k, isCosine), listener) { rows =>
       val tree = Refusal.ofInput(rows) {
-        BisectingLibrary.get.newTree(spec.k, spec.isCosine, spec.seed, rows.partitionStats)
+        BisectingLibrary.get.newTree(k, isCosine, params.getSeed, rows.partitionStats)
       }
       val outcome =
-        Scope.using(tree)(new BisectingTrainer(context, rows, _, spec, withSizes).train())
-      Log.info(
-        s"Firesteel bisecting k-means: rows=${rows.rowCount} columns=${rows.columns} " +
-          s"k=${spec.k} leaves=${outcome.model.k} ${outcome.execution}"
-      )
+        Scope.using(tree)(new BisectingTrainer(input.context, rows, _, params, withSizes).train())
+      import outcome.{execution, model}
+      Log.info(s"Firesteel bisecting k-means: $rows k=$k leaves=${model.k} $execution")
       outcome
     }
-
-  private def rulesFor(spec: BisectingSpec): RowRules = {
-    val most = Refusal.of(BisectingLibrary.get.maxColumns(spec.k))
-    val limit = s"With k = ${spec.k}, BisectingKMeans cannot handle more than $most features"
-    RowRules(needsDirection = spec.isCosine, most, limit)
   }
 
-  private object BisectingAlgorithm extends Algorithm {
-    override def loadPlan(bytes: Long): Long = BisectingLibrary.get.loadPlan(bytes)
+  private def rulesFor(k: Int, isCosine: Boolean): RowRules = {
+    val most = Refusal.of(BisectingLibrary.get.maxColumns(k))
+    val limit = s"With k = $k, BisectingKMeans cannot handle more than $most features"
+    RowRules(needsDirection = isCosine, most, limit)
   }
 }

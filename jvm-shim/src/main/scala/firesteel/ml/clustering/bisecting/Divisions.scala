@@ -3,6 +3,7 @@ package firesteel.ml.clustering.bisecting
 import scala.collection.mutable
 
 import org.apache.spark.HashPartitioner
+import org.apache.spark.mllib.clustering.BisectingKMeans
 import org.apache.spark.util.collection.AppendOnlyMap
 
 /**
@@ -17,12 +18,17 @@ private[bisecting] final case class Node(position: Int, index: Long, size: Long,
  * Chooses the nodes that each level divides, in the order in which MLlib draws their noise. That order
  * is an accident of Spark's shuffle and of Scala's maps, so this uses the running versions of both.
  *
- * @param shufflePartitions of the aggregation that MLlib would run
+ * @param reducers the number of partitions of the aggregation that MLlib would run
  */
-private[bisecting] final class Divisions(spec: BisectingSpec, rows: Long, shufflePartitions: Int) {
-  private val share = spec.minDivisibleClusterSize
+private[bisecting] final class Divisions(params: BisectingKMeans, rows: Long, reducers: Int) {
+
+  /** A deeper node's index would overflow a `Long`. */
+  private val MostLevels = 62
+  private val Epsilon = math.ulp(1.0)
+
+  private val share = params.getMinDivisibleClusterSize
   private val leastSize = math.ceil(if (share >= 1) share else share * rows).toLong
-  private var splitsLeft = spec.k - 1
+  private var splitsLeft = params.getK - 1
   private var level = 0
 
   def areUsedUp: Boolean = splitsLeft == 0
@@ -31,9 +37,7 @@ private[bisecting] final class Divisions(spec: BisectingSpec, rows: Long, shuffl
   def next(newest: Seq[Node]): Seq[Node] = {
     level += 1
     val divisible = asCollected(newest).filter { case (_, node) =>
-      level <= Divisions.MostLevels && node.size >= leastSize && node.cost > math.ulp(
-        1.0
-      ) * node.size
+      level <= MostLevels && node.size >= leastSize && node.cost > Epsilon * node.size
     }
     val chosen =
       if (divisible.size <= splitsLeft) divisible
@@ -45,7 +49,7 @@ private[bisecting] final class Divisions(spec: BisectingSpec, rows: Long, shuffl
   }
 
   private def asCollected(nodes: Seq[Node]): Map[Long, Node] = {
-    val partitioner = new HashPartitioner(shufflePartitions)
+    val partitioner = new HashPartitioner(reducers)
     val partitions = nodes.groupBy(node => partitioner.getPartition(node.index)).toList.sortBy(_._1)
     partitions.flatMap { case (_, own) =>
       val table = new AppendOnlyMap[Long, Node]
@@ -53,10 +57,4 @@ private[bisecting] final class Divisions(spec: BisectingSpec, rows: Long, shuffl
       table.iterator
     }.toMap
   }
-}
-
-private object Divisions {
-
-  /** A deeper node's index would overflow a `Long`. */
-  private val MostLevels = 62
 }

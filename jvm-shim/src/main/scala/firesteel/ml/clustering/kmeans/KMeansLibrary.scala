@@ -1,9 +1,10 @@
 package firesteel.ml.clustering.kmeans
 
 import firesteel.jni.Library
+import firesteel.runtime.rpc.Algorithm
 
 /** The entry points that know k-means. [[Library]] runs the rounds of the plans that they make. */
-private[firesteel] final class KMeansLibrary private () {
+private[firesteel] final class KMeansLibrary private () extends Algorithm {
 
   /** The widest rows that `k` centres allow. Refuses a `k` past its limit. */
   @native def maxColumns(k: Int): Int
@@ -11,7 +12,7 @@ private[firesteel] final class KMeansLibrary private () {
   /** Refuses a `k` past the limit of a silhouette. */
   @native def checkScorable(k: Int): Unit
 
-  /** The plan that trains on the partitions with these `stats`; `initialCentres` may be null. */
+  /** The plan that trains on the partitions with these `stats`; `initialCenters` may be null. */
   @native def trainKMeans(
       k: Int,
       maxIterations: Int,
@@ -21,12 +22,12 @@ private[firesteel] final class KMeansLibrary private () {
       hierarchical: Boolean,
       seedAtRandom: Boolean,
       seedingSteps: Int,
-      initialCentres: Array[Array[Double]],
+      initialCenters: Array[Array[Double]],
       silhouette: Boolean,
       stats: Array[Array[Byte]]
   ): Long
 
-  @native def loadPlan(bytes: Long): Long
+  @native override def loadPlan(bytes: Long): Long
 
   // These read a plan that is done.
   @native def centres(plan: Long): Array[Array[Double]]

@@ -1,15 +1,12 @@
 package firesteel.ml.clustering.kmeans
 
-import org.apache.spark.SparkContext
 import org.apache.spark.ml.linalg.Vectors
 
 import firesteel.Logging.Log
 import firesteel.jni.Progress
-import firesteel.ml.common.{DriverHeap, Refusal}
+import firesteel.ml.common.{DriverHeap, FitInput, Refusal}
 import firesteel.runtime.DistributedRows
-import firesteel.runtime.conf.Settings
-import firesteel.runtime.load.{RowRules, RowSource}
-import firesteel.runtime.rpc.Algorithm
+import firesteel.runtime.load.RowRules
 
 /** Runs k-means on the native runtime. */
 private[firesteel] object KMeansTrainer {
@@ -23,19 +20,13 @@ private[firesteel] object KMeansTrainer {
   }
 
   /** Loads the rows once, trains for each spec, and frees the rows. */
-  def train(context: SparkContext, settings: Settings, specs: Seq[KMeansSpec], listener: Listener)(
-      source: RowRules => RowSource
-  ): Seq[KMeansOutcome] =
-    DistributedRows.using(context, settings, "KMeans.fit", listener.reached) {
-      source(rulesFor(specs))
-    } { rows =>
+  def train(input: FitInput, specs: Seq[KMeansSpec], listener: Listener): Seq[KMeansOutcome] =
+    input.load("KMeans.fit", rulesFor(specs), listener.reached) { rows =>
       requireHeap(rows, specs)
       specs.zipWithIndex.toList.map { case (spec, index) =>
         val outcome = bestRun(rows, spec, listener.starting(index, _))
-        Log.info(
-          s"Firesteel k-means: rows=${rows.rowCount} columns=${rows.columns} " +
-            s"k=${spec.k} iterations=${outcome.stats.numIter} ${outcome.execution}"
-        )
+        import outcome.{execution, stats}
+        Log.info(s"Firesteel k-means: $rows k=${spec.k} iterations=${stats.numIter} $execution")
         outcome
       }
     }
@@ -52,8 +43,8 @@ private[firesteel] object KMeansTrainer {
   private def requireHeap(rows: DistributedRows, specs: Seq[KMeansSpec]): Unit = {
     def count(spec: KMeansSpec) =
       if (spec.initialCenters.isEmpty) rows.rowCount.min(spec.k.toLong) else spec.k.toLong
-    val centres = (specs ++ specs.filter(_.numRestarts > 1).sortBy(-_.k).take(1)).map(count).sum
-    DriverHeap.require(centres * rows.columns * 8, s"$centres centers of ${rows.columns} columns")
+    val centers = (specs ++ specs.filter(_.numRestarts > 1).sortBy(-_.k).take(1)).map(count).sum
+    DriverHeap.require(centers * rows.columns * 8, s"$centers centers of ${rows.columns} columns")
   }
 
   /** Of runs that tie, the first. */
@@ -92,7 +83,7 @@ private[firesteel] object KMeansTrainer {
         rows.partitionStats
       )
     }
-    rows.run(KMeansAlgorithm, plan) { done =>
+    rows.run(library, plan) { done =>
       val (cost, costs, scores) = (library.cost(done), library.costs(done), library.scores(done))
       KMeansOutcome(
         centers = library.centres(done).map(Vectors.dense(_)),
@@ -108,9 +99,5 @@ private[firesteel] object KMeansTrainer {
         execution = rows.report
       )
     }
-  }
-
-  private object KMeansAlgorithm extends Algorithm {
-    override def loadPlan(bytes: Long): Long = KMeansLibrary.get.loadPlan(bytes)
   }
 }

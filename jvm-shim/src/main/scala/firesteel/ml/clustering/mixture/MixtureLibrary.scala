@@ -1,9 +1,10 @@
 package firesteel.ml.clustering.mixture
 
 import firesteel.jni.Library
+import firesteel.runtime.rpc.Algorithm
 
 /** The entry points that know Gaussian mixtures. */
-private[firesteel] final class MixtureLibrary private () {
+private[firesteel] final class MixtureLibrary private () extends Algorithm {
 
   /** Refuses a `k` that is past the limit. */
   @native def maxColumns(k: Int): Int
@@ -20,7 +21,7 @@ private[firesteel] final class MixtureLibrary private () {
       stats: Array[Array[Byte]]
   ): Long
 
-  @native def loadPlan(bytes: Long): Long
+  @native override def loadPlan(bytes: Long): Long
 
   // These read a plan that is done.
   @native def weight(plan: Long, component: Int): Double

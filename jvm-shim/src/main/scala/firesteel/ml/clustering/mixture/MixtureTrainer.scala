@@ -6,18 +6,16 @@ import org.apache.spark.ml.stat.distribution.MultivariateGaussian
 
 import firesteel.Logging.Log
 import firesteel.jni.Progress
-import firesteel.ml.common.{DriverHeap, Refusal}
-import firesteel.runtime.DistributedRows
-import firesteel.runtime.conf.Settings
+import firesteel.ml.common.{DriverHeap, FitInput, Refusal}
 import firesteel.runtime.driver.ExecutionReport
-import firesteel.runtime.load.{RowRules, RowSource}
-import firesteel.runtime.rpc.Algorithm
+import firesteel.runtime.load.RowRules
 
 private[firesteel] final case class MixtureSpec(k: Int, maxIter: Int, tol: Double, seed: Long)
 
-/** `components` are weights and distributions. `logLikelihoods` has one for each iteration. */
+/** `logLikelihoods` has one value for each iteration. */
 private[firesteel] final case class MixtureOutcome(
-    components: Array[(Double, MultivariateGaussian)],
+    weights: Array[Double],
+    gaussians: Array[MultivariateGaussian],
     logLikelihoods: Array[Double],
     sizes: Array[Long],
     execution: ExecutionReport
@@ -28,35 +26,23 @@ private[firesteel] object MixtureTrainer {
   private val SamplesPerComponent = 5
 
   /** Loads the rows, trains, and frees the rows. */
-  def train(
-      context: SparkContext,
-      settings: Settings,
-      spec: MixtureSpec,
-      listener: Progress => Unit
-  )(
-      source: RowRules => RowSource
-  ): MixtureOutcome =
-    DistributedRows.using(context, settings, "GaussianMixture.fit", listener) {
-      source(rulesFor(spec.k))
-    } { rows =>
+  def train(input: FitInput, spec: MixtureSpec, listener: Progress => Unit): MixtureOutcome =
+    input.load("GaussianMixture.fit", rulesFor(spec.k), listener) { rows =>
       val (library, k, columns) = (MixtureLibrary.get, spec.k, rows.columns)
       Refusal.ofInput(rows)(library.check(k, rows.partitionStats))
       DriverHeap.require(8L * (k + 1) * columns * columns, s"$k covariances of $columns columns")
-      val (partitions, places) = sample(context, rows.partitionRows, spec).unzip
+      val (partitions, places) = sample(input.context, rows.partitionRows, spec).unzip
       val plan = library.start(spec.maxIter, spec.tol, partitions, places, rows.partitionStats)
-      val outcome = rows.run(MixtureAlgorithm, plan) { done =>
-        val components = Array.tabulate(k) { index =>
-          val mean = Vectors.dense(library.mean(done, index))
+      rows.run(library, plan) { done =>
+        val weights = Array.tabulate(k)(library.weight(done, _))
+        val gaussians = Array.tabulate(k) { index =>
           val covariance = symmetric(columns, library.covariance(done, index))
-          library.weight(done, index) -> new MultivariateGaussian(mean, covariance)
+          new MultivariateGaussian(Vectors.dense(library.mean(done, index)), covariance)
         }
-        MixtureOutcome(components, library.likelihoods(done), library.sizes(done), rows.report)
+        val (history, report) = (library.likelihoods(done), rows.report)
+        Log.info(s"Firesteel Gaussian mixture: $rows k=$k iterations=${history.length} $report")
+        MixtureOutcome(weights, gaussians, history, library.sizes(done), report)
       }
-      Log.info(
-        s"Firesteel Gaussian mixture: rows=${rows.rowCount} columns=$columns k=$k " +
-          s"iterations=${outcome.logLikelihoods.length} ${outcome.execution}"
-      )
-      outcome
     }
 
   private def rulesFor(k: Int): RowRules = {
@@ -96,9 +82,5 @@ private[firesteel] object MixtureTrainer {
       lower(row * (row + 1) / 2 + column)
     }
     new DenseMatrix(size, size, cells)
-  }
-
-  private object MixtureAlgorithm extends Algorithm {
-    override def loadPlan(bytes: Long): Long = MixtureLibrary.get.loadPlan(bytes)
   }
 }

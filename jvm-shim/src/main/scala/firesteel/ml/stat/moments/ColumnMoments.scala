@@ -2,13 +2,11 @@ package firesteel.ml.stat.moments
 
 import java.util.Arrays
 
-import org.apache.spark.sql.Dataset
 import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.Logging.Log
-import firesteel.ml.common.JobDescriptions
+import firesteel.ml.common.{FitInput, JobDescriptions}
 import firesteel.runtime.{SinglePass, StreamedRows}
-import firesteel.runtime.conf.Settings
 import firesteel.runtime.failure.Unsupported
 import firesteel.runtime.load.{RowRules, VectorBuffer}
 import firesteel.runtime.load.VectorStruct.VectorFields
@@ -31,12 +29,11 @@ private[ml] object ColumnMoments {
   private val SliceColumns = 4096
   private val Ragged = "vectors of different lengths"
 
-  def of(dataset: Dataset[_], column: String, step: String, settings: Settings): ColumnMoments = {
-    val context = dataset.sparkSession.sparkContext
-    val anyRows = RowRules.ofAnyWidth(needsDirection = false)
-    val result = JobDescriptions.using(context, settings, "column moments") { jobs =>
+  def of(input: FitInput, column: String, step: String): ColumnMoments = {
+    val result = JobDescriptions.using(input, "column moments") { jobs =>
       jobs.describe("reading rows")
-      StreamedRows.run(context, settings, step, VectorColumn.of(dataset, column)(anyRows))(Pass)
+      val source = input.source(RowRules.ofAnyWidth(needsDirection = false))
+      StreamedRows.run(input.context, input.settings, step, source)(Pass)
     }
     val moments = result.fold(what => throw new Unsupported(s"$what (column $column)"), identity)
     Log.info(s"Firesteel column moments: rows=${moments.rows} columns=${moments.mean.length}")

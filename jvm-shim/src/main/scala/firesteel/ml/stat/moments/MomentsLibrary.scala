@@ -1,15 +1,16 @@
 package firesteel.ml.stat.moments
 
 import firesteel.jni.Library
+import firesteel.runtime.rpc.Algorithm
 
 /** The entry points for the covariance and the Gramian. [[Library]] runs their plans' rounds. */
-private[firesteel] final class MomentsLibrary private () {
+private[firesteel] final class MomentsLibrary private () extends Algorithm {
   @native def maxColumns(): Int
 
-  /** The plan for the partitions with these `stats`: a covariance if `isCentred`, or a Gramian. */
-  @native def start(isCentred: Boolean, stats: Array[Array[Byte]]): Long
+  /** The plan for the partitions with these `stats`: a covariance if `isCentered`, or a Gramian. */
+  @native def start(isCentered: Boolean, stats: Array[Array[Byte]]): Long
 
-  @native def loadPlan(bytes: Long): Long
+  @native override def loadPlan(bytes: Long): Long
 
   /** All cells of the matrix of a plan that is done. */
   @native def matrix(plan: Long): Array[Double]

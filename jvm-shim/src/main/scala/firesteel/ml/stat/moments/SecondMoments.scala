@@ -1,15 +1,11 @@
 package firesteel.ml.stat.moments
 
-import org.apache.spark.SparkContext
 import org.apache.spark.mllib.linalg.DenseMatrix
 
 import firesteel.Logging.Log
-import firesteel.ml.common.{DriverHeap, JobDescriptions, Refusal}
-import firesteel.runtime.DistributedRows
-import firesteel.runtime.conf.Settings
+import firesteel.ml.common.{DriverHeap, FitInput, JobDescriptions, Refusal}
 import firesteel.runtime.failure.Unsupported
-import firesteel.runtime.load.{RowRules, RowSource}
-import firesteel.runtime.rpc.Algorithm
+import firesteel.runtime.load.RowRules
 
 /**
  * A covariance or a Gramian to compute on the native runtime.
@@ -20,25 +16,24 @@ import firesteel.runtime.rpc.Algorithm
  */
 private[ml] final case class SecondMoments(
     step: String,
-    isCentred: Boolean,
+    isCentered: Boolean,
     copies: Int = 1,
     widths: Range = 1 to Int.MaxValue
 ) {
-  private def name = if (isCentred) "covariance" else "Gramian"
+  private def name = if (isCentered) "covariance" else "Gramian"
 
   /** Loads the rows, computes a matrix that the caller may overwrite, and frees the rows. */
-  def compute(context: SparkContext, settings: Settings)(
-      source: RowRules => RowSource
-  ): DenseMatrix = JobDescriptions.using(context, settings, name) { jobs =>
-    DistributedRows.using(context, settings, step)(source(rules)) { rows =>
+  def compute(input: FitInput): DenseMatrix = JobDescriptions.using(input, name) { jobs =>
+    input.load(step, rules) { rows =>
       val (library, size) = (MomentsLibrary.get, rows.columns)
       if (rows.rowCount > 0 && size < widths.start) {
         throw new Unsupported(s"rows of $size columns where $step needs ${widths.start}")
       }
       DriverHeap.require(8L * size * size * copies, s"The products of $size columns")
       jobs.describe("multiplying columns")
-      val cells = rows.run(SecondMoments.Loader, start(rows))(library.matrix)
-      Log.info(s"Firesteel $name: rows=${rows.rowCount} columns=$size ${rows.report}")
+      val plan = Refusal.of(library.start(isCentered, rows.partitionStats))
+      val cells = rows.run(library, plan)(library.matrix)
+      Log.info(s"Firesteel $name: $rows ${rows.report}")
       new DenseMatrix(size, size, cells)
     }
   }
@@ -47,15 +42,5 @@ private[ml] final case class SecondMoments(
   private def rules: RowRules = {
     val most = MomentsLibrary.get.maxColumns().min(widths.end)
     RowRules(needsDirection = false, most, s"For $step, rows may have at most $most columns")
-  }
-
-  /** Before the first round, the library objects only to the rows. */
-  private def start(rows: DistributedRows): Long =
-    Refusal.of(MomentsLibrary.get.start(isCentred, rows.partitionStats))
-}
-
-private[ml] object SecondMoments {
-  private object Loader extends Algorithm {
-    override def loadPlan(bytes: Long): Long = MomentsLibrary.get.loadPlan(bytes)
   }
 }

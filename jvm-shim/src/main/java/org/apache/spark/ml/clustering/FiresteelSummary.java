@@ -5,7 +5,7 @@ import org.apache.spark.sql.Dataset;
 import org.apache.spark.sql.Row;
 
 /**
- * A summary that is given its cluster sizes, and carries a report. It plans its predictions only when
+ * This summary is given its cluster sizes. It plans its predictions only when
  * asked, since that can take a tenth of a fast fit, and Scala cannot override a strict field to do so.
  * Not part of Firesteel's API.
  */
@@ -14,12 +14,10 @@ public final class FiresteelSummary extends KMeansSummary {
 
   private final KMeansSummary stock;
   private final long[] sizes;
-  private final Object report;
   private final transient Supplier<Dataset<Row>> predict;
   private transient Dataset<Row> planned;
 
-  FiresteelSummary(
-      KMeansSummary stock, long[] sizes, Object report, Supplier<Dataset<Row>> predict) {
+  FiresteelSummary(KMeansSummary stock, long[] sizes, Supplier<Dataset<Row>> predict) {
     super(
         null,
         stock.predictionCol(),
@@ -29,12 +27,7 @@ public final class FiresteelSummary extends KMeansSummary {
         stock.trainingCost());
     this.stock = stock;
     this.sizes = sizes;
-    this.report = report;
     this.predict = predict;
-  }
-
-  Object report() {
-    return report;
   }
 
   @Override

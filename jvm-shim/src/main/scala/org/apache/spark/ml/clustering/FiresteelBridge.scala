@@ -23,13 +23,8 @@ object FiresteelBridge {
       cost: Double,
       numIter: Int
   ): KMeansModel = {
-    val trained =
-      new RddKMeansModel(
-        centers.map(RddVectors.fromML),
-        estimator.getDistanceMeasure,
-        cost,
-        numIter
-      )
+    val vectors = centers.map(RddVectors.fromML)
+    val trained = new RddKMeansModel(vectors, estimator.getDistanceMeasure, cost, numIter)
     new KMeansModel(estimator.uid, trained).setParent(estimator)
   }
 
@@ -66,24 +61,12 @@ object FiresteelBridge {
   def summarize(model: KMeansModel, dataset: Dataset[_]): KMeansModel =
     model.setSummary(Some(stockSummary(model, model.transform(dataset))))
 
-  /** Attaches a summary that is given its cluster `sizes`, and carries `report` along. */
-  def summarize(
-      model: KMeansModel,
-      dataset: Dataset[_],
-      sizes: Array[Long],
-      report: AnyRef
-  ): KMeansModel = {
+  /** Attaches a summary that is given its cluster `sizes`. */
+  def summarize(model: KMeansModel, dataset: Dataset[_], sizes: Array[Long]): KMeansModel = {
     // The user may change the model's params before asking for the predictions.
     val asFitted = model.copy(ParamMap.empty)
     val stock = stockSummary(model, predictions = null)
-    model.setSummary(
-      Some(new FiresteelSummary(stock, sizes, report, () => asFitted.transform(dataset)))
-    )
-  }
-
-  def reportOf(summary: KMeansSummary): Option[AnyRef] = summary match {
-    case ours: FiresteelSummary => Some(ours.report())
-    case _ => None
+    model.setSummary(Some(new FiresteelSummary(stock, sizes, () => asFitted.transform(dataset))))
   }
 
   private def stockSummary(model: KMeansModel, predictions: DataFrame): KMeansSummary =

@@ -32,12 +32,12 @@ object FiresteelModels {
 
   def mixture(
       estimator: GaussianMixture,
-      components: Array[(Double, MultivariateGaussian)],
+      weights: Array[Double],
+      gaussians: Array[MultivariateGaussian],
       dataset: Dataset[_],
       logLikelihoods: Array[Double],
       sizes: Array[Long]
   ): GaussianMixtureModel = {
-    val (weights, gaussians) = components.unzip
     val model = copyParams(estimator, new GaussianMixtureModel(estimator.uid, weights, gaussians))
     val summary = new GaussianMixtureSummary(
       model.transform(dataset),

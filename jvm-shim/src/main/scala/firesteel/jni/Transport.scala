@@ -3,7 +3,7 @@ package firesteel.jni
 import java.nio.file.Files
 
 /** What carries the messages between ranks. `name` is its value of `spark.firesteel.exchange`. */
-private[firesteel] sealed abstract class Carrier(val name: String, val title: String)
+private[firesteel] sealed abstract class Transport(val name: String, val title: String)
     extends Serializable
 
 /** How far UCX must reach, as in native/collective. Only `Tcp` opens a port that anyone can use. */
@@ -17,7 +17,7 @@ private[firesteel] final case class UcxChoice(
     transports: Option[String],
     devices: Option[String],
     reach: Reach.Value = Reach.Host
-) extends Carrier("ucx", "UCX") {
+) extends Transport("ucx", "UCX") {
 
   /** Whether the user has asked for nothing in particular. */
   def isDefault: Boolean = bundled && transports.isEmpty && devices.isEmpty
@@ -27,6 +27,5 @@ private[firesteel] final case class UcxChoice(
     Some(NativeLoader.load()).filter(bundled && Files.isDirectory(_)).map(_.toString)
 }
 
-/** TLS over TCP. `ports` are the first and the last that a rank may listen on; empty means any. */
-private[firesteel] final case class TlsChoice(ports: Option[(Int, Int)])
-    extends Carrier("tls", "TLS")
+/** Sends messages over TLS and TCP. A rank listens on one of `ports`, or on any if that is empty. */
+private[firesteel] final case class TlsChoice(ports: Option[Range]) extends Transport("tls", "TLS")

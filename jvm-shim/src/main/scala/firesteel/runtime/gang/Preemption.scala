@@ -9,7 +9,7 @@ import firesteel.runtime.driver.{Coordinator, Job}
 import firesteel.runtime.rpc.{Command, Waiting}
 
 /** Watches the fair scheduler's queue for one gang, and carries out what [[FairShare]] decides. */
-private[gang] final class Courtesy(
+private[gang] final class Preemption(
     coordinator: Coordinator,
     share: FairShare,
     gang: Gang,
@@ -49,7 +49,7 @@ private[gang] final class Courtesy(
    * get the slots that those return, ahead of the job for which they were given up.
    */
   def awaitFreeSlots(): Unit = {
-    val deadline = Courtesy.LeaveWait.fromNow
+    val deadline = Preemption.LeaveWait.fromNow
     job.awaitEnd(deadline.timeLeft)
     spare.awaitEnd(deadline)
   }
@@ -63,14 +63,14 @@ private[gang] final class Courtesy(
       case FairShare.Share if hasStarted => spare.share()
       case FairShare.Stop if !hasStarted => stopBy = Some(Deadline.now)
       case FairShare.Stop if stopBy.isEmpty =>
-        stopBy = Some(Courtesy.RoundWait.fromNow)
+        stopBy = Some(Preemption.RoundWait.fromNow)
         coordinator.executors.tell(gang.groups.head.executor, Command.Checkpoint(gang.attempt))
       case _ =>
     }
   }
 }
 
-private object Courtesy {
+private object Preemption {
 
   /** How long the round that is under way may take to end. */
   private val RoundWait = 1500.millis
