@@ -5,7 +5,7 @@ import java.io.InputStream;
 import java.net.URL;
 import java.net.URLConnection;
 
-/** The files inside this jar. Not part of Firesteel's API. */
+/** Reads the files inside this jar. It is not public API. */
 public final class Resources {
   private Resources() {}
 

@@ -6,7 +6,7 @@ import java.io.UncheckedIOException;
 import java.util.Properties;
 
 /**
- * Tells whether this jar was built for the running Spark. Not part of the API.
+ * Tells whether this jar was built for the running Spark. It is not public API.
  *
  * <p>It is Java because Scala code cannot even link on another Scala version.
  */
@@ -20,7 +20,7 @@ public final class SparkLine {
     return org.apache.spark.package$.MODULE$.SPARK_VERSION().matches(KNOWN_SPARKS);
   }
 
-  /** Why this jar cannot run here and which one can; empty if all is well. */
+  /** Says why this jar cannot run here and which one can, or returns an empty string. */
   public static String problem() {
     return problem(
         org.apache.spark.package$.MODULE$.SPARK_VERSION(),

@@ -10,7 +10,7 @@ import firesteel.doctor.Examination
  */
 object Doctor {
 
-  // Up to the examination this calls only Java, which links on the wrong Scala too.
+  // Until the examination, this calls only Java, which links even on the wrong Scala version.
   def main(arguments: Array[String]): Unit = {
     val wrongJar = SparkLine.problem()
     if (!wrongJar.isEmpty) System.out.println("PROBLEM  ".concat(wrongJar))

@@ -10,7 +10,8 @@ import firesteel.sql.FastTransform
  */
 final class Extensions extends (SparkSessionExtensions => Unit) with NeedsItsSpark {
 
-  // The optimizer rules of an extension run before columns are pruned. A check runs before them all.
+  // An extension's own optimizer rule would run before columns are pruned, which is too early. So
+  // this uses a check, which runs before any rule, to install ours as the last.
   override def apply(extensions: SparkSessionExtensions): Unit =
     extensions.injectCheckRule(session => _ => FastTransform.install(session))
 }

@@ -3,8 +3,8 @@ package firesteel
 import org.apache.spark.scheduler.SparkListenerEvent
 
 /**
- * Who ran one step of a job. Spark's event log has it as JSON, under this class's name and with these
- * fields, so neither may be renamed.
+ * Records whether Firesteel or MLlib ran one step of a job. Spark's event log has it as JSON, under
+ * this class's name and with these fields, so neither may be renamed.
  *
  * @param step the name in the step's switch, such as `kmeans`
  * @param outcome `native`, `fallback` or `failed`

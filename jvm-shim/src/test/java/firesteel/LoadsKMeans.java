@@ -11,7 +11,10 @@ public final class LoadsKMeans {
     call("org.apache.spark.mllib.clustering.KMeans", "run", "org.apache.spark.rdd.RDD");
   }
 
-  /** Whoever gets the null first throws, which shows whose code ran without starting Spark. */
+  /**
+   * Passing null makes the first code that runs throw, which shows whose it is without starting
+   * Spark.
+   */
   private static void call(String owner, String method, String data)
       throws ReflectiveOperationException {
     Class<?> estimator = Class.forName(owner);

@@ -12,13 +12,16 @@ import java.util.Map;
 import java.util.concurrent.atomic.AtomicBoolean;
 import org.slf4j.LoggerFactory;
 
-/** The entry point of {@code -javaagent}. Not part of the API. */
+/** The JVM starts here for {@code -javaagent}. It is not public API. */
 public final class Agent implements ClassFileTransformer {
   private static final AtomicBoolean INSTALLED = new AtomicBoolean();
 
   private final AtomicBoolean hasWarned = new AtomicBoolean();
 
-  /** By the internal name of their class. Loading the table in a transformer would be circular. */
+  /**
+   * The methods are listed by the internal name of their class. Loading the table in a transformer
+   * would be circular.
+   */
   private final Map<String, List<StockMethod>> methods = new HashMap<>();
 
   private Agent() {
@@ -36,7 +39,7 @@ public final class Agent implements ClassFileTransformer {
     }
   }
 
-  /** Whether this JVM was started with the agent. */
+  /** Tells whether this JVM was started with the agent. */
   public static boolean isRunning() {
     return INSTALLED.get();
   }
@@ -59,7 +62,7 @@ public final class Agent implements ClassFileTransformer {
         return code;
       }
     } catch (RuntimeException | LinkageError e) {
-      // The JVM would drop it in silence.
+      // The JVM would ignore this error without a word.
       problem = e.toString();
     }
     if (!hasWarned.getAndSet(true)) {

@@ -6,7 +6,7 @@ import java.util.List;
 import java.util.Optional;
 
 /**
- * A method of Spark's that Firesteel takes over. Not part of the API.
+ * Each constant is a method of Spark's that Firesteel takes over. It is not public API.
  *
  * <p>Under the agent, the method first calls the static method of the same name in {@link #handler},
  * with the object, the arguments and the {@link #fields}. That returns the result, boxed if it is a
@@ -110,18 +110,18 @@ public enum StockMethod {
       null,
       "initialModel");
 
-  /** The class that declares the method. */
+  /** This class declares the method. */
   public final String owner;
 
-  /** The method's name and its JVM descriptor. */
+  /** This is the method's name, followed by its JVM descriptor. */
   public final String signature;
 
   public final String handler;
 
-  /** Fields of the owner that the handler needs, and that have no getter. */
+  /** The handler needs these fields of the owner, which have no getter. */
   public final List<String> fields;
 
-  /** The subclass of the owner that a Spark Connect server makes in its place, or null. */
+  /** A Spark Connect server makes this subclass in place of the owner, unless it is null. */
   private final String connectClass;
 
   StockMethod(
@@ -133,7 +133,7 @@ public enum StockMethod {
     this.fields = Collections.unmodifiableList(Arrays.asList(fields));
   }
 
-  /** The {@code transform} of a stage whose UDF Firesteel's optimizer rule knows. */
+  /** Stands for the {@code transform} of a stage whose UDF Firesteel's optimizer rule knows. */
   StockMethod(String owner) {
     this(
         owner,

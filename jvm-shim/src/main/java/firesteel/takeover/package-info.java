@@ -1,5 +1,5 @@
 /**
- * The table of stock's methods that Firesteel takes over. The agent and the Spark Connect plugin read
- * it. It names classes only as text, so it loads in any JVM and depends on nothing.
+ * Lists the methods of stock's that Firesteel takes over. The agent and the Spark Connect plugin
+ * read it. It names classes only as text, so it loads in any JVM and depends on nothing.
  */
 package firesteel.takeover;

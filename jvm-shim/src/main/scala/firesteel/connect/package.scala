@@ -1,6 +1,7 @@
 package firesteel
 
 /**
- * The plugin for Spark Connect's ML backend, in the Spark 4 jar only. It uses only `firesteel.takeover`.
+ * Holds the plugin for Spark Connect's ML backend, which only the Spark 4 jar has. It uses only
+ * `firesteel.takeover`.
  */
 package object connect

@@ -7,7 +7,7 @@ import firesteel.doctor.LinkCheck.{Opened, Peer}
 import firesteel.jni.{Link, Site, Transport}
 import firesteel.runtime.conf.{Settings, SparkSettings, TaskSlots}
 
-/** The doctor's round: the driver, each executor alone, and then all executors together. */
+/** Checks the driver, then each executor alone, and then all executors together. */
 private[firesteel] final class Examination(context: SparkContext) {
   import Examination._
 
@@ -33,7 +33,7 @@ private[firesteel] final class Examination(context: SparkContext) {
     try Right(Settings.from(conf))
     catch { case refusal: IllegalArgumentException => Left(refusal.getMessage) }
 
-  /** Returns the exchange that a fit would take too. */
+  /** Returns the exchange that a fit would use, and what was found on each executor. */
   private def examineExecutors(settings: Settings): (String, Seq[Section]) = {
     val executors = ExecutorSet.await(context, settings.timeout)
     val names = executors.hosts.keySet
@@ -61,7 +61,7 @@ private[firesteel] final class Examination(context: SparkContext) {
     }
   }
 
-  /** Tries the transports as a fit does, until one starts everywhere. Returns the outcome of each. */
+  /** Tries the transports as a fit does, until one starts everywhere, and returns each outcome. */
   private def openLinks(
       settings: Settings,
       executors: ExecutorSet,

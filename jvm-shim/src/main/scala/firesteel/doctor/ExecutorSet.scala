@@ -8,14 +8,14 @@ import scala.concurrent.{Await, TimeoutException}
 import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.{SparkContext, SparkEnv}
 
-/** The executors of an application, by name, with their hosts. */
+/** Runs checks on chosen executors. `hosts` has the host of each, by its name. */
 private[doctor] final class ExecutorSet private (
     context: SparkContext,
     val hosts: Map[String, String],
     timeout: FiniteDuration
 ) {
 
-  /** What `work` returns on each of `names`, but for those that do not answer in time. */
+  /** Runs `work` on each of `names`. Those that do not answer in time are missing from the result. */
   def ask[T](names: Set[String])(work: String => T): Map[String, T] = {
     val answers = TrieMap.empty[String, T]
     val deadline = timeout.fromNow
@@ -39,7 +39,7 @@ private[doctor] final class ExecutorSet private (
 
 private[doctor] object ExecutorSet {
 
-  /** Executors that start together register within this of each other. */
+  /** Executors that start together register within this time of each other. */
   private val Settling = 2.seconds
 
   /** Waits for a first executor, and then until no more arrive. */

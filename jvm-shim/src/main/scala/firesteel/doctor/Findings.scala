@@ -2,7 +2,7 @@ package firesteel.doctor
 
 private[firesteel] final case class Problem(what: String, cure: String)
 
-/** What one check has found. Facts are names with their values. */
+/** Collects what checks have found. Facts are names with their values. */
 private[firesteel] final case class Findings(
     facts: Vector[(String, String)] = Vector.empty,
     problems: Vector[Problem] = Vector.empty
@@ -22,7 +22,7 @@ private[doctor] object Findings {
   def all(findings: Findings*): Findings = findings.foldLeft(Findings())(_ ++ _)
 }
 
-/** The findings about one process. */
+/** Prints the findings about one process. */
 private[firesteel] final case class Section(title: String, findings: Findings) {
   def text: String = {
     val problems = findings.problems.flatMap(it => Seq("PROBLEM" -> it.what, "cure" -> it.cure))

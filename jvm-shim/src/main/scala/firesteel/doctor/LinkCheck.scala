@@ -16,8 +16,9 @@ import firesteel.jni.{DoctorLibrary, Library, Link, Reach, Scope, TlsChoice, Tra
 import firesteel.runtime.conf.Settings
 
 /**
- * This executor's rank in the doctor's all-reduce. It has a thread of its own that outlives the tasks
- * that steer it, so the ranks need not hold task slots at the same time. Each step may be repeated.
+ * Runs this executor's rank in the doctor's all-reduce. It has a thread of its own that outlives
+ * the tasks that steer it, so the ranks need not hold task slots at the same time. Spark may repeat
+ * a task, so calling a method twice does no harm.
  */
 private[doctor] object LinkCheck {
 
@@ -39,7 +40,7 @@ private[doctor] object LinkCheck {
   private val opening = mutable.Map.empty[Transport, Future[Opened]]
   private var timing: Option[Future[Findings]] = None
 
-  /** Closes the link of any earlier transport. */
+  /** Opens a link over `transport`, and closes that of any earlier one. */
   def open(settings: Settings, transport: Transport, token: Array[Byte]): Opened = synchronized {
     def start = Future(openNow(settings, transport, token))(owner)
     Await.result(opening.getOrElseUpdate(transport, start), Duration.Inf)
@@ -50,7 +51,7 @@ private[doctor] object LinkCheck {
     if (timing.isEmpty) timing = Some(Future(link.fold(Findings())(time(_, ranks)))(owner))
   }
 
-  /** The link's time-out bounds this wait. */
+  /** Waits for the timing, which the link's own time-out keeps from hanging. */
   def result(): Findings = synchronized(timing).fold(Findings())(Await.result(_, Duration.Inf))
 
   private def openNow(settings: Settings, transport: Transport, token: Array[Byte]): Opened =

@@ -13,10 +13,10 @@ import firesteel.doctor.Findings.{fact, problem, problemIf}
 import firesteel.jni.{DoctorLibrary, NativeUnavailableException}
 import firesteel.runtime.conf.{MemoryBudget, Settings}
 
-/** What can be learnt inside one JVM, without its peers. */
+/** Makes the checks that need only this JVM. */
 private[doctor] object ProcessChecks {
 
-  /** Also tells whether the native library is usable. */
+  /** Checks versions and the CPU, and also returns whether the native library is usable. */
   def software(settings: Settings): (Findings, Boolean) = {
     val system = Seq("os.name", "os.version", "os.arch").map(sys.props).mkString(" ")
     val java = sys.props("java.version")
@@ -39,7 +39,7 @@ private[doctor] object ProcessChecks {
     }
   }
 
-  /** `threads` is how many a fit that has all of this executor's slots runs. */
+  /** Checks cores, memory and limits for a fit that runs `threads` threads on this executor. */
   def resources(settings: Settings, threads: Int): Findings = {
     val cores = Runtime.getRuntime.availableProcessors
     val affinity = procValue("status", "Cpus_allowed_list:")
@@ -61,10 +61,10 @@ private[doctor] object ProcessChecks {
     )
   }
 
-  /** The soft limit: `unlimited`, or bytes. */
+  /** Returns the soft limit on locked memory, in bytes or as `unlimited`. */
   def lockedMemory: String = procValue("limits", "Max locked memory")
 
-  /** The word after `label` in a file of /proc/self. */
+  /** Returns the word that follows `label` in a file of /proc/self. */
   private def procValue(file: String, label: String): String = {
     val text = Try(new String(Files.readAllBytes(Paths.get("/proc/self", file)), ISO_8859_1))
     text.toOption.flatMap(s"$label\\s+(\\S+)".r.findFirstMatchIn).fold("unknown")(_.group(1))

@@ -7,7 +7,7 @@ import firesteel.agent.Agent
 import firesteel.doctor.Findings.{fact, problem, problemIf}
 import firesteel.runtime.conf.{Settings, Step}
 
-/** Whether a job with this JVM's options and these settings would use Firesteel, and how. */
+/** Finds out whether a job with this JVM's options and these settings would use Firesteel, and how. */
 private[doctor] object Routes {
   private val Plugin = "firesteel.connect.MLBackend"
   private val Extension = "firesteel.Extensions"

@@ -5,8 +5,8 @@ import java.nio.{ByteBuffer, ByteOrder}
 import java.util.concurrent.ConcurrentLinkedDeque
 
 /**
- * Direct buffers of one size. They are slow to allocate and only a collection frees them, so each
- * is used again until the collector takes it.
+ * Keeps a pool of direct buffers of one size, because they are slow to allocate and only a garbage
+ * collection frees them. The collector may still take an idle one.
  */
 private[firesteel] final class DirectBuffers(val bytes: Int) {
   private val idle = new ConcurrentLinkedDeque[WeakReference[ByteBuffer]]

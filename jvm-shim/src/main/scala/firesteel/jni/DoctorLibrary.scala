@@ -1,19 +1,19 @@
 package firesteel.jni
 
-/** The entry points that only the doctor needs. Lists come as one item per line. */
+/** Declares the entry points that only the doctor needs. Lists come as one item per line. */
 private[firesteel] final class DoctorLibrary private () {
 
-  /** Those that this CPU has, in one line. */
+  /** Lists the instruction sets that this CPU has, in one line. */
   @native def instructionSets(): String
 
-  /** Loads the UCX in `bundleDirectory`, or the system's if that is null. */
+  /** Returns the version of the UCX in `bundleDirectory`, or of the system's if that is null. */
   @native def ucxVersion(bundleDirectory: String): String
 
   // These read a link that is not connected yet.
   @native def linkResources(link: Long): String
   @native def linkWarnings(link: Long): String
 
-  /** The mean seconds of at least one call, which all ranks make together. Checks the sums. */
+  /** Returns the mean seconds of an all-reduce, and checks its sums. All ranks must call it together. */
   @native def timeAllReduce(link: Long, bytes: Int, calls: Int): Double
 }
 

@@ -3,8 +3,8 @@ package firesteel.jni
 import java.nio.ByteBuffer
 
 /**
- * The entry points of `libfiresteel.so` that serve every algorithm. Holding an instance proves that
- * the library is loaded and fits this jar.
+ * Declares the entry points of `libfiresteel.so` that serve every algorithm. Holding an instance
+ * proves that the library is loaded and fits this jar.
  *
  * A `Long` that names a native object is a handle: a key that the library looks up, never an
  * address. A handle that is stale or of the wrong kind gives a [[NativeException]].
@@ -23,18 +23,18 @@ private[firesteel] final class Library private () {
 
   @native def setBudget(bytes: Long): Unit
 
-  /** Makes new byte strings count against the budget and spill as rows do. With no directory, they don't. */
+  /** Makes new byte strings count against the budget and spill to `directories`, unless that is empty. */
   @native def spillBytesTo(directories: Array[String], encrypt: Boolean): Unit
 
   /** Returns to the kernel what `malloc` keeps of freed memory, the JVM's included. */
   @native def releaseFreePages(): Unit
 
-  /** Frees an object once no call is using it. Does nothing to a stale handle. */
+  /** Frees an object once no call is using it. It ignores a stale handle. */
   @native def cleanup(handle: Long): Unit
 
   @native def memoryUse(): MemoryUse
 
-  // Rows.
+  // These copy rows into native memory.
   @native def addressOf(direct: ByteBuffer): Long
   @native def newStore(spillDirectories: Array[String], encrypt: Boolean): Long
   @native def spilledBytes(store: Long): Long
@@ -76,18 +76,17 @@ private[firesteel] final class Library private () {
   @native def finishPartition(builder: Long): Long
   @native def partitionStats(partition: Long): Array[Byte]
 
-  // Byte strings, which may be too long for an array.
+  // These handle byte strings, which may be too long for an array.
   @native def newBytes(): Long
   @native def appendBytes(bytes: Long, chunk: Array[Byte]): Unit
   @native def countBytes(bytes: Long): Long
   @native def readBytes(bytes: Long, offset: Long, atMost: Int): Array[Byte]
 
-  // Threads.
+  // These start and cancel the threads that compute.
   @native def newCancel(): Long
   @native def cancel(cancel: Long): Unit
   @native def newComputePool(threads: Int, cancel: Long): Long
 
-  // Rounds.
   /** Holds the memory that the driver needs for the plan's rounds, until the handle is freed. */
   @native def reserveForDriver(plan: Long): Long
   @native def savePlan(plan: Long): Long
@@ -95,19 +94,19 @@ private[firesteel] final class Library private () {
   @native def newWorker(plan: Long, partitions: Array[Long], instructionSet: String): Long
   @native def effort(plan: Long, worker: Long): Effort
 
-  /** One whole round: answers, merges over `link` (0 for a lone rank) and advances. */
+  /** Runs a whole round: it answers, merges the answers over `link` (0 for a lone rank) and advances. */
   @native def step(plan: Long, worker: Long, pool: Long, link: Long): Unit
 
-  /** The worker's answer to the plan's round, as bytes. */
+  /** Returns a handle to the bytes of the worker's answer to the plan's next round. */
   @native def answer(plan: Long, worker: Long, pool: Long): Long
   @native def newTotal(): Long
   @native def addAnswer(total: Long, bytes: Long): Unit
   @native def advance(plan: Long, total: Long, pool: Long): Unit
 
-  /** This host's active RDMA ports, one per line, whether or not UCX can open them. */
+  /** Lists this host's active RDMA ports, one per line, whether or not UCX can open them. */
   @native def rdmaPorts(): String
 
-  // Links, over UCX or TLS. Only the thread that opened a link can use its handle.
+  // These run links over UCX or TLS. Only the thread that opened a link can use its handle.
   @native def openLink(
       bundleDirectory: String,
       host: String,
@@ -143,10 +142,10 @@ private[firesteel] final class Library private () {
 
 private[firesteel] object Library {
 
-  /** Changes whenever the meaning of an entry point does; `native/jni` has the same number. */
+  /** This changes whenever the meaning of an entry point does. `native/jni` has the same number. */
   private val Abi = 6
 
-  /** Throws [[NativeUnavailableException]], each time, where the library cannot be used. */
+  /** Loads the library, or throws [[NativeUnavailableException]] at every call if it cannot be used. */
   lazy val get: Library = {
     NativeLoader.load()
     val library = new Library

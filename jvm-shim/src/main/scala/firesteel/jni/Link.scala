@@ -6,13 +6,13 @@ import java.security.SecureRandom
 
 import scala.concurrent.duration.FiniteDuration
 
-/** One rank's connections, and the memory that it lends UCX. It belongs to the thread that opened it. */
+/** Holds a rank's connections and UCX's buffer. Only the thread that opened it may use it. */
 private[firesteel] final class Link private (val handle: Long, memory: Option[ByteBuffer])
     extends AutoCloseable {
   private val owner = Thread.currentThread
   private var closed = false
 
-  /** What the other ranks need to reach this one. */
+  /** Returns what the other ranks need to reach this one. */
   def address: Array[Byte] = Library.get.linkAddress(handle)
 
   /** Returns the name of the transport, once this rank's partners have answered. */
@@ -39,7 +39,7 @@ private[firesteel] object Link {
   val TokenBytes: Int = 16
   private val random = new SecureRandom
 
-  /** As `MEMORY_BYTES` in native/collective. */
+  /** The size must equal `MEMORY_BYTES` in native/collective. */
   private val buffers = new DirectBuffers(260 << 10)
 
   def newToken(): Array[Byte] = {

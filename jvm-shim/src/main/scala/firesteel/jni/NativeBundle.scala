@@ -8,7 +8,7 @@ import scala.io.Source
 
 import firesteel.Resources
 
-/** The native files that the jar holds for one platform, as its `MANIFEST` lists them. */
+/** Unpacks the native files that the jar holds for one platform, as its `MANIFEST` lists them. */
 private[jni] final case class NativeBundle(platform: String) {
   private val digests: List[(String, String)] = {
     val missing = s"this jar has no native library for $platform"
@@ -18,7 +18,7 @@ private[jni] final case class NativeBundle(platform: String) {
     }
   }
 
-  /** Every file and directory, relative, with parents before their children. */
+  /** These are the relative paths of all files and directories, with parents before their children. */
   val paths: List[Path] = digests.flatMap { case (name, _) =>
     val path = Paths.get(name)
     (1 to path.getNameCount).map(path.subpath(0, _))

@@ -1,6 +1,6 @@
 package firesteel.jni
 
-/** Where a rank would run, which decides whether UCX can reach the others without TCP. */
+/** Describes the host of a rank, which decides whether UCX can reach the others without TCP. */
 private[firesteel] final case class Site(host: String, hasRdma: Boolean, hasBundledUcx: Boolean)
 
 private[firesteel] object Site {

@@ -2,16 +2,16 @@ package firesteel.jni
 
 import java.nio.file.Files
 
-/** What carries the messages between ranks. `name` is its value of `spark.firesteel.exchange`. */
+/** Carries the messages between ranks. `name` is its value of `spark.firesteel.exchange`. */
 private[firesteel] sealed abstract class Transport(val name: String, val title: String)
     extends Serializable
 
-/** How far UCX must reach, as in native/collective. Only `Tcp` opens a port that anyone can use. */
+/** Limits UCX to shared memory, RDMA or TCP, as in native/collective. Only `Tcp` is open to anyone. */
 private[firesteel] object Reach extends Enumeration {
   val Host, Rdma, Tcp = Value
 }
 
-/** Which UCX to load, and what it may use, in the syntax of `UCX_TLS` and `UCX_NET_DEVICES`. */
+/** Says which UCX to load and what it may use, in the syntax of `UCX_TLS` and `UCX_NET_DEVICES`. */
 private[firesteel] final case class UcxChoice(
     bundled: Boolean,
     transports: Option[String],
@@ -19,10 +19,10 @@ private[firesteel] final case class UcxChoice(
     reach: Reach.Value = Reach.Host
 ) extends Transport("ucx", "UCX") {
 
-  /** Whether the user has asked for nothing in particular. */
+  /** Tells whether the user has left all of UCX's settings alone. */
   def isDefault: Boolean = bundled && transports.isEmpty && devices.isEmpty
 
-  /** The directory of the bundled UCX. Empty means the system's, which is all that aarch64 has. */
+  /** Returns the bundled UCX's directory, or `None` for the system's. aarch64 has no bundle. */
   def bundle: Option[String] =
     Some(NativeLoader.load()).filter(bundled && Files.isDirectory(_)).map(_.toString)
 }

@@ -2,7 +2,7 @@ package firesteel.jni
 
 // The library constructs these. It checks their constructors when it is loaded.
 
-/** Where a plan stands. `cost` is NaN until an iteration has ended. */
+/** Says how far a plan has come. `cost` is NaN until an iteration has ended. */
 private[firesteel] final case class Progress(
     phase: String,
     iteration: Int,
@@ -10,27 +10,27 @@ private[firesteel] final case class Progress(
     isDone: Boolean
 )
 
-/** How much of the work that brute force would do a worker has done, and on which kernel. */
+/** Counts the work that a worker has `done`, against what brute force would have done. */
 private[firesteel] final case class Effort(instructionSet: String, done: Long, possible: Long)
 
-/** The live handles of this process, and the bytes of its budget. */
+/** Counts this process's live handles, and the bytes that it has used of its budget's `limit`. */
 private[firesteel] final case class MemoryUse(handles: Long, used: Long, peak: Long, limit: Long)
 
-/** An error, a panic or a lack of memory in the library. Trying again does not help. */
+/** The library had an error, panicked or ran out of memory. Trying again does not help. */
 private[firesteel] class NativeException(message: String) extends RuntimeException(message)
 
-/** Memory that cannot spill does not fit the budget. One of `enough` bytes would hold it. */
+/** Memory that cannot spill does not fit the budget. A budget of `enough` bytes would hold it. */
 private[firesteel] final class OverBudgetException(problem: String, val enough: Long)
     extends NativeException(problem)
 
-/** A row that the user has to fix, counted from 0 within its partition. */
+/** The input has a row that the user must fix. `row` counts from 0 within its partition. */
 private[firesteel] final class BadRowException(
     problem: String,
     val row: Long,
     val kind: Int = BadRowException.Features
 ) extends NativeException(problem)
 
-/** The kinds of bad row. The library has the same numbers. */
+/** Numbers the kinds of bad row. The library has the same numbers. */
 private[firesteel] object BadRowException {
 
   /** The features are null, not finite, or of the wrong length. */

@@ -8,7 +8,7 @@ import firesteel.NeedsItsSpark
 import firesteel.sql.FastTransform
 import firesteel.sql.nearest.{Centers, NearestCenters}
 
-/** Column functions that prepare features and measure them against a model. */
+/** These column functions prepare features and measure them against a model. */
 object functions extends NeedsItsSpark {
 
   /**

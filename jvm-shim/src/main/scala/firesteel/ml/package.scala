@@ -1,7 +1,7 @@
 package firesteel
 
 /**
- * Firesteel's public API, in packages named as in `org.apache.spark.ml`. It may use `firesteel.runtime`
- * and everything below that.
+ * Holds Firesteel's public API, in packages named as in `org.apache.spark.ml`. It may use
+ * `firesteel.runtime` and everything below that.
  */
 package object ml

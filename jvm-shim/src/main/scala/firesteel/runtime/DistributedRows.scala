@@ -12,7 +12,7 @@ import firesteel.runtime.gang.GangScheduler
 import firesteel.runtime.load.RowSource
 import firesteel.runtime.rpc.{Algorithm, OwnJar}
 
-/** A data set in the executors' native memory. Any number of plans can run on it. */
+/** Stands for a data set in the executors' native memory. Any number of plans can run on it. */
 private[firesteel] final class DistributedRows private (rows: LoadedRows, val featuresCol: String) {
   private val runner = new PlanRunner(rows)
 
@@ -20,7 +20,7 @@ private[firesteel] final class DistributedRows private (rows: LoadedRows, val fe
   def rowCount: Long = partitionRows.sum
   def columns: Int = rows.partitions.map(_.columns).foldLeft(0)(_ max _)
 
-  /** What the native library knows of each partition, from which an algorithm makes its plan. */
+  /** Returns the library's statistics of each partition, from which an algorithm makes its plan. */
   def partitionStats: Array[Array[Byte]] = rows.partitions.map(_.stats).toArray
 
   override def toString: String = s"rows=$rowCount columns=$columns"
@@ -30,7 +30,7 @@ private[firesteel] final class DistributedRows private (rows: LoadedRows, val fe
   /** The next report leaves out the time, work and failures up to now. */
   def startNewReport(): Unit = rows.recorder.startNewReport()
 
-  /** Runs `plan`, which it takes over, to its end, and lends `read` the finished plan. */
+  /** Runs `plan` to its end, lets `read` look at the finished plan, and frees it. */
   def run[T](algorithm: Algorithm, plan: Long)(read: Long => T): T = {
     val current = new CurrentPlan(algorithm, plan, rows.coordinator.settings)
     try {
@@ -48,7 +48,7 @@ private[firesteel] object DistributedRows {
    *
    * @param step names the jobs in Spark's UI, such as `KMeans.fit`
    * @param listener hears each step on the calling thread; if it throws, the work ends
-   * @param source is made once a cancellation can be seen, since that may take a while
+   * @param source is evaluated only once a cancellation can be noticed, since it may take a while
    */
   def using[T](
       context: SparkContext,

@@ -87,8 +87,9 @@ private[runtime] final class PlanRunner(rows: LoadedRows) {
   }
 
   /**
-   * Slots that another fit holds will come free, and those that this one gave up are owed to it. Other
-   * jobs may keep theirs for ever.
+   * Throws once the fit has waited too long for slots. The clock restarts while another fit holds
+   * them or this one has given them up, since they will come free. Other jobs may keep theirs for
+   * ever.
    */
   private def keepWaiting(busy: RecoverableFailure): Unit = {
     if (waitingSince.isEmpty || GangScheduler.isAnyRunning || fairShare.hasMadeWay)

@@ -24,7 +24,7 @@ private[firesteel] object StepLog {
   def fallback(step: Step, time: FiniteDuration, kind: String, message: String): Unit =
     record(StepEvent(step.key, "fallback", time.toMillis, kind, message), s"fallback.$kind")
 
-  /** The job's own events have the message, which may quote the user's data. */
+  /** Leaves out the error's message, which may quote the user's data. The job's own events have it. */
   def failed(step: Step, time: FiniteDuration, error: Throwable): Unit =
     record(StepEvent(step.key, "failed", time.toMillis, error.getClass.getName, ""), "failed")
 

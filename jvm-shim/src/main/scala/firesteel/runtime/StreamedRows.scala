@@ -11,10 +11,10 @@ import firesteel.runtime.failure.NoFallback
 import firesteel.runtime.load.RowSource
 import firesteel.runtime.rpc.{Mailbox, OwnJar}
 
-/** Work that looks at each row once. It travels with tasks, and reports bad rows in its results. */
+/** Looks at each row once. It travels with tasks, and reports bad rows in its results. */
 private[firesteel] trait SinglePass[Part, Result] extends Serializable {
 
-  /** Each part should be small, so that Spark can spill them while it sorts. */
+  /** Sums up one partition. Each part should be small, so that Spark can spill them while it sorts. */
   def summarize(rows: Iterator[InternalRow]): Iterator[Part]
 
   /** Gets the parts in the order of their partitions, so the result has the same bits every time. */

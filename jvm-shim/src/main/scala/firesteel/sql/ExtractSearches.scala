@@ -104,7 +104,7 @@ private[sql] final class ExtractSearches(settings: Settings) {
   private def firstIn(expressions: Seq[Expression], child: LogicalPlan): Option[Moved] =
     expressions.flatMap(movableIn).headOption.map(new Moved(_, child))
 
-  /** One call, with all that equal it, which moves into an operator above `child`. */
+  /** Moves one call, and all that equal it, into an operator above `child`. */
   private final class Moved(call: FastUdf, child: LogicalPlan) {
     private val deferred = ReadAhead.deferredColumns(child)
     private val result = AttributeReference("result", call.dataType)()
@@ -160,7 +160,7 @@ private[sql] final class ExtractSearches(settings: Settings) {
 
 private[sql] object ExtractSearches {
 
-  /** A call that has a search, and the expression that keeps it out of batches, if one does. */
+  /** Pairs a call that has a search with the expression that keeps it out of batches, if one does. */
   private final case class Call(udf: FastUdf, obstacle: Option[Expression])
 
   private val TooWide = TreeNodeTag[Unit]("firesteel.tooWide")

@@ -20,7 +20,7 @@ import firesteel.runtime.rpc.OwnJar
 import firesteel.sql.batch.{BatchSearchStrategy, ReadAhead}
 import firesteel.sql.udf.{ClusteringUdfs, FeatureUdfs, KMeansUdfs, TreeArguments}
 
-/** The optimizer rule. It replaces the UDFs that Firesteel knows, and records what it has to leave. */
+/** This optimizer rule replaces the UDFs that Firesteel knows, and records those that it has to leave. */
 private[firesteel] object FastTransform extends Rule[LogicalPlan] {
   private val warned = TrieMap.empty[String, Unit]
   private val count = new AtomicLong

@@ -6,8 +6,8 @@ import org.apache.spark.ml.feature.{Normalizer, PCAModel, StandardScalerModel, V
 import org.apache.spark.sql.{DataFrame, Dataset}
 
 /**
- * What stock's `transform` methods call first under the agent. Each returns null, so that stock's code
- * builds the query, and only makes sure that the session's optimizer will then rewrite it.
+ * Under the agent, stock's `transform` methods call these first. Each returns null, so that stock's
+ * code builds the query, and only makes sure that the session's optimizer will then rewrite it.
  */
 private[firesteel] object TransformTakeover {
   def transform(stage: KMeansModel, rows: Dataset[_]): DataFrame = install(rows)

@@ -20,7 +20,10 @@ import firesteel.ml.{Fitted, SparkSuite}
 import firesteel.ml.clustering.FitReport
 import firesteel.ml.common.Fallback
 
-/** Needs `-javaagent`, which would take the other suites' oracle from them. */
+/**
+ * This runs in a JVM of its own, because under `-javaagent` the other suites would have no stock
+ * MLlib.
+ */
 @DoNotDiscover
 class AgentSuite extends SparkSuite {
   private lazy val points = blobs(240, count = 4)

@@ -12,7 +12,7 @@ import java.util.concurrent.{CountDownLatch, ExecutionException, FutureTask}
 import scala.concurrent.duration._
 import scala.util.Try
 
-/** tests/comm/spy.c, which sees what Java cannot. */
+/** Calls tests/comm/spy.c, which sees what Java cannot. */
 final class Spy {
   System.load(sys.props("spy"))
   // The JDK takes a signal of its own when it first reads from a channel.
@@ -94,7 +94,10 @@ object Steps {
     finally System.gc()
   }
 
-  /** The state of a thread that loads UCX while another class loader seems to, and its result. */
+  /**
+   * Returns the state and result of a thread that loads UCX while another class loader seems to do
+   * so.
+   */
   private def loadUcxInTurn(): String = {
     val (library, bundle) = (DoctorLibrary.get, NativeLoader.load().toString)
     val load = new FutureTask[String](() => library.ucxVersion(bundle))
@@ -122,7 +125,7 @@ object Steps {
     )
   }
 
-  /** Whether a buffer that only the library refers to survives, before and after the clean-up. */
+  /** Tells whether a buffer that only the library refers to survives, before and after the clean-up. */
   private def pinning(): String = {
     def openOnNewBuffer() = {
       val memory = ByteBuffer.allocateDirect(1 << 16)
@@ -148,7 +151,7 @@ object Steps {
     link => onOtherThread(Library.get.linkAddress(link))
   }
 
-  /** Whether the next link gets the buffer of one that another thread has tried to close. */
+  /** Tells whether the next link gets the buffer of one that another thread has tried to close. */
   private def closeOnOtherThread(): String = {
     def openLink() =
       Link.open(

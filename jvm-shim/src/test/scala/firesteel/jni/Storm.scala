@@ -2,7 +2,7 @@ package firesteel.jni
 
 import java.util.concurrent.atomic.AtomicBoolean
 
-/** What makes HotSpot raise and handle SIGSEGV: compiled null checks, stack overflows, safepoints. */
+/** Makes HotSpot raise and handle SIGSEGV, by compiled null checks, stack overflows and safepoints. */
 object Storm {
   private final class Cell(val value: Int)
 
@@ -22,7 +22,7 @@ object Storm {
     nulls + overflows
   }
 
-  /** Storms on a thread of its own until `stop`. */
+  /** Raises these signals on a thread of its own until `stop`. */
   def start(): Int = synchronized {
     if (isCalm.getAndSet(false)) {
       rounds = 0

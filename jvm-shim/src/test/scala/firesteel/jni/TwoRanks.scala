@@ -6,7 +6,7 @@ import scala.concurrent.duration._
 
 import firesteel.ml.clustering.kmeans.KMeansLibrary
 
-/** Two ranks on two threads of this JVM, joined by real UCX, without Spark. */
+/** Runs two ranks on two threads of this JVM, joined by real UCX and without Spark. */
 final class TwoRanks(bundled: Boolean) {
   private val library = Library.get
   private val exchanger = new Exchanger[Array[Byte]]

@@ -4,7 +4,7 @@ import scala.util.Random
 
 import firesteel.ml.clustering.kmeans.KMeansLibrary
 
-/** 200 dense rows of 2^17 columns, which take 200 MiB. Each copy of 100 centres takes 100 MiB. */
+/** Makes 200 dense rows of 2^17 columns, which take 200 MiB. Each copy of 100 centres takes 100 MiB. */
 final class WideRows {
   private val (rows, columns, rowsPerBatch) = (200, 1 << 17, 4)
   private val (library, kMeans) = (Library.get, KMeansLibrary.get)

@@ -2,10 +2,10 @@ package firesteel.ml
 
 import org.apache.spark.ml.clustering.KMeansModel
 
-/** What a fit returned, in the terms in which the contract compares two fits. */
+/** Holds the parts of a fit's result by which two fits are compared. */
 final case class Fitted(centers: Seq[Array[Double]], cost: Double, numIter: Int, sizes: Seq[Long]) {
 
-  /** The first difference: counts must be equal, the cost and each coordinate within 1e-9. */
+  /** Names the first difference. Counts must be equal, and the cost and each coordinate within 1e-9. */
   def differenceFrom(other: Fitted): Option[String] = {
     def unequal[T](what: String, a: T, b: T) = if (a == b) None else Some(s"$what: $a against $b")
     def apart(what: => String, a: Double, b: Double) =

@@ -15,11 +15,11 @@ import org.apache.spark.sql.types.{DataType, DoubleType, StructType}
 import org.apache.spark.util.LongAccumulator
 import org.scalatest.funsuite.AnyFunSuite
 
-/** Suites that share one strict session, with short ways to make rows and to ask stock MLlib. */
+/** Gives suites one strict session, and short ways to make rows and to ask stock MLlib. */
 abstract class SparkSuite extends AnyFunSuite {
   protected def spark: SparkSession = SparkSuite.session
 
-  /** A data frame with exactly these partitions. */
+  /** Makes a data frame with exactly these partitions. */
   protected def frame(schema: StructType, partitions: Seq[Seq[Row]]): DataFrame =
     spark.createDataFrame(SparkSuite.partitioned(partitions), schema)
 
@@ -36,7 +36,7 @@ abstract class SparkSuite extends AnyFunSuite {
 
   protected def onALine(values: Double*): Seq[Vector] = values.map(Vectors.dense(_))
 
-  /** Noisy rows around `count` far-apart points; row i belongs to point i % count. */
+  /** Makes noisy rows around `count` far-apart points. Row i belongs to point i % count. */
   protected def blobs(rows: Int, count: Int, columns: Int = 3): Seq[Vector] = {
     val random = new java.util.Random(rows.toLong)
     val means = Seq.fill(count)(Array.fill(columns)(100 * random.nextGaussian()))
@@ -62,7 +62,7 @@ abstract class SparkSuite extends AnyFunSuite {
     finally before.fold(spark.conf.unset(name))(spark.conf.set(name, _))
   }
 
-  /** The same rows, and how many of them have been read. */
+  /** Returns the same rows, and a count of how many of them have been read. */
   protected def counting(rows: DataFrame): (DataFrame, LongAccumulator) = {
     val reads = spark.sparkContext.longAccumulator
     (spark.createDataFrame(SparkSuite.counted(rows.rdd, reads), rows.schema), reads)
@@ -77,7 +77,7 @@ abstract class SparkSuite extends AnyFunSuite {
 
 object SparkSuite {
 
-  /** Tuned for thousands of tiny jobs. */
+  /** These settings suit thousands of tiny jobs. */
   def conf: SparkConf = new SparkConf()
     .set("spark.firesteel.strict", "true")
     // Stock's fit counts its clusters with `transform`, and the oracle must be stock throughout.
@@ -112,7 +112,7 @@ object SparkSuite {
     row
   }
 
-  /** The oracle: MLlib's estimator with the same explicit params and its `row` solver. */
+  /** Makes the oracle, which is MLlib's estimator with the same explicit params and its `row` solver. */
   def stockTwin(estimator: StockKMeans): StockKMeans = {
     val stock = new StockKMeans()
     for (param <- estimator.params; value <- estimator.get(param)) {

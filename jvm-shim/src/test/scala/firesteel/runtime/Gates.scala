@@ -15,8 +15,9 @@ import org.apache.spark.{SparkConf, SparkContext, SparkEnv, TaskContext}
 import org.apache.spark.api.plugin.{DriverPlugin, ExecutorPlugin, PluginContext, SparkPlugin}
 
 /**
- * The other side of `Gate` in tests/harness/problems.py. As a plugin, it holds up any thread that
- * writes a line of Firesteel's log for which a test has made a gate, whatever the log's level.
+ * Serves `Gate` in tests/harness/problems.py from inside the JVM. As a plugin, it holds up any
+ * thread that writes a line of Firesteel's log for which a test has made a gate, whatever the log's
+ * level.
  */
 class Gates extends SparkPlugin {
   override def driverPlugin(): DriverPlugin = new DriverPlugin {

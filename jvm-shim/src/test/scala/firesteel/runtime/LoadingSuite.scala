@@ -14,7 +14,7 @@ import firesteel.runtime.conf.Settings
 import firesteel.runtime.load.{RowRules, RowSource}
 import firesteel.runtime.rpc.Algorithm
 
-/** Rows at the edges of a batch. With one centre, the model is the weighted mean of all rows. */
+/** Tests rows at the edges of a batch. With one centre, the model is the weighted mean of all rows. */
 class LoadingSuite extends SparkSuite {
   private def settings = Settings.from(spark.conf.getAll)
 

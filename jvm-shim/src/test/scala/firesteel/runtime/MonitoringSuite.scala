@@ -18,7 +18,7 @@ import firesteel.ml.evaluation.ClusteringEvaluator
 import firesteel.ml.functions.nearest_centers
 import firesteel.sql.QuerySuite
 
-/** What an administrator sees of each step. */
+/** Tests what an administrator sees of each step. */
 class MonitoringSuite extends QuerySuite {
   private lazy val rows = vectors(blobs(40, count = 4))
   private def kmeans = new KMeans().setK(4).setInitMode("random").setMaxIter(1).setSolver("row")

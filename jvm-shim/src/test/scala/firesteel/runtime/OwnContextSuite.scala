@@ -15,7 +15,7 @@ import org.scalatest.funsuite.AnyFunSuite
 import firesteel.doctor.Examination
 import firesteel.ml.clustering.{FitReport, KMeans}
 
-/** Cases that start and stop a context. They must run before the suites that share one. */
+/** These tests start and stop a context. They must run before the suites that share one. */
 @DoNotDiscover
 class OwnContextSuite extends AnyFunSuite {
   private def withSession(settings: (String, String)*)(body: SparkSession => Any): Unit = {

@@ -14,7 +14,7 @@ import firesteel.ml.common.{Fallback, FitInput}
 import firesteel.runtime.conf.Step
 import firesteel.runtime.load.RowSource
 
-/** What the cluster tests call inside executors, through SQL's `java_method`. */
+/** The cluster tests call these inside executors, through SQL's `java_method`. */
 object Probes {
   def executor(): String = SparkEnv.get.executorId
 
@@ -32,7 +32,7 @@ object Probes {
 
   def offHeapUsed(): Long = MemoryBridge.offHeapUsed(SparkEnv.get)
 
-  /** Heap and direct memory that a full collection leaves. */
+  /** Returns the heap and direct memory that a full collection leaves in use. */
   def liveBytes(): Long = synchronized {
     System.gc()
     var direct = 0L
@@ -45,7 +45,7 @@ object Probes {
   def failFirstAttempt(): String =
     if (TaskContext.get().attemptNumber() == 0) sys.error("the first attempt fails") else "passed"
 
-  /** A fit without the estimator, whose work on the model would take most of a small fit's time. */
+  /** Fits without the estimator, whose work on the model would take most of a small fit's time. */
   def train(dataset: Dataset[_], k: Int, maxIter: Int): Double =
     outcome(dataset, None, KMeansSpec(k, maxIter, 0, "random", 1, "euclidean", 1, None)).stats.cost
 
@@ -66,7 +66,7 @@ object Probes {
     }(reason => sys.error(s"the fit fell back: $reason"))
   }
 
-  /** The same rows, from a stage that asks for executors of its own. */
+  /** Returns the same rows, from a stage that asks for executors of its own. */
   def withResourceProfile(rows: DataFrame): DataFrame = {
     val executors = new ExecutorResourceRequests().cores(1).memory("600m")
     val profile = new ResourceProfileBuilder().require(executors).build()

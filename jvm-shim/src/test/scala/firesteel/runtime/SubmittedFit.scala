@@ -5,7 +5,7 @@ import org.apache.spark.sql.SparkSession
 
 import firesteel.ml.clustering.KMeans
 
-/** A job for `spark-submit` that uses Firesteel's own class, and prints its clusters' sizes. */
+/** This job for `spark-submit` uses Firesteel's own class, and prints its clusters' sizes. */
 object SubmittedFit {
   def main(arguments: Array[String]): Unit = {
     val spark = SparkSession.builder().getOrCreate()

@@ -87,7 +87,9 @@ class OperatorSuite extends QuerySuite {
     withConf("spark.sql.ansi.enabled", true) {
       assert(native(query(60)) == 40 && native(query(94)) == 40)
       // These are 99 fields, which leaves no room for a result of two.
-      assert(native(divided(94).withColumn("features", nearest_centers(model, col("features")))) == 0)
+      assert(
+        native(divided(94).withColumn("features", nearest_centers(model, col("features")))) == 0
+      )
       val failure = outcome(query(60).coalesce(1))
       assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query(60).coalesce(1))) == failure)
     }

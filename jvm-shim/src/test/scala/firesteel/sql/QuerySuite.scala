@@ -12,7 +12,7 @@ import org.apache.spark.sql.types.{DataType, IntegerType, StructType}
 
 import firesteel.ml.SparkSuite
 
-/** Suites that run a query with Firesteel's `transform` and with stock's, and require the same. */
+/** Runs a query with Firesteel's `transform` and with stock's, and requires the same result. */
 abstract class QuerySuite extends SparkSuite {
   protected val random = new Random(1)
   private var ownSession = Option.empty[SparkSession]

@@ -12,8 +12,8 @@ import org.apache.spark.sql.Dataset
 import firesteel.runtime.driver.CancellationWatch
 
 /**
- * A fit on a thread of its own, for Python, which cannot interrupt a call into the JVM. Not part of
- * Firesteel's API.
+ * Runs a fit on a thread of its own, because Python cannot interrupt a call into the JVM. It is not
+ * part of Firesteel's API.
  *
  * The thread inherits the local properties, job tags and active session of the one that constructs
  * this. Any thread may call the methods.
@@ -41,7 +41,7 @@ private[firesteel] final class BackgroundFit[E <: Params with ReportsProgress, R
 
   def resume(): Unit = mayContinue.release()
 
-  /** What the fit returned or threw, once it has ended. */
+  /** Returns the fit's result or throws its error. Call it only once the fit has ended. */
   def result(): Result = outcome.fold(error => throw error, identity)
 
   /** Ends the fit if it is still running, and waits for that. */
@@ -101,7 +101,7 @@ private[firesteel] object BackgroundFit {
       reportsProgress: Boolean
   ): BackgroundFit[_, M] = new BackgroundFit(estimator, dataset, reportsProgress)(_.fit(dataset))
 
-  /** Its warnings are not logged, since Python raises them. */
+  /** Runs `searchK` without logging its warnings, since Python raises them. */
   def searchK(
       estimator: KMeans,
       dataset: Dataset[_],

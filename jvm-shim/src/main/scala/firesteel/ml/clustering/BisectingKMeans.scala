@@ -15,7 +15,7 @@ import firesteel.NeedsItsSpark
 import firesteel.ml.common.{DropInReader, FeaturesColumn}
 
 /**
- * A drop-in for MLlib's `BisectingKMeans` that trains in native code, and returns the stock
+ * Replaces MLlib's `BisectingKMeans`. It trains in native code, and returns the stock
  * `BisectingKMeansModel`. Where Firesteel cannot do the fit, MLlib trains instead and one warning
  * says why; with `spark.firesteel.strict=true` the fit fails.
  *
@@ -29,7 +29,7 @@ class BisectingKMeans(uid: String)
   // Spark derives the default seed from the class name.
   setDefault(seed, classOf[StockBisectingKMeans].getName.hashCode.toLong)
 
-  // Null, since that is what a transient field comes back as.
+  // This is no `Option`, because a transient field is null after deserialisation.
   @transient private var listener: Consumer[FitProgress] = null
 
   def this() = this(Identifiable.randomUID("bisecting-kmeans"))

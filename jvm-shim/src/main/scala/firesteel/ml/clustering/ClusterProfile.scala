@@ -9,7 +9,7 @@ import firesteel.runtime.conf.Settings
 import firesteel.runtime.driver.Heartbeats
 
 /**
- * What each cluster is like, in the table's own columns and units. `toString` gives it as text, and
+ * Describes each cluster in the table's own columns and units. `toString` gives it as text, and
  * `toHtml` for a notebook.
  *
  * Arrays of clusters have an entry for each centre, and one without rows has size 0 and NaN. A
@@ -23,17 +23,17 @@ final class ClusterProfile private (spark: SparkSession, profile: Profile) {
   def sizes: Array[Long] = profile.sizes.toArray
   def shares: Array[Double] = clusters.map(profile.share)
 
-  /** The root mean square distance of each cluster's rows to its centre, in the model's features. */
+  /** Returns each cluster's root mean square distance to its centre, in the model's features. */
   def spreads: Array[Double] = profile.spreads.toArray
 
-  /** For each cluster, up to five columns that set it apart, strongest first. */
+  /** Names up to five columns that set each cluster apart, strongest first. */
   def distinctiveColumns: Array[Array[String]] =
     profile.distinctive.map(_.map(profile.measures(_).column).toArray).toArray
 
-  /** For each cluster, the first three of those in words. It is empty if nothing stands out. */
+  /** Describes each cluster by its three most distinctive columns, or is empty if none stands out. */
   def descriptions: Array[String] = clusters.map(profile.description)
 
-  /** Up to three values of a column of strings or booleans, commonest first. */
+  /** Returns a cluster's three commonest values in a column of strings or booleans, commonest first. */
   def commonestCategories(cluster: Int, column: String): Array[String] = {
     require(
       profile.measures.exists(it => it.column == column && it.category.nonEmpty),
@@ -42,13 +42,13 @@ final class ClusterProfile private (spark: SparkSession, profile: Profile) {
     profile.commonest(cluster, column).flatMap(_.category).toArray
   }
 
-  /** Each measure's column. A column of categories has one for any cluster's three commonest. */
+  /** Names each measure's column. A column of categories has a measure for each common one. */
   def columns: Array[String] = profile.measures.map(_.column).toArray
 
-  /** Each measure's category, or null. */
+  /** Names each measure's category, or has null for a measure that is no category. */
   def categories: Array[String] = profile.measures.map(_.category.orNull).toArray
 
-  /** `number`, `date` for days since 1970, or `category` for a share from 0 to 1. */
+  /** Returns `number`, `date` (days since 1970) or `category` (a share) for each measure. */
   def kinds: Array[String] = profile.measures.map(_.kind.name).toArray
 
   def overallMeans: Array[Double] = profile.measures.map(_.overallMean).toArray
@@ -57,35 +57,36 @@ final class ClusterProfile private (spark: SparkSession, profile: Profile) {
   /** Null, NaN and infinite values are left out. */
   def means: Array[Array[Double]] = matrix(_.means(_))
 
-  /** The population standard deviations. */
+  /** These are population standard deviations. */
   def stddevs: Array[Array[Double]] = matrix(_.stddevs(_))
 
-  /** How far each mean lies from the whole table's, in the table's standard deviations. */
+  /** Says how far each mean lies from the whole table's, in the table's standard deviations. */
   def differences: Array[Array[Double]] = matrix(_.difference(_))
 
-  /** The columns with too many different values to describe, or of a type that has no mean. */
+  /** Names the columns that have too many different values to describe, or a type that has no mean. */
   def skippedColumns: Array[String] = profile.skippedColumns.toArray
 
-  /** Of the clusters that have rows, like `medianSize` and `maxSize`. */
+  /** This leaves out empty clusters, as do `medianSize` and `maxSize`. */
   def minSize: Long = profile.minSize
   def medianSize: Double = profile.medianSize
   def maxSize: Long = profile.maxSize
   def numSingletons: Int = profile.numSingletons
   def numEmpty: Int = profile.numEmpty
 
-  /** k times the sum of the squared shares: 1 for equal sizes, and k if one cluster has all rows. */
+  /** Returns k times the sum of squared shares: 1 for equal sizes, k if one cluster has all rows. */
   def imbalance: Double = profile.imbalance
 
   /**
-   * A row for each cluster and measure: `cluster`, `size`, `share`, `spread`, `column`, `category`,
-   * `mean`, `overallMean`, `stddev`, `difference` and `distinctive`.
+   * Returns a row for each cluster and measure, with the columns `cluster`, `size`, `share`,
+   * `spread`, `column`, `category`, `mean`, `overallMean`, `stddev`, `difference` and
+   * `distinctive`.
    */
   def toDF(): DataFrame = ProfileFrames.measures(spark, profile)
 
-  /** Each cluster's three rows nearest to its centre: the prediction, `distance`, and their columns. */
+  /** Returns the three rows nearest to each centre, with their prediction and `distance`. */
   def typicalRows(): DataFrame = ProfileFrames.typicalRows(spark, profile)
 
-  /** An HTML fragment that needs no script, style sheet or network. */
+  /** Returns an HTML fragment that needs no script, style sheet or network. */
   def toHtml: String = ProfilePage.of(profile).html
 
   override def toString: String = ProfilePage.of(profile).text
@@ -111,7 +112,7 @@ object ClusterProfile extends NeedsItsSpark {
   def of(model: Transformer, dataset: Dataset[_], columns: Array[String]): ClusterProfile =
     ofPart(model, dataset, dataset.columns, columns)
 
-  /** Python runs a pipeline's earlier stages itself. `columns` may be null. */
+  /** Python runs a pipeline's earlier stages itself, and then calls this. `columns` may be null. */
   private[firesteel] def ofPart(
       model: Transformer,
       dataset: Dataset[_],

@@ -3,15 +3,15 @@ package firesteel.ml.clustering
 import firesteel.ml.common.Formats
 
 /**
- * Where a fit or a search stands. See [[KMeans.setProgressListener]].
+ * Says how far a fit or a search has come. See [[KMeans.setProgressListener]].
  *
  * @param phase `loading`, `seeding`, `iterating`, `scoring`, `finishing`, or at the very end `done`
  * @param run counts from 1 to `numRuns`, over all restarts of all values of k
  * @param iteration how many iterations this run has completed, of at most `maxIter`
  * @param maxIter for bisecting k-means, the iterations of all levels of a balanced tree, which
  *   `iteration` can pass
- * @param cost that of the last iteration; NaN before the first has ended, and for bisecting k-means.
- *   A mixture's is minus its log-likelihood.
+ * @param cost the cost at the last iteration. It is NaN before the first has ended, and for
+ *   bisecting k-means. A mixture's is minus its log-likelihood.
  */
 final class FitProgress private[clustering] (
     val phase: String,
@@ -23,7 +23,7 @@ final class FitProgress private[clustering] (
     val cost: Double
 ) extends Serializable {
 
-  /** From 0 to 1. It leaps when a run converges before `maxIter`. */
+  /** Estimates the work done, from 0 to 1. It leaps when a run converges before `maxIter`. */
   def fraction: Double = {
     val ofRun = phase match {
       case "done" => 1.0

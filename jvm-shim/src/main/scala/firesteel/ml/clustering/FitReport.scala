@@ -16,7 +16,7 @@ import firesteel.ml.common.Page
 import firesteel.runtime.driver.ExecutionReport
 
 /**
- * How a model was trained. `toString` gives it as text, and `toHtml` for a notebook.
+ * Says how a model was trained. `toString` gives it as text, and `toHtml` for a notebook.
  *
  * With restarts, the iterations are those of the run that was kept, and times and work cover all
  * runs. In a search, the first model's report has the time of loading. Where MLlib trained the
@@ -30,55 +30,55 @@ final class FitReport private (
     execution: ExecutionReport
 ) extends Serializable {
 
-  /** As in the model's summary, like `numIter` and `clusterSizes`. */
+  /** This repeats the model's summary, as do `numIter` and `clusterSizes`. */
   val trainingCost: Double = stats.cost
   val numIter: Int = stats.numIter
   val clusterSizes: Array[Long] = stats.clusterSizes
 
-  /** For each iteration, the cost of the centres that entered it. */
+  /** This has the cost of the centres at the start of each iteration. */
   val costHistory: Array[Double] = stats.costHistory
 
   /**
-   * For each iteration, the rows that changed cluster: in the first, all. It is -1 where the memory
-   * budget had no room for the rows' labels.
+   * This counts the rows that changed cluster in each iteration, and in the first all rows. It is
+   * -1 where the memory budget had no room for the rows' labels.
    */
   val movedRows: Array[Long] = stats.movedRows
 
-  /** The final cost of each of the `numRestarts` runs. */
+  /** This has the final cost of each of the `numRestarts` runs. */
   val runCosts: Array[Double] = stats.runCosts
 
-  /** The phases that the fit went through, in order. */
+  /** Names the phases that the fit went through, in order. */
   def phases: Array[String] = execution.phaseSeconds.map(_._1).toArray
 
-  /** The wall time of each of `phases`, as the driver saw it. */
+  /** Returns the wall time of each of `phases`, as the driver saw it. */
   def phaseSeconds: Array[Double] = execution.phaseSeconds.map(_._2).toArray
 
-  /** `ucx`, `tls`, `driver`, or `none` on one executor; joined by `+` if the fit changed over. */
+  /** Returns `ucx`, `tls`, `driver`, or `none` on one executor. Several are joined by `+`. */
   def exchange: String = execution.exchange
 
-  /** What carried the last round: UCX's name for it, `tls/tcp`, `spark` or `none`. */
+  /** Names what carried the last round: one of UCX's transports, `tls/tcp`, `spark` or `none`. */
   def transport: String = execution.transport
 
   def numExecutors: Int = execution.ranks
   def numThreads: Int = execution.threads
   def instructionSet: String = execution.instructionSet
 
-  /** The share of the iterations' row-to-centre distances that was never computed, or NaN. */
+  /** Returns the share of the iterations' row-to-centre distances that pruning spared, or NaN. */
   def skippedShare: Double = execution.skippedShare
 
-  /** The most native memory that one executor held at once, with that of concurrent fits. */
+  /** Returns the most native memory that one executor held at once, including that of concurrent fits. */
   def peakBytes: Long = execution.peakBytes
 
-  /** The bytes of rows that went to disk, over all executors. */
+  /** Counts the bytes of rows that went to disk, over all executors. */
   def spilledBytes: Long = execution.spilledBytes
 
-  /** What each lost executor, broken link or changed input was. */
+  /** Describes each lost executor, broken link or changed input that the fit recovered from. */
   def recoveries: Array[String] = execution.recoveries.toArray
 
-  /** Why MLlib trained the model; empty if Firesteel did. */
+  /** Says why MLlib trained the model, and is empty if Firesteel did. */
   def fallbackReason: String = execution.fallbackReason
 
-  /** An HTML fragment that needs no script, style sheet or network. */
+  /** Returns an HTML fragment that needs no script, style sheet or network. */
   def toHtml: String = page.html
 
   override def toString: String = page.text
@@ -95,26 +95,26 @@ object FitReport {
   private val notes = Collections.synchronizedMap(new WeakHashMap[ClusteringSummary, Note])
   private val whole = Collections.synchronizedMap(new WeakHashMap[ClusteringSummary, FitReport])
 
-  /** The report of a model that has a summary. Like the summary, it is not saved with the model. */
+  /** Needs the model's summary. Like the summary, a report is not saved with the model. */
   def of(model: KMeansModel): FitReport = {
     def centers = model.clusterCenters.length
     Option(whole.get(model.summary))
       .getOrElse(fromNotes("K-means", model.summary, centers, model.summary.trainingCost))
   }
 
-  /** It has no history, and `numIter` is that of each level. */
+  /** A tree's report has no cost history, and its `numIter` counts the iterations of each level. */
   def of(model: BisectingKMeansModel): FitReport = {
     val leaves = model.clusterCenters.length
     fromNotes("Bisecting k-means", model.summary, leaves, model.summary.trainingCost)
   }
 
-  /** Its costs are minus the log-likelihood, and it does not count moved rows. */
+  /** A mixture's costs are minus its log-likelihood, and its report does not count moved rows. */
   def of(model: GaussianMixtureModel): FitReport =
     fromNotes("Gaussian mixture", model.summary, model.weights.length, -model.summary.logLikelihood)
 
   /**
-   * The report of the one `KMeansModel` among a pipeline's stages, at any depth, or else of its one
-   * other clustering model.
+   * Returns the report of the one `KMeansModel` among a pipeline's stages, at any depth, or else of
+   * its one other clustering model.
    */
   def of(pipeline: PipelineModel): FitReport = {
     val (kMeans, others) = Clusterer.stagesOf(pipeline).partition(_.isInstanceOf[KMeansModel])

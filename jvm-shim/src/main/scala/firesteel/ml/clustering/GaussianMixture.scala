@@ -15,7 +15,7 @@ import firesteel.NeedsItsSpark
 import firesteel.ml.common.{DropInReader, FeaturesColumn}
 
 /**
- * A drop-in for MLlib's `GaussianMixture` that trains in native code, and returns the stock
+ * Replaces MLlib's `GaussianMixture`. It trains in native code, and returns the stock
  * `GaussianMixtureModel`. Where Firesteel cannot do the fit, MLlib trains instead and one warning
  * says why; with `spark.firesteel.strict=true` the fit fails.
  *
@@ -29,7 +29,7 @@ class GaussianMixture(uid: String)
   // Spark derives the default seed from the class name.
   setDefault(seed, classOf[StockGaussianMixture].getName.hashCode.toLong)
 
-  // Null, since that is what a transient field comes back as.
+  // This is no `Option`, because a transient field is null after deserialisation.
   @transient private var listener: Consumer[FitProgress] = null
 
   def this() = this(Identifiable.randomUID("GaussianMixture"))

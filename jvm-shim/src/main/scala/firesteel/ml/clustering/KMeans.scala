@@ -13,7 +13,7 @@ import firesteel.NeedsItsSpark
 import firesteel.ml.common.{DropInReader, FeaturesColumn}
 
 /**
- * A drop-in for MLlib's `KMeans` that trains in native code.
+ * Replaces MLlib's `KMeans`, and trains in native code.
  *
  * It has MLlib's params and defaults, and with those `fit` returns the stock `KMeansModel` that
  * MLlib's `row` solver would. Where Firesteel cannot do the fit, MLlib trains instead and one
@@ -27,14 +27,14 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
   // Spark derives the default seed from the class name.
   setDefault(seed, classOf[StockKMeans].getName.hashCode.toLong)
 
-  /** The k centres to start from, in place of `initMode`, `initSteps` and `seed`. */
+  /** Training starts from these k centres, and then ignores `initMode`, `initSteps` and `seed`. */
   final val initialCenters: DoubleArrayArrayParam = new DoubleArrayArrayParam(
     this,
     "initialCenters",
     "The k centers to start from, in place of initMode, initSteps and seed."
   )
 
-  /** How many runs `fit` chooses from, by their cost. Run i, from 0, has the seed `seed + i`. */
+  /** `fit` keeps the best of this many runs, by cost. Run i, from 0, has the seed `seed + i`. */
   final val numRestarts: IntParam = new IntParam(
     this,
     "numRestarts",
@@ -57,7 +57,7 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
   )
   setDefault(seeding, "mllib")
 
-  // Null, since that is what a transient field comes back as.
+  // This is no `Option`, because a transient field is null after deserialisation.
   @transient private var listener: Consumer[FitProgress] = null
 
   def this() = this(Identifiable.randomUID("kmeans"))
@@ -78,9 +78,9 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
   def setSeeding(value: String): this.type = set(seeding, value)
 
   /**
-   * Has `value` told of each phase and iteration, on the thread that called `fit`; null for nobody.
-   * An exception that it throws ends the fit. It is no param: copies keep it, but it is not saved.
-   * A Spark job that it runs may have to wait until the training gives up its task slots.
+   * Calls `value` at each phase and iteration, on the thread that called `fit`. Null removes the
+   * listener. An exception that it throws ends the fit. Copies keep the listener, but it is not
+   * saved. A Spark job that it runs may have to wait until the training gives up its task slots.
    */
   override def setProgressListener(value: Consumer[FitProgress]): this.type = {
     listener = value

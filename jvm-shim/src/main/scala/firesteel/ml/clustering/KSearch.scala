@@ -6,8 +6,8 @@ import firesteel.ml.clustering.kmeans.{KCandidate, KChoice, KMeansPages, KMeansS
 import firesteel.ml.common.Page
 
 /**
- * What [[KMeans.searchK]] found. Its arrays are in the order in which the values of k were given.
- * The three scores are NaN for a model whose rows all fall in one cluster.
+ * Holds what [[KMeans.searchK]] found. Its arrays are in the order in which the values of k were
+ * given. The three scores are NaN for a model whose rows all fall in one cluster.
  *
  * @param models each is the model that `fit` returns for its k
  */
@@ -22,41 +22,42 @@ final class KSearch private[clustering] (
   )
 
   /**
-   * What `ClusteringEvaluator` gives each model's predictions, with the estimator's distance and
-   * weights. It squares Euclidean distances, and so reads higher than scikit-learn's silhouette.
+   * These are what `ClusteringEvaluator` gives each model's predictions, with the estimator's
+   * distance and weights. It squares Euclidean distances, and so reads higher than scikit-learn's
+   * silhouette.
    */
   val silhouettes: Array[Double] = scores.map(_.silhouette).toArray
 
   def ks: Array[Int] = models.map(_.getK)
 
-  /** Each model's `summary.trainingCost`. */
+  /** Returns each model's `summary.trainingCost`. */
   def costs: Array[Double] = models.map(_.summary.trainingCost)
 
-  /** As scikit-learn's `davies_bouldin_score`. Lower is better. */
+  /** These equal scikit-learn's `davies_bouldin_score`. Lower is better. */
   def daviesBouldinScores: Array[Double] = scores.map(_.daviesBouldin).toArray
 
-  /** As scikit-learn's `calinski_harabasz_score`. Higher is better. */
+  /** These equal scikit-learn's `calinski_harabasz_score`. Higher is better. */
   def calinskiHarabaszScores: Array[Double] = scores.map(_.calinskiHarabasz).toArray
 
-  /** The rows of each model's smallest cluster, of those that have any. */
+  /** Counts the rows of each model's smallest cluster that is not empty. */
   def smallestSizes: Array[Long] = choice.candidates.map(_.smallestSize).toArray
 
   /**
-   * Whether each k only isolates a few outliers: it has tiny clusters, and beside them either one
-   * cluster or no more than a smaller k of this search has.
+   * Tells whether each k only isolates a few outliers. Such a model has tiny clusters, and beside
+   * them either one cluster or no more than a smaller k of this search has.
    */
   def outlierSplits: Array[Boolean] = choice.outlierSplits.toArray
 
   /**
-   * The model with the highest silhouette; of several, the first. With `skipOutlierSplits` it is
-   * none of the [[outlierSplits]], unless there is no other.
+   * Returns the first model that has the highest silhouette. With `skipOutlierSplits` it is none of
+   * the [[outlierSplits]], unless there is no other.
    */
   def bestModel: KMeansModel = models(choice.best)
 
-  /** Reasons to distrust [[bestModel]]. */
+  /** Gives any reasons to distrust [[bestModel]]. */
   def warnings: Array[String] = choice.warning.toArray
 
-  /** An HTML fragment that needs no script, style sheet or network. */
+  /** Returns an HTML fragment that needs no script, style sheet or network. */
   def toHtml: String = page.html
 
   override def toString: String = page.text

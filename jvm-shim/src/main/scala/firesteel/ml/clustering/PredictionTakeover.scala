@@ -13,8 +13,8 @@ import firesteel.sql.batch.RddPrediction
 import firesteel.sql.nearest.Centers
 
 /**
- * What the RDD API's `KMeansModel` calls first under the agent; see `firesteel.takeover.StockMethod`. Each
- * returns the result, or null to let stock's own code run.
+ * Under the agent, the RDD API's `KMeansModel` calls these first; see
+ * `firesteel.takeover.StockMethod`. Each returns the result, or null to let stock's own code run.
  */
 private[firesteel] object PredictionTakeover {
 
@@ -28,7 +28,7 @@ private[firesteel] object PredictionTakeover {
       }
     }.orNull
 
-  /** An RDD's rows are objects already, and stock measures them against a few centres faster than we copy them. */
+  /** With few centres, stock predicts for an RDD's vectors sooner than we can copy them into batches. */
   private def paysForRdd(model: RddKMeansModel): Boolean =
     model.k >= 32 && model.k.toLong * model.clusterCenters.head.size >= 2048
 

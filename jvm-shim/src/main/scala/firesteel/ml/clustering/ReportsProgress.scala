@@ -2,7 +2,7 @@ package firesteel.ml.clustering
 
 import java.util.function.Consumer
 
-/** An estimator whose fit can be watched. */
+/** Lets `BackgroundFit` watch the fit of any estimator. */
 private[clustering] trait ReportsProgress {
   def setProgressListener(value: Consumer[FitProgress]): this.type
 }

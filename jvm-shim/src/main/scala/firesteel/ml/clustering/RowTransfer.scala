@@ -5,14 +5,14 @@ import java.nio.{ByteBuffer, ByteOrder, DoubleBuffer}
 import org.apache.spark.ml.clustering.KMeansModel
 
 /**
- * Moves rows of doubles to or from Python in pieces, since py4j cannot carry 256 MiB in one call. The
- * pieces are the rows' values in order, little-endian. Not part of Firesteel's API.
+ * Moves rows of doubles to or from Python in pieces, since py4j cannot carry 256 MiB in one call.
+ * The pieces are the rows' values in order, little-endian. This is not part of Firesteel's API.
  */
 private[firesteel] final class RowTransfer(val rows: Array[Array[Double]]) {
   private var row = 0
   private var column = 0
 
-  /** The length of each row, as little-endian ints. */
+  /** Returns the length of each row, as little-endian ints. */
   def lengths: Array[Byte] = {
     val bytes = RowTransfer.buffer(new Array(4 * rows.length))
     rows.foreach(row => bytes.putInt(row.length))

@@ -12,7 +12,7 @@ import org.apache.spark.sql.functions._
 
 import firesteel.ml.clustering.kmeans.KMeansScores
 
-/** A search's scores by Spark's own code, since the executors may have none of Firesteel's. */
+/** Scores a model with Spark's own code, since after a fall-back the executors may have none of ours. */
 private[clustering] object StockScores {
   private final case class Cluster(id: Int, mean: Vector, weight: Double)
   private final case class Dispersion(distances: Double, squares: Double)
@@ -62,7 +62,7 @@ private[clustering] object StockScores {
     )
   }
 
-  /** The columns `cluster`, `weight` and `point`, which has unit length for the cosine. */
+  /** Returns the columns `cluster`, `weight` and `point`. For the cosine, each point has unit length. */
   private def pointsOf(model: KMeansModel): DataFrame = {
     val predictions = model.summary.predictions
     val features = col(model.getFeaturesCol)
@@ -78,7 +78,7 @@ private[clustering] object StockScores {
     else new Normalizer().setInputCol("features").setOutputCol("point").transform(rows)
   }
 
-  /** Each cluster's weighted sums of the distances to its mean, and of their squares. */
+  /** Returns each cluster's weighted sums of the distances to its mean, and of their squares. */
   private def dispersions(rows: DataFrame, means: DataFrame): Map[Int, Dispersion] = {
     val squares = zip_with(
       vector_to_array(col("point")),

@@ -8,7 +8,7 @@ private[ml] object DriverHeap {
   /** Collectors pad large arrays, and need some room to work in. */
   private val Padding = 1.15
 
-  /** Refuses the fit unless the heap has room for `bytes`, which are those of `what`. */
+  /** Refuses the fit unless the heap has room for `bytes`. The error calls them `what`. */
   def require(bytes: Long, what: String): Unit = {
     val heap = Runtime.getRuntime
     val needed = (bytes * Padding).toLong

@@ -6,7 +6,7 @@ import org.apache.spark.ml.param.FiresteelParams
 import org.apache.spark.ml.param.Params
 import org.apache.spark.ml.util.MLReader
 
-/** Reads an estimator or evaluator of either class with MLlib's reader, and gives the one that `make` makes. */
+/** Reads an estimator or evaluator with MLlib's reader, and copies its params to Firesteel's class. */
 private[ml] final class DropInReader[Stock <: Params: ClassTag, T <: Stock](
     stock: MLReader[Stock],
     make: String => T

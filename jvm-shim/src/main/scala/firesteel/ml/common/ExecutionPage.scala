@@ -3,7 +3,7 @@ package firesteel.ml.common
 import firesteel.ml.common.Formats._
 import firesteel.runtime.driver.ExecutionReport
 
-/** The part of a report that is the same for every algorithm. */
+/** Lays out the part of a report that is the same for every algorithm. */
 private[ml] object ExecutionPage {
 
   /** The algorithm's `own` facts stand between those of time and those of memory. */

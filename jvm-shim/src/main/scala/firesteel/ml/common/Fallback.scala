@@ -16,18 +16,18 @@ import firesteel.runtime.conf.{Settings, Step}
 private[firesteel] object Fallback {
   private val count = new AtomicLong
 
-  /** How many of stock's calls this process has run natively. */
+  /** Counts the calls of stock's that this process has run natively. */
   def takenOver: Long = count.get
 
-  /** For a job that asked for Firesteel's class. Input that is refused gets its error. */
+  /** Serves a job that asked for Firesteel's class. Input that Firesteel refuses gets an error. */
   def nativeOrStock[M](step: Step, conf: Map[String, String])(native: Settings => M)(
       stock: FallbackReason => M
   ): M =
     attempt(step, conf, stockJudgesInput = false)(native).fold(stock, identity)
 
   /**
-   * For a job that asked for stock's class, and so must not fail on Firesteel's limits. It gives a
-   * reason where stock's own code has to run.
+   * Serves a job that asked for stock's class, and so must not fail on Firesteel's limits. It
+   * returns a reason where stock's own code has to run.
    */
   def inPlaceOfStock[M](step: Step, conf: Map[String, String])(
       native: Settings => M
@@ -37,7 +37,7 @@ private[firesteel] object Fallback {
     result
   }
 
-  /** For a choice of the user's that only stock has code for. That is no error in strict mode. */
+  /** Records that the user's own choice leaves a step to stock. That is no error, even in strict mode. */
   def byChoice(step: Step, reason: FallbackReason): Unit = {
     Log.info(describe(reason, step))
     record(step, Duration.Zero, reason)
@@ -98,7 +98,7 @@ private[firesteel] object Fallback {
       )
     case _ if settings.strict => throw reason.error
     case _: InputRefused if !stockJudgesInput => throw reason.error
-    // A named exchange is used, or the fit fails.
+    // If the user has named an exchange, the fit must use it or fail.
     case _: OutOfRetries if settings.exchange.nonEmpty => throw reason.error
     case _ =>
   }

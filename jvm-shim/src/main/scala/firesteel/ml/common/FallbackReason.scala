@@ -4,10 +4,10 @@ import firesteel.jni.{NativeException, NativeUnavailableException}
 import firesteel.runtime.conf.Step
 import firesteel.runtime.failure
 
-/** Why stock MLlib does a step in Firesteel's place. */
+/** Says why stock MLlib does a step in Firesteel's place. */
 private[firesteel] sealed trait FallbackReason extends Product {
 
-  /** Its name in the event log and in metrics, which administrators' tools rely on. */
+  /** The event log and the metrics use this name, so administrators' tools rely on it. */
   def kind: String = productPrefix
 
   def message: String
@@ -25,7 +25,7 @@ private[firesteel] object FallbackReason {
     override def message: String = s"Firesteel gains nothing on $what"
   }
 
-  /** A reason that the user gets as `error` instead, in strict mode. */
+  /** In strict mode the user gets `error`, and nothing falls back. */
   sealed trait Failure extends FallbackReason {
     def error: Throwable
     override def message: String = error.getMessage
@@ -34,10 +34,10 @@ private[firesteel] object FallbackReason {
   /** This platform, or one of the executors, has no usable native library. */
   final case class Unavailable(error: Throwable) extends Failure
 
-  /** An option or an input that only stock has code for. */
+  /** Only stock has code for this option or input. */
   final case class Unsupported(error: Throwable) extends Failure
 
-  /** A bad row, or input that is past one of Firesteel's limits. */
+  /** The input has a bad row, or is past one of Firesteel's limits. */
   final case class InputRefused(error: Throwable) extends Failure
 
   /** The library ran out of memory or disk, cannot use a setting, or panicked. */
@@ -45,7 +45,7 @@ private[firesteel] object FallbackReason {
 
   final case class OutOfRetries(error: Throwable) extends Failure
 
-  /** A bug of ours, or a Spark that differs from those that we know. */
+  /** Firesteel has a bug, or this Spark differs from those that it knows. */
   final case class Unexpected(error: Throwable) extends Failure {
     override def message: String = error.toString
   }
@@ -63,7 +63,7 @@ private[firesteel] object FallbackReason {
       known.getOrElse(Unexpected(error))
   }
 
-  /** The line in the log. */
+  /** Returns the line for the log. */
   def describe(reason: FallbackReason, step: Step): String = {
     val takes = s"stock MLlib takes this ${step.noun}"
     reason match {

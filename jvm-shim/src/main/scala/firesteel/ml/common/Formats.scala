@@ -2,7 +2,7 @@ package firesteel.ml.common
 
 import java.util.Locale
 
-/** Numbers as reports show them, the same in every locale. */
+/** Writes numbers for reports, in the same way in every locale. */
 private[ml] object Formats {
   def count(value: Int): String = format("%,d", value)
   def count(value: Long): String = format("%,d", value)
@@ -14,16 +14,16 @@ private[ml] object Formats {
   def seconds(value: Double): String = format("%.3f s", value)
   def mebibytes(bytes: Long): String = format("%,.1f MiB", bytes / 1048576.0)
 
-  /** A percentage that tells a few from none, and most from all. */
+  /** Writes a percentage, and never rounds it to 0% or 100%. */
   def share(value: Double): String =
     if (value > 0 && value < 0.0005) "<0.1%"
     else if (value >= 0.9995 && value < 1) ">99.9%"
     else percent(value)
 
-  /** One row's value. It may be an identifier or a year, so it gets no commas. */
+  /** Writes one row's value. It may be an identifier or a year, so it gets no commas. */
   def cell(value: Double): String = mean(value, value.abs / 10000).replace(",", "")
 
-  /** A mean of values that scatter by `stddev`, with enough digits to tell it from another. */
+  /** Writes a mean of values that scatter by `stddev`, with enough digits to tell it from another. */
   def mean(value: Double, stddev: Double): String = {
     val size = if (stddev > 0) value.abs.max(stddev / 100).min(stddev * 10) else value.abs
     val text = rounded(value, 3, size)
@@ -31,7 +31,7 @@ private[ml] object Formats {
     else text.replaceAll("""(\.\d*[1-9])0+$|\.0+$""", "$1").replaceAll("^-0$", "0")
   }
 
-  /** With the decimals that give `size` so many `digits`. Only extremes get an exponent. */
+  /** Writes `value` with as many decimals as `size` needs to show that many `digits`. */
   private def rounded(value: Double, digits: Int, size: Double): String =
     if (value.isNaN) "-"
     else if (size == 0) "0"

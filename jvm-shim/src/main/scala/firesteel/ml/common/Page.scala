@@ -2,7 +2,7 @@ package firesteel.ml.common
 
 import org.apache.commons.text.StringEscapeUtils.escapeHtml4
 
-/** Facts, tables and notes, laid out as plain text or as HTML that suits a light or a dark notebook. */
+/** Lays out facts, tables and notes as plain text, or as HTML that suits a light or a dark notebook. */
 private[ml] final case class Page(
     title: String,
     facts: Seq[(String, String)],
@@ -76,7 +76,7 @@ private[ml] object Page {
       s"<div><b>${escapeHtml4(caption)}</b>${table(head +: body)}</div>"
     }
 
-    /** The numbers of the rows, with `None` for the gap. */
+    /** Returns the numbers of the rows to show, with `None` where some are left out. */
     private def shown: Seq[Option[Int]] = {
       val all = rows.indices.map(Option(_))
       if (all.length <= MostRows) all

@@ -4,11 +4,11 @@ import firesteel.jni.NativeException
 import firesteel.runtime.DistributedRows
 import firesteel.runtime.failure.InputRefused
 
-/** Before training starts, the library objects only to what the user gave it. */
+/** Turns the library's errors into refusals: before training, it objects only to the input. */
 private[ml] object Refusal {
   def of[T](call: => T): T = refusing("", call)
 
-  /** Also names the features column. */
+  /** Does the same, and adds the name of the features column to the message. */
   def ofInput[T](rows: DistributedRows)(call: => T): T =
     refusing(s" (column ${rows.featuresCol})", call)
 

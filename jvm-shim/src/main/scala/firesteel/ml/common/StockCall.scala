@@ -3,8 +3,9 @@ package firesteel.ml.common
 import firesteel.runtime.conf.{Settings, Step}
 
 /**
- * For steps whose stock methods call one another, as `PCA.fit` calls `computeCovariance`. Once a call
- * is left to stock, the agent leaves it all of that call, so that it gets exactly stock's result.
+ * Tracks whether a thread is in stock's code, whose methods call one another, as `PCA.fit` calls
+ * `computeCovariance`. Once a call is left to stock, the agent leaves it all of that call, so that
+ * it gets exactly stock's result.
  */
 private[ml] object StockCall {
   private val isRunning = ThreadLocal.withInitial[Boolean](() => false)
@@ -22,7 +23,7 @@ private[ml] object StockCall {
     finally isRunning.set(before)
   }
 
-  /** What a handler of the agent returns: null within [[run]], or else its `result`. */
+  /** Returns `result` for a handler of the agent, or null within [[run]] so that stock's code goes on. */
   def handling[T >: Null](result: => T): T = if (isRunning.get) null else result
 
   /** Also returns null for a subclass, which may work in its own way or be Firesteel's falling back. */

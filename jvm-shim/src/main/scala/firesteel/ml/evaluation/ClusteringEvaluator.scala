@@ -9,8 +9,8 @@ import firesteel.NeedsItsSpark
 import firesteel.ml.common.DropInReader
 
 /**
- * A drop-in for MLlib's `ClusteringEvaluator` that reads its input once, and measures the silhouette
- * in native code.
+ * Replaces MLlib's `ClusteringEvaluator`. It reads its input once, and measures the silhouette in
+ * native code.
  *
  * It has MLlib's params and defaults, and gives MLlib's result up to rounding. Where Firesteel cannot
  * do the evaluation, MLlib does and one warning says why; with `spark.firesteel.strict=true` the

@@ -5,12 +5,12 @@ import org.apache.spark.ml.util.{Identifiable, MLReadable, MLReader, MLWriter}
 import org.apache.spark.sql.Dataset
 
 /**
- * What a Spark Connect server makes when a client asks for stock's `ClusteringEvaluator`. It is saved
- * as stock's, since the client has no other class to load it with.
+ * A Spark Connect server makes this class when a client asks for stock's `ClusteringEvaluator`. It
+ * is saved as stock's, since the client has no other class to load it with.
  */
 private[firesteel] final class ConnectClusteringEvaluator(uid: String) extends StockEvaluator(uid) {
 
-  // ServiceLoader demands it.
+  // The server's `ServiceLoader` needs a constructor without arguments.
   def this() = this(Identifiable.randomUID("cluEval"))
 
   override def evaluate(dataset: Dataset[_]): Double =

@@ -21,7 +21,7 @@ private[firesteel] object EvaluatorTakeover {
       Double.box(nativeOrStock(stock, dataset)(stock.evaluate(dataset)))
     }
 
-  /** The same for `getMetrics(...).silhouette()`, whose `dataset` has ids, vectors and weights. */
+  /** Stock's `silhouette()` calls this first. `dataset` has cluster ids, vectors and weights. */
   def silhouette(stock: ClusteringMetrics, dataset: Dataset[_]): java.lang.Double =
     StockCall.handling {
       val isCosine = stock.getDistanceMeasure.equalsIgnoreCase("cosine")
@@ -33,7 +33,7 @@ private[firesteel] object EvaluatorTakeover {
       Double.box(nativeOrStock(evaluator, dataset)(stock.silhouette()))
     }
 
-  /** Stock checks no row but for its weight, so on every route it judges those that we refuse. */
+  /** Stock accepts rows that we refuse, so it gets those even if the job asked for our class. */
   private[evaluation] def nativeOrStock(evaluator: StockEvaluator, dataset: Dataset[_])(
       stock: => Double
   ): Double = StockCall.unlessNative(Step.Evaluator, dataset.sparkSession.conf.getAll)(

@@ -17,8 +17,8 @@ import firesteel.runtime.failure.NoFallback
 import firesteel.sql.FastTransform
 
 /**
- * From an estimator to its model, on every route; `stock` is MLlib's own fit. It is apart from the
- * public classes because those must link on the wrong Scala too, to name the right jar.
+ * Turns an estimator into its model for the import, the agent and Spark Connect. This is kept out
+ * of the public classes because those must link on the wrong Scala too, to name the right jar.
  */
 private[firesteel] object FeatureFits {
 

@@ -9,7 +9,7 @@ import firesteel.NeedsItsSpark
 import firesteel.ml.common.DropInReader
 
 /**
- * A drop-in for MLlib's `PCA` that computes the covariance in native code, and returns the stock
+ * Replaces MLlib's `PCA`. It computes the covariance in native code, and returns the stock
  * `PCAModel`. Where Firesteel cannot do the fit, MLlib does and one warning says why; with
  * `spark.firesteel.strict=true` the fit fails.
  */

@@ -12,13 +12,13 @@ import firesteel.runtime.failure.Unsupported
  */
 private[feature] object PrincipalComponents {
 
-  /** LAPACK's workspace fits no array beyond this. */
+  /** With more columns, LAPACK's workspace would not fit into an array. */
   val MaxColumns: Int = 17514
 
-  /** The covariance, two matrices of singular vectors, and a workspace of seven. */
+  /** The heap holds the covariance, two matrices of singular vectors, and a workspace worth seven. */
   val HeapCopies: Int = 10
 
-  /** The first `k` components, and their shares of the variance. It overwrites `covariance`. */
+  /** Returns the first `k` components, and their shares of the variance. It overwrites `covariance`. */
   def of(covariance: Array[Double], columns: Int, k: Int): (DenseMatrix, DenseVector) = {
     val n = columns
     val (left, right) = (new Array[Double](n * n), new Array[Double](n * n))

@@ -9,8 +9,8 @@ import firesteel.NeedsItsSpark
 import firesteel.ml.common.DropInReader
 
 /**
- * A drop-in for MLlib's `StandardScaler` that reads rows without making vectors of them, and returns
- * the stock `StandardScalerModel`. Where Firesteel cannot do the fit, MLlib does and one warning says
+ * Replaces MLlib's `StandardScaler`. It reads rows without making vectors of them, and returns the
+ * stock `StandardScalerModel`. Where Firesteel cannot do the fit, MLlib does and one warning says
  * why; with `spark.firesteel.strict=true` the fit fails.
  */
 class StandardScaler(uid: String) extends StockScaler(uid) with NeedsItsSpark {

@@ -13,7 +13,7 @@ import firesteel.ml.stat.moments.{SecondMoments, VectorColumn}
 import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.failure.Unsupported
 
-/** `Correlation.corr`, by import and under the agent; see `firesteel.takeover.StockMethod`. */
+/** Runs `Correlation.corr` for the import and the agent; see `firesteel.takeover.StockMethod`. */
 private[firesteel] object CorrelationTakeover {
 
   def corr(

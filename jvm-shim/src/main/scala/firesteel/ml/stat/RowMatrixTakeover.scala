@@ -11,12 +11,12 @@ import firesteel.runtime.failure.{NoFallback, NoGain}
 import firesteel.runtime.load.RowSource
 
 /**
- * What `RowMatrix`'s methods call first under the agent; see `firesteel.takeover.StockMethod`. The
- * RDD API's PCA, SVD and correlations get here through them.
+ * Under the agent, `RowMatrix`'s methods call these first; see `firesteel.takeover.StockMethod`.
+ * The RDD API's PCA, SVD and correlations get here through them.
  */
 private[firesteel] object RowMatrixTakeover {
 
-  /** Stock sums a narrower one in a single pass, sooner than we could copy the rows. */
+  /** Stock sums a narrower Gramian in a single pass, sooner than we could copy the rows. */
   private val NarrowestGramian = 64
 
   def computeCovariance(stock: RowMatrix, statedColumns: Int): Matrix =
@@ -27,7 +27,7 @@ private[firesteel] object RowMatrixTakeover {
       stock.computeGramianMatrix()
     }
 
-  /** Stock begins by reading the first row too, and the matrix remembers its length. */
+  /** This may read the first row, as stock would anyway. The matrix remembers its width. */
   private def isNarrow(matrix: RowMatrix, settings: Settings): Boolean =
     Heartbeats.during(matrix.rows.sparkContext, settings.timeout) { _ =>
       NoFallback.marking(matrix.numCols()) < NarrowestGramian

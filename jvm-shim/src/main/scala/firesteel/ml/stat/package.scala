@@ -1,7 +1,7 @@
 package firesteel.ml
 
 /**
- * The drop-in for `org.apache.spark.ml.stat.Correlation`, and the agent's handlers for it and for
- * `RowMatrix`. It may use `moments` below it, `firesteel.ml.common` and `firesteel.runtime`.
+ * Holds the drop-in for `org.apache.spark.ml.stat.Correlation`, and the agent's handlers for it and
+ * for `RowMatrix`. It may use `moments` below it, `firesteel.ml.common` and `firesteel.runtime`.
  */
 package object stat

@@ -7,7 +7,7 @@ import scala.util.Try
 
 import org.apache.spark.network.util.JavaUtils
 
-/** A setting. `doc` is its line in the manual. */
+/** Defines a setting. `doc` is its line in the manual. */
 private[runtime] final case class Key[T](
     name: String,
     default: String,
@@ -22,7 +22,7 @@ private[runtime] final case class Key[T](
   }
 }
 
-/** The values that a key takes: in words, and as a parser. */
+/** Describes in words the values that a key takes, and parses them. */
 private[runtime] final case class Values[T](allowed: String, parse: String => Option[T])
 
 private[runtime] object Values {

@@ -8,24 +8,24 @@ import scala.util.Try
 
 import org.apache.spark.network.util.JavaUtils
 
-/** What Linux says, under `root`, of the processes on this host. Any of them may end meanwhile. */
+/** Reads what Linux says about the processes on this host. Any of them may end meanwhile. */
 private[runtime] final class Processes(root: File = new File("/proc")) {
   def totalBytes: Long = size("meminfo", "MemTotal").getOrElse(0L)
   def availableBytes: Long = size("meminfo", "MemAvailable").getOrElse(totalBytes)
 
   def residentBytes(process: String): Long = size(s"$process/status", "VmRSS").getOrElse(0L)
 
-  /** Such as Python's workers. */
+  /** Returns all processes below `process`, such as Python's workers. */
   def descendants(process: String): Seq[String] = {
     val lists = names(s"$process/task").map(thread => read(s"$process/task/$thread/children"))
     val children = lists.flatMap(_.split(' ')).filter(_.nonEmpty)
     children ++ children.flatMap(descendants)
   }
 
-  /** What its worker gave this process, if it is an executor. No setting need say it. */
+  /** Reads this executor's cores from its command line, since no setting need show them. */
   def ownCores: Option[Int] = Try(option(commandLine("self"), "--cores").get.toInt).toOption
 
-  /** The other JVMs that run a class of Spark's. */
+  /** Finds the other JVMs that run a class of Spark's. */
   def otherSparkProcesses: Seq[SparkProcess] = {
     val self = new File(root, "self").getCanonicalFile.getName
     val application = option(commandLine("self"), "--app-id")
@@ -38,7 +38,7 @@ private[runtime] final class Processes(root: File = new File("/proc")) {
     } yield SparkProcess(process, heap, option(words, "--app-id").exists(application.contains))
   }
 
-  /** The control group that counts a process's memory. A host with both versions uses the first. */
+  /** Finds the control group that counts a process's memory. Version 1 wins on a host that has both. */
   def memoryGroup(process: String): Option[ControlGroup] = {
     val lines = read(s"$process/cgroup").split('\n').toList.map(_.split(":", 3).toList)
     def of(controller: String): Option[ControlGroup] = lines.collectFirst {
@@ -70,7 +70,7 @@ private object Processes {
     Try(new String(Files.readAllBytes(file.toPath), ISO_8859_1)).getOrElse("")
 }
 
-/** A JVM, by its name under /proc. A fellow executor is one of this application. */
+/** Describes a JVM, whose `name` is that under /proc. A fellow executor is one of this application. */
 private[conf] final case class SparkProcess(name: String, heap: Long, isFellowExecutor: Boolean)
 
 /** `isUnified` tells version 2 of control groups from version 1. */

@@ -13,7 +13,7 @@ import org.apache.spark.sql.SparkSession
 import firesteel.Logging.Log
 import firesteel.jni.{Reach, Site, TlsChoice, Transport, UcxChoice}
 
-/** The `spark.firesteel.*` settings of one fit. `None` leaves the choice to Firesteel. */
+/** Holds the `spark.firesteel.*` settings of one fit. `None` leaves the choice to Firesteel. */
 private[firesteel] final case class Settings(
     strict: Boolean,
     exchange: Option[String],
@@ -31,8 +31,8 @@ private[firesteel] final case class Settings(
 ) {
 
   /**
-   * The UCX for ranks at `sites`, or why they get none. It may use TCP only if the user names it, and
-   * a cluster that protects its traffic gets it in no other way.
+   * Returns the UCX for ranks at `sites`, or why they get none. UCX may use TCP, or run on a
+   * cluster that protects its traffic, only if the user names it as the exchange.
    */
   def ucxFor(spark: SparkSettings, sites: Seq[Site]): Either[String, UcxChoice] = {
     // Only the bundled UCX is set up to find a dead peer over shared memory.
@@ -48,7 +48,7 @@ private[firesteel] final case class Settings(
     }
   }
 
-  /** What may carry an all-reduce between `sites`, best first. */
+  /** Lists what may carry an all-reduce between `sites`, best first. */
   def transports(spark: SparkSettings, sites: Seq[Site]): List[Transport] = {
     val allowed: List[Transport] = ucxFor(spark, sites).toOption.toList :+ tls
     allowed.filter(transport => exchange.forall(_ == transport.name))
@@ -125,19 +125,22 @@ private[firesteel] object Settings {
 
   private[runtime] val Keys: Seq[Key[_]] = declared.toList
 
-  /** For the RDD API. It makes no session, since the job's own `getOrCreate` would later get that one. */
+  /**
+   * Returns the settings for a call of the RDD API. It makes no session, since the job's own
+   * `getOrCreate` would later get that one.
+   */
   def confOf(context: SparkContext): Map[String, String] =
     SparkSession.getActiveSession
       .orElse(SparkSession.getDefaultSession)
       .filter(_.sparkContext eq context)
       .fold(context.getConf.getAll.toMap)(_.conf.getAll)
 
-  /** The key that switches `step` off, if any. It reads no other, so it works beside a bad value. */
+  /** Returns the key that switches `step` off, if any. A bad value of another key does not disturb it. */
   def disabledBy(step: Step, conf: Map[String, String]): Option[String] =
     Seq(Enabled, StepEnabled(step)).find(!_(conf)).map(_.name)
 
   def from(conf: Map[String, String]): Settings = {
-    // For the doctor, which must report a bad value of any key.
+    // These are read only to check them, since the doctor must report a bad value of any key.
     (Enabled :: StepEnabled.values.toList).foreach(_(conf))
     unknownKeys(conf).filter(reported.put(_, ()).isEmpty).foreach(warning => Log.warn(warning))
     def sparkTimeout = {
@@ -163,7 +166,7 @@ private[firesteel] object Settings {
 
   private val reported = TrieMap.empty[String, Unit]
 
-  /** A warning for each key that looks like ours and is not. */
+  /** Returns a warning for each key that looks like ours and is not. */
   def unknownKeys(conf: Map[String, String]): Seq[String] = {
     def distance(a: String, b: String): Int = LevenshteinDistance.getDefaultInstance
       .apply(a.toLowerCase(Locale.ROOT), b.toLowerCase(Locale.ROOT))

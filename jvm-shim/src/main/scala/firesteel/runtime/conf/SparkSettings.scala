@@ -4,7 +4,7 @@ import org.apache.spark.SparkConf
 import org.apache.spark.firesteelbridge.CoreBridge
 
 /**
- * Spark's settings, read through the running Spark's own typed entries. So their syntax, units and
+ * Reads Spark's settings through the running Spark's own typed entries. So their syntax, units and
  * defaults are those of that release, and a key that it does not have is ignored as it would be.
  */
 private[firesteel] final class SparkSettings(conf: SparkConf) {
@@ -21,13 +21,13 @@ private[firesteel] final class SparkSettings(conf: SparkConf) {
     if (conf.contains("spark.executor.cores")) number("spark.executor.cores").map(_.intValue)
     else None
 
-  /** What Spark may allocate outside each executor's heap. */
+  /** Returns what Spark may allocate outside each executor's heap. */
   def offHeapBytes: Long =
     long("spark.memory.offHeap.size")
       .filter(_ => isOn("spark.memory.offHeap.enabled"))
       .getOrElse(0L)
 
-  /** What the user has set aside for each executor's Python workers. */
+  /** Returns what the user has set aside for each executor's Python workers. */
   def pythonBytes: Long = conf.getSizeAsMb("spark.executor.pyspark.memory", "0") << 20
 
   def executorContainer: Option[Container] = if (isOnYarn || isOnKubernetes) {
@@ -49,7 +49,7 @@ private[firesteel] final class SparkSettings(conf: SparkConf) {
 
   def encryptsSpills: Boolean = isOn("spark.io.encryption.enabled")
 
-  /** How Spark protects its connections, if it does, as the end of a sentence. */
+  /** Says how Spark protects its connections, if it does, in words that follow "Spark". */
   def networkProtection: Option[String] = {
     val encrypts = isOn("spark.network.crypto.enabled") ||
       isOn("spark.authenticate.enableSaslEncryption") ||

@@ -3,7 +3,7 @@ package firesteel.runtime.conf
 import scala.collection.mutable
 
 /**
- * A step of a job that Firesteel can run. `spark.firesteel.<key>.enabled` is its switch.
+ * Names a step of a job that Firesteel can run. `spark.firesteel.<key>.enabled` is its switch.
  *
  * @param api what the manual calls it
  * @param noun what the log calls one call of it

@@ -3,10 +3,10 @@ package firesteel.runtime.conf
 import org.apache.spark.SparkContext
 import org.apache.spark.firesteelbridge.CoreBridge
 
-/** How many tasks an executor runs at once, and how many cores Spark gives to each. */
+/** Says how many tasks an executor runs at once, and how many cores Spark gives to each. */
 private[firesteel] final case class TaskSlots(count: Int, cpusPerTask: Double) {
 
-  /** The threads that `tasks` of them may keep busy together. */
+  /** Returns how many threads that many `tasks` may keep busy together. */
   def threads(tasks: Int): Int = (tasks * cpusPerTask).toInt.max(1)
 }
 

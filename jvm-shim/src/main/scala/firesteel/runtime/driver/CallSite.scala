@@ -8,10 +8,10 @@ private[runtime] object CallSite {
   private val Libraries =
     Seq("firesteel.", "org.apache.spark.", "py4j.", "scala.", "java.", "jdk.", "sun.")
 
-  /** The Python package sets it, since the JVM cannot see Python's frames. */
+  /** The Python package sets this property, since the JVM cannot see Python's frames. */
   private val PythonCaller = "firesteel.pythonCaller"
 
-  /** A call site that the user has set stays. */
+  /** Names the jobs that `body` starts, unless the user has set a call site. */
   def named[T](context: SparkContext, step: String)(body: => T): T =
     if (context.getLocalProperty(Property) != null) body
     else {

@@ -9,7 +9,7 @@ import org.apache.spark.rdd.RDD
 import firesteel.runtime.executor.Attempt
 import firesteel.runtime.rpc.Mailbox
 
-/** How the tasks of one job reach the driver's `CancellationWatch`. */
+/** Lets the tasks of one job reach the driver's `CancellationWatch`. */
 private[driver] final case class WatchRef(
     driver: String,
     route: String,
@@ -17,7 +17,7 @@ private[driver] final case class WatchRef(
     timeout: FiniteDuration
 ) {
 
-  /** Whether the watch says yes. */
+  /** Returns true if the watch says yes, and false if it says no or has closed. */
   def ask(question: WatchRef.Question): Boolean = {
     val mailbox = Mailbox.get
     mailbox.askAndWait[Unit](mailbox.onDriver(driver), route, question, timeout).nonEmpty
@@ -30,7 +30,7 @@ private[driver] object WatchRef {
   final case class MayReturn(job: Int, partition: Int) extends Question
 }
 
-/** A job of one task that only waits, so that Spark has something to cancel. */
+/** This job has one task that only waits, so that Spark has something to cancel. */
 private[driver] final class CancellationJob(context: SparkContext, watch: WatchRef)
     extends RDD[Boolean](context, Nil) {
 
@@ -53,7 +53,7 @@ private object CancellationJob {
   }
 }
 
-/** Ends each task of a fit's own job, so that a [[CancellationJob]] can start before that job ends. */
+/** Ends each task of a fit's job, so that a [[CancellationJob]] can start before that job ends. */
 private[driver] final class AskBeforeReturning(watch: WatchRef)
     extends (Array[Byte] => Array[Byte])
     with Serializable {

@@ -35,10 +35,10 @@ private[runtime] final class CancellationWatch(context: SparkContext, timeout: F
 
   private var jobCount = 0
 
-  /** The fit's own jobs that are not about to end, with the partitions that they still wait for. */
+  /** This maps each of the fit's jobs to its unfinished partitions, until it is about to end. */
   private val running = mutable.Map.empty[Int, mutable.Set[Int]]
 
-  /** The cancellation job that is waiting, for a slot or in one. */
+  /** This is the number of the cancellation job that is queued or running, if there is one. */
   private var waiting: Option[Int] = None
   private var leaveBy: Option[Deadline] = None
   private var gapStart = Deadline.now
@@ -50,7 +50,7 @@ private[runtime] final class CancellationWatch(context: SparkContext, timeout: F
   mailbox.open(route, this)
   update(())
 
-  /** The error that ends the fit, if the user has ended it. */
+  /** Returns the error that ends the fit, if the user has cancelled it or stopped Spark. */
   def verdict: Option[NoFallback] =
     if (context.isStopped) Some(contextStopped(cause = null))
     else cancellation.map(new NoFallback(_))
@@ -81,7 +81,7 @@ private[runtime] final class CancellationWatch(context: SparkContext, timeout: F
     new Submitted(id, end, () => cancel())
   }
 
-  /** Does `work` on the driver. If the fit is cancelled first, throws and leaves it running. */
+  /** Does `work` on the driver. A cancellation makes this throw, and leaves the work running. */
   def during(work: => Unit): Unit = {
     val working = Future(blocking(work))(ExecutionContext.global)
     Waiting.until(working, LongStep)(verdict.nonEmpty)
@@ -101,12 +101,14 @@ private[runtime] final class CancellationWatch(context: SparkContext, timeout: F
         update(if (running.get(job).exists(left => (left -= partition).isEmpty)) markEnding(job))
         Some(())
       case WatchRef.IsNeeded(job) if waiting.contains(job) =>
-        // Another job may need the slot, and gets it when this one makes way for a successor.
+        // Another job may need the slot, so a cancellation job ends after a while and a new one
+        // queues.
         val stay = (Deadline.now - gapStart).max(ShortestStay).min(LongestStay)
         leaveBy = leaveBy.orElse(Some(stay.fromNow))
         if (!needsJob || leaveBy.exists(_.isOverdue())) update {
           waiting = None
-          // The fit may be waiting for that job, and a barrier stage starts only with every slot.
+          // After a long gap none queues while another job is active. The fit's listener may be
+          // waiting for that job, and a barrier stage starts only with every slot.
           isMakingWay = running.isEmpty && Deadline.now - gapStart > LongestStay &&
             context.statusTracker.getActiveJobIds().length > 1
         }
@@ -155,7 +157,7 @@ private[firesteel] object CancellationWatch {
 
   private[driver] final class Submitted(val id: Int, val end: Future[Unit], val cancel: () => Unit)
 
-  /** The reason that Firesteel gives when it cancels a job of its own. */
+  /** Firesteel gives this reason when it cancels a job of its own. */
   private val OwnReason = "because Firesteel no longer needs it"
 
   /** Users cannot know a tag that Firesteel has added, and so cannot cancel by it. */

@@ -39,7 +39,7 @@ private[runtime] final class Coordinator(
 
   mailbox.open(fit.driverRoute, this)
 
-  /** The number that the next job will have. */
+  /** Returns the attempt number that the next job will have. */
   def nextAttempt: Int = attempts + 1
 
   /** Waits, between two jobs, until each of `watched` has answered a ping or is lost. */

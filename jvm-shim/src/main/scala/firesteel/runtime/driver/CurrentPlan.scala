@@ -6,7 +6,7 @@ import firesteel.runtime.conf.Settings
 import firesteel.runtime.executor.BudgetShare
 import firesteel.runtime.rpc.{Algorithm, Mailbox, RemoteBytes, SavedPlan}
 
-/** The most recent plan that the driver has, and so where the fit resumes after a failure. */
+/** Holds the driver's latest plan, from which the fit resumes after a failure. */
 private[runtime] final class CurrentPlan(algorithm: Algorithm, first: Long, settings: Settings)
     extends AutoCloseable {
   private val scope = new Scope
@@ -23,7 +23,7 @@ private[runtime] final class CurrentPlan(algorithm: Algorithm, first: Long, sett
     Scope(bytes => use(SavedPlan(algorithm, RemoteBytes(Library.get.savePlan(current), bytes))))
   }
 
-  /** Takes a handle to the bytes of a later plan. */
+  /** Moves on to a later plan, given a handle to its saved bytes. */
   def replace(checkpoint: Long): Unit = {
     scope.free(current)
     current = scope.own(algorithm.loadPlan(checkpoint))

@@ -33,7 +33,7 @@ private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan)
     finally library.cancel(cancel)
   }
 
-  /** The work of each task for the partitions of one executor. */
+  /** Gives an executor a task for each of its slots, but no more tasks than it has partitions. */
   private def workFor(partitions: Vector[LoadedPartition]): Seq[RoundWork] = {
     val all = TaskSlots.of(coordinator.context, partitions.head.executor.id)
     val used = all.copy(count = all.count.min(partitions.length))
@@ -98,9 +98,12 @@ private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan)
 
 private object DriverExchange {
 
-  /** Bounds the heap that answers take while they wait to be added. */
+  /** This bounds the heap that answers take while they wait to be added. */
   private val MaxQueuedBytes = 256L << 20
 
-  /** Between tries to get a slot on an executor. A task pauses, so that the fit can be cancelled. */
+  /**
+   * A task on the wrong executor waits this long before the next try. The driver does not wait
+   * itself, because Spark can cancel only a running job.
+   */
   private val Pause = 200.millis
 }

@@ -6,7 +6,7 @@ import scala.concurrent.duration.Deadline
 
 import firesteel.runtime.rpc.{AttemptReport, Waiting}
 
-/** Carries reports from any thread to the one that called `fit`. An empty event only wakes that. */
+/** Carries reports from any thread to the one that called `fit`. An empty event only wakes it. */
 private[runtime] final class EventQueue {
   private val events = new LinkedBlockingQueue[Option[AttemptReport]]()
   @volatile private var observer: Option[Option[AttemptReport] => Unit] = None

@@ -10,7 +10,7 @@ import firesteel.jni.{Effort, Progress}
 import firesteel.runtime.failure.{ExecutorTakenAway, OutOfRetries, RecoverableFailure}
 import firesteel.runtime.rpc.{ExecutorRef, WorkerMetrics}
 
-/** What has happened to one fit so far. It also bounds the retries, and tells `listener`. */
+/** Records what has happened to one fit so far. It also bounds the retries, and tells `listener`. */
 private[runtime] final class ExecutionRecorder(maxRetries: Int, listener: Progress => Unit) {
   private val phaseSeconds = mutable.LinkedHashMap.empty[String, Double]
   private var phase = ""
@@ -23,7 +23,7 @@ private[runtime] final class ExecutionRecorder(maxRetries: Int, listener: Progre
   private var ranks = 0
   private var threads = 0
 
-  // What earlier reports have covered.
+  // Earlier reports have covered these.
   private var oldFailures = 0
   private var oldEfforts = List.empty[Effort]
 

@@ -2,7 +2,7 @@ package firesteel.runtime.driver
 
 import java.util.Locale
 
-/** How a fit ran. `exchange` is "none" for one rank, and lists several if the fit changed over. */
+/** Says how a fit ran. `exchange` is "none" for one rank, and lists several if the fit changed over. */
 private[firesteel] final case class ExecutionReport(
     exchange: String,
     transport: String,
@@ -18,7 +18,7 @@ private[firesteel] final case class ExecutionReport(
     fallbackReason: String = ""
 ) {
 
-  /** The share of the work of brute force that was never done, or NaN. */
+  /** Returns the share of brute force's work that pruning spared, or NaN. */
   def skippedShare: Double = (1 - workDone.toDouble / workPossible).max(0)
 
   override def toString: String = {
@@ -32,7 +32,7 @@ private[firesteel] final case class ExecutionReport(
 
 private[firesteel] object ExecutionReport {
 
-  /** For a fit that stock MLlib ran. */
+  /** Returns the report of a fit that stock MLlib ran. */
   def ofMllib(reason: String): ExecutionReport =
     ExecutionReport("mllib", "spark", 0, 0, "", Nil, Nil, 0, 0, 0, 0, reason)
 }

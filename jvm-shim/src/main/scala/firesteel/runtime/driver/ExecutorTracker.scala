@@ -14,8 +14,8 @@ import firesteel.runtime.failure.{ExecutorTakenAway, RecoverableFailure}
 import firesteel.runtime.rpc.{Command, ExecutorRef, FitRef, Mailbox}
 
 /**
- * The executors that hold something for a fit, and which of them are lost. It calls `changed`, from
- * any thread, when one is lost or answers a ping.
+ * Knows the executors that hold something for a fit, and which of them are lost. It calls
+ * `changed`, from any thread, when one is lost or answers a ping.
  */
 private[runtime] final class ExecutorTracker(
     context: SparkContext,
@@ -29,7 +29,7 @@ private[runtime] final class ExecutorTracker(
   private val mailbox = Mailbox.get
   private val endpoints = TrieMap.empty[ExecutorRef, Endpoint]
 
-  /** Decommissioned, and so lost to the fit, but still running. */
+  /** These executors are being decommissioned, and so are lost to the fit, but they still run. */
   private val leaving = TrieMap.empty[ExecutorRef, Unit]
   @volatile private var losses = Vector.empty[Loss]
   @volatile private var isClosed = false
@@ -52,7 +52,7 @@ private[runtime] final class ExecutorTracker(
   def firstLoss(executors: Set[ExecutorRef]): Option[String] =
     losses.find(loss => executors(loss.executor)).map(_.toString)
 
-  /** The earliest loss among `executors` that counts as a retry, or else the earliest. */
+  /** Returns the earliest loss among `executors`, and prefers one that counts as a retry. */
   def lossAmong(executors: Set[ExecutorRef]): Option[RecoverableFailure] = {
     val (takenAway, failed) =
       losses.filter(loss => executors(loss.executor)).partition(_.isTakenAway)
@@ -96,7 +96,7 @@ private[runtime] final class ExecutorTracker(
     isClosed = true
   }
 
-  /** Such an executor exits once it has no task, so a rank would keep it until it is killed. */
+  /** Treats decommissioned executors as lost, since a running rank would keep them from exiting. */
   def leaveDecommissioned(): Unit = if (nextLook.isOverdue()) {
     nextLook = LookInterval.fromNow
     for (executor <- endpoints.keys if !isLost(executor)) {
@@ -115,7 +115,7 @@ private[runtime] final class ExecutorTracker(
 
 private object ExecutorTracker {
 
-  /** Spark sends no event when it begins to decommission an executor. */
+  /** The scheduler is polled this often, because Spark sends no event when decommissioning begins. */
   private val LookInterval = 500.millis
 
   private final case class Loss(executor: ExecutorRef, reason: String, isTakenAway: Boolean) {

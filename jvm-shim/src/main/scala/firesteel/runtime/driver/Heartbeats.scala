@@ -25,11 +25,11 @@ private[firesteel] final class Heartbeats private (context: SparkContext, timeou
   private val tick = (timeout / 20).max(1.milli).min(1.second)
   @volatile private var holders: Option[Holders] = None
 
-  /** How long each executor has left a ping unanswered. It is the lock of `replaced` too. */
+  /** This says how long each executor has left a ping unanswered. It is also the lock for `replaced`. */
   private val silence = mutable.Map.empty[String, FiniteDuration]
   private val replaced = mutable.Set.empty[String]
 
-  /** The holders of an earlier load no longer count. */
+  /** Watches the executors of a new load, in place of those of any earlier one. */
   private[driver] def watch(next: Holders): Unit = holders = Some(next)
 
   /** After this, `isSilent` holds for each executor until it has answered or is replaced. */
@@ -91,10 +91,14 @@ private[firesteel] final class Heartbeats private (context: SparkContext, timeou
 
 private[firesteel] object Heartbeats {
 
-  /** The executors that hold a step's rows. Any thread may call the methods. */
+  /**
+   * Stands for the executors that hold a step's rows. They are pinged at their mailboxes, because
+   * Spark forgets the block manager of a dead executor and of some live ones alike. Any thread may
+   * call the methods.
+   */
   private[driver] trait Holders {
 
-    /** How to ping each that is not lost, by its id. */
+    /** Returns a way to ping each holder that is not lost, by its id. */
     def pings: Map[String, () => Future[Any]]
     def answered(): Unit
     def fellSilent(executor: String, reason: String): Unit

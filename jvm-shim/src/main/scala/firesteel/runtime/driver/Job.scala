@@ -13,7 +13,7 @@ import firesteel.runtime.failure.{NoFallback, RecoverableFailure}
 import firesteel.runtime.rpc._
 
 /**
- * One running Spark job of a fit, as the driver follows it. Each task yields one encoded report.
+ * Follows one running Spark job of a fit from the driver. Each task yields one encoded report.
  *
  * @param readsInput whether its tasks run the user's query
  */
@@ -36,14 +36,13 @@ private[runtime] final class Job(
     )
   private val end: Future[Unit] = submitted.end
 
-  /** Spark's number for it. */
   val id: Int = submitted.id
 
   end.onComplete(outcome => post(Report.JobEnded(outcome.failed.toOption)))(Mailbox.SameThread)
 
   /**
-   * The next report, or `None` after `deadline`. Throws if the job fails or the fit is cancelled,
-   * and a `RecoverableFailure` if one of the `needed` executors is lost.
+   * Returns the next report, or `None` after `deadline`. It throws if the job fails or the fit is
+   * cancelled, and throws a `RecoverableFailure` if one of the `needed` executors is lost.
    */
   @tailrec def next(needed: Set[ExecutorRef], deadline: Option[Deadline] = None): Option[Report] = {
     executors.throwIfLost(needed)
@@ -68,7 +67,7 @@ private[runtime] final class Job(
       case NonFatal(error) => fail(Report.Failed(executor, error), Set(executor))
     }
 
-  /** For bytes that only a failure can have freed. */
+  /** Fetches bytes that only a failure can have freed. */
   def fetchOrFail[T](bytes: RemoteBytes, executor: ExecutorRef)(use: Long => T): T =
     fetch(bytes, executor)(use).getOrElse {
       throw new RecoverableFailure(s"$executor freed its result before the driver had read it")
@@ -97,7 +96,7 @@ private[runtime] final class Job(
 
   def whenEnded(action: => Any): Unit = end.onComplete(_ => action)(Mailbox.SameThread)
 
-  /** A frozen executor can put the end off for long. */
+  /** Waits for the job to end, but not for ever, since a frozen executor can hold it up. */
   def awaitEnd(atMost: FiniteDuration): Unit =
     Waiting.until(end, atMost)(cancellation.verdict.nonEmpty)
 
@@ -122,7 +121,7 @@ private[runtime] final class Job(
 
 private[driver] object Job {
 
-  /** Whether Spark gave up on a job because one of its tasks failed too often. */
+  /** Tells whether Spark gave up on a job because one of its tasks failed too often. */
   def isAbort(failure: Throwable): Boolean =
     String.valueOf(failure.getMessage).startsWith("Job aborted")
 }

@@ -27,15 +27,15 @@ private[runtime] final class LoadedRows(
   private val loaded = mutable.SortedMap.empty[Int, LoadedPartition]
 
   /**
-   * For each partition, the cached RDD of its load's report. That owns nothing; it is what keeps
-   * dynamic allocation from taking the executor away between jobs.
+   * This has the cached RDD that holds each partition's load report. The cache owns no rows, and
+   * only keeps dynamic allocation from taking the executor away between jobs.
    */
   private val cachedBy = mutable.Map.empty[Int, RDD[_]]
   private val cached = mutable.Set.empty[RDD[_]]
 
   private var hasDiffered = false
 
-  /** False once a second copy of a partition has differed from the first. */
+  /** Returns false once a second copy of a partition has differed from the first. */
   def isRepeatable: Boolean = !hasDiffered
 
   def partitions: Vector[LoadedPartition] = loaded.values.toVector
@@ -43,11 +43,11 @@ private[runtime] final class LoadedRows(
   def executors: Set[ExecutorRef] = loaded.values.map(_.executor).toSet
   def sites: Seq[Site] = partitions.map(_.site).distinct
 
-  /** Each executor's partitions. The order of executors is the order of ranks. */
+  /** Returns each executor's partitions, in the order of the ranks. */
   def byExecutor: Vector[Vector[LoadedPartition]] =
     partitions.groupBy(_.executor).values.toVector.sortBy(_.head.index)
 
-  /** The first load. */
+  /** Loads every partition for the first time. */
   def loadAll(): Unit = source.scan { scan =>
     input = scan
     NoFallback.marking(input.chunks.partitions)

@@ -6,23 +6,24 @@ package firesteel.runtime.driver
  */
 private[driver] object LossReasons {
 
-  /** A test finds each of these in Spark's own classes. */
+  /** These reasons are not the application's fault. A test finds each of them in Spark's own classes. */
   val NotTheApplications: Seq[String] = Seq(
     "Executor killed by driver",
     "Executor decommission",
     "Finished decommissioning",
-    // Standalone.
+    // A standalone cluster gives this reason.
     "worker lost: ",
-    // YARN. The last is for a node that was lost or drained, and for a kill by YARN itself.
+    // YARN gives these. The last is for a node that was lost or drained, and for a kill by YARN
+    // itself.
     " was preempted.",
     "exited because of a YARN event",
     "Container marked as failed: ",
-    // Kubernetes.
+    // Kubernetes gives these.
     " was deleted by a user or the framework",
     " was not found in the cluster"
   )
 
-  /** Later lines quote the executor's own output. */
+  /** Looks only at the first line, because later ones quote the executor's own output. */
   def isTakenAway(reason: String): Boolean = {
     val firstLine = String.valueOf(reason).takeWhile(_ != '\n')
     NotTheApplications.exists(firstLine.contains)

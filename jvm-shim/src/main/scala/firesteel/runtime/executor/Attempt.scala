@@ -6,7 +6,7 @@ import org.apache.spark.{TaskContext, TaskKilledException}
 
 import firesteel.jni.{Library, Scope}
 
-/** What the tasks of one Spark job share on one executor. */
+/** Holds what the tasks of one Spark job share on one executor. */
 private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
   val scope: Scope = new Scope
 
@@ -26,14 +26,14 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
   def isStopped: Boolean = synchronized(stopped)
   def taskCount: Int = synchronized(tasks)
 
-  /** The handle of the flag that stops this attempt's native work. */
+  /** Returns the handle of the flag that stops this attempt's native work. */
   def cancel: Long = synchronized {
     if (cancelFlag.isEmpty) cancelFlag = Some(scope.own(Library.get.newCancel()))
     if (stopped) Library.get.cancel(cancelFlag.get)
     cancelFlag.get
   }
 
-  /** The attempt's plan. Only the first task to ask for it runs `load`. */
+  /** Returns the attempt's plan. Only the first task to ask for it runs `load`. */
   def plan(load: => Long): Long = planLock.synchronized {
     if (loadedPlan.isEmpty) loadedPlan = Some(scope.own(load))
     loadedPlan.get
@@ -58,10 +58,10 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
 
   def awaitTasks(count: Int, atMost: FiniteDuration): Unit = await(atMost)(tasks >= count)
 
-  /** Until the first task to [[join]] has left. */
+  /** Waits until the first task to [[join]] has left. */
   def awaitFirstTask(): Unit = await(Duration.Inf)(hasFirstLeft)
 
-  /** Every rank's address, or `None` if the attempt stops first. */
+  /** Waits for every rank's address, and returns `None` if the attempt stops first. */
   def awaitAddresses(): Option[Array[Array[Byte]]] = synchronized {
     await(Duration.Inf)(addresses.nonEmpty)
     addresses
@@ -76,7 +76,7 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
 
   def askForCheckpoint(): Unit = synchronized { isCheckpointWanted = true }
 
-  /** Whether the driver has asked for a checkpoint since the last call. */
+  /** Tells whether the driver has asked for a checkpoint since the last call. */
   def wantsCheckpoint(): Boolean = synchronized {
     try isCheckpointWanted
     finally isCheckpointWanted = false
@@ -110,7 +110,7 @@ private[runtime] final class Attempt(val number: Int) extends AutoCloseable {
 
 private[runtime] object Attempt {
 
-  /** Spark kills a single task by setting a flag, and wakes nobody. */
+  /** A waiting task wakes this often, because Spark kills a task by setting a flag and wakes nobody. */
   private val KillCheck = 250.millis
 
   def stopIfKilled(): Unit =

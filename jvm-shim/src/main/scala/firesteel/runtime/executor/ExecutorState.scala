@@ -10,7 +10,7 @@ import firesteel.runtime.conf.SparkSettings
 import firesteel.runtime.rpc._
 
 /**
- * What one executor holds for one fit, until the driver releases it.
+ * Holds one executor's rows and worker for one fit, until the driver releases them.
  *
  * Spark's cache does not own the rows: a cached input that overflows would evict them in the middle
  * of the load that reads it.
@@ -26,7 +26,7 @@ private[runtime] final class ExecutorState private (val fit: FitRef, mailbox: Ma
 
   private val budget = BudgetShare.ofFit(mailbox.env, fit.settings)
 
-  /** Tasks that answer side by side would each need the working memory. */
+  /** Tasks take this lock to answer, since side by side they would each need the working memory. */
   val answering: AnyRef = new Object
 
   lazy val store: Long = {
@@ -45,14 +45,14 @@ private[runtime] final class ExecutorState private (val fit: FitRef, mailbox: Ma
 
   def failure(error: Throwable): Report = Report.Failed(here, budget.explain(error))
 
-  /** The attempt with this number, which ends all before it, unless it has ended itself. */
+  /** Ends all earlier attempts and returns this one, or `None` if it has ended too. */
   def attempt(number: Int): Option[Attempt] = synchronized {
     endAttempt(number - 1)
     if (number > lastEnded && current.isEmpty) current = Some(new Attempt(number))
     current.filter(_.number == number)
   }
 
-  /** The handles of the plan that the driver sent, and of a worker for it on `partitions`. */
+  /** Returns the handles of the plan that the driver sent, and of a worker for it on `partitions`. */
   def planAndWorker(attempt: Attempt, saved: SavedPlan, partitions: Vector[Long]): (Long, Long) = {
     budget.review()
     val plan = attempt.plan {
@@ -112,13 +112,13 @@ private[runtime] final class ExecutorState private (val fit: FitRef, mailbox: Ma
 
 private[runtime] object ExecutorState {
 
-  /** The executor that runs the calling task. */
+  /** Returns the executor that runs the calling task. */
   def here: ExecutorRef = {
     val env = Mailbox.get.env
     ExecutorRef(env.executorId, CoreBridge.host(env))
   }
 
-  /** This executor's state, or `None` if the fit has ended. */
+  /** Returns this executor's state for `fit`, or `None` if the fit has ended. */
   def of(fit: FitRef): Option[ExecutorState] = synchronized {
     val mailbox = Mailbox.get
     mailbox.recipient(fit.executorRoute).collect { case state: ExecutorState => state }.orElse {

@@ -2,7 +2,7 @@ package firesteel.runtime.executor
 
 import firesteel.runtime.rpc.{ExecutorRef, LoadedPartition}
 
-/** Partitions of one executor that one native worker answers for. */
+/** Lists the partitions of one executor that one native worker answers for. */
 private[runtime] final case class PartitionGroup(
     executor: ExecutorRef,
     indices: Vector[Int],

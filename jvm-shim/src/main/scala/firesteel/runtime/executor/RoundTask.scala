@@ -13,8 +13,8 @@ import firesteel.runtime.rpc._
 private[runtime] final case class RoundWork(group: PartitionGroup, slots: TaskSlots)
 
 /**
- * Answers one round of the driver exchange for an executor's partitions. The first task there does,
- * with the cores of the others, which only hold their slots. Running it twice does no harm.
+ * Answers one round of the driver exchange for an executor's partitions. The first task to arrive
+ * computes on the cores of the others, which only hold their slots. Running it twice does no harm.
  */
 private[runtime] final class RoundTask(
     fit: FitRef,
@@ -40,7 +40,7 @@ private[runtime] final class RoundTask(
     }
   }
 
-  /** For a task that has partitions of its own, and one slot. */
+  /** Answers from a single task, which waits for no others. */
   def alone(group: PartitionGroup, threads: Int): Report =
     onExecutorOf(group)(answer(_, _, group, threads))
 
@@ -85,7 +85,7 @@ private[runtime] final class RoundTask(
 
 private object RoundTask {
 
-  /** Tasks that were launched together arrive within this. */
+  /** Tasks that were launched together arrive within this time. */
   private val TaskWait = 20.millis
 }
 

@@ -3,8 +3,9 @@ package firesteel.runtime.executor
 import firesteel.runtime.rpc.Algorithm
 
 /**
- * An executor's native worker for one fit. It outlives a round because it holds what speeds up the
- * next one. There is never a second, which would need the working memory once more.
+ * Keeps an executor's native worker for one fit. A worker outlives a round because it holds bounds
+ * that speed up the next one. There is never a second, which would need the working memory once
+ * more.
  */
 private[runtime] final class WorkerCache(free: Long => Unit) {
   import WorkerCache.Entry

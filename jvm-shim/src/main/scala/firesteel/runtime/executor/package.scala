@@ -1,7 +1,7 @@
 package firesteel.runtime
 
 /**
- * What an executor keeps for a fit, and the tasks that load a partition or answer one round. It may
- * use `rpc`, `load`, `conf` and `failure`.
+ * Holds what an executor keeps for a fit, and the tasks that load a partition or answer one round.
+ * It may use `rpc`, `load`, `conf` and `failure`.
  */
 package object executor

@@ -1,17 +1,17 @@
 package firesteel.runtime.failure
 
-/** A lost executor, a broken link or the like, after which the fit resumes from a checkpoint. */
+/** An executor was lost, a link broke or the like, and the fit can resume from a checkpoint. */
 private[firesteel] class RecoverableFailure(what: String, cause: Throwable = null)
     extends Exception(what, cause) {
 
-  /** Whether the job's tasks are all sound, and so will return when they are told to. */
+  /** Tells whether the job's tasks are all sound, and so will return when they are told to. */
   def sparesTasks: Boolean = false
 }
 
 /** The cluster decommissioned or preempted an executor. As in Spark, that uses up no retry. */
 private[firesteel] final class ExecutorTakenAway(what: String) extends RecoverableFailure(what)
 
-/** The cause of a fit's failure after more retries than `spark.firesteel.maxRetries` allows. */
+/** The fit has needed more retries than `spark.firesteel.maxRetries` allows. */
 private[firesteel] final class OutOfRetries(first: Throwable) extends Exception(null, first)
 
 /**
@@ -22,7 +22,7 @@ private[firesteel] final class NoFallback(val error: Throwable) extends RuntimeE
 
 private[firesteel] object NoFallback {
 
-  /** Runs the user's code, or a check of the user's arguments. */
+  /** Runs the user's code or a check of the user's arguments, and marks any error as the user's. */
   def marking[T](body: => T): T =
     try body
     catch { case error: Throwable => throw new NoFallback(error) }

@@ -1,7 +1,7 @@
 package firesteel.runtime
 
 /**
- * The kinds of failure, by what may happen next: a retry, stock MLlib, or an error for the user. It
- * uses nothing else.
+ * Sorts failures by what may happen next: a retry, stock MLlib, or an error for the user. It uses
+ * nothing else.
  */
 package object failure

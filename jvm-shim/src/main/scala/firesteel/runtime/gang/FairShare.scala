@@ -18,10 +18,10 @@ private[runtime] final class FairShare {
   private var stops = 0
   private var hasLostRound = false
 
-  /** Whether a gang of this fit has given up all its slots. */
+  /** Tells whether a gang of this fit has given up all its slots. */
   def hasMadeWay: Boolean = stops > 0
 
-  /** What the gang should do about `waiting`, which is all that waits now. */
+  /** Decides what the gang should do, given all the stages that are `waiting` now. */
   private[gang] def judge(waiting: List[WaitingStage], now: Deadline): Verdict = {
     claims = waiting.flatMap { stage =>
       claims
@@ -35,7 +35,7 @@ private[runtime] final class FairShare {
     if (isOverdue) Stop else if (due.nonEmpty) Share else Keep
   }
 
-  /** Whether a gang may stop in mid-round. No round is given up twice, or the fit might never end. */
+  /** A gang may stop in mid-round, but never twice in the same round, or the fit might not end. */
   private[gang] def mayAbandonRound: Boolean = !hasLostRound
 
   private[gang] def roundKept(): Unit = hasLostRound = false
@@ -50,10 +50,10 @@ private[runtime] object FairShare {
   private[gang] sealed trait Verdict
   private[gang] case object Keep extends Verdict
 
-  /** Let the scheduler share out again the slots that the ranks themselves do not need. */
+  /** The scheduler should share out again the slots that the ranks themselves do not need. */
   private[gang] case object Share extends Verdict
 
-  /** Give up every slot, since sharing has not helped. */
+  /** The gang should give up every slot, since sharing has not helped. */
   private[gang] case object Stop extends Verdict
 
   /** Turns come when a stage has waited 0.25, 0.5, 1, 2 and 4 seconds, and so on. */

@@ -6,8 +6,8 @@ import firesteel.runtime.executor.PartitionGroup
 import firesteel.runtime.rpc.SavedPlan
 
 /**
- * The ranks of one attempt, in order, with the task slots of each. A lone rank has no transport. The
- * token tells the attempt's messages from any other's.
+ * Describes the ranks of one attempt in order, with the task slots of each. A lone rank has no
+ * transport. The token tells the attempt's messages from any other's.
  */
 private[gang] final case class Gang(
     attempt: Int,

@@ -44,7 +44,7 @@ private[runtime] final class GangExchange(
   private val taskCounts = mutable.Map.empty[ExecutorRef, Int]
   private var connectBy: Option[Deadline] = None
 
-  /** Leaves a finished plan, or the last checkpoint if it throws or makes way for other jobs. */
+  /** Finishes the plan, or leaves its last checkpoint if it throws or makes way for other jobs. */
   def run(): Unit = plan.saved { savedPlan =>
     rows.recorder.enter("meeting")
     val gang = Gang(coordinator.nextAttempt, groups, slots, used, Link.newToken(), savedPlan)

@@ -17,7 +17,7 @@ private[runtime] object GangScheduler {
   private val running = new AtomicInteger
   private val leaving = new AtomicReference[Option[Job]](None)
 
-  /** One gang's permission to wait for slots, and then its place among the running ones. */
+  /** Holds a gang's permission to wait for slots, and then counts it among the running gangs. */
   private[gang] final class Turn private[GangScheduler] () extends AutoCloseable {
     private var started = false
 

@@ -9,9 +9,9 @@ import firesteel.runtime.executor.{Attempt, ExecutorState}
 import firesteel.runtime.rpc.{ExecutorRef, FitRef, Report}
 
 /**
- * One slot of a gang. The first task on an executor is its [[Rank]]. The others only hold their
- * slots, whose cores the rank's threads use. All stay until the driver stops them, or shares
- * their slots with other jobs.
+ * Fills one task slot of a gang. The first task on an executor is its [[Rank]]. The others only
+ * hold their slots, whose cores the rank's threads use. All stay until the driver stops them, or
+ * shares their slots with other jobs.
  */
 private[gang] final class GangTask(fit: FitRef, gang: Gang)
     extends (ExecutorRef => Report)

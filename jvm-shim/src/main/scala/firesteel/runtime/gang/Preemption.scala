@@ -22,7 +22,7 @@ private[gang] final class Preemption(
   private var stopBy: Option[Deadline] = None
   private var hasCheckpoint = false
 
-  /** When `mustStop` wants to be asked again. Empty unless the scheduler is fair. */
+  /** Says when to call `mustStop` next. It is empty unless Spark's scheduler is the fair one. */
   def nextLook: Option[Deadline] = look
 
   def checkpointKept(): Unit = {
@@ -72,9 +72,9 @@ private[gang] final class Preemption(
 
 private object Preemption {
 
-  /** How long the round that is under way may take to end. */
+  /** The round that is under way gets this long to end before the gang stops. */
   private val RoundWait = 1500.millis
 
-  /** Long enough for a busy machine. */
+  /** The gang's tasks get this long to leave their slots, which is enough even on a busy machine. */
   private val LeaveWait = 10.seconds
 }

@@ -7,7 +7,7 @@ import firesteel.jni.{Library, Link, Progress}
 import firesteel.runtime.executor.{Attempt, ExecutorState}
 import firesteel.runtime.rpc.{RemoteBytes, Report}
 
-/** Takes its own copy of the plan to the end, in step with the other ranks. Rank 0 reports. */
+/** Takes its own copy of the plan to the end, in step with the other ranks. */
 private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gang, rank: Int) {
   import Rank._
 
@@ -51,7 +51,7 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
     report(Report.Finished(state.here, attempt.taskCount, state.metrics(plan, worker), result))
   }
 
-  /** The pool follows the slots, as tasks arrive late or make way for other jobs. */
+  /** Resizes the thread pool as tasks arrive late or give their slots to other jobs. */
   private def currentPool(): Long = {
     val tasks = attempt.taskCount
     if (tasks != poolTasks) {
@@ -92,6 +92,6 @@ private object Rank {
   private val NoLink = 0L
   private val ProgressInterval = 100.millis
 
-  /** Tasks that were launched together arrive within this, and the first round is a heavy one. */
+  /** A rank waits this long for the other tasks' slots, since the first round is a heavy one. */
   private val TaskWait = 20.millis
 }

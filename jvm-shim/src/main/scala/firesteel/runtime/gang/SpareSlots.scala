@@ -12,7 +12,7 @@ import firesteel.runtime.executor.ExecutorState
 import firesteel.runtime.rpc.{Command, ExecutorRef, FitRef, Report, Waiting}
 
 /**
- * The slots that a running gang holds only for its threads, beyond one for each rank.
+ * Manages the slots that a running gang holds only for its threads, beyond one for each rank.
  *
  * To share them, it queues a new *shift* of tasks to hold them, and then lets the last shift go. So
  * it is Spark that gives each slot to the new shift or to another pool, by its own weights. Tasks
@@ -25,7 +25,6 @@ private[gang] final class SpareSlots(coordinator: Coordinator, gang: Gang, ranks
   private var jobs = Map.empty[Int, Future[Unit]]
   private var nextClaim = Deadline.now
 
-  /** The ids of the gang's jobs. */
   def jobIds: Set[Int] = jobs.keySet + ranks.id
 
   def hasShared: Boolean = shift > 0
@@ -36,7 +35,10 @@ private[gang] final class SpareSlots(coordinator: Coordinator, gang: Gang, ranks
     claim(gang.slots.map(_.count - 1))
   }
 
-  /** Call it often. A new shift is in Spark's queue by the next call. */
+  /**
+   * Lets the last shift go, and claims slots that have come free. It must be called often, and not
+   * straight after `share`, whose tasks must first reach Spark's queue.
+   */
   def tend(waiting: List[WaitingStage]): Unit =
     if (relieved < shift) {
       relieved = shift

@@ -2,7 +2,7 @@ package firesteel.runtime.rpc
 
 import firesteel.runtime.conf.Settings
 
-/** What a task needs to know of the fit that it works for. `driver` names the driver's mailbox. */
+/** Tells a task which fit it works for. `driver` names the driver's mailbox. */
 private[runtime] final case class FitRef(id: String, driver: String, settings: Settings) {
   val driverVersion: String = OwnJar.version
 

@@ -14,11 +14,11 @@ import org.apache.spark.firesteelbridge.CoreBridge.Endpoint
 import org.apache.spark.network.util.JavaUtils
 import org.apache.spark.serializer.JavaSerializer
 
-/** This process's end of Spark's RPC, shared by its fits. Each message names a route. */
+/** Carries this process's messages over Spark's RPC. A message's route selects its recipient. */
 private[runtime] final class Mailbox private (val env: SparkEnv) {
   import Mailbox._
 
-  /** Unique, because each class loader that has this jar has a mailbox. */
+  /** The name must be unique, because each class loader that has this jar has a mailbox. */
   val name: String = s"firesteel-${UUID.randomUUID}"
 
   private val routes = TrieMap.empty[String, Recipient]
@@ -35,7 +35,7 @@ private[runtime] final class Mailbox private (val env: SparkEnv) {
   def recipient(route: String): Option[Recipient] = routes.get(route)
   def close(route: String): Unit = routes -= route
 
-  /** The driver's mailbox that has this name. */
+  /** Finds the driver's mailbox that has this name. */
   def onDriver(mailbox: String): Endpoint =
     if (mailbox == name) self
     else drivers.getOrElseUpdate(mailbox, CoreBridge.findOnDriver(env, mailbox))
@@ -80,7 +80,7 @@ private[runtime] final class Mailbox private (val env: SparkEnv) {
 
 private[runtime] object Mailbox {
 
-  /** Runs on the mailbox's only thread, so it must not wait. It is closed when Spark stops. */
+  /** Gets messages on the mailbox's only thread, so it must not wait. It closes when Spark stops. */
   trait Recipient extends AutoCloseable {
     def receive(message: Any, sender: Endpoint): Option[Any]
   }

@@ -14,7 +14,7 @@ import firesteel.jni.NativeUnavailableException
  */
 private[firesteel] object OwnJar {
 
-  /** Empty if these classes were merged into an application's jar, which Spark ships itself. */
+  /** This is empty if these classes were merged into an application's jar, which Spark ships itself. */
   private val path: Option[Path] = Option(getClass.getProtectionDomain.getCodeSource)
     .filter(_ => Option(getClass.getPackage).exists(_.getImplementationTitle == "Firesteel"))
     .map(_.getLocation)
@@ -29,7 +29,7 @@ private[firesteel] object OwnJar {
 
   val version: String = SparkLine.version()
 
-  /** For the jobs that the calling thread submits itself. */
+  /** Ships the jar for the jobs that the calling thread submits, or throws if they cannot get it. */
   def ship(context: SparkContext): Unit =
     shipUnlessIsolated(context, CoreBridge.isSessionIsolated).foreach { problem =>
       throw new NativeUnavailableException(problem)
@@ -55,7 +55,7 @@ private[firesteel] object OwnJar {
       }
     }
 
-  /** What a job's failure means, if it shows that the executors' classes are not the driver's. */
+  /** Explains a job's failure, if it shows that the executors' classes are not the driver's. */
   def explain(failure: Throwable): Option[NativeUnavailableException] =
     OtherClasses.findFirstIn(String.valueOf(failure.getMessage)).map { symptom =>
       new NativeUnavailableException(

@@ -7,20 +7,20 @@ import org.apache.spark.firesteelbridge.CoreBridge.Endpoint
 
 import firesteel.jni.{Library, Scope}
 
-/** Native bytes on their way to another process: a saved plan, or an answer. */
+/** Carries native bytes, such as a saved plan or an answer, to another process. */
 private[runtime] sealed trait RemoteBytes
 
 private[runtime] object RemoteBytes {
   private final case class Inline(bytes: Array[Byte]) extends RemoteBytes
 
-  /** Stays with the sender, and is fetched in chunks: no heap and no message holds all of it. */
+  /** These bytes stay with the sender and are fetched in chunks, so no heap or message holds them all. */
   private final case class Stored(handle: Long, length: Long) extends RemoteBytes
 
   private final case class Read(handle: Long, offset: Long)
 
   val MaxInlineBytes: Int = 256 << 10
 
-  /** Well under the least value of `spark.rpc.message.maxSize`, 1 MiB. */
+  /** This is well under the least value of `spark.rpc.message.maxSize`, which is 1 MiB. */
   private val ChunkBytes = 768 << 10
   private val Route = "bytes"
 

@@ -5,7 +5,7 @@ import scala.concurrent.duration._
 
 /**
  * A Spark that stops drops the jobs and replies that are on their way, and fails none of their
- * futures. So no thread of a fit may wait for one without looking up now and then.
+ * futures. So a fit's thread that waits for one must check now and then whether to give up.
  */
 private[runtime] object Waiting {
   val CheckInterval: FiniteDuration = 100.millis

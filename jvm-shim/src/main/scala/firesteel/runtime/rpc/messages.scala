@@ -7,7 +7,7 @@ private[runtime] final case class ExecutorRef(id: String, host: String) {
   override def toString: String = s"executor $id on $host"
 }
 
-/** One partition in an executor's native memory. `stats` includes a hash of its rows. */
+/** Describes one partition in an executor's native memory. `stats` includes a hash of its rows. */
 private[runtime] final case class LoadedPartition(
     index: Int,
     executor: ExecutorRef,
@@ -18,7 +18,7 @@ private[runtime] final case class LoadedPartition(
     stats: Array[Byte]
 )
 
-/** What a native worker has cost so far. */
+/** Says what a native worker has cost so far. */
 private[runtime] final case class WorkerMetrics(
     worker: Long,
     effort: Effort,
@@ -32,14 +32,14 @@ private[runtime] final case class Register(executor: ExecutorRef)
 /** Each Spark job of a fit is an attempt with a number. Reports of earlier attempts are dropped. */
 private[runtime] final case class AttemptReport(attempt: Int, report: Report)
 
-/** From a task to the driver, as its result or as a message. */
+/** A task sends these to the driver, as its result or as a message. */
 private[runtime] sealed trait Report
 
 private[runtime] object Report {
-  // From any task.
+  // Any task may send this.
   final case class Failed(executor: ExecutorRef, error: Throwable) extends Report
 
-  // From tasks that load or answer.
+  // Tasks that load or answer send these.
   final case class Loaded(partition: LoadedPartition, answer: Option[Report]) extends Report
   final case class Refused(partition: Int, row: BadRow) extends Report
   final case class Answered(
@@ -52,7 +52,7 @@ private[runtime] object Report {
   /** Spark ran the task on an executor that does not have its partitions. */
   case object Misplaced extends Report
 
-  // From the tasks of a gang, in this order.
+  // The tasks of a gang send these, in this order.
   final case class Started(executor: ExecutorRef) extends Report
   final case class Listening(executor: ExecutorRef, address: Array[Byte]) extends Report
   final case class Connected(executor: ExecutorRef, transport: String) extends Report
@@ -66,11 +66,11 @@ private[runtime] object Report {
   ) extends Report
   case object Exited extends Report
 
-  // From Spark's scheduler.
+  // The driver posts this itself when Spark ends the job.
   final case class JobEnded(failure: Option[Throwable]) extends Report
 }
 
-/** From the driver to an executor. */
+/** The driver sends these to executors. */
 private[runtime] sealed trait Command
 
 private[runtime] object Command {

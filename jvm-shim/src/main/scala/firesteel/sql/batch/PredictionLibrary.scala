@@ -4,10 +4,10 @@ import java.nio.ByteBuffer
 
 import firesteel.jni.Library
 
-/** The entry points that label batches of rows with a model's centres. */
+/** Declares the entry points that label batches of rows with a model's centres. */
 private[sql] final class PredictionLibrary private () {
 
-  /** `instructionSet` may be null. */
+  /** Copies the centres into native memory. A null `instructionSet` chooses the fastest. */
   @native def newSearch(
       centers: Array[Array[Double]],
       cosine: Boolean,

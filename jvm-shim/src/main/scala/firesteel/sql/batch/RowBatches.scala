@@ -26,7 +26,7 @@ private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: 
   private var count, taken = 0
   private var inputError: Option[Throwable] = None
 
-  // Every batch is copied into the same array, which so stays in the cache and makes no garbage.
+  // Every batch is copied into the same array, so that it stays in the cache and makes no garbage.
   private var bytes = Array.emptyByteArray
   private var used = 0
 

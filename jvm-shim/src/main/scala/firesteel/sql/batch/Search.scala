@@ -7,8 +7,8 @@ import firesteel.runtime.load.RowBatch.Full
 import firesteel.sql.nearest.{Centers, RankingLibrary, Shared}
 
 /**
- * A question about a set of centres, which the native library answers for a batch of rows at a time.
- * Equal searches share one operator. `toString` is what `explain` shows.
+ * Asks a question about a set of centres, which the native library answers for a batch of rows at a
+ * time. Equal searches share one operator. `toString` is what `explain` shows.
  */
 private[sql] trait Search extends Serializable {
   def centers: Shared[Centers]

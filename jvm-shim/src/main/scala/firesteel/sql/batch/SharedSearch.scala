@@ -12,7 +12,7 @@ import firesteel.jni.{Library, NativeLoader}
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.executor.BudgetShare
 
-/** A search's centres in native memory, which all the tasks and partitions of an executor share. */
+/** Holds a search's centres in native memory, once for all the tasks and partitions of an executor. */
 private[batch] final class SharedSearch private (search: Search, settings: Settings) {
   private val bytesSeen = new AtomicLong
   private val budget = BudgetShare.ofQuery(settings)
@@ -80,7 +80,7 @@ private[batch] object SharedSearch {
     pool
   }
 
-  /** The search stays at least until the calling task ends. */
+  /** Returns the shared search, which stays at least until the calling task ends. */
   def ofTask(wanted: Search, settings: Settings): SharedSearch = {
     val id = Key(wanted.centers.id, wanted.name, settings)
     val search = synchronized {

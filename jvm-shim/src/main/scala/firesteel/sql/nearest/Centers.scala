@@ -5,7 +5,7 @@ import org.apache.spark.ml.linalg.{Vector, Vectors}
 import org.apache.spark.mllib.clustering.{KMeansModel => RddKMeansModel}
 import org.apache.spark.mllib.linalg.{Vectors => RddVectors}
 
-/** A model's centres as dense arrays, with their Euclidean norms and the model's distance. */
+/** Holds a model's centres as dense arrays, with their Euclidean norms and the model's distance. */
 private[firesteel] final class Centers(
     val values: Array[Array[Double]],
     val norms: Array[Double],

@@ -141,5 +141,5 @@ private[firesteel] final class Distances(centers: Centers) {
   }
 }
 
-/** One element of the column of `nearest_centers`. Spark takes the struct's names from it. */
+/** This is one element of the column of `nearest_centers`. Spark takes the struct's names from it. */
 private[firesteel] final case class NearestCenter(cluster: Int, distance: Double)

@@ -4,7 +4,7 @@ import org.apache.spark.SparkContext
 import org.apache.spark.sql.Column
 import org.apache.spark.sql.functions.udf
 
-/** The function of the UDF `nearest_centers`. It runs where nothing replaces it, and names bad rows. */
+/** The UDF `nearest_centers` calls this where no rule has replaced it, and for every bad row. */
 private[firesteel] final case class NearestCenters(centers: Shared[Centers], n: Int)
     extends (Any => Array[NearestCenter]) {
 

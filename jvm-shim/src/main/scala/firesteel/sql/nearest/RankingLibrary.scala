@@ -4,10 +4,10 @@ import java.nio.ByteBuffer
 
 import firesteel.jni.Library
 
-/** The entry points that rank a model's centres for batches of rows. */
+/** Declares the entry points that rank a model's centres for batches of rows. */
 private[sql] final class RankingLibrary private () {
 
-  /** `instructionSet` may be null. */
+  /** Copies the centres into native memory. A null `instructionSet` chooses the fastest. */
   @native def newRanking(
       centers: Array[Array[Double]],
       cosine: Boolean,

@@ -6,7 +6,7 @@ import firesteel.runtime.load.VectorBuffer
 import firesteel.runtime.load.VectorStruct.VectorFields
 
 /**
- * `VectorAssembler`: joins the fields of a struct, which are doubles or vectors, into one vector.
+ * Joins the doubles and vectors of a struct into one vector, as `VectorAssembler` does.
  *
  * @param lengths for each field, how many NaN stand for a null if `keepInvalid` is set
  */

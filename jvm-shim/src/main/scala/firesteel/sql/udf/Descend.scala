@@ -4,7 +4,7 @@ import org.apache.spark.mllib.clustering.FiresteelTree.Node
 
 import firesteel.sql.nearest.{Centers, Distances}
 
-/** `BisectingKMeansModel`: follows the nearer child from the root to a leaf. Ties go left. */
+/** Follows the nearer child from the root to a leaf, as `BisectingKMeansModel` does. Ties go left. */
 private[udf] final class Descend(nodes: Array[Node], isCosine: Boolean, holdsFloats: Boolean)
     extends RowFunction {
   private val distances = new Distances(

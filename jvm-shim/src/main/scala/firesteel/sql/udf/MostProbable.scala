@@ -4,8 +4,8 @@ import firesteel.runtime.load.VectorBuffer
 import firesteel.sql.udf.Probabilities.Epsilon
 
 /**
- * `GaussianMixtureModel`: finds a row's label from densities that are stock's up to rounding. It
- * declines a row whose label that rounding could change.
+ * Finds a row's label in a mixture, from densities that equal stock's up to rounding. It declines a
+ * row whose label that rounding could change.
  */
 private[udf] final class MostProbable(whitening: Whitening, holdsFloats: Boolean)
     extends RowFunction {

@@ -5,7 +5,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.runtime.load.VectorBuffer
 
-/** `PCAModel`: multiplies a row by the components, which are the rows of `matrix`. */
+/** Multiplies a row by the components, which are the rows of `matrix`, as `PCAModel` does. */
 private[udf] final class Multiply(matrix: DenseMatrix) extends RowFunction {
   private val (row, product) = (new VectorBuffer, new VectorBuffer)
   product.startDense(matrix.numRows)

@@ -4,7 +4,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.runtime.load.VectorBuffer
 
-/** `Normalizer`: divides a row by its `p`-norm, unless that is zero. */
+/** Divides a row by its `p`-norm unless that is zero, as `Normalizer` does. */
 private[udf] final class Normalize(p: Double) extends RowFunction {
   private val row = new VectorBuffer
 

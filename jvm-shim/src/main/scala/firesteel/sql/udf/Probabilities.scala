@@ -6,7 +6,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 import firesteel.runtime.load.VectorBuffer
 
 /**
- * `GaussianMixtureModel`: a row's probability of belonging to each component.
+ * Computes a row's probabilities of belonging to each component of a mixture.
  *
  * They must have the bits of `predictProbability`, which depend on the installed BLAS. So they
  * come from stock's densities.

@@ -4,7 +4,7 @@ import org.apache.spark.sql.catalyst.InternalRow
 
 import firesteel.runtime.load.VectorBuffer
 
-/** `StandardScalerModel`: subtracts `shift`, which makes a row dense, and multiplies by `scale`. */
+/** Subtracts `shift`, which makes a row dense, and multiplies by `scale`, as MLlib's scaler does. */
 private[udf] final class Scale(shift: Option[Array[Double]], scale: Option[Array[Double]])
     extends RowFunction {
   private val row = new VectorBuffer

@@ -10,8 +10,9 @@ import org.apache.spark.ml.stat.distribution.MultivariateGaussian
 import firesteel.sql.nearest.Centers.dot
 
 /**
- * The matrices that map a row to standard normal coordinates, one for each component of a mixture.
- * Their rows are interleaved, so that one long loop for each column serves all the components.
+ * Holds the matrices that map a row to standard normal coordinates, one for each component of a
+ * mixture. Their rows are interleaved, so that one long loop for each column serves all the
+ * components.
  */
 private[udf] final class Whitening(
     val weights: Array[Double],

@@ -22,7 +22,7 @@ class BadInputSuite extends SparkSuite {
     floats -> (_.toArray.map(_.toFloat))
   )
 
-  /** In each form, rows whose partition 1 has `bad` as its row 3. */
+  /** Returns rows in each form of storage, with `bad` as row 3 of partition 1. */
   private def around(bad: Option[Vector]): Seq[DataFrame] = forms.map { case (dataType, convert) =>
     val second = good.take(3).map(convert) ++ Seq(bad.map(convert).orNull, convert(good.last))
     features(dataType, good.map(convert), second).toDF("pixels")

@@ -25,7 +25,7 @@ class BisectingSuite extends DropInSuite[BisectingKMeansModel]("bisecting") {
   for (number <- cases) test(s"random case $number has stock's tree") {
     val random = new Random(1000003L * number)
     val (isCosine, isWeighted) = (random.nextInt(3) == 0, random.nextBoolean())
-    // With those, a cluster of one row would be divided or not as its cost is rounded.
+    // With weights or the cosine, rounding would decide whether a cluster of one row is divided.
     val smallest = if (isCosine || isWeighted) 2.0 else 1.0
     val estimator = ours(
       "k" -> (2 + random.nextInt(24)),

@@ -11,16 +11,16 @@ import org.apache.spark.sql.types._
 
 import firesteel.ml.SparkSuite
 
-/** What is asked of every drop-in estimator whose model is `M`. */
+/** Has the tests that every drop-in estimator must pass. `M` is its model. */
 abstract class DropInSuite[M <: Model[M]](step: String) extends SparkSuite {
   protected def newOurs(): Estimator[M] with ReportsProgress
   protected def newStock(): Estimator[M]
 
-  /** All the numbers of a model and of its summary. */
+  /** Returns all the numbers of a model and of its summary. */
   protected def numbers(model: M): Seq[Double]
   protected def reportOf(model: M): FitReport
 
-  /** `make soak` asks for more. */
+  /** `make soak` asks for more cases. */
   protected val cases: Range = 0 until sys.env.get("DROP_IN_CASES").fold(10)(_.toInt)
 
   protected def ours(params: (String, Any)*): Estimator[M] with ReportsProgress = {
@@ -32,7 +32,7 @@ abstract class DropInSuite[M <: Model[M]](step: String) extends SparkSuite {
   protected def stockTwin(estimator: Estimator[M]): Estimator[M] =
     FiresteelParams.copyParams(estimator, newStock())
 
-  /** The largest difference, relative to the number or to 1. */
+  /** Returns the largest difference, relative to the number or to 1. */
   protected def gap(a: Seq[Double], b: Seq[Double]): Double =
     if (a.size != b.size) Double.PositiveInfinity
     else a.zip(b).map { case (x, y) => (x - y).abs / x.abs.max(1) }.foldLeft(0.0)(_ max _)
@@ -62,7 +62,7 @@ abstract class DropInSuite[M <: Model[M]](step: String) extends SparkSuite {
     }
   }
 
-  /** Overlapping groups in any storage, with the column `weight`, in up to four partitions. */
+  /** Makes overlapping groups in any storage, with the column `weight`, in up to four partitions. */
   protected def randomRows(random: Random, count: Int, columns: Int): DataFrame = {
     val means = Seq.fill(2 + random.nextInt(5))(Array.fill(columns)(1 + 2 * random.nextGaussian()))
     val storage = random.nextInt(5)

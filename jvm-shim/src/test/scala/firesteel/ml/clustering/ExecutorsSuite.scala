@@ -5,11 +5,11 @@ import org.scalatest.DoNotDiscover
 
 import firesteel.ml.SparkSuite
 
-/** The contract's cases that need executor processes: run it on a `local-cluster` master. */
+/** These tests need executor processes, so run them on a `local-cluster` master. */
 @DoNotDiscover
 class ExecutorsSuite extends SparkSuite {
 
-  /** The driver is among them. */
+  /** Returns the host and port of each executor, and of the driver. */
   private def executors =
     spark.sparkContext.statusTracker.getExecutorInfos.map(info => (info.host, info.port)).toSet
 

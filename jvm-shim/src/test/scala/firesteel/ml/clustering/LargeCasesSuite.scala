@@ -8,7 +8,7 @@ import org.apache.spark.sql.functions.{col, udf}
 
 import firesteel.ml.SparkSuite
 
-/** Sizes at which a careless table or a 32-bit offset would show. Needs a local master. */
+/** Tests sizes at which a careless table or a 32-bit offset would show. It needs a local master. */
 class LargeCasesSuite extends SparkSuite {
   private val MiB = 1L << 20
 
@@ -17,7 +17,7 @@ class LargeCasesSuite extends SparkSuite {
     s"$field:\\s+(\\d+) kB".r.findFirstMatchIn(text).get.group(1).toLong * 1024
   }
 
-  /** The result, and how far resident memory outside the heap rose meanwhile. */
+  /** Returns the result, and how far resident memory outside the heap rose meanwhile. */
   private def withNativePeak[T](body: => T): (T, Long) = {
     spark.range(1).count()
     Files.write(Paths.get("/proc/self/clear_refs"), "5".getBytes) // Resets the high-water mark.

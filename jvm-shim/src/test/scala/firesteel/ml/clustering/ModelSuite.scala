@@ -11,7 +11,7 @@ import org.apache.spark.sql.types._
 
 import firesteel.ml.{Fitted, SparkSuite}
 
-/** What users do with the result of a fit. */
+/** Tests what users do with the result of a fit. */
 class ModelSuite extends SparkSuite {
   private val points = blobs(90, 5)
   private lazy val rows = vectors(points.take(40), points.drop(40))

@@ -5,7 +5,6 @@ import org.apache.spark.ml.feature.Normalizer
 
 import firesteel.ml.SparkSuite
 
-/** The report of a fitted pipeline. */
 class PipelineReportSuite extends SparkSuite {
   private lazy val rows = vectors(blobs(30, 3))
   private lazy val model = new KMeans().setK(3).fit(rows)

@@ -10,7 +10,7 @@ import org.apache.spark.ml.tuning._
 
 import firesteel.ml.{Fitted, SparkSuite}
 
-/** The estimator among Spark ML's meta-algorithms, and saved. */
+/** Tests the estimator inside Spark ML's pipelines and tuners, and after saving. */
 class PipelineSuite extends SparkSuite {
   private lazy val rows = vectors(blobs(120, 3))
 

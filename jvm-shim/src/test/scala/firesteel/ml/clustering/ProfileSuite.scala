@@ -19,7 +19,7 @@ class ProfileSuite extends SparkSuite {
   private def near(ours: Seq[Double], expected: Double*) = ours.size == expected.size &&
     ours.zip(expected).forall { case (a, b) => (a - b).abs <= 1e-9 * b.abs.max(1) }
 
-  // Two clusters, over three partitions of which one is empty.
+  // These rows form two clusters, and lie in three partitions of which one is empty.
   private lazy val shops: DataFrame = frame(
     StructType.fromDDL(
       "name string, spend double, `a.b` decimal(5, 1), plan string, open boolean, since date, " +

@@ -65,7 +65,8 @@ class SearchSuite extends SparkSuite {
     }
   }
 
-  // Three segments of 100 rows. The models isolate first the outliers, and then each of them.
+  // These rows form three segments of 100. The models isolate first the outliers, and then each of
+  // them.
   private val segments = onALine(Seq.tabulate(300)(row => row % 3 * 100 + row / 300.0): _*)
   private val outliers = onALine(1e6, 1e6 + 30)
 

@@ -5,7 +5,7 @@ import org.apache.spark.sql.types.{ArrayType, FloatType}
 
 import firesteel.ml.SparkSuite
 
-/** Inputs on which other k-means libraries have gone wrong. */
+/** Tests inputs on which other k-means libraries have gone wrong. */
 class SmallCasesSuite extends SparkSuite {
   private val modes = Seq("k-means||", "random")
 

@@ -4,7 +4,7 @@ import org.apache.spark.sql.types.{ArrayType, FloatType}
 
 import firesteel.ml.SparkSuite
 
-/** A short pass over everything that links against Spark: what each Spark and each Java must run. */
+/** Briefly runs everything that links against Spark, for each version of Spark and Java. */
 class SmokeSuite extends SparkSuite {
   test("Java configures, copies, saves, loads and fits") {
     val rows = features(ArrayType(FloatType), blobs(30, 3).map(_.toArray.map(_.toFloat)))

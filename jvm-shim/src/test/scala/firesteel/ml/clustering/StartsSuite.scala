@@ -5,7 +5,7 @@ import org.apache.spark.ml.linalg.Vectors
 
 import firesteel.ml.{Fitted, SparkSuite}
 
-/** Chosen starts and restarts. */
+/** Tests initial centres that the user gives, and restarts. */
 class StartsSuite extends SparkSuite {
   private lazy val rows = vectors(blobs(90, 9))
 

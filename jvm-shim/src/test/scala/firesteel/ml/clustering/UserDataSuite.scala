@@ -8,13 +8,13 @@ import org.apache.spark.storage.StorageLevel
 
 import firesteel.ml.{Fitted, SparkSuite}
 
-/** What a fit does to the user's data frame, and what it leaves alone. */
+/** Tests what a fit does to the user's data frame, and what it leaves alone. */
 class UserDataSuite extends SparkSuite {
   private val points = blobs(50, 3)
 
   private def persistent = spark.sparkContext.getPersistentRDDs.keySet
 
-  /** Rows, and how many have been computed so far. */
+  /** Returns rows, and a count of how many have been computed so far. */
   private def counted(values: Seq[Vector]): (DataFrame, () => Long) = {
     val counter = spark.sparkContext.longAccumulator
     val count = udf { (row: Vector) => counter.add(1); row }

@@ -10,7 +10,7 @@ import org.apache.spark.scheduler.{SparkListener, SparkListenerJobStart}
 import firesteel.ml.SparkSuite
 import firesteel.ml.common.Page
 
-/** Progress and the report. */
+/** Tests the progress listener and the report of a fit. */
 class WatchingSuite extends SparkSuite {
   private lazy val rows = vectors(onALine(0, 1, 2, 6, 7, 20))
 
@@ -24,7 +24,7 @@ class WatchingSuite extends SparkSuite {
         assert(Thread.currentThread == caller)
         heard += progress
       }
-      // With a param pair, a copy fits.
+      // Given a param pair, `fit` runs on a copy of the estimator.
       val model = withSetting("exchange", exchange)(listened.fit(rows, listened.maxIter -> 9))
       val steps = ("loading" -> 0) +: (0 to 4).map("iterating" -> _) :+ ("finishing" -> 5)
       assert(heard.map(step => step.phase -> step.iteration) == steps :+ ("done" -> 5))

@@ -19,7 +19,7 @@ class FallbackSuite extends SparkSuite {
     new NoSuchMethodError("a later Spark") -> classOf[FallbackReason.Unexpected]
   )
 
-  /** What a job gets, by import and under the agent, if Firesteel throws `error`. */
+  /** Returns what a job gets, by import and under the agent, if Firesteel throws `error`. */
   private def outcomes(error: Throwable, settings: (String, String)*): Seq[Any] = {
     val conf = settings.map { case (key, value) => s"spark.firesteel.$key" -> value }.toMap
     def caught(body: => String) =

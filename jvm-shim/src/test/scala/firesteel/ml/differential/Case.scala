@@ -12,7 +12,7 @@ import firesteel.ml.clustering.KMeans
 
 final case class Point(features: Vector, weight: Double)
 
-/** One input and one set of params, all drawn from the case's number. */
+/** Draws one input and one set of params from the case's number. */
 final class Case(val number: Int) {
   private val random = new SplittableRandom(number.toLong)
 

@@ -65,7 +65,10 @@ private object DifferentialSuite {
   final case class Rounding(how: String) extends Verdict
   final case class Unexplained(how: String) extends Verdict
 
-  /** The only failure of a legal case: with cosine, a centre can come out as the zero vector. */
+  /**
+   * Recognises the only failure of a legal case: with the cosine, a centre can become the zero
+   * vector.
+   */
   private def lacksDirection(failure: Throwable) =
     String.valueOf(failure.getMessage).contains("Cosine distance is not defined")
 

@@ -10,7 +10,7 @@ import org.apache.spark.mllib.clustering.RowSolver
 
 import firesteel.ml.{Fitted, SparkSuite}
 
-/** Stock MLlib's answer to a case. */
+/** Gives stock MLlib's answer to a case. */
 object Oracle {
 
   /** Answers are kept in the directory `STOCK_ANSWERS`, if the environment names one. */

@@ -188,7 +188,7 @@ private object StepsSuite {
     centred(a).zip(centred(b)).map(it => it._1 * it._2).sum
   }
 
-  /** The definition, in which no digits cancel. */
+  /** Computes the silhouette by its definition, in which no digits cancel. */
   private def silhouetteByPairs(
       points: IndexedSeq[Point],
       labels: IndexedSeq[Int],

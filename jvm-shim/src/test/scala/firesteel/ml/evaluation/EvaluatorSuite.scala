@@ -43,13 +43,13 @@ class EvaluatorSuite extends SparkSuite {
   private def goodAnd(features: Vector, id: Any, weight: Any) =
     table(Good, Seq(Row(features, id, weight)))
 
-  /** The result, or the class and message of the error's first cause. */
+  /** Returns the result, or the class and message of the error's first cause. */
   private def outcome(evaluator: StockEvaluator, rows: DataFrame): String =
     Try(f"${evaluator.evaluate(rows)}%.9f").recover { case error =>
       Iterator.iterate(error)(_.getCause).takeWhile(_ != null).toList.last.toString
     }.get
 
-  /** Each form of row, by the type of its column and the share of its values that are set. */
+  /** Each form of row has a column type, and a share of its values that are set. */
   private val Forms = Seq[(String, DataType, Double, Array[Double] => Any)](
     ("dense", VectorType, 1, Vectors.dense(_)),
     ("sparse", VectorType, 0.02, Vectors.dense(_).toSparse),

@@ -16,7 +16,7 @@ import firesteel.ml.SparkSuite
 import firesteel.ml.common.Fallback
 import firesteel.ml.stat.Correlation
 
-/** PCA, the scaler and correlations by import, against stock. */
+/** Compares Firesteel's own PCA, scaler and correlation with stock's. */
 class MomentsSuite extends SparkSuite {
   private def pca(k: Int, estimator: stock.PCA = new PCA) =
     estimator.setK(k).setInputCol("features").setOutputCol("reduced")
@@ -28,7 +28,7 @@ class MomentsSuite extends SparkSuite {
   private def numbers(model: stock.StandardScalerModel) = model.mean.toArray ++ model.std.toArray
   private def numbers(result: DataFrame) = result.head().getAs[Matrix](0).toArray
 
-  /** Each step by its switch, as Firesteel's and as stock's. */
+  /** This has each step's switch, and how to run it with Firesteel's class and with stock's. */
   private def steps(rows: DataFrame) = Seq[(String, () => Array[Double], () => Array[Double])](
     ("pca", () => numbers(pca(1).fit(rows)), () => numbers(pca(1, new stock.PCA).fit(rows))),
     (
@@ -50,7 +50,7 @@ class MomentsSuite extends SparkSuite {
     }
   }
 
-  /** A result's bits, or the class of the error and of its cause. */
+  /** Returns a result's bits, or the class of the error and of its cause. */
   private def outcome(step: () => Array[Double]) = Try(step()).fold(
     error => Left(error.getClass -> Option(error.getCause).map(_.getClass)),
     values => Right(values.map(java.lang.Double.doubleToLongBits).toList)

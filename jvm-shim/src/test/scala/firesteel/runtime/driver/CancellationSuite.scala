@@ -14,7 +14,7 @@ import firesteel.ml.SparkSuite
 import firesteel.ml.clustering.KMeans
 import firesteel.runtime.conf.Settings
 
-/** Cancellations that arrive while none of the fit's own jobs is running. */
+/** Tests cancellations that arrive while none of the fit's own jobs is running. */
 class CancellationSuite extends SparkSuite {
   private lazy val rows = vectors(onALine(0, 1, 2, 6), onALine(7, 20))
   private def estimator = new KMeans().setInitialCenters(onALine(0, 1).toArray)
@@ -33,7 +33,7 @@ class CancellationSuite extends SparkSuite {
     }
     context.addSparkListener(listener)
     if (by == "group") context.setJobGroup("mine", "") else context.addJobTag("mine")
-    // Not strict, so that a cancellation which fell back to stock would give a model.
+    // Strict mode is off, so that a cancellation which fell back to stock would give a model.
     try {
       val error = intercept[SparkException](withSetting("strict", "false")(fit(() => cancel())))
       assert(error.getMessage.contains(s"cancelled job $by"))
@@ -117,7 +117,7 @@ private object CancellationSuite {
     started.await(30, TimeUnit.SECONDS)
   }
 
-  /** The rows of `parent`. It calls `action` when Spark first asks for its partitions. */
+  /** Has the rows of `parent`, and calls `action` when Spark first asks for its partitions. */
   class WhilePlanned(parent: RDD[Row], @transient private val action: () => Unit)
       extends RDD[Row](parent) {
     override protected def getPartitions: Array[Partition] = {

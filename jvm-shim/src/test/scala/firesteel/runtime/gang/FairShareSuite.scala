@@ -10,7 +10,7 @@ import firesteel.runtime.gang.FairShare.{Keep, Share, Stop}
 class FairShareSuite extends AnyFunSuite {
   private val starved = WaitingStage(id = 1, job = 1, isAhead = true, isStarved = true)
 
-  /** Every verdict but `Keep` within 20 seconds, after its time in milliseconds. */
+  /** Returns every verdict but `Keep` of the first 20 seconds, with its time in milliseconds. */
   private def verdicts(waitingAt: Int => List[WaitingStage]) = {
     val (share, start) = (new FairShare, Deadline.now)
     val all = (0 to 20000 by 50).map(at => at -> share.judge(waitingAt(at), start + at.millis))

@@ -3,7 +3,7 @@ package org.apache.spark
 import org.apache.spark.scheduler.SparkListenerEvent
 import org.apache.spark.util.JsonProtocol
 
-/** Spark's own reading and writing of its event log. */
+/** Reads and writes events as Spark's event log does. */
 object EventLog {
   def toJson(event: SparkListenerEvent): String = JsonProtocol.sparkEventToJsonString(event)
   def fromJson(json: String): SparkListenerEvent = JsonProtocol.sparkEventFromJson(json)

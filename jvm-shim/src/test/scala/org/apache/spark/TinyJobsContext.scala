@@ -5,7 +5,7 @@ import scala.reflect.ClassTag
 
 import org.apache.spark.rdd.{RDD, ShuffledRDD}
 
-/** A context without the fixed costs that are nearly all of the time of a tiny job. */
+/** This context avoids the fixed costs that are nearly all of the time of a tiny job. */
 final class TinyJobsContext(conf: SparkConf) extends SparkContext(conf) {
   import TinyJobsContext.unscheduled
 

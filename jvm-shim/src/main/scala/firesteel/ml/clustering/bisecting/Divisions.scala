@@ -7,7 +7,7 @@ import org.apache.spark.mllib.clustering.BisectingKMeans
 import org.apache.spark.util.collection.AppendOnlyMap
 
 /**
- * A node of the tree.
+ * Describes a node of the tree.
  *
  * @param position its place in the order of creation, by which the library knows it
  * @param index MLlib's number for it: the root is 1, and the children of i are 2i and 2i + 1
@@ -15,8 +15,9 @@ import org.apache.spark.util.collection.AppendOnlyMap
 private[bisecting] final case class Node(position: Int, index: Long, size: Long, cost: Double)
 
 /**
- * Chooses the nodes that each level divides, in the order in which MLlib draws their noise. That order
- * is an accident of Spark's shuffle and of Scala's maps, so this uses the running versions of both.
+ * Chooses the nodes that each level divides, in the order in which MLlib draws the random offsets
+ * of their children. That order is an accident of Spark's shuffle and of Scala's maps, so this uses
+ * the running versions of both.
  *
  * @param reducers the number of partitions of the aggregation that MLlib would run
  */
@@ -33,7 +34,7 @@ private[bisecting] final class Divisions(params: BisectingKMeans, rows: Long, re
 
   def areUsedUp: Boolean = splitsLeft == 0
 
-  /** Takes the nodes that the last level has added. Nothing is left to do once it gives none. */
+  /** Takes the nodes that the last level added, and returns those to split next, if any. */
   def next(newest: Seq[Node]): Seq[Node] = {
     level += 1
     val divisible = asCollected(newest).filter { case (_, node) =>

@@ -4,7 +4,7 @@ import org.apache.spark.ml.clustering.KMeansSummary
 
 import firesteel.ml.common.Formats.{count, counted}
 
-/** One model of a search for k. */
+/** Describes one model of a search for k. */
 private[clustering] final class KCandidate(val summary: KMeansSummary, val scores: KMeansScores) {
   private val sizes = summary.clusterSizes
   private val filled = sizes.indices.filter(sizes(_) > 0)
@@ -13,8 +13,9 @@ private[clustering] final class KCandidate(val summary: KMeansSummary, val score
   val smallestSize: Long = filled.map(sizes(_)).min
 
   /**
-   * The sizes of the clusters that are only a few outliers. The square root keeps a small segment of
-   * a large table from being one. A row that weighs as much as many others counts as that many.
+   * These are the sizes of the clusters that hold only a few outliers. The limit grows as the
+   * square root of the rows, so that a small segment of a large table is not tiny. A row that
+   * weighs as much as many others counts as that many.
    */
   val tinySizes: Seq[Long] = {
     val (few, total) = (math.sqrt(rows.toDouble).min(0.1 * rows / filled.size), scores.weights.sum)
@@ -22,11 +23,11 @@ private[clustering] final class KCandidate(val summary: KMeansSummary, val score
     filled.filter(cluster => sizes(cluster) <= few && isLight(cluster)).map(sizes(_))
   }
 
-  /** How many clusters are more than that. */
+  /** This counts the clusters that are neither empty nor tiny. */
   val substantial: Int = filled.size - tinySizes.size
 }
 
-/** Which model of a search wins. */
+/** Decides which model of a search wins. */
 private[clustering] final class KChoice(
     val candidates: IndexedSeq[KCandidate],
     skipOutlierSplits: Boolean
@@ -39,7 +40,7 @@ private[clustering] final class KChoice(
     candidate.tinySizes.nonEmpty && candidate.substantial <= foundAlready
   }
 
-  /** The index of the highest silhouette; of several, the first. */
+  /** This is the index of the first candidate that has the highest silhouette. */
   val highest: Int = highestOf(candidates.indices).getOrElse(0)
 
   private val highestOfTheRest = highestOf(candidates.indices.filterNot(outlierSplits))
@@ -55,7 +56,7 @@ private[clustering] final class KChoice(
       s"own, which raises the silhouette. $alternative"
   }
 
-  /** The warning, for someone who calls `searchK`. */
+  /** Adds advice that applies only to a caller of `searchK`. */
   def warningWithAdvice: Option[String] = warning.map { text =>
     if (highestOfTheRest.isEmpty) text else s"$text Set skipOutlierSplits to choose that one."
   }

@@ -3,16 +3,16 @@ package firesteel.ml.clustering.kmeans
 import firesteel.jni.Library
 import firesteel.runtime.rpc.Algorithm
 
-/** The entry points that know k-means. [[Library]] runs the rounds of the plans that they make. */
+/** Declares the entry points of k-means. [[Library]] runs the rounds of the plans that they make. */
 private[firesteel] final class KMeansLibrary private () extends Algorithm {
 
-  /** The widest rows that `k` centres allow. Refuses a `k` past its limit. */
+  /** Returns the most columns that `k` centres allow, or throws if `k` itself is too large. */
   @native def maxColumns(k: Int): Int
 
-  /** Refuses a `k` past the limit of a silhouette. */
+  /** Throws if `k` is too large for a silhouette. */
   @native def checkScorable(k: Int): Unit
 
-  /** The plan that trains on the partitions with these `stats`; `initialCenters` may be null. */
+  /** Returns the plan that trains on the partitions with these `stats`. `initialCenters` may be null. */
   @native def trainKMeans(
       k: Int,
       maxIterations: Int,
@@ -34,13 +34,13 @@ private[firesteel] final class KMeansLibrary private () extends Algorithm {
   @native def sizes(plan: Long): Array[Long]
   @native def cost(plan: Long): Double
 
-  /** One for each iteration. */
+  /** Returns the cost at each iteration. */
   @native def costs(plan: Long): Array[Double]
 
-  /** One for each iteration; -1 where it is unknown. */
+  /** Counts the rows that changed cluster in each iteration, or gives -1 where that is unknown. */
   @native def movedRows(plan: Long): Array[Long]
 
-  /** The fields of [[KMeansScores]], one after another. They are NaN unless they were asked for. */
+  /** Returns the fields of [[KMeansScores]] in order. They are NaN unless they were asked for. */
   @native def scores(plan: Long): Array[Double]
 }
 

@@ -4,7 +4,7 @@ import org.apache.spark.ml.linalg.Vector
 
 import firesteel.runtime.driver.ExecutionReport
 
-/** The figures of the run of lowest cost. `runCosts` has the cost of every run. */
+/** Holds the figures of the run of lowest cost. `runCosts` has the cost of every run. */
 private[firesteel] final case class KMeansStats(
     cost: Double,
     numIter: Int,
@@ -14,7 +14,7 @@ private[firesteel] final case class KMeansStats(
     runCosts: Array[Double]
 )
 
-/** The run of lowest cost. `execution` covers the other runs too. */
+/** Holds the result of the run of lowest cost. `execution` covers the other runs too. */
 private[firesteel] final case class KMeansOutcome(
     centers: Array[Vector],
     scores: KMeansScores,

@@ -5,7 +5,7 @@ import firesteel.ml.common.Formats._
 import firesteel.ml.common.Page.Table
 import firesteel.runtime.driver.ExecutionReport
 
-/** What people read of a fit or of a search for k. */
+/** Lays out the report of a fit or of a search for k. */
 private[clustering] object KMeansPages {
 
   def search(choice: KChoice, isCosine: Boolean): Page = {

@@ -1,9 +1,9 @@
 package firesteel.ml.clustering.kmeans
 
 /**
- * How good a model's clusters are. The scores are NaN unless two clusters have weight.
+ * Says how good a model's clusters are. The scores are NaN unless two clusters have weight.
  *
- * @param weights that of each centre's rows; empty where the scores are NaN
+ * @param weights the total weight of each centre's rows; empty where the scores are NaN
  */
 private[firesteel] final case class KMeansScores(
     silhouette: Double,

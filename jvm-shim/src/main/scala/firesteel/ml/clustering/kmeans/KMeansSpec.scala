@@ -2,7 +2,7 @@ package firesteel.ml.clustering.kmeans
 
 import org.apache.spark.ml.clustering.KMeans
 
-/** The params of one training, by MLlib's names. */
+/** Holds the params of one training, by MLlib's names. */
 private[firesteel] final case class KMeansSpec(
     k: Int,
     maxIter: Int,
@@ -18,7 +18,7 @@ private[firesteel] final case class KMeansSpec(
 ) {
   def isCosine: Boolean = distanceMeasure == "cosine"
 
-  /** The seed of each run. The first is MLlib's, so restarts never end above its cost. */
+  /** Returns the seed of each run. The first is MLlib's, so restarts never end above its cost. */
   def seeds: Iterator[Long] = Iterator.range(0, numRestarts).map(seed + _)
 
   /** Refuses what can be seen to be wrong before any row is read. */

@@ -11,10 +11,10 @@ import firesteel.runtime.load.RowRules
 /** Runs k-means on the native runtime. */
 private[firesteel] object KMeansTrainer {
 
-  /** Is told of a training's course, on the thread that runs it. */
+  /** Hears of a training's progress, on the thread that runs it. */
   private[firesteel] trait Listener {
 
-    /** Both count from 0. */
+    /** Announces a run of one of the specs. Both numbers count from 0. */
     def starting(specIndex: Int, run: Int): Unit
     def reached(progress: Progress): Unit
   }
@@ -39,7 +39,7 @@ private[firesteel] object KMeansTrainer {
     RowRules(needsDirection = widest.isCosine, maxColumns, limit)
   }
 
-  /** Every spec's centres are kept, and while runs are compared, those of one more. */
+  /** The heap must hold every spec's centres, and one more set while restarts are compared. */
   private def requireHeap(rows: DistributedRows, specs: Seq[KMeansSpec]): Unit = {
     def count(spec: KMeansSpec) =
       if (spec.initialCenters.isEmpty) rows.rowCount.min(spec.k.toLong) else spec.k.toLong
@@ -47,7 +47,7 @@ private[firesteel] object KMeansTrainer {
     DriverHeap.require(centers * rows.columns * 8, s"$centers centers of ${rows.columns} columns")
   }
 
-  /** Of runs that tie, the first. */
+  /** Returns the first run that has the lowest cost. */
   private def bestRun(
       rows: DistributedRows,
       spec: KMeansSpec,

@@ -3,16 +3,16 @@ package firesteel.ml.clustering.mixture
 import firesteel.jni.Library
 import firesteel.runtime.rpc.Algorithm
 
-/** The entry points that know Gaussian mixtures. */
+/** Declares the entry points of Gaussian mixtures. */
 private[firesteel] final class MixtureLibrary private () extends Algorithm {
 
-  /** Refuses a `k` that is past the limit. */
+  /** Returns the most columns that `k` components allow, or throws if `k` itself is too large. */
   @native def maxColumns(k: Int): Int
 
-  /** Refuses input that is past a limit. */
+  /** Throws if the partitions with these `stats` are past a limit. */
   @native def check(k: Int, stats: Array[Array[Byte]]): Unit
 
-  /** The plan that starts each component from five samples, given by their partitions and rows. */
+  /** Returns the first plan. `partitions` and `rows` locate five samples for each component. */
   @native def start(
       maxIterations: Int,
       tolerance: Double,
@@ -27,10 +27,10 @@ private[firesteel] final class MixtureLibrary private () extends Algorithm {
   @native def weight(plan: Long, component: Int): Double
   @native def mean(plan: Long, component: Int): Array[Double]
 
-  /** The lower triangle, row by row. */
+  /** Returns the lower triangle, row by row. */
   @native def covariance(plan: Long, component: Int): Array[Double]
 
-  /** One for each iteration. */
+  /** Returns the log-likelihood at each iteration. */
   @native def likelihoods(plan: Long): Array[Double]
 
   @native def sizes(plan: Long): Array[Long]

@@ -52,8 +52,8 @@ private[firesteel] object MixtureTrainer {
   }
 
   /**
-   * The partitions and numbers of the rows that MLlib would start from. Its `takeSample` looks at
-   * nothing but the partitions' sizes, so here it draws from the rows' numbers alone.
+   * Returns the partitions and numbers of the rows that MLlib would start from. Its `takeSample`
+   * looks at nothing but the partitions' sizes, so here it draws from the rows' numbers alone.
    */
   private def sample(
       context: SparkContext,

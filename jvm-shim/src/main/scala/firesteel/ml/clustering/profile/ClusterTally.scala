@@ -2,10 +2,10 @@ package firesteel.ml.clustering.profile
 
 import scala.collection.mutable
 
-/** A row near its cluster's centre. `cells` are those of the table's own columns. */
+/** Holds a row near its cluster's centre. `cells` are those of the table's own columns. */
 private[clustering] final case class TypicalRow(distance: Double, cells: Seq[Any])
 
-/** What is known of some of one cluster's rows. Numbers and dates share one [[Moments]]. */
+/** Sums up some of one cluster's rows. Numbers and dates share one [[Moments]]. */
 private[profile] final class ClusterTally(numbers: Int, vectorColumns: Int, categoryColumns: Int)
     extends Serializable {
   import ClusterTally._
@@ -17,18 +17,18 @@ private[profile] final class ClusterTally(numbers: Int, vectorColumns: Int, cate
   /** Each is empty before the column's first vector. */
   val vectors: Array[Option[Moments]] = Array.fill(vectorColumns)(None)
 
-  /** The weight of each category. */
+  /** These maps give the total weight of each category, for each column of categories. */
   val categories: Array[mutable.Map[String, Double]] =
     Array.fill(categoryColumns)(mutable.HashMap.empty)
 
-  /** How many rows have any category. */
+  /** This counts the rows that are not null, for each column of categories. */
   val filled: Array[Long] = new Array(categoryColumns)
 
-  /** The columns that have proved too varied to describe. */
+  /** These columns have proved too varied to describe. */
   val droppedVectors: mutable.Set[Int] = mutable.Set.empty
   val droppedCategories: mutable.Set[Int] = mutable.Set.empty
 
-  /** Nearest first. Of equally near rows, the earlier ones. */
+  /** These rows are in order of distance, and of two that tie the earlier comes first. */
   var typical: List[TypicalRow] = Nil
   private var typicalBelow = Double.PositiveInfinity
 

@@ -7,16 +7,16 @@ import org.apache.spark.sql.DataFrame
 
 import firesteel.sql.nearest.Centers
 
-/** What a profile needs of any of MLlib's clustering models. */
+/** Gives a profile the same view of each of MLlib's clustering models. */
 private[clustering] final class Clusterer private (model: Transformer, val centers: Centers) {
   val featuresCol: String = column("featuresCol").get
   val predictionCol: String = column("predictionCol").getOrElse("prediction")
   val weightCol: Option[String] = column("weightCol")
 
-  /** The columns that the model's own `transform` adds. */
+  /** The model's own `transform` adds these columns. */
   val outputCols: Seq[String] = predictionCol :: column("probabilityCol").toList
 
-  /** Adds `predictionCol` alone. */
+  /** Adds `predictionCol`, and spares a mixture the work of its probabilities. */
   def predict(rows: DataFrame): DataFrame = {
     val params = ParamMap(model.getParam("predictionCol") -> predictionCol)
     if (model.hasParam("probabilityCol")) params.put(model.getParam("probabilityCol") -> "")
@@ -33,7 +33,7 @@ private[clustering] final class Clusterer private (model: Transformer, val cente
 
 private[clustering] object Clusterer {
 
-  /** The stages that come before the one clustering model of `model`, and that model. */
+  /** Returns the stages that come before the one clustering model of `model`, and that model. */
   def split(model: Transformer): (Seq[Transformer], Clusterer) = {
     val stages = stagesOf(model)
     stages.filter(centersOf.isDefinedAt) match {

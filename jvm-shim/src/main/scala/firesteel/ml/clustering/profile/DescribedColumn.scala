@@ -4,7 +4,7 @@ import org.apache.spark.ml.attribute.AttributeGroup
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.sql.types._
 
-/** How a column is described. Users see `name` as the kind of its measures. */
+/** Says how a column is described. Users see `name` as the kind of its measures. */
 private[clustering] sealed abstract class Kind(val name: String) extends Serializable
 
 private[clustering] object Kind {
@@ -21,12 +21,12 @@ private[clustering] object Kind {
   }
 }
 
-/** A column, at `index` in its table. Its `kind` is empty if its type cannot be described. */
+/** Stands for the column at `index` of a table. Its `kind` is empty if its type cannot be described. */
 private[clustering] final case class DescribedColumn(field: StructField, index: Int) {
   def name: String = field.name
   val kind: Option[Kind] = Kind.of(field.dataType)
 
-  /** The names that stages such as `VectorAssembler` have given a vector's elements. */
+  /** Stages such as `VectorAssembler` have given a vector's elements these names. */
   lazy val elementNames: IndexedSeq[Option[String]] =
     if (field.dataType != VectorType) Vector.empty
     else AttributeGroup.fromStructField(field).attributes.toVector.flatMap(_.toVector.map(_.name))
@@ -56,8 +56,9 @@ private[clustering] object DescribedColumn {
   }
 
   /**
-   * The table's `own` columns, but for the weights and for vectors that repeat others: all of them if
-   * one was assembled from the table's columns, and otherwise those beside the model's features.
+   * Chooses the columns to describe: the table's `own`, without the weights and without vectors
+   * that repeat other columns. If a vector was assembled from plain columns, no vector is kept.
+   * Otherwise the model's features are, or all vectors if the features are not among them.
    */
   def byDefault(own: Seq[DescribedColumn], model: Clusterer): Seq[DescribedColumn] = {
     val (vectors, plain) = own.partition(_.kind.contains(Kind.Elements))

@@ -5,7 +5,7 @@ import java.time.temporal.ChronoUnit
 
 import firesteel.ml.common.Formats
 
-/** A number, a date, a vector's element, or the share of one category, in all rows and by cluster. */
+/** Describes a number, date, vector element or category's share, in all rows and in each cluster. */
 private[clustering] final case class Measure(
     column: String,
     category: Option[String],
@@ -16,13 +16,13 @@ private[clustering] final case class Measure(
     stddevs: Array[Double]
 ) {
 
-  /** How far a cluster's mean lies from the table's, in standard deviations of the table. */
+  /** Says how far a cluster's mean lies from the table's, in standard deviations of the table. */
   def difference(cluster: Int): Double = {
     val gap = means(cluster) - overallMean
     if (overallStddev == 0 && !gap.isNaN) 0 else gap / overallStddev
   }
 
-  /** A mean, as people write it. */
+  /** Writes a mean as a number, a date or a percentage. */
   def format(mean: Double): String = kind match {
     case _ if mean.isNaN => "-"
     case Kind.Category => Formats.share(mean)
@@ -39,13 +39,13 @@ private[clustering] object Measure {
   /** Dates that scatter by more days than this are shown without the time of day. */
   private val DaysWithoutTime = 10
 
-  /** So many of each cluster's commonest categories are measured. */
+  /** This many of each cluster's commonest categories are measured. */
   val Commonest: Int = 3
 
-  /** More values than this are labels of rows, if there are fewer than two rows to each. */
+  /** A column is an identifier if it has more values than this, and under two rows for each. */
   private val FewCategories = 20
 
-  /** Those of `column`. There are none if it has no values, or too many different ones. */
+  /** Returns the measures of `column`. There are none if it has no values, or too many different ones. */
   private[profile] def of(column: DescribedColumn, tallies: Tallies): Seq[Measure] =
     column.kind.toList.flatMap {
       case Kind.Category => ofCategories(column.name, tallies.categories.indexOf(column), tallies)
@@ -79,7 +79,7 @@ private[clustering] object Measure {
     )
   }
 
-  /** The table's commonest come first. */
+  /** Returns a measure for each common category, in the order of their weight in the whole table. */
   private def ofCategories(name: String, at: Int, tallies: Tallies): Seq[Measure] = {
     val (overall, rows) = (tallies.overall.categories(at), tallies.overall.filled(at))
     val labelsRows =

@@ -3,15 +3,15 @@ package firesteel.ml.clustering.profile
 import org.apache.spark.ml.linalg.{SparseVector, Vector}
 
 /**
- * The weighted means and variances of `width` values, by Welford's and Chan's updates, in which no
- * digits cancel. NaN and infinities are left out.
+ * Keeps the weighted means and variances of `width` values by Welford's and Chan's updates, in
+ * which no digits cancel. NaN and infinities are left out.
  */
 private[profile] final class Moments(val width: Int) extends Serializable {
   private val weights = new Array[Double](width)
   private val means = new Array[Double](width)
   private val squares = new Array[Double](width)
 
-  // A sparse vector costs only its entries: its zeros wait in these until `settle`.
+  // These track the weight of sparse vectors' zeros, which `settle` adds once and not for each row.
   private var sparseWeight = 0.0
   private var givenWeights: Array[Double] = null
 
@@ -32,7 +32,7 @@ private[profile] final class Moments(val width: Int) extends Serializable {
     case _ => vector.foreachActive(add(_, _, weight))
   }
 
-  /** Must follow the last vector. */
+  /** Adds the zeros of the sparse vectors. Call it after the last vector. */
   def settle(): Unit = if (givenWeights != null) {
     for (at <- 0 until width) combine(at, sparseWeight - givenWeights(at), 0, 0)
     givenWeights = null

@@ -4,7 +4,7 @@ import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.types.StructField
 
 /**
- * The figures of a profile. Its sequences of clusters have one entry for each centre.
+ * Holds the figures of a profile. Its sequences of clusters have one entry for each centre.
  *
  * @param ownFields the columns of the `typical` rows
  */
@@ -21,7 +21,7 @@ private[clustering] final class Profile private (
 
   val numRows: Long = sizes.sum
 
-  /** The clusters that have rows. */
+  /** These clusters have rows. */
   val filled: IndexedSeq[Int] = sizes.indices.filter(sizes(_) > 0)
 
   private val sortedSizes = filled.map(sizes).sorted
@@ -34,10 +34,11 @@ private[clustering] final class Profile private (
   def share(cluster: Int): Double = sizes(cluster).toDouble / numRows
   def imbalance: Double = sizes.size * filled.map(it => share(it) * share(it)).sum
 
-  /** For each cluster, the indices of the measures that set it apart: one to a column at most. */
+  /** These are the indices of the measures that set each cluster apart, at most one for each column. */
   val distinctive: IndexedSeq[Seq[Int]] = sizes.indices.map { cluster =>
     val strengths = measures.map(strength(_, cluster)).toArray
-    // A few rows differ from the table in any column, by chance. A small table cannot show as much.
+    // A small cluster differs from the table by chance, so it must do so by several standard
+    // errors. A small table could never show that many, and is asked for fewer.
     val errors = StandardErrors.min(math.sqrt(numRows.toDouble) / StandardErrors)
     val least = LeastDifference.max(errors / math.sqrt(sizes(cluster).toDouble))
     val strong = measures.indices.filter(strengths(_) >= least)
@@ -55,7 +56,7 @@ private[clustering] final class Profile private (
     }
     .mkString("; ")
 
-  /** The measures of a cluster's commonest categories in `column`, commonest first. */
+  /** Returns the measures of a cluster's commonest categories in `column`, commonest first. */
   def commonest(cluster: Int, column: String): Seq[Measure] = measures
     .filter(it => it.column == column && it.category.nonEmpty && it.means(cluster) > 0)
     .sortWith(_.means(cluster) > _.means(cluster))
@@ -64,11 +65,11 @@ private[clustering] final class Profile private (
 
 private[clustering] object Profile {
 
-  /** In standard deviations. A smaller difference would not be noticed among the rows. */
+  /** A difference of fewer standard deviations than this would not be noticed among the rows. */
   private val LeastDifference = 0.25
   private val StandardErrors = 3.0
 
-  /** A rare category is many deviations away even where few rows of the cluster have it. */
+  /** A share must also be this much higher, or a few rows of a rare category would stand out. */
   private val LeastGapInShare = 0.05
   private val MostDistinctive = 5
   private val MostDescribed = 3

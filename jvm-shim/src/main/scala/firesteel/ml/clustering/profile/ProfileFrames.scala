@@ -6,10 +6,10 @@ import org.apache.spark.sql.{Column, DataFrame, Row, SparkSession}
 import org.apache.spark.sql.functions.{col, expr, isnan, lit, posexplode_outer, typedLit, when}
 import org.apache.spark.sql.types._
 
-/** A profile as data frames. */
+/** Turns a profile into data frames. */
 private[clustering] object ProfileFrames {
 
-  /** The driver holds a row for each cluster and for each measure, and Spark multiplies them out. */
+  /** Lets Spark expand arrays into a row for each cluster and measure, to spare the driver's heap. */
   def measures(spark: SparkSession, profile: Profile): DataFrame = {
     val clusters = profile.filled.map { cluster =>
       def each(value: Measure => Double) = profile.measures.map(value).toArray

@@ -4,7 +4,7 @@ import firesteel.ml.common.Formats._
 import firesteel.ml.common.Page
 import firesteel.ml.common.Page.Table
 
-/** What people read of a profile. */
+/** Lays out a profile as tables. */
 private[clustering] object ProfilePage {
 
   /** More clusters than this are summarised, and only the largest and smallest are listed. */
@@ -127,7 +127,7 @@ private[clustering] object ProfilePage {
   private def firstOf(shown: Int, all: Int): String =
     if (shown == all) "" else s", in $shown of ${count(all)} columns"
 
-  /** Users' text on one line, without anything that a terminal would obey. */
+  /** Shortens a user's text to one line, without control characters that a terminal would obey. */
   private def cut(text: String, widest: Int = WidestCell): String = {
     val isLong = text.codePointCount(0, text.length) > widest
     val short = if (isLong) text.take(text.offsetByCodePoints(0, widest - 3)) + "..." else text

@@ -13,7 +13,7 @@ import firesteel.runtime.rpc.OwnJar
 import firesteel.sql.FastTransform
 import firesteel.sql.nearest.{Centers, Shared}
 
-/** The tallies of each cluster and of all rows. The lists of columns are in a tally's order. */
+/** Holds the tallies of each cluster and of all rows. The lists of columns are in a tally's order. */
 private[profile] final case class Tallies(
     scalars: Seq[DescribedColumn],
     vectors: Seq[DescribedColumn],
@@ -24,7 +24,7 @@ private[profile] final case class Tallies(
 
 private[profile] object Tallies {
 
-  /** Limits clusters times numbers, elements or categories, to bound the memory of the tallies. */
+  /** To bound memory, the clusters times the numbers, elements or categories may not exceed this. */
   private val MostCells = 1 << 21
   private val MostCategories = 10000
   private val FewestCategories = 32

@@ -7,7 +7,7 @@ import firesteel.ml.common.{FitInput, Refusal}
 import firesteel.runtime.failure.Unsupported
 import firesteel.runtime.load.RowRules
 
-/** The silhouette `value` of rows with so many `columns` and `clusters`. One cluster has NaN. */
+/** Holds a silhouette and the shape of its input. The `value` is NaN if there is only one cluster. */
 private[firesteel] final case class Silhouette(value: Double, columns: Int, clusters: Int)
 
 private[firesteel] object Silhouette {

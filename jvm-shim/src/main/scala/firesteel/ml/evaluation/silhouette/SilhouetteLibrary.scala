@@ -3,11 +3,11 @@ package firesteel.ml.evaluation.silhouette
 import firesteel.jni.Library
 import firesteel.runtime.rpc.Algorithm
 
-/** The entry points that know the silhouette. [[Library]] runs the rounds of their plans. */
+/** Declares the entry points of the silhouette. [[Library]] runs the rounds of their plans. */
 private[firesteel] final class SilhouetteLibrary private () extends Algorithm {
   @native def maxColumns(): Int
 
-  /** The plan for the labelled partitions with these `stats`. */
+  /** Returns the plan for the labelled partitions with these `stats`. */
   @native def evaluate(cosine: Boolean, skipsWeightless: Boolean, stats: Array[Array[Byte]]): Long
 
   @native override def loadPlan(bytes: Long): Long
@@ -15,10 +15,10 @@ private[firesteel] final class SilhouetteLibrary private () extends Algorithm {
   // These read a plan that is done.
   @native def clusters(plan: Long): Int
 
-  /** What it met that only stock can judge, or null. */
+  /** Describes any input that only stock can judge, or returns null. */
   @native def unsupported(plan: Long): String
 
-  /** NaN unless there are two clusters, and nothing is unsupported. */
+  /** Returns NaN if there are fewer than two clusters, or if something is `unsupported`. */
   @native def silhouette(plan: Long): Double
 }
 

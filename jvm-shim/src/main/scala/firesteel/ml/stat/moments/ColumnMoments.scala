@@ -11,7 +11,7 @@ import firesteel.runtime.failure.Unsupported
 import firesteel.runtime.load.{RowRules, VectorBuffer}
 import firesteel.runtime.load.VectorStruct.VectorFields
 
-/** The mean and the sample standard deviation of each column. */
+/** Holds the mean and the sample standard deviation of each column. */
 private[ml] final case class ColumnMoments(rows: Long, mean: Array[Double], std: Array[Double])
 
 /** Makes one pass over Spark's own rows, which is too cheap to repay a copy in native memory. */
@@ -21,8 +21,8 @@ private[ml] object ColumnMoments {
   private type Supported[T] = Either[String, T]
 
   /**
-   * The moments of one partition's columns from `first` on. A slice of zeros is left out, except for
-   * the first, which counts the partition's rows.
+   * Holds the moments of one partition's columns from `first` on. A slice of zeros is left out,
+   * except for the first, which counts the partition's rows.
    */
   private final case class Slice(rows: Long, width: Int, first: Int, moments: RunningMoments)
 

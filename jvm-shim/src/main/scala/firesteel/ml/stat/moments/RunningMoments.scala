@@ -1,7 +1,7 @@
 package firesteel.ml.stat.moments
 
 /**
- * For each column: how many values it was given, their mean, and their squared distances from that.
+ * Keeps each column's count of values, their mean, and the sum of their squared distances from it.
  *
  * It follows Welford's and Chan's updates, as MLlib does. Equal values never move their mean, so a
  * constant column has exactly zero variance. The zeros of sparse rows are counted in at the end.
@@ -29,7 +29,7 @@ private[moments] final class RunningMoments private (
     new RunningMoments(part(counts), part(means), part(squares))
   }
 
-  /** `other` is a slice of other rows that starts at the column `first`. */
+  /** Adds the moments of other rows, for the slice of columns that starts at `first`. */
   def merge(first: Int, other: RunningMoments): Unit =
     for (index <- 0 until other.columns) if (other.counts(index) > 0) {
       val column = first + index
@@ -43,7 +43,7 @@ private[moments] final class RunningMoments private (
   def mean(rows: Long): Array[Double] =
     eachColumn(column => means(column) * (counts(column) / rows))
 
-  /** The sample standard deviation, which is zero for one row. */
+  /** Returns the sample standard deviations, which are zero for one row. */
   def std(rows: Long): Array[Double] = eachColumn { column =>
     val ofZeros = (rows - counts(column)) * (counts(column) / rows) * means(column) * means(column)
     math.sqrt((squares(column) + ofZeros).max(0) / (rows - 1).max(1))

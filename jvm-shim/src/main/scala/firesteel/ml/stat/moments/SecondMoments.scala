@@ -8,7 +8,7 @@ import firesteel.runtime.failure.Unsupported
 import firesteel.runtime.load.RowRules
 
 /**
- * A covariance or a Gramian to compute on the native runtime.
+ * Computes a covariance or a Gramian on the native runtime.
  *
  * @param step names the jobs in Spark's UI
  * @param copies how many matrices of this size the caller needs on the driver's heap

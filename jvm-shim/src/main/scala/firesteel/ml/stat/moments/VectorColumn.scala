@@ -8,7 +8,7 @@ import firesteel.runtime.conf.Settings
 import firesteel.runtime.failure.{NoFallback, Unsupported}
 import firesteel.runtime.load.RowSource
 
-/** Unlike k-means, these steps take no arrays in MLlib. */
+/** Reads a column of vectors. Unlike k-means, MLlib's PCA, scaler and correlation take no arrays. */
 private[ml] object VectorColumn {
   def of(dataset: Dataset[_], column: String, settings: Settings): FitInput =
     FitInput(dataset.sparkSession.sparkContext, settings) { rules =>

@@ -17,12 +17,12 @@ import org.apache.spark.storage.BlockManagerMessages.GetBlockStatus
 import org.apache.spark.storage.TestBlockId
 import org.apache.spark.util.{RpcUtils, Utils}
 
-/** Firesteel's only use of the package-private API of Spark's core. Not for users. */
+/** Reaches the package-private API of Spark's core. It is not part of Firesteel's API. */
 object CoreBridge {
 
   /**
-   * An endpoint of Spark's RPC. Messages are bytes, because the RPC layer cannot see the classes
-   * of a jar that came with `--jars`.
+   * Wraps an endpoint of Spark's RPC. Messages are bytes, because the RPC layer cannot see the
+   * classes of a jar that came with `--jars`.
    */
   final class Endpoint private[CoreBridge] (private val ref: RpcEndpointRef) {
     def tell(message: Array[Byte], sender: Endpoint): Unit = ref.send((message, sender.ref))
@@ -99,13 +99,13 @@ object CoreBridge {
     def use[T](body: => T): T = JobArtifactSet.withActiveJobArtifactState(state.orNull)(body)
   }
 
-  /** Those of the calling thread. */
+  /** Captures the artifacts of the calling thread. */
   def jobArtifacts: JobArtifacts = new JobArtifacts
 
   /** Unlike `getConf`, this makes no copy. */
   def conf(context: SparkContext): SparkConf = context.conf
 
-  /** A setting as this Spark's own entry for `key` reads it; empty if it has no value or entry. */
+  /** Reads `key` as this Spark does. The result is empty if it is unset or unknown here. */
   def setting(conf: SparkConf, key: String): Option[Any] = {
     // An entry is known once the object that declares it has been initialised.
     val _ = (config.CPUS_PER_TASK, config.Network.NETWORK_TIMEOUT)
@@ -117,30 +117,30 @@ object CoreBridge {
 
   def killTaskIfInterrupted(task: TaskContext): Unit = task.killTaskIfInterrupted()
 
-  /** `runJob` does this after its job, and `submitJob` does not. */
+  /** Writes the checkpoints that the user has asked for. `runJob` does this, but `submitJob` does not. */
   def writeCheckpoints(rdd: RDD[_]): Unit = rdd.doCheckpoint()
 
-  /** Whether this thread's tasks see only their session's jars, and those that Spark began with. */
+  /** Tells whether this thread's tasks see only their session's jars, and those that Spark began with. */
   def isSessionIsolated: Boolean = JobArtifactSet.getCurrentJobArtifactState.nonEmpty
 
-  /** The name or address by which the rest of the cluster knows this process. */
+  /** Returns the name or address by which the rest of the cluster knows this process. */
   def host(env: SparkEnv): String = env.blockManager.blockManagerId.host
 
-  /** Where Spark keeps this process's shuffle files and spills. */
+  /** Returns the directories in which Spark keeps this process's shuffle files and spills. */
   def localDirectories(env: SparkEnv): Array[String] =
     env.blockManager.diskBlockManager.localDirsString
 
-  /** The hosts of the executors that have registered, by name. A local master's is the driver. */
+  /** Returns the host of each registered executor, by its name. On a local master, that is the driver. */
   def executors(context: SparkContext): Map[String, String] = {
     val processes = context.env.blockManager.master.getMemoryStatus.keys
     processes.filter(context.isLocal || !_.isDriver).map(it => it.executorId -> it.host).toMap
   }
 
-  /** How many tasks an executor runs at once; one, until Spark's status store has heard of it. */
+  /** Returns how many tasks an executor runs at once, or 1 until Spark's status store has heard of it. */
   def slots(context: SparkContext, executor: String): Int =
     Try(context.statusStore.executorSummary(executor).maxTasks).getOrElse(1).max(1)
 
-  /** The profile that an executor was started for, unless that is the default one. */
+  /** Returns the resource profile that an executor was started for, unless that is the default one. */
   def resourceProfile(context: SparkContext, executor: String): Option[ResourceProfile] =
     Try(context.statusStore.executorSummary(executor).resourceProfileId).toOption
       .filter(_ != ResourceProfile.DEFAULT_RESOURCE_PROFILE_ID)
@@ -156,7 +156,7 @@ object CoreBridge {
       case None => Future.unit
     }
 
-  /** Does what Spark does to an executor whose heartbeats have stopped. Blocks. */
+  /** Does what Spark does to an executor whose heartbeats have stopped. The call blocks. */
   def replaceExecutor(context: SparkContext, executor: String, reason: String): Unit =
     context.schedulerBackend match {
       case backend: CoarseGrainedSchedulerBackend =>

@@ -5,12 +5,12 @@ import org.apache.spark.SparkContext
 import org.apache.spark.metrics.source.Source
 import org.apache.spark.scheduler.SparkListenerEvent
 
-/** The package-private ways into the running context's listeners and metrics. Not for users. */
+/** Reaches the running context's listeners and metrics. It is not part of Firesteel's API. */
 object MonitoringBridge {
 
   def post(event: SparkListenerEvent): Unit = running.foreach(_.listenerBus.post(event))
 
-  /** The metrics of the driver's source `name`, which the first call registers. */
+  /** Returns the metrics of the driver's source `name`, which the first call registers. */
   def metrics(name: String): Option[MetricRegistry] = synchronized {
     running.map(_.env.metricsSystem).map { system =>
       val source = system.getSourcesByName(name).headOption.getOrElse {

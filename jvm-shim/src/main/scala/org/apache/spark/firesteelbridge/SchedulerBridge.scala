@@ -3,11 +3,11 @@ package org.apache.spark.firesteelbridge
 import org.apache.spark.SparkContext
 import org.apache.spark.scheduler._
 
-/** Reads the state of Spark's task scheduler, which listeners hear of only late. Not for users. */
+/** Reads the task scheduler's state, which listeners hear of only late. It is not public API. */
 object SchedulerBridge {
 
   /**
-   * A stage with tasks that wait for a slot.
+   * Describes a stage whose tasks wait for a slot.
    *
    * @param isAhead whether the fair scheduler would offer it a free slot before the caller's jobs
    * @param isStarved whether it runs no task, and does not merely queue behind a running stage of
@@ -17,7 +17,7 @@ object SchedulerBridge {
 
   def isFair(context: SparkContext): Boolean = context.getSchedulingMode == SchedulingMode.FAIR
 
-  /** Under the fair scheduler. The caller's jobs, which are among them, are in one pool. */
+  /** Lists the fair scheduler's waiting stages, `ownJobs` included. Those must share one pool. */
   def waitingStages(context: SparkContext, ownJobs: Set[Int]): List[WaitingStage] =
     context.taskScheduler.synchronized {
       val stages = stagesIn(context.taskScheduler.rootPool)
@@ -31,20 +31,20 @@ object SchedulerBridge {
       }
     }
 
-  /** The number of tasks of all jobs on each executor. */
+  /** Counts the running tasks of all jobs on each executor. */
   def runningTasks(context: SparkContext): Map[String, Int] = context.taskScheduler match {
     case scheduler: TaskSchedulerImpl => scheduler.runningTasksByExecutors
     case _ => Map.empty
   }
 
-  /** The executors that are running a task of this job. */
+  /** Returns the executors that are running a task of this job. */
   def executorsOfJob(context: SparkContext, job: Int): Set[String] =
     context.taskScheduler.synchronized {
       val stages = stagesIn(context.taskScheduler.rootPool).filter(jobOf(_) == job)
       stages.flatMap(_.taskAttempts).flatten.filter(_.running).map(_.executorId).toSet
     }
 
-  /** Whether Spark gives this executor no more tasks, and waits for it to finish those that it has. */
+  /** Tells whether Spark is only waiting for this executor's tasks to finish before removing it. */
   def isDecommissioned(context: SparkContext, executor: String): Boolean =
     context.taskScheduler.getExecutorDecommissionState(executor).nonEmpty
 

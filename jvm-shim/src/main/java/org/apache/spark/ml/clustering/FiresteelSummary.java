@@ -7,7 +7,7 @@ import org.apache.spark.sql.Row;
 /**
  * This summary is given its cluster sizes. It plans its predictions only when
  * asked, since that can take a tenth of a fast fit, and Scala cannot override a strict field to do so.
- * Not part of Firesteel's API.
+ * It is not public API.
  */
 public final class FiresteelSummary extends KMeansSummary {
   private static final long serialVersionUID = 1L;

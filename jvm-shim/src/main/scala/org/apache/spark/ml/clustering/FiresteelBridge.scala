@@ -9,14 +9,14 @@ import org.apache.spark.sql.{DataFrame, Dataset}
 import org.apache.spark.storage.StorageLevel
 
 /**
- * All that Firesteel needs of Spark ML's package-private API. Not part of Firesteel's API.
+ * Reaches the package-private API of Spark ML's k-means. It is not part of Firesteel's API.
  *
  * It has no package of its own called `firesteel`, which a user's wildcard import of the enclosing
  * package would put in the way of ours.
  */
 object FiresteelBridge {
 
-  /** A stock model, as yet without params or summary. */
+  /** Makes a stock model that has no params or summary yet. */
   def model(
       estimator: KMeans,
       centers: Array[Vector],
@@ -30,7 +30,7 @@ object FiresteelBridge {
 
   def rddModel(model: KMeansModel): RddKMeansModel = model.parentModel
 
-  /** Lets MLlib train from `centers`, which only its RDD API can. The model is as `model`'s. */
+  /** Lets MLlib's RDD API train from `centers`. The model has no params or summary yet. */
   def trainFrom(
       centers: Array[Array[Double]],
       estimator: KMeans,

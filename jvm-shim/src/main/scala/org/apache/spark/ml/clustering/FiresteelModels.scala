@@ -8,7 +8,7 @@ import org.apache.spark.sql.Dataset
 
 /**
  * Makes stock's models of a tree and of a mixture, with their summaries. Their constructors are
- * private. Not part of Firesteel's API.
+ * private. It is not public API.
  */
 object FiresteelModels {
 

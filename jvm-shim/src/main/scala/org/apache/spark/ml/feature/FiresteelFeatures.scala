@@ -3,7 +3,7 @@ package org.apache.spark.ml.feature
 import org.apache.spark.ml.linalg.{DenseMatrix, DenseVector, Vector}
 import org.apache.spark.ml.param.FiresteelParams.copyParams
 
-/** Makes stock's feature models, whose constructors are private. Not part of Firesteel's API. */
+/** Makes stock's feature models, whose constructors are private. It is not public API. */
 object FiresteelFeatures {
 
   def pcaModel(estimator: PCA, components: DenseMatrix, explained: DenseVector): PCAModel =

@@ -1,9 +1,9 @@
 package org.apache.spark.ml.param
 
-/** Reaches the defaults of params, which are private. Not part of Firesteel's API. */
+/** Reaches the defaults of params, which are private. It is not public API. */
 object FiresteelParams {
 
-  /** As the protected `copyValues`: defaults stay defaults. */
+  /** Copies params as the protected `copyValues` does, so that defaults stay defaults. */
   def copyParams[T <: Params](from: Params, to: T): T = {
     for (own <- from.params if to.hasParam(own.name)) {
       val param = to.getParam(own.name)

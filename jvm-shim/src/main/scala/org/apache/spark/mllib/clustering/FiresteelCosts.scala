@@ -2,7 +2,7 @@ package org.apache.spark.mllib.clustering
 
 import org.apache.spark.mllib.linalg.Vector
 
-/** The cost of single rows, by MLlib's package-private distances. Not part of Firesteel's API. */
+/** Computes a row's cost with MLlib's package-private distances. It is not public API. */
 final class FiresteelCosts(model: KMeansModel) {
   private val measure = DistanceMeasure.decodeFromString(model.distanceMeasure)
   private val centers = model.clusterCenters.map(new VectorWithNorm(_))

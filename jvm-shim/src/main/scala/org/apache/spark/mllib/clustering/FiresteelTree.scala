@@ -4,7 +4,7 @@ import scala.collection.mutable
 
 import org.apache.spark.mllib.linalg.Vectors
 
-/** Makes and reads the private tree of a `BisectingKMeansModel`. Not part of Firesteel's API. */
+/** Makes and reads the private tree of a `BisectingKMeansModel`. It is not public API. */
 object FiresteelTree {
 
   /** `predicted` counts the rows whose descent through all clusters ends at this one. */
@@ -16,12 +16,13 @@ object FiresteelTree {
       predicted: Long
   )
 
-  /** A node for predicting. `left` and `right` are positions in `nodes`, or -1 for a leaf. */
+  /** Serves predictions. `left` and `right` are positions in `nodes`, or -1 for a leaf. */
   final case class Node(label: Int, center: Array[Double], norm: Double, left: Int, right: Int)
 
   /**
-   * The model, and how many rows it predicts for each leaf. The root is cluster 1, and the children of
-   * i are 2i and 2i + 1. As in MLlib, a node without a left child is a leaf, whatever is to its right.
+   * Returns the model, and how many rows it predicts for each leaf. The root is cluster 1, and the
+   * children of i are 2i and 2i + 1. As in MLlib, a node without a left child is a leaf, whatever
+   * is to its right.
    */
   def build(
       clusters: Map[Long, Cluster],

@@ -4,14 +4,14 @@ import java.math.BigDecimal
 
 import org.apache.spark.mllib.linalg.{BLAS, Vectors}
 
-/** The choices that would make no difference if real numbers were not rounded. */
+/** Makes the choices that would not matter if real numbers were not rounded. */
 private trait Arithmetic {
 
   /** Gives a row's nearest centre and its cost. */
   def search(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double)
 
-  /** The end of k-means||: from weighted candidates to k centres. */
+  /** Ends k-means|| by reducing the weighted candidates to k centres. */
   def reduce(
       candidates: Array[VectorWithNorm],
       weights: Array[Double],
@@ -22,7 +22,7 @@ private trait Arithmetic {
   def isConverged(old: VectorWithNorm, next: VectorWithNorm, tol: Double): Boolean
 }
 
-/** MLlib's own searches, with their shortcuts and their BLAS, and sums in the order of the rows. */
+/** Uses MLlib's own searches, with their shortcuts and their BLAS, and sums in the order of the rows. */
 private final class StockArithmetic(measure: DistanceMeasure) extends Arithmetic {
   def search(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) = {
     val statistics = measure.computeStatistics(centers)
@@ -55,7 +55,10 @@ private final class StockArithmetic(measure: DistanceMeasure) extends Arithmetic
     measure.isCenterConverged(old, next, tol)
 }
 
-/** Firesteel's: MLlib's distance to every centre, ties to the lowest index, and exact sums. */
+/**
+ * Measures every centre by MLlib's distance, gives ties to the lowest index, and sums exactly, as
+ * we do.
+ */
 private final class ExactArithmetic(measure: DistanceMeasure) extends Arithmetic {
   private val cosine = measure.isInstanceOf[CosineDistanceMeasure]
 
@@ -74,7 +77,7 @@ private final class ExactArithmetic(measure: DistanceMeasure) extends Arithmetic
   def seedingSearch(centers: Array[VectorWithNorm]): VectorWithNorm => (Int, Double) =
     search(centers)
 
-  /** As `LocalKMeans`, but without its shortcut and without the fused multiply-add of its BLAS. */
+  /** Follows `LocalKMeans`, but without its shortcut and without the fused multiply-add of its BLAS. */
   def reduce(
       candidates: Array[VectorWithNorm],
       weights: Array[Double],

@@ -8,7 +8,7 @@ import firesteel.ml.{Fitted, SparkSuite}
 import firesteel.ml.differential.Case
 
 /**
- * The contract's algorithm on one thread, with the rounding left to an [[Arithmetic]].
+ * Runs k-means on one thread, and leaves the rounding to an [[Arithmetic]].
  *
  * If it gives stock's result with stock's arithmetic and Firesteel's result with Firesteel's, then
  * rounding is all that separates the two. It lives in MLlib's package to use MLlib's own distances.

@@ -1,6 +1,6 @@
 package org.apache.spark.mllib.clustering
 
-/** Everything in a tree's private nodes, in preorder. */
+/** Lists every number in a tree's private nodes, in preorder. */
 object TreeNumbers {
   def of(model: BisectingKMeansModel): Seq[Double] = of(model.root)
 
