@@ -1,12 +1,11 @@
 //! The [`Search`] for dense centers. It hands each row to the screens of `dense/`, in the precision
 //! that pays, or else to `outliers/`.
 
+use firesteel_numerics::ablation::is_enabled;
 use once_cell::sync::OnceCell;
 
-use crate::dense::byte_screen::ByteScreen;
 use crate::dense::frame::Frame;
 use crate::dense::packed::{Encoding, Packer};
-
 use crate::dense::quantize::saves_time;
 use crate::dense::screen::Screen;
 use crate::dense::within::{CenterPanels, Within};
@@ -30,7 +29,7 @@ pub(crate) struct DenseSearch<'a> {
     /// The largest magnitude that a row can have.
     largest: f64,
     outliers: OutlierSearch<'a>,
-    for_nearest: OnceCell<Box<(Screen<'a>, Option<ByteScreen>)>>,
+    for_nearest: OnceCell<Box<Screen<'a>>>,
     for_within: OnceCell<CenterPanels>,
 }
 
@@ -52,22 +51,13 @@ impl<'a> DenseSearch<'a> {
         })
     }
 
-    /// Lists the `n` nearest centers through bytes, for as long as they pay. Returns the screen
-    /// that the other rows need, and those rows.
-    fn try_bytes<'r>(
-        &self,
-        chosen: Selection<'r>,
-        n: usize,
-        scratch: &mut Scratch,
-        visit: &mut Visit,
-    ) -> Result<(&Screen<'a>, Selection<'r>)> {
-        let (screen, bytes) = &**self.for_nearest.get_or_try_init(|| -> Result<_> {
+    fn screen(&self) -> Result<&Screen<'a>> {
+        let screen = self.for_nearest.get_or_try_init(|| {
             let (frame, is_quantized) = (self.frame.try_clone()?, self.encoding.is_quantized);
             let screen = Screen::new(frame, is_quantized, &self.domain, self.refiner, None)?;
-            ByteScreen::before(&screen).map(|bytes| Box::new((screen, bytes)))
-        })?;
-        let Some(bytes) = bytes else { return Ok((screen, chosen)) };
-        Ok((screen, bytes.shortlist(screen, chosen, n, scratch.get(), visit)?))
+            screen.with_bytes(is_enabled("i8")).map(Box::new)
+        });
+        Ok(screen?)
     }
 
     fn split<'r>(&self, chosen: Selection<'r>, n: usize) -> Result<Split<'r>> {
@@ -91,15 +81,11 @@ impl Search for DenseSearch<'_> {
         match *wanted {
             Wanted::Nearest(n) => {
                 let Split { inliers, outliers } = &self.split(chosen, n)?;
-                let (screen, left) =
-                    self.try_bytes(Selection { offsets: inliers, ..chosen }, n, scratch, visit)?;
+                let (screen, chosen) = (self.screen()?, Selection { offsets: inliers, ..chosen });
+                let left = screen.shortlist_by_bytes(chosen, n, scratch.get(), visit)?;
                 screen.shortlist(left, n, scratch.get(), visit)?;
-                Exhaustive(self.refiner).shortlist(
-                    Selection { offsets: outliers, ..chosen },
-                    wanted,
-                    scratch,
-                    visit,
-                )
+                let outliers = Selection { offsets: outliers, ..chosen };
+                Exhaustive(self.refiner).shortlist(outliers, wanted, scratch, visit)
             }
             Wanted::Within { limits, ref among } => {
                 let packer = Packer { isa, encoding: self.encoding, frame: &self.frame };
@@ -115,12 +101,11 @@ impl Search for DenseSearch<'_> {
 
     fn label(&self, chosen: Selection, labels: &mut [u32], scratch: &mut Scratch) -> Result<()> {
         let Split { inliers, outliers } = &self.split(chosen, 1)?;
-        let (screen, left) =
-            self.try_bytes(Selection { offsets: inliers, ..chosen }, 1, scratch, &mut |list| {
-                labels[list.offset] =
-                    self.refiner.nearest(chosen.point(list.offset), list.centers)?;
-                Ok(())
-            })?;
+        let (screen, chosen) = (self.screen()?, Selection { offsets: inliers, ..chosen });
+        let left = screen.shortlist_by_bytes(chosen, 1, scratch.get(), &mut |list| {
+            labels[list.offset] = self.refiner.nearest(chosen.point(list.offset), list.centers)?;
+            Ok(())
+        })?;
         screen.label(left, labels, scratch.get())?;
         apply_labels(self.outliers.label(Selection { offsets: outliers, ..chosen })?, labels);
         Ok(())

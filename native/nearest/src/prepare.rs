@@ -6,7 +6,7 @@ use firesteel_numerics::simd::Isa;
 use firesteel_rounds::Cancel;
 
 use crate::centers::Centers;
-use crate::dense::byte_screen::ByteScreen;
+use crate::dense::bytes::ByteCenters;
 use crate::dense_search::DenseSearch;
 use crate::error::Result;
 use crate::outliers::WIDEST_IN_BUCKETS;
@@ -50,7 +50,7 @@ pub fn labeling_bytes(space: Space, is_sparse: bool, count: u64, values: u64) ->
     if is_sparse || space.columns > WIDEST_SCREENED {
         return index;
     }
-    let screen = 4 * (2 * count + 16) * (columns + 32) + ByteScreen::bytes(count, columns);
+    let screen = 4 * (2 * count + 16) * (columns + 32) + ByteCenters::bytes(count, columns);
     let for_outliers = match space.columns {
         ..=WIDEST_IN_BUCKETS => 8 * (count + count / 16 + 96) * columns,
         _ => index,

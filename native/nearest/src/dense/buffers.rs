@@ -5,7 +5,6 @@ use firesteel_numerics::simd::Lanes;
 use super::bytes::ByteRows;
 use super::kernel::TwoNearest;
 use super::packed::{PackedPoints, PackingBuffers};
-
 use super::shortlist::TileLists;
 
 /// One thread's memory for searching.
@@ -18,11 +17,9 @@ pub(crate) struct Buffers {
     /// Holds packed rows as panels.
     pub(crate) panels: Vec<Lanes>,
     pub(crate) found: Vec<TwoNearest>,
-    /// Holds, for each panel of rows, its scores against each center.
-    pub(crate) scores: [Vec<Lanes>; 3],
-    /// The 8-bit scores of a few rows against a chunk of the centers, one row after another.
-    pub(crate) byte_scores: Vec<Lanes>,
-    /// Holds the scores of a whole tile against each center of a chunk.
+    /// Holds the scores of a few rows against many panels of centers, one row after another.
+    pub(crate) strip_scores: Vec<Lanes>,
+    /// Holds the scores of a whole tile of rows against each center of a list.
     pub(crate) tile_scores: Vec<[Lanes; 3]>,
     pub(crate) packing: PackingBuffers,
     pub(crate) lists: TileLists,

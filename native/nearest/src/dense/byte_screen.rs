@@ -4,16 +4,15 @@
 //! rounding moved each. The centers whose bytes lie nearest are scored in 16 bits first, which
 //! bounds the distance of the n-th nearest, and then those that this bound does not rule out.
 
-use firesteel_numerics::ablation::is_enabled;
 use firesteel_numerics::memory::{self, TryGrow};
-use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_pairs};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, TAG_MASK, set_bits, with_pairs};
 
+use super::all_pairs::{AllPairs, MOST_POINTS, points_at_once};
 use super::buffers::Buffers;
-use super::bytes::{
-    BytePanels, ByteRows, FARTHEST, STRIP, panel_len, place_of, suit_bytes, uses_bytes,
-};
-use super::kernel::{MAX_TAGGED, PADDING};
+use super::bytes::{ByteCenters, ByteRows, FARTHEST};
+use super::kernel::{MAX_TAGGED, PADDING, QUADS};
 use super::packed::PackedPoints;
+use super::prefetcher::Prefetcher;
 use super::screen::Screen;
 use super::shortlist::Candidates;
 use crate::error::Result;
@@ -23,65 +22,41 @@ use crate::search::selection::Selection;
 /// Scoring one center on its own in 16 bits takes as long as bytes save on this many.
 const COST_OF_A_SCORE: usize = 10;
 /// This many rows share each pass over the centers.
-const TILE_ROWS: usize = 16 * STRIP;
+const TILE_ROWS: usize = 96;
 /// The centers that a tile meets at a time fill this much of the second-level cache.
 const CHUNK_BYTES: usize = 272 << 10;
 /// This many centers are scored side by side in 16 bits.
 const AT_ONCE: usize = 4;
 
-/// The centers of a [`Screen`], as bytes.
-pub(crate) struct ByteScreen {
-    panels: BytePanels,
-    largest_displacement: f32,
-}
-
-impl ByteScreen {
-    /// Makes the byte screen that runs before `screen`, unless it could not pay.
-    pub(crate) fn before(screen: &Screen) -> Result<Option<Self>> {
-        let (count, columns) = (screen.centers.len(), screen.centers.columns());
-        if !uses_bytes(screen.scanned.encoding, count) || !is_enabled("i8") {
-            return Ok(None);
-        }
-        let panels = BytePanels::new(screen.isa, &screen.scanned.packed, &screen.all, columns)?;
-        let largest_displacement = panels.largest_displacement(0..panels.displacements.len());
-
-        Ok(Some(Self { panels, largest_displacement }))
-    }
-
-    /// Returns the memory that a byte screen takes for `count` centers.
-    pub(crate) fn bytes(count: u64, columns: u64) -> u64 {
-        let per_center = 4 * (panel_len(columns as usize) as u64 + 1);
-        if suit_bytes(count, columns) { (count + LANES as u64) * per_center } else { 0 }
-    }
-
+impl Screen<'_> {
     /// Shows `visit` a shortlist with the `n` nearest centers, for as many of the `chosen` rows as
     /// bytes pay for. Returns the other rows.
-    pub(crate) fn shortlist<'a>(
+    pub(crate) fn shortlist_by_bytes<'a>(
         &self,
-        screen: &Screen,
         mut chosen: Selection<'a>,
         n: usize,
-        Buffers { batch, rounded, packing, lists, byte_scores, .. }: &mut Buffers,
+        Buffers { batch, rounded, packing, lists, strip_scores, .. }: &mut Buffers,
         visit: &mut Visit,
     ) -> Result<Selection<'a>> {
-        let (isa, columns) = (screen.isa, screen.centers.columns());
-        while n <= LANES && !chosen.offsets.is_empty() && self.panels.pay_for(chosen.offsets.len())
+        while n <= LANES
+            && !chosen.offsets.is_empty()
+            && let Some(bytes) = self.bytes_for(chosen.offsets.len())
         {
             let (offsets, rest) = chosen.offsets.split_at(chosen.offsets.len().min(TILE_ROWS));
             let tile = Selection { offsets, ..chosen };
-            batch.fill(screen.packer(), tile.rows, tile.indices(), packing)?;
-            rounded.fill(isa, batch, columns)?;
+            batch.fill(self.packer(), tile.rows, tile.indices(), packing)?;
+            rounded.fill(self.isa, batch, self.centers.columns())?;
             lists.reset(offsets.len())?;
-            let pass = BytePass { bytes: self, screen, rows: batch, rounded, n };
+            let pass = BytePass { bytes, screen: self, rows: batch, rounded, n };
             let Some(scored) =
-                with_pairs!(isa, |simd| pass.list(simd, byte_scores, &mut lists.of_row))?
+                with_pairs!(self.isa, |simd| pass.list(simd, strip_scores, &mut lists.of_row))?
             else {
                 // The whole tile is lost, and it cost more than twice what it could have saved.
-                self.panels.account(0, 3 * TILE_ROWS * screen.centers.len());
+                bytes.account(0, 3 * TILE_ROWS * self.all.len());
                 break;
             };
-            self.panels.account(offsets.len() * screen.centers.len(), COST_OF_A_SCORE * scored);
-            lists.hand_over(tile, &screen.all, visit)?;
+            bytes.account(offsets.len() * self.all.len(), COST_OF_A_SCORE * scored);
+            lists.hand_over(tile, &self.all, visit)?;
             chosen.offsets = rest;
         }
         Ok(chosen)
@@ -90,7 +65,7 @@ impl ByteScreen {
 
 /// Compares one tile of `rows` with all centers.
 struct BytePass<'a> {
-    bytes: &'a ByteScreen,
+    bytes: &'a ByteCenters,
     screen: &'a Screen<'a>,
     rows: &'a PackedPoints,
     rounded: &'a ByteRows,
@@ -107,11 +82,11 @@ impl BytePass<'_> {
         scores: &mut Vec<Lanes>,
         lists: &mut [Candidates],
     ) -> Result<Option<usize>> {
-        let rows = self.rounded;
-        let (count, panels) = (self.rows.steps.len(), self.bytes.panels.displacements.len());
-        let panel_bytes = size_of::<Lanes>() * panel_len(self.screen.centers.columns());
+        let (count, panels) = (self.rows.steps.len(), self.bytes.displacements.len());
+        let panel_bytes = size_of::<Lanes>() * self.bytes.panel_len;
         let chunk = (CHUNK_BYTES / panel_bytes).min(MAX_TAGGED) / 2 * 2;
-        scores.try_resize(STRIP * chunk, Lanes::default())?;
+        scores.try_resize(MOST_POINTS * chunk, Lanes::default())?;
+        let positions: [u32; TILE_ROWS] = std::array::from_fn(|at| at as u32);
         let unscored = &mut memory::with_capacity(chunk * LANES)?;
         // A center is out if its bytes lie beyond the row's reach by more than its own
         // displacement.
@@ -119,15 +94,21 @@ impl BytePass<'_> {
         let mut scored = 0;
         for first in (0..panels).step_by(chunk) {
             let chunk = first..panels.min(first + chunk);
-            for start in (0..count).step_by(STRIP) {
-                let strip = start..count.min(start + STRIP);
-                let positions: [u32; STRIP] = std::array::from_fn(|at| (start + at) as u32);
-                let positions = &positions[..strip.len()];
-                let minima = self.bytes.panels.scan(simd, rows, positions, chunk.clone(), scores);
-                for ((row, scores), minima) in strip.zip(scores.chunks_mut(chunk.len())).zip(minima)
+            let (displacement, panels_of_chunk) =
+                (self.bytes.largest_displacement(chunk.clone()), self.bytes.panels(chunk.clone()));
+            for chosen in positions[..count].chunks(points_at_once(&simd)) {
+                let pairs =
+                    AllPairs { points: &self.rounded.packed, chosen, panels: panels_of_chunk };
+                let minima = simd.enable(
+                    #[inline(always)]
+                    || scan(simd, pairs, chunk.len(), scores),
+                );
+                for ((&row, scores), minima) in
+                    chosen.iter().zip(scores.chunks_mut(chunk.len())).zip(minima)
                 {
+                    let row = row as usize;
                     let (list, reach) = (&mut lists[row], &mut reaches[row]);
-                    self.take_lowest(simd, scores, first, minima, *reach, unscored);
+                    self.take_lowest(simd, scores, first, minima, *reach + displacement, unscored);
                     if unscored.is_empty() {
                         continue;
                     }
@@ -155,13 +136,14 @@ impl BytePass<'_> {
         reach: f32,
         unscored: &mut Vec<u32>,
     ) {
-        let limit = (reach + self.bytes.largest_displacement).powi(2);
         for _ in 0..self.n {
             let least = Fold::Min.of(simd, simd.load(&minima));
-            if least > limit {
+            if least > reach * reach {
                 break;
             }
-            let (panel, lane) = place_of(simd, least, &minima);
+            let lane =
+                simd.at_most(simd.load(&minima), simd.splat(least)).trailing_zeros() as usize;
+            let panel = (minima.0[lane].to_bits() & TAG_MASK) as usize;
             (minima.0[lane], scores[panel].0[lane]) = (PADDING, PADDING);
             unscored.push(((first + panel) * LANES + lane) as u32);
         }
@@ -177,7 +159,7 @@ impl BytePass<'_> {
         unscored: &mut Vec<u32>,
     ) {
         let (reach, zero) = (simd.splat(reach), simd.splat(0.0));
-        let displacements = &self.bytes.panels.displacements[first..];
+        let displacements = &self.bytes.displacements[first..];
         for (panel, (scores, moved)) in (first..).zip(scores.iter().zip(displacements)) {
             let reach = simd.add(reach, simd.load(moved));
             for lane in set_bits(simd.at_most(simd.load(scores), simd.mul_add(reach, reach, zero)))
@@ -199,12 +181,12 @@ impl BytePass<'_> {
         reach: &mut f32,
     ) -> Result<usize> {
         let (centers, squared_norm) = (&self.screen.scanned, self.rows.squared_norms[row]);
-        let point = self.rows.quantized(row, centers.encoding);
         list.scored.try_room(unscored.len())?;
         for some in unscored.chunks(AT_ONCE) {
             let mut chosen = [some[0] as usize; AT_ONCE];
             chosen.iter_mut().zip(some).for_each(|(slot, &center)| *slot = center as usize);
-            for (&center, terms) in some.iter().zip(centers.packed.score_terms(simd, point, chosen))
+            for (&center, terms) in
+                some.iter().zip(self.rows.score_terms(simd, row, &centers.packed, chosen))
             {
                 list.scored.push((center, Fold::Sum.of(simd, terms)));
             }
@@ -218,4 +200,30 @@ impl BytePass<'_> {
         }
         Ok(count)
     }
+}
+
+/// Leaves the scores of a few rows in `kept`, `width` panels for each. Returns each row's least
+/// score in each lane, tagged with its panel.
+#[inline(always)]
+fn scan<S: Simd>(
+    simd: S,
+    pairs: AllPairs<Vec<Lanes>>,
+    width: usize,
+    kept: &mut [Lanes],
+) -> [Lanes; MOST_POINTS] {
+    let mut minima = [Lanes([PADDING; LANES]); MOST_POINTS];
+    pairs.score::<S, QUADS, 2>(
+        simd,
+        &mut Prefetcher::idle(),
+        #[inline(always)]
+        |_, panel, scores| {
+            let tag = simd.splat(f32::from_bits(panel as u32));
+            for row in 0..scores.len() {
+                kept[row * width + panel] = simd.store(scores[row]);
+                let tagged = simd.tag(scores[row], tag);
+                minima[row] = simd.store(simd.min(simd.load(&minima[row]), tagged));
+            }
+        },
+    );
+    minima
 }

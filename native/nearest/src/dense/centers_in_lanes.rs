@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use firesteel_numerics::memory::TryGrow;
-use firesteel_numerics::simd::{LANES, Lanes, Simd};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, with_pairs};
 
+use super::all_pairs::AllPairs;
 use super::buffers::Buffers;
-use super::kernel::{MAX_TAGGED, PADDING, TwoNearest, keep_least, micro_kernel, with_kernel};
-use super::packed::PackedPoints;
+use super::bytes::ByteCenters;
+use super::kernel::{MAX_TAGGED, PADDING, QUADS, TwoNearest, heading, keep_least, with_kernel};
 use super::prefetcher::Prefetcher;
 use super::screen::Screen;
 use crate::error::Result;
@@ -33,135 +34,112 @@ impl Screen<'_> {
         batch.fill(self.packer(), chosen.rows, chosen.indices(), packing)
     }
 
-    /// Screens the rows of `buffers.batch` at `list` against `panels`, into `buffers.found`.
+    /// Screens the `chosen` rows of `buffers.batch` against `panels`, into `buffers.found`.
     pub(crate) fn scan_batch(
         &self,
-        list: &[u32],
+        chosen: &[u32],
         panels: Range<usize>,
         Buffers { batch, found, .. }: &mut Buffers,
         prefetcher: &mut Prefetcher,
     ) {
-        let encoding = self.scanned.encoding;
-        found.clear();
-        with_kernel!(self.isa, encoding, |simd, PAIRS| for start in
-            panels.clone().step_by(MAX_PANELS)
-        {
-            let tagged = self.scanned.panels(start..panels.end.min(start + MAX_PANELS));
-            for (chunk, positions) in list.chunks(LANES).enumerate() {
-                let rows = Strips::<PAIRS> { batch, words: encoding.words(), positions };
-                let mut squared_norms = Lanes::default();
-                for (norm, &position) in squared_norms.0.iter_mut().zip(positions) {
-                    *norm = batch.squared_norms[position as usize];
+        let pairs = AllPairs { points: batch, chosen, panels: self.scanned.panels(panels) };
+        with_kernel!(self.isa, self.scanned.encoding, |simd, WORD| {
+            two_nearest::<_, WORD>(simd, pairs, found, prefetcher);
+        });
+    }
+
+    /// Does what [`Screen::scan_batch`] does in half the time, from `buffers.rounded`. Only the best
+    /// scores are of use, and only as lower bounds.
+    pub(crate) fn estimate_batch(
+        &self,
+        bytes: &ByteCenters,
+        chosen: &[u32],
+        panels: Range<usize>,
+        Buffers { rounded, found, .. }: &mut Buffers,
+        prefetcher: &mut Prefetcher,
+    ) {
+        let displacement = bytes.largest_displacement(panels.clone());
+        let pairs = AllPairs { points: &rounded.packed, chosen, panels: bytes.panels(panels) };
+        with_pairs!(self.isa, |simd| {
+            two_nearest::<_, QUADS>(simd, pairs, found, prefetcher);
+            for (found, chosen) in found.iter_mut().zip(chosen.chunks(LANES)) {
+                let moved = gather(&rounded.displacements, chosen);
+                for (score, moved) in found.best.0.iter_mut().zip(moved.0) {
+                    *score = (score.max(0.0).sqrt() - (moved + displacement)).max(0.0).powi(2);
                 }
-                let least = rows.two_nearest(simd, tagged, prefetcher);
-                let new = TwoNearest::new(least, (start - panels.start) * LANES, squared_norms);
-                match found.get_mut(chunk) {
-                    Some(earlier) => earlier.merge(simd, &new),
-                    None => found.push(new),
-                }
+                // The displacements already cover the error that grows with a row's length.
+                found.squared_norms = Lanes::default();
             }
         });
     }
 }
 
-/// Up to sixteen rows of a batch.
-struct Strips<'a, const PAIRS: bool> {
-    batch: &'a PackedPoints,
-    words: usize,
-    positions: &'a [u32],
-}
-
-impl<const PAIRS: bool> Strips<'_, PAIRS> {
-    /// Returns each row's smallest and second smallest tagged score.
-    #[inline(always)]
-    fn two_nearest<S: Simd>(
-        &self,
-        simd: S,
-        panels: &[Lanes],
-        prefetcher: &mut Prefetcher,
-    ) -> [Lanes; 2] {
-        let count = self.positions.len();
-        let mut least = [[simd.splat(PADDING); 2]; LANES];
-        let mut first = 0;
-        while first < count {
-            let least = &mut least[first..];
-            first += match (count - first, S::MANY_REGISTERS) {
-                (..=4, _) => simd.enable(
-                    #[inline(always)]
-                    || self.strip::<S, 4>(simd, first, panels, least, prefetcher),
-                ),
-                (_, true) => simd.enable(
-                    #[inline(always)]
-                    || self.strip::<S, 8>(simd, first, panels, least, prefetcher),
-                ),
-                (_, false) => simd.enable(
-                    #[inline(always)]
-                    || self.strip::<S, 6>(simd, first, panels, least, prefetcher),
-                ),
-            };
-        }
-        merge_least::<S, 8>(simd, &mut least);
-        merge_least::<S, 4>(simd, &mut least);
-        merge_least::<S, 2>(simd, &mut least);
-        merge_least::<S, 1>(simd, &mut least);
-        [simd.store(least[0][0]), simd.store(least[0][1])]
-    }
-
-    /// Compares `ROWS` rows from `first` on with all panels. Returns how many rows that covered.
-    #[inline(always)]
-    fn strip<S: Simd, const ROWS: usize>(
-        &self,
-        simd: S,
-        first: usize,
-        panels: &[Lanes],
-        least: &mut [[S::Vector; 2]],
-        prefetcher: &mut Prefetcher,
-    ) -> usize {
-        let rows = &self.batch.some::<ROWS>(&self.positions[first..], self.words);
-        let len = 1 + usize::from(PAIRS) + self.words;
-        let (mut panels, mut tags) = (panels, &TAGS[..]);
-        while !panels.is_empty() {
-            let done = if S::MANY_REGISTERS && panels.len() > len {
-                fold(
-                    simd,
-                    micro_kernel::<S, PAIRS, ROWS, 2>(simd, rows, panels, prefetcher),
-                    tags,
-                    least,
-                )
-            } else {
-                fold(
-                    simd,
-                    micro_kernel::<S, PAIRS, ROWS, 1>(simd, rows, panels, prefetcher),
-                    tags,
-                    least,
-                )
-            };
-            (panels, tags) = (&panels[done * len..], &tags[done..]);
-        }
-        ROWS
-    }
-}
-
-/// Tags the `scores` and takes them into each row's two `least`. Returns how many panels that
-/// covered.
+/// Leaves in `found` the two nearest centers of each sixteen rows.
 #[inline(always)]
-fn fold<S: Simd, const ROWS: usize, const PANELS: usize>(
+fn two_nearest<S: Simd, const WORD: usize>(
     simd: S,
-    scores: [[S::Vector; PANELS]; ROWS],
-    tags: &[Lanes],
-    least: &mut [[S::Vector; 2]],
-) -> usize {
-    let (least, tags) = (&mut least[..ROWS], &tags[..PANELS]);
-    for row in 0..ROWS {
-        for panel in 0..PANELS {
-            keep_least(
-                simd,
-                &mut least[row],
-                simd.tag(scores[row][panel], simd.load(&tags[panel])),
+    AllPairs { points, chosen, panels }: AllPairs<Vec<Lanes>>,
+    found: &mut Vec<TwoNearest>,
+    prefetcher: &mut Prefetcher,
+) {
+    found.clear();
+    let runs = panels.chunks(MAX_PANELS * (heading(WORD) + points.words));
+    for (start, panels) in (0..).step_by(MAX_TAGGED).zip(runs) {
+        for (chunk, chosen) in chosen.chunks(LANES).enumerate() {
+            let least = simd.enable(
+                #[inline(always)]
+                || two_least::<S, WORD>(simd, AllPairs { points, chosen, panels }, prefetcher),
             );
+            let new = TwoNearest::new(simd, least, start, gather(&points.squared_norms, chosen));
+            match found.get_mut(chunk) {
+                Some(earlier) => earlier.merge(simd, &new),
+                None => found.push(new),
+            }
         }
     }
-    PANELS
+}
+
+/// Returns the least and the second least tagged score of up to sixteen rows. Bytes skip the second.
+#[inline(always)]
+fn two_least<S: Simd, const WORD: usize>(
+    simd: S,
+    pairs: AllPairs<Vec<Lanes>>,
+    prefetcher: &mut Prefetcher,
+) -> [S::Vector; 2] {
+    let mut least = [[simd.splat(PADDING); 2]; LANES];
+    pairs.score::<S, WORD, 2>(
+        simd,
+        prefetcher,
+        #[inline(always)]
+        |first, panel, scores| {
+            let (least, tags) = (&mut least[first..][..scores.len()], simd.load(&TAGS[panel]));
+            for row in 0..scores.len() {
+                let (least, score) = (&mut least[row], simd.tag(scores[row], tags));
+                if WORD == QUADS {
+                    least[0] = simd.min(least[0], score)
+                } else {
+                    keep_least(simd, least, score)
+                }
+            }
+        },
+    );
+    if WORD == QUADS {
+        let mut best = [simd.splat(0.0); LANES];
+        (0..LANES).for_each(|row| best[row] = least[row][0]);
+        return [simd.load(&Fold::Min.of_each(simd, &mut best)); 2];
+    }
+    merge_least::<S, 8>(simd, &mut least);
+    merge_least::<S, 4>(simd, &mut least);
+    merge_least::<S, 2>(simd, &mut least);
+    merge_least::<S, 1>(simd, &mut least);
+    least[0]
+}
+
+#[inline(always)]
+fn gather(values: &[f32], chosen: &[u32]) -> Lanes {
+    let mut lanes = Lanes::default();
+    lanes.0.iter_mut().zip(chosen).for_each(|(lane, &at)| *lane = values[at as usize]);
+    lanes
 }
 
 /// Merges each row's lanes pairwise, and packs two rows into one vector. After four such steps, row

@@ -51,9 +51,9 @@ impl Screen<'_> {
         bounds: &mut Bounds,
     ) -> Result<()> {
         let errors = self.scanned.errors;
-        let each_panel = tile.offsets.chunks(LANES).zip(&buffers.found).zip(&buffers.scores);
+        let each_panel = tile.offsets.chunks(LANES).zip(&buffers.found).enumerate();
         with_simd!(self.isa, |_simd| {
-            for ((offsets, found), scores) in each_panel {
+            for (panel, (offsets, found)) in each_panel {
                 let uppers = errors.uppers(&found.best, &found.squared_norms);
                 let lowers = errors.lowers(&found.second, &found.squared_norms);
                 for (lane, &offset) in offsets.iter().enumerate() {
@@ -67,7 +67,7 @@ impl Screen<'_> {
                     } else {
                         let (rows, index) = (tile.rows, tile.first + at);
                         let error = errors.error(found.squared_norms.0[lane]);
-                        let score = |center: usize| scores[center].0[lane];
+                        let score = |center: usize| buffers.tile_scores[center][panel].0[lane];
                         let decided = self
                             .keeps_scores()
                             .then(|| self.decide_by_scores(rows, index, score, error, upper));

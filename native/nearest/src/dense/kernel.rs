@@ -14,15 +14,25 @@ pub(crate) const PADDING: f32 = 1e37;
 /// The most centers that tags can tell apart.
 pub(crate) const MAX_TAGGED: usize = TAG_MASK as usize + 1;
 
-/// Evaluates `$body` for `$isa`, with the constant `$pairs` telling whether `$encoding` is
-/// quantized.
+// The kernel has three precisions. Each is known by how many columns a 32-bit *word* holds.
+pub(crate) const FLOATS: usize = 1;
+pub(crate) const PAIRS: usize = 2;
+pub(crate) const QUADS: usize = 4;
+
+/// Returns how many vectors come before the words of a panel. The first has its points' squared
+/// norms. Integers also need −2 × their steps, and bytes the sums that cancel the rows' bias.
+pub(crate) const fn heading(word: usize) -> usize {
+    1 + word.ilog2() as usize
+}
+
+/// Evaluates `$body` for `$isa`, with the constant `$word` set to the precision of `$encoding`.
 macro_rules! with_kernel {
-    ($isa:expr, $encoding:expr, |$simd:ident, $pairs:ident| $body:expr) => {
+    ($isa:expr, $encoding:expr, |$simd:ident, $word:ident| $body:expr) => {
         if $encoding.is_quantized {
-            const $pairs: bool = true;
+            const $word: usize = $crate::dense::kernel::PAIRS;
             firesteel_numerics::simd::with_pairs!($isa, |$simd| $body)
         } else {
-            const $pairs: bool = false;
+            const $word: usize = $crate::dense::kernel::FLOATS;
             firesteel_numerics::simd::with_simd!($isa, |$simd| $body)
         }
     };
@@ -50,7 +60,13 @@ pub(crate) struct TwoNearest {
 impl TwoNearest {
     /// Reads the positions from the tags of the scores, which count from `first`.
     #[inline(always)]
-    pub(crate) fn new([best, second]: [Lanes; 2], first: usize, squared_norms: Lanes) -> Self {
+    pub(crate) fn new<S: Simd>(
+        simd: S,
+        least: [S::Vector; 2],
+        first: usize,
+        squared_norms: Lanes,
+    ) -> Self {
+        let (best, second) = (simd.store(least[0]), simd.store(least[1]));
         let position = best.0.map(|score| first as u32 + (score.to_bits() & TAG_MASK));
         Self { best, second, position, squared_norms }
     }
@@ -75,37 +91,36 @@ pub(crate) fn keep_least<S: Simd>(simd: S, least: &mut [S::Vector; 2], score: S:
     *least = [simd.min(least[0], score), simd.min(least[1], simd.max(least[0], score))];
 }
 
-/// Scores `points` against the first `PANELS` panels. With `PAIRS`, both sides are quantized.
+/// Scores `points` against the first `PANELS` panels.
 #[inline(always)]
-pub(crate) fn micro_kernel<S: Simd, const PAIRS: bool, const POINTS: usize, const PANELS: usize>(
+pub(crate) fn micro_kernel<S: Simd, const WORD: usize, const POINTS: usize, const PANELS: usize>(
     simd: S,
     points: &MicroTile<POINTS>,
     panels: &[Lanes],
     prefetcher: &mut Prefetcher,
 ) -> [[S::Vector; PANELS]; POINTS] {
-    let (heading, words, zero) = (1 + usize::from(PAIRS), points.words[0].len(), simd.splat(0.0));
-    let len = heading + words;
-    let mut sums = [[zero; PANELS]; POINTS];
-    if !PAIRS {
-        for point in 0..POINTS {
-            let squared_norm = simd.splat(points.squared_norms[point]);
-            for panel in 0..PANELS {
-                sums[point][panel] = simd.add(simd.load(&panels[panel * len]), squared_norm);
-            }
+    let len = heading(WORD) + points.words[0].len();
+    let mut sums = [[simd.splat(0.0); PANELS]; POINTS];
+    for point in 0..POINTS {
+        let squared_norm = simd.splat(points.squared_norms[point]);
+        for panel in 0..PANELS {
+            sums[point][panel] = match WORD {
+                FLOATS => simd.add(simd.load(&panels[panel * len]), squared_norm),
+                PAIRS => simd.splat(0.0),
+                _ => simd.load(&panels[panel * len + 2]),
+            };
         }
     }
-    let word = if PAIRS { Word::Pair } else { Word::Float };
-    add_products(simd, word, points, panels, heading, prefetcher, &mut sums);
-    if PAIRS {
-        scores_of_dots(simd, points, panels, len, &mut sums);
+    add_products::<S, WORD, POINTS, PANELS>(simd, points, panels, prefetcher, &mut sums);
+    if WORD != FLOATS {
+        scores_of_dots::<S, WORD, POINTS, PANELS>(simd, points, panels, len, &mut sums);
     }
     sums
 }
 
-/// Turns integer dot products into scores. Each panel has `len` vectors, and starts with its
-/// points' squared norms and −2 × their steps.
+/// Turns integer dot products into scores. Each panel has `len` vectors.
 #[inline(always)]
-pub(crate) fn scores_of_dots<S: Simd, const POINTS: usize, const PANELS: usize>(
+fn scores_of_dots<S: Simd, const WORD: usize, const POINTS: usize, const PANELS: usize>(
     simd: S,
     points: &MicroTile<POINTS>,
     panels: &[Lanes],
@@ -119,33 +134,23 @@ pub(crate) fn scores_of_dots<S: Simd, const POINTS: usize, const PANELS: usize>(
         for point in 0..POINTS {
             let factors = simd.mul_add(steps, simd.splat(points.steps[point]), zero);
             let norms = simd.add(norms, simd.splat(points.squared_norms[point]));
-            sums[point][panel] =
-                simd.mul_add(simd.int_to_float(sums[point][panel]), factors, norms);
+            let sum = &mut sums[point][panel];
+            let dots = if WORD == QUADS { simd.quad_totals(*sum) } else { *sum };
+            *sum = simd.mul_add(simd.int_to_float(dots), factors, norms);
         }
     }
 }
 
-/// What the four bytes of a lane hold.
-#[derive(Clone, Copy)]
-pub(crate) enum Word {
-    Float,
-    Pair,
-    Quad,
-}
-
-/// Adds the products of `points` with the first `PANELS` panels to `sums`. A panel's words follow
-/// `heading` other vectors.
+/// Adds the products of `points` with the first `PANELS` panels to `sums`.
 #[inline(always)]
-pub(crate) fn add_products<S: Simd, const POINTS: usize, const PANELS: usize>(
+fn add_products<S: Simd, const WORD: usize, const POINTS: usize, const PANELS: usize>(
     simd: S,
-    word: Word,
     points: &MicroTile<POINTS>,
     panels: &[Lanes],
-    heading: usize,
     prefetcher: &mut Prefetcher,
     sums: &mut [[S::Vector; PANELS]; POINTS],
 ) {
-    let words = points.words[0].len();
+    let (heading, words) = (heading(WORD), points.words[0].len());
     let len = heading + words;
     assert!(panels.len() >= PANELS * len && points.words.iter().all(|point| point.len() == words));
     let mut cursor: Cursor<POINTS, PANELS> =
@@ -165,15 +170,15 @@ pub(crate) fn add_products<S: Simd, const POINTS: usize, const PANELS: usize>(
         }
         // SAFETY: the assertion found `words` words behind each pointer, and these steps take that
         // many in all.
-        unsafe { cursor.multiply::<S, 8>(simd, word, sums) };
+        unsafe { cursor.multiply::<S, WORD, 8>(simd, sums) };
     }
     if words & 4 != 0 {
         // SAFETY: these words are among those that the assertion found behind each pointer.
-        unsafe { cursor.multiply::<S, 4>(simd, word, sums) };
+        unsafe { cursor.multiply::<S, WORD, 4>(simd, sums) };
     }
     for _ in 0..words % 4 {
         // SAFETY: these words are among those that the assertion found behind each pointer.
-        unsafe { cursor.multiply::<S, 1>(simd, word, sums) };
+        unsafe { cursor.multiply::<S, WORD, 1>(simd, sums) };
     }
     prefetcher.address = address;
 }
@@ -190,10 +195,9 @@ impl<const POINTS: usize, const PANELS: usize> Cursor<POINTS, PANELS> {
     /// # Safety
     /// That many words must be readable behind each pointer.
     #[inline(always)]
-    unsafe fn multiply<S: Simd, const WORDS: usize>(
+    unsafe fn multiply<S: Simd, const WORD: usize, const WORDS: usize>(
         &mut self,
         simd: S,
-        kind: Word,
         scores: &mut [[S::Vector; PANELS]; POINTS],
     ) {
         for word in 0..WORDS {
@@ -206,10 +210,10 @@ impl<const POINTS: usize, const PANELS: usize> Cursor<POINTS, PANELS> {
                 // SAFETY: the caller vouches for this word.
                 let x = simd.splat(unsafe { *self.points[point].add(word) });
                 for panel in 0..PANELS {
-                    scores[point][panel] = match kind {
-                        Word::Float => simd.mul_add(x, lanes[panel], scores[point][panel]),
-                        Word::Pair => simd.dot_pairs(x, lanes[panel], scores[point][panel]),
-                        Word::Quad => simd.dot_quads(x, lanes[panel], scores[point][panel]),
+                    scores[point][panel] = match WORD {
+                        FLOATS => simd.mul_add(x, lanes[panel], scores[point][panel]),
+                        PAIRS => simd.dot_pairs(x, lanes[panel], scores[point][panel]),
+                        _ => simd.dot_quads(x, lanes[panel], scores[point][panel]),
                     };
                 }
             }

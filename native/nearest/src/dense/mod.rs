@@ -6,12 +6,13 @@
 //! | Files | Job |
 //! |---|---|
 //! | `frame`, `quantize`, `packed`, `packed_centers` | points as the kernel reads them |
-//! | `kernel`, `rows_in_lanes`, `centers_in_lanes`, `tile_scores` | scores |
+//! | `kernel`, `all_pairs`, `rows_in_lanes`, `centers_in_lanes` | scores |
 //! | `roundoff`, `error_bounds` | from scores to bounds on the true distances |
 //! | `screen`, `full_scan`, `balls`, `label` | from bounds to labels |
 //! | `n_nearest`, `within`, `shortlist` | from bounds to shortlists |
 //! | `bytes`, `byte_screen` | an 8-bit pass before the 16-bit one, for many centers |
 
+pub(crate) mod all_pairs;
 pub(crate) mod balls;
 pub(crate) mod buffers;
 pub(crate) mod byte_screen;
@@ -31,7 +32,5 @@ pub(crate) mod roundoff;
 pub(crate) mod row_order;
 pub(crate) mod rows_in_lanes;
 pub(crate) mod screen;
-
 pub(crate) mod shortlist;
-pub(crate) mod tile_scores;
 pub(crate) mod within;

@@ -9,6 +9,7 @@ use bytemuck::cast_slice;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{LANES, Lanes, Simd, set_bits, with_simd};
 
+use super::all_pairs::MOST_POINTS;
 use super::buffers::Buffers;
 use super::kernel::PADDING;
 use super::rows_in_lanes::{PANELS, TILE_ROWS};
@@ -44,7 +45,7 @@ impl Screen<'_> {
         let (errors, longest) = (&self.scanned.errors, 2 * n + self.all.len() / LONGEST_SHARE);
         let classes = if n <= LARGEST_N_WITH_LIMIT { CLASSES_PER_N * n } else { 0 };
         let mut minima = memory::filled(NO_SCORES, classes)?;
-        buffers.tile_scores.try_resize(CHUNK.min(self.all.len()) + 8, NO_SCORES)?;
+        buffers.tile_scores.try_resize(CHUNK.min(self.all.len()) + MOST_POINTS, NO_SCORES)?;
         for [tile, _] in chosen.chunks(TILE_ROWS) {
             self.pack_panels(tile, buffers)?;
             let Buffers { lists, tile_scores: scores, panels, .. } = buffers;
@@ -93,9 +94,19 @@ fn nth_score<S: Simd>(
     if minima.is_empty() {
         return NO_SCORES;
     }
-    for scores in scores.chunks(minima.len()) {
-        for (least, score) in minima.as_flattened_mut().iter_mut().zip(scores.as_flattened()) {
-            *least = simd.store(simd.min(simd.load(least), simd.load(score)));
+    let classes = minima.len();
+    for (class, minima) in minima.iter_mut().enumerate() {
+        let mut least = [simd.splat(0.0); PANELS];
+        for panel in 0..PANELS {
+            least[panel] = simd.load(&minima[panel]);
+        }
+        for scores in scores.iter().skip(class).step_by(classes) {
+            for panel in 0..PANELS {
+                least[panel] = simd.min(least[panel], simd.load(&scores[panel]));
+            }
+        }
+        for panel in 0..PANELS {
+            minima[panel] = simd.store(least[panel]);
         }
     }
     // Each pass of this bubble sort carries the least of the remaining minima to the front. That
@@ -125,18 +136,23 @@ fn admit<S: Simd>(
 ) -> Result<()> {
     // Noting the wanted centers without a branch, and adding them afterwards, spares most
     // mispredictions.
-    let (used, mut wanted, mut count) = ((1 << lists.len()) - 1, [(0, 0); CHUNK], 0);
-    for (at, scores) in scores.iter().enumerate() {
-        let mut rows = 0;
-        for (panel, (scores, limits)) in scores.iter().zip(limits).enumerate() {
-            rows |=
-                u64::from(simd.at_most(simd.load(scores), simd.load(limits))) << (panel * LANES);
+    let (used, mut wanted, mut count) = ((1 << lists.len()) - 1, [0u16; CHUNK], 0);
+    for (at, scores) in (0..).zip(scores) {
+        let mut excess = simd.splat(PADDING);
+        for panel in 0..PANELS {
+            let (score, limit) = (simd.load(&scores[panel]), simd.load(&limits[panel]));
+            excess = simd.min(excess, simd.mul_add(limit, simd.splat(-1.0), score));
         }
-        wanted[count] = (at, rows & used);
-        count += usize::from(rows & used != 0);
+        wanted[count] = at;
+        count += usize::from(simd.at_most(excess, simd.splat(0.0)) != 0);
     }
-    for &(at, rows) in &wanted[..count] {
-        for row in set_bits(rows) {
+    for at in wanted[..count].iter().map(|&at| usize::from(at)) {
+        let mut rows = 0;
+        for panel in 0..PANELS {
+            let (score, limit) = (simd.load(&scores[at][panel]), simd.load(&limits[panel]));
+            rows |= u64::from(simd.at_most(score, limit)) << (panel * LANES);
+        }
+        for row in set_bits(rows & used) {
             lists[row].scored.try_push((centers[at], scores[at][row / LANES].0[row % LANES]))?;
         }
     }

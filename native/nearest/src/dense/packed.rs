@@ -1,12 +1,14 @@
 //! Points as the kernel reads them: one after another, or sixteen to a *panel* with one in each
 //! lane.
 
+use std::ops::DerefMut;
+
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Isa, LANES, Lanes, Simd, with_simd};
 
 use super::frame::Frame;
-use super::kernel::{MicroTile, PADDING};
+use super::kernel::{FLOATS, MicroTile, PADDING, PAIRS, heading};
 use super::quantize::{quantize_panel, quantize_point, vectors_to_quantize};
 use crate::error::Result;
 
@@ -76,25 +78,7 @@ impl Encoding {
 
     #[inline(always)]
     pub(crate) fn panel_len(self) -> usize {
-        1 + usize::from(self.is_quantized) + self.words()
-    }
-
-    /// Writes row `index` in `frame`. Returns its step and its squared norm.
-    #[inline(always)]
-    pub(crate) fn pack<S: Simd>(
-        self,
-        simd: S,
-        frame: &Frame,
-        rows: &Rows,
-        index: usize,
-        target: &mut [Lanes],
-        PackingBuffers { expanded, point, .. }: &mut PackingBuffers,
-    ) -> (f32, f32) {
-        if !self.is_quantized {
-            return (1.0, frame.pack(simd, rows, index, target, expanded));
-        }
-        let squared_norm = frame.pack(simd, rows, index, point, expanded);
-        quantize_point(simd, point, squared_norm, self.columns, target)
+        heading(if self.is_quantized { PAIRS } else { FLOATS }) + self.words()
     }
 
     /// Writes sixteen rows in `frame`.
@@ -116,68 +100,81 @@ impl Encoding {
     }
 }
 
-/// One quantized point, borrowed from wherever it is stored.
-#[derive(Clone, Copy)]
-pub(crate) struct QuantizedPoint<'a> {
-    pub pairs: &'a [Lanes],
-    pub step: f32,
-    pub squared_norm: f32,
-}
-
 /// Points in the frame, one after another.
 #[derive(Default)]
-pub(crate) struct PackedPoints {
-    pub values: Vec<Lanes>,
+pub(crate) struct PackedPoints<Values = Vec<Lanes>> {
+    pub values: Values,
     /// One point starts this many vectors after the one before.
     pub stride: usize,
+    /// How many words a point has.
+    pub words: usize,
     pub steps: Vec<f32>,
-    /// The squared norms are padded to whole vectors.
+    /// The squared norms are those after quantizing, and are padded to whole vectors.
     pub squared_norms: Vec<f32>,
 }
 
 impl PackedPoints {
+    /// Makes room for `count` points of so many `words`, in place of those that it has.
+    pub(crate) fn reshape(&mut self, count: usize, words: usize) -> Result<()> {
+        // An odd stride spreads the points of a micro-tile over the cache's sets.
+        (self.stride, self.words) = (words.div_ceil(LANES) | 1, words);
+        if self.values.len() < count * self.stride {
+            self.values = memory::zeroed(count * self.stride)?;
+        }
+        self.steps.try_resize(count, 0.0)?;
+        Ok(self.squared_norms.try_resize(count.next_multiple_of(LANES), 0.0)?)
+    }
+
     /// Replaces its points with the rows at `indices`.
     pub(crate) fn fill(
         &mut self,
-        Packer { isa, encoding, frame }: Packer,
+        packer: Packer,
         rows: &Rows,
         indices: impl ExactSizeIterator<Item = usize>,
         packing: &mut PackingBuffers,
     ) -> Result<()> {
-        // An odd stride spreads the points of a micro-tile over the cache's sets.
-        self.stride = encoding.vectors() | 1;
-        if self.values.len() < indices.len() * self.stride {
-            self.values = memory::zeroed(indices.len() * self.stride)?;
-        }
-        self.steps.try_resize(indices.len(), 0.0)?;
-        self.squared_norms.try_resize(indices.len().next_multiple_of(LANES), 0.0)?;
+        self.reshape(indices.len(), packer.encoding.words())?;
+        self.pack(packer, rows, indices, packing)
+    }
+}
+
+impl<Values: DerefMut<Target = [Lanes]>> PackedPoints<Values> {
+    /// Overwrites its first points with the rows at `indices`.
+    pub(crate) fn pack(
+        &mut self,
+        Packer { isa, encoding, frame }: Packer,
+        rows: &Rows,
+        indices: impl Iterator<Item = usize>,
+        packing: &mut PackingBuffers,
+    ) -> Result<()> {
         packing.prepare(encoding, rows, false)?;
-        let targets = self
-            .values
-            .chunks_exact_mut(self.stride)
-            .zip(&mut self.steps)
-            .zip(&mut self.squared_norms);
-        with_simd!(
-            isa,
-            |simd| for (index, ((target, step), squared_norm)) in indices.zip(targets) {
-                (*step, *squared_norm) = encoding.pack(simd, frame, rows, index, target, packing);
-            }
-        );
+        let PackingBuffers { expanded, point, .. } = packing;
+        let each = indices.zip(self.values.chunks_exact_mut(self.stride)).enumerate();
+        with_simd!(isa, |simd| for (at, (index, target)) in each {
+            (self.steps[at], self.squared_norms[at]) = if encoding.is_quantized {
+                let squared_norm = frame.pack(simd, rows, index, point, expanded);
+                quantize_point(simd, point, squared_norm, encoding.columns, target)
+            } else {
+                (1.0, frame.pack(simd, rows, index, target, expanded))
+            };
+        });
         Ok(())
     }
 
-    /// Scores the quantized `row` against each of the `chosen` points. Each result is a vector
-    /// whose lanes add up to the score.
+    /// Scores its quantized point `at` against each of the `chosen` ones of `others`. Each result
+    /// is a vector whose lanes add up to the score.
     #[inline(always)]
     pub(crate) fn score_terms<S: Simd, const N: usize>(
         &self,
         simd: S,
-        QuantizedPoint { pairs: row, step, squared_norm }: QuantizedPoint,
+        at: usize,
+        others: &PackedPoints,
         chosen: [usize; N],
     ) -> [S::Vector; N] {
+        let (row, step, squared_norm) = (self.vectors(at), self.steps[at], self.squared_norms[at]);
         let (mut points, mut sums) = ([row; N], [simd.splat(0.0); N]);
         for n in 0..N {
-            points[n] = self.vectors_of(chosen[n], row.len());
+            points[n] = &others.values[chosen[n] * others.stride..][..row.len()];
         }
         for vector in 0..row.len() {
             for n in 0..N {
@@ -186,39 +183,29 @@ impl PackedPoints {
             }
         }
         for n in 0..N {
-            let factor = simd.splat(-2.0 * step * self.steps[chosen[n]]);
-            let norms = simd.splat((squared_norm + self.squared_norms[chosen[n]]) / LANES as f32);
+            let factor = simd.splat(-2.0 * step * others.steps[chosen[n]]);
+            let norms = simd.splat((squared_norm + others.squared_norms[chosen[n]]) / LANES as f32);
             sums[n] = simd.mul_add(simd.int_to_float(sums[n]), factor, norms);
         }
         sums
     }
 
     #[inline(always)]
-    pub(crate) fn quantized(&self, point: usize, encoding: Encoding) -> QuantizedPoint<'_> {
-        let pairs = self.vectors_of(point, encoding.vectors());
-        QuantizedPoint { pairs, step: self.steps[point], squared_norm: self.squared_norms[point] }
-    }
-
-    #[inline(always)]
-    pub(crate) fn vectors_of(&self, point: usize, vectors: usize) -> &[Lanes] {
-        &self.values[point * self.stride..][..vectors]
+    pub(crate) fn vectors(&self, point: usize) -> &[Lanes] {
+        &self.values[point * self.stride..][..self.words.div_ceil(LANES)]
     }
 
     /// Makes a micro-tile of the first `POINTS` of `chosen`, and fills it up with padding.
     #[inline(always)]
-    pub(crate) fn some<const POINTS: usize>(
-        &self,
-        chosen: &[u32],
-        words: usize,
-    ) -> MicroTile<'_, POINTS> {
+    pub(crate) fn some<const POINTS: usize>(&self, chosen: &[u32]) -> MicroTile<'_, POINTS> {
         let mut points = MicroTile {
-            words: [self.words_of(0, words); POINTS],
+            words: [self.words_of(0); POINTS],
             steps: [0.0; POINTS],
             squared_norms: [PADDING; POINTS],
         };
         for at in 0..POINTS {
             if let Some(&point) = chosen.get(at) {
-                points.words[at] = self.words_of(point as usize, words);
+                points.words[at] = self.words_of(point as usize);
                 points.steps[at] = self.steps[point as usize];
                 points.squared_norms[at] = self.squared_norms[point as usize];
             }
@@ -227,7 +214,7 @@ impl PackedPoints {
     }
 
     #[inline(always)]
-    pub(crate) fn words_of(&self, point: usize, words: usize) -> &[f32] {
-        &bytemuck::cast_slice(&self.values)[point * self.stride * LANES..][..words]
+    fn words_of(&self, point: usize) -> &[f32] {
+        &bytemuck::cast_slice(&self.values)[point * self.stride * LANES..][..self.words]
     }
 }

@@ -6,7 +6,6 @@ use firesteel_numerics::memory;
 use firesteel_numerics::simd::{LANES, Lanes, with_simd};
 
 use super::error_bounds::ErrorBounds;
-
 use super::kernel::PADDING;
 use super::packed::{Encoding, PackedPoints, Packer, PackingBuffers};
 use crate::centers::Centers;
@@ -36,12 +35,8 @@ impl PackedCenters {
 
     /// Lays the centers out one after another.
     pub(crate) fn with_points(mut self, packer: Packer, centers: &Centers) -> Result<Self> {
-        self.packed.fill(
-            packer,
-            &centers.rows(),
-            0..centers.len(),
-            &mut PackingBuffers::default(),
-        )?;
+        let (rows, packing) = (&centers.rows(), &mut PackingBuffers::default());
+        self.packed.fill(packer, rows, 0..centers.len(), packing)?;
         Ok(self)
     }
 

@@ -3,9 +3,9 @@
 use firesteel_numerics::memory::TryGrow;
 use firesteel_numerics::simd::{LANES, Lanes, Simd, with_simd};
 
+use super::all_pairs::{AllPairs, MOST_POINTS, points_at_once};
 use super::buffers::Buffers;
-use super::kernel::{MAX_TAGGED, PADDING, TwoNearest, keep_least, micro_kernel, with_kernel};
-use super::packed_centers::PackedCenters;
+use super::kernel::{MAX_TAGGED, PADDING, TwoNearest, keep_least, with_kernel};
 use super::prefetcher::{Pace, Prefetcher};
 use super::screen::Screen;
 use crate::error::Result;
@@ -22,24 +22,37 @@ impl Screen<'_> {
         let (encoding, len) = (self.scanned.encoding, self.scanned.encoding.panel_len());
         buffers.panels.try_resize(PANELS * len, Lanes::default())?;
         buffers.packing.prepare(encoding, tile.rows, true)?;
-        with_simd!(self.isa, |simd| for (panel, offsets) in
-            buffers.panels.chunks_exact_mut(len).zip(tile.offsets.chunks(LANES))
-        {
+        let Buffers { panels, packing, .. } = buffers;
+        let each = panels.chunks_exact_mut(len).zip(tile.offsets.chunks(LANES));
+        with_simd!(self.isa, |simd| for (panel, offsets) in each {
             let mut indices = [tile.first + offsets[0] as usize; LANES];
-            indices
-                .iter_mut()
-                .zip(offsets)
-                .for_each(|(index, &offset)| *index = tile.first + offset as usize);
-            encoding.pack_panel(
-                simd,
-                &self.frame,
-                tile.rows,
-                &indices,
-                panel,
-                &mut buffers.packing,
-            );
+            for (index, &offset) in indices.iter_mut().zip(offsets) {
+                *index = tile.first + offset as usize;
+            }
+            encoding.pack_panel(simd, &self.frame, tile.rows, &indices, panel, packing);
         });
         Ok(())
+    }
+
+    /// Scores the `panels` of a whole tile against the `chosen` centers. `kept` needs room for
+    /// [`MOST_POINTS`] more, which may be overwritten.
+    pub(crate) fn score_tile(
+        &self,
+        panels: &[Lanes],
+        chosen: &[u32],
+        kept: &mut [[Lanes; PANELS]],
+    ) {
+        let pairs = AllPairs { points: &self.scanned.packed, chosen, panels };
+        with_kernel!(self.isa, self.scanned.encoding, |simd, WORD| {
+            pairs.score::<_, WORD, PANELS>(
+                simd,
+                &mut Prefetcher::idle(),
+                #[inline(always)]
+                |first, panel, scores| {
+                    keep(simd, scores, &mut kept[first..][..scores.len()], panel)
+                },
+            );
+        });
     }
 
     /// Screens the first `rows` rows of `buffers.panels` against `centers`, into `buffers.found`.
@@ -47,23 +60,30 @@ impl Screen<'_> {
         &self,
         rows: usize,
         centers: &[u32],
-
-        buffers: &mut Buffers,
+        Buffers { panels, found, tile_scores, .. }: &mut Buffers,
         prefetcher: &mut Prefetcher,
     ) -> Result<()> {
-        let Buffers { panels, found, scores, .. } = buffers;
-        let kept = if self.keeps_scores() { centers.len() + 8 } else { 0 };
-        scores.iter_mut().try_for_each(|scores| scores.try_resize(kept, Lanes::default()))?;
+        let kept = if self.keeps_scores() { centers.len() + MOST_POINTS } else { 0 };
+        tile_scores.try_resize(kept, Default::default())?;
         found.try_resize(rows.div_ceil(LANES), TwoNearest::default())?;
-        let mut scan = TileScan { centers: &self.scanned, panels, found, kept: scores };
-        with_kernel!(self.isa, self.scanned.encoding, |simd, PAIRS| {
-            scan.run::<_, PAIRS>(simd, centers, prefetcher);
-        });
+        let (encoding, len) = (self.scanned.encoding, self.scanned.encoding.panel_len());
+        let (points, panels) = (&self.scanned.packed, &panels[..found.len() * len]);
+        for (start, chosen) in (0..).step_by(MAX_TAGGED).zip(centers.chunks(MAX_TAGGED)) {
+            let (pairs, kept) =
+                (AllPairs { points, chosen, panels }, &mut tile_scores[start.min(kept)..]);
+            with_kernel!(self.isa, encoding, |simd, WORD| {
+                let least = two_least::<_, WORD>(simd, pairs, kept, prefetcher);
+                for (panel, (found, least)) in found.iter_mut().zip(least).enumerate() {
+                    let new = TwoNearest::new(simd, least, start, panels[panel * len]);
+                    if start == 0 { *found = new } else { found.merge(simd, &new) }
+                }
+            });
+        }
         Ok(())
     }
 
-    /// Whether a scan leaves all scores in `buffers.scores`, so that a near-tie needs no second
-    /// scan.
+    /// Whether a scan leaves all scores in `buffers.tile_scores`, so that a near-tie needs no
+    /// second scan.
     pub(crate) fn keeps_scores(&self) -> bool {
         self.slots.is_none() && self.centers.columns() >= 32 && self.centers.len() <= 4096
     }
@@ -71,117 +91,43 @@ impl Screen<'_> {
     /// Estimates how often the kernel prefetches while one tile is compared with every center.
     pub(crate) fn prefetches_per_tile(&self) -> Pace {
         let (centers, words) = (self.centers.len(), self.scanned.encoding.words());
-        with_simd!(self.isa, |simd| match has_many_registers(simd) {
-            true => Pace::new(centers.div_ceil(8), PANELS, words),
-            false => Pace::new(centers.div_ceil(6) * PANELS, 1, words),
+        with_simd!(self.isa, |simd| match points_at_once(&simd) {
+            MOST_POINTS => Pace::new(centers.div_ceil(MOST_POINTS), PANELS, words),
+            points => Pace::new(centers.div_ceil(points) * PANELS, 1, words),
         })
     }
 }
 
-/// Some panels of rows on their way through the centers, with one entry of `found` and of `kept`
-/// for each panel.
-struct TileScan<'a> {
-    centers: &'a PackedCenters,
-    panels: &'a [Lanes],
-    found: &'a mut [TwoNearest],
-    kept: &'a mut [Vec<Lanes>],
+/// Returns each row's two least scores, tagged with their centers' positions. All scores go to
+/// `kept`, unless that is empty.
+#[inline(always)]
+fn two_least<S: Simd, const WORD: usize>(
+    simd: S,
+    pairs: AllPairs<Vec<Lanes>>,
+    kept: &mut [[Lanes; PANELS]],
+    prefetcher: &mut Prefetcher,
+) -> [[S::Vector; 2]; PANELS] {
+    let mut least = [[simd.splat(PADDING); 2]; PANELS];
+    pairs.score::<S, WORD, PANELS>(
+        simd,
+        prefetcher,
+        #[inline(always)]
+        |first, panel, scores| {
+            if let Some(kept) = kept.get_mut(first..first + scores.len()) {
+                keep(simd, scores, kept, panel);
+            }
+            for (at, &score) in scores.iter().enumerate() {
+                let tag = simd.splat(f32::from_bits(((first + at) % MAX_TAGGED) as u32));
+                keep_least(simd, &mut least[panel], simd.tag(score, tag));
+            }
+        },
+    );
+    least
 }
 
-impl TileScan<'_> {
-    #[inline(always)]
-    fn run<S: Simd, const PAIRS: bool>(
-        &mut self,
-        simd: S,
-        centers: &[u32],
-        prefetcher: &mut Prefetcher,
-    ) {
-        for (first, centers) in (0..).step_by(MAX_TAGGED).zip(centers.chunks(MAX_TAGGED)) {
-            match (S::MANY_REGISTERS, self.found.len()) {
-                (true, 3) => self.tagged::<S, PAIRS, 3>(simd, 0, centers, first, prefetcher),
-                (true, 2) => self.tagged::<S, PAIRS, 2>(simd, 0, centers, first, prefetcher),
-                (_, panels) => {
-                    for panel in 0..panels {
-                        self.tagged::<S, PAIRS, 1>(simd, panel, centers, first, prefetcher);
-                    }
-                }
-            }
-        }
+#[inline(always)]
+fn keep<S: Simd>(simd: S, scores: &[S::Vector], kept: &mut [[Lanes; PANELS]], panel: usize) {
+    for at in 0..scores.len() {
+        kept[at][panel] = simd.store(scores[at]);
     }
-
-    /// Scores `WIDTH` panels from `panel` on against `centers`, which are no more than tags can
-    /// tell apart. The first of those has the position `first` in the whole list.
-    #[inline(always)]
-    fn tagged<S: Simd, const PAIRS: bool, const WIDTH: usize>(
-        &mut self,
-        simd: S,
-        panel: usize,
-        centers: &[u32],
-        first: usize,
-        prefetcher: &mut Prefetcher,
-    ) {
-        let len = self.centers.encoding.panel_len();
-        let (panels, found, kept) =
-            (&self.panels[panel * len..], &mut self.found[panel..], &mut self.kept[panel..]);
-        let mut part = TileScan { centers: self.centers, panels, found, kept };
-        simd.enable(
-            #[inline(always)]
-            move || {
-                let (mut least, mut done) = ([[simd.splat(PADDING); 2]; WIDTH], 0);
-                while done < centers.len() {
-                    let (rest, tag, least) = (&centers[done..], first + done, &mut least);
-                    done += match (rest.len(), S::MANY_REGISTERS) {
-                        (..=4, _) => {
-                            part.fold::<S, PAIRS, 4, WIDTH>(simd, rest, tag, least, prefetcher)
-                        }
-                        (_, true) => {
-                            part.fold::<S, PAIRS, 8, WIDTH>(simd, rest, tag, least, prefetcher)
-                        }
-                        _ => part.fold::<S, PAIRS, 6, WIDTH>(simd, rest, tag, least, prefetcher),
-                    };
-                }
-                for (panel, [best, second]) in least.into_iter().enumerate() {
-                    let least = [simd.store(best), simd.store(second)];
-                    let (new, found) = (
-                        TwoNearest::new(least, first, panels[panel * len]),
-                        &mut part.found[panel],
-                    );
-                    if first == 0 { *found = new } else { found.merge(simd, &new) }
-                }
-            },
-        );
-    }
-
-    /// Scores the first `POINTS` of `centers` and takes them into `least`, with tags that count
-    /// from `tag`. Returns how many centers that covered.
-    #[inline(always)]
-    fn fold<S: Simd, const PAIRS: bool, const POINTS: usize, const WIDTH: usize>(
-        &mut self,
-        simd: S,
-        centers: &[u32],
-        tag: usize,
-        least: &mut [[S::Vector; 2]; WIDTH],
-        prefetcher: &mut Prefetcher,
-    ) -> usize {
-        let points = self.centers.packed.some::<POINTS>(centers, self.centers.encoding.words());
-        let scores =
-            micro_kernel::<S, PAIRS, POINTS, WIDTH>(simd, &points, self.panels, prefetcher);
-        for panel in 0..WIDTH {
-            if let Some(kept) = self.kept[panel].get_mut(tag..tag + POINTS) {
-                for at in 0..POINTS {
-                    kept[at] = simd.store(scores[at][panel]);
-                }
-            }
-        }
-        for at in 0..POINTS {
-            let tag = simd.splat(f32::from_bits(((tag + at) % MAX_TAGGED) as u32));
-            for panel in 0..WIDTH {
-                keep_least(simd, &mut least[panel], simd.tag(scores[at][panel], tag));
-            }
-        }
-        POINTS
-    }
-}
-
-fn has_many_registers<S: Simd>(_: S) -> bool {
-    S::MANY_REGISTERS
 }

@@ -6,6 +6,7 @@ use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Isa, LANES, Lanes, set_bits, with_simd};
 use once_cell::sync::OnceCell;
 
+use super::bytes::{ByteCenters, uses_bytes};
 use super::frame::Frame;
 use super::kernel::{self, PADDING};
 use super::packed::{Encoding, Packer};
@@ -29,6 +30,8 @@ pub(crate) struct Screen<'a> {
     pub(crate) refiner: Refiner<'a>,
     /// Every row is compared with these centers first.
     pub(crate) scanned: PackedCenters,
+    /// The same centers in 8 bits, if [`Screen::with_bytes`] found that they may pay.
+    bytes: Option<ByteCenters>,
     /// [`Screen::decide`] needs panels of floats, which are made at the first near-tie.
     floats: OnceCell<PackedCenters>,
     domain: Domain,
@@ -55,7 +58,22 @@ impl<'a> Screen<'a> {
             scanned = scanned.with_panels(packer, centers, slots)?;
         }
         let (floats, domain) = (OnceCell::new(), domain.clone());
-        Ok(Self { isa, frame, centers, slots, refiner, scanned, floats, domain, all })
+        Ok(Self { isa, frame, centers, slots, refiner, scanned, bytes: None, floats, domain, all })
+    }
+
+    /// Adds the centers as bytes, if they are `wanted` and may pay.
+    pub(crate) fn with_bytes(mut self, wanted: bool) -> Result<Self> {
+        let PackedCenters { encoding, packed, .. } = &self.scanned;
+        if wanted && uses_bytes(*encoding, self.all.len()) {
+            let slots = self.slots.unwrap_or(&self.all);
+            self.bytes = Some(ByteCenters::new(self.isa, packed, slots, encoding.columns)?);
+        }
+        Ok(self)
+    }
+
+    /// Returns the centers as bytes, if the next `rows` should go through them.
+    pub(crate) fn bytes_for(&self, rows: usize) -> Option<&ByteCenters> {
+        self.bytes.as_ref().filter(|bytes| bytes.pay_for(rows))
     }
 
     pub(crate) fn packer(&self) -> Packer<'_> {

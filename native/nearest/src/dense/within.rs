@@ -9,9 +9,9 @@ use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{LANES, Lanes, Simd, set_bits};
 
 use super::buffers::Buffers;
-use super::bytes::{BytePanels, ByteRows, FARTHEST, STRIP, uses_bytes};
-use super::kernel::{micro_kernel, with_kernel};
-use super::packed::{PackedPoints, Packer, PackingBuffers};
+use super::bytes::{ByteCenters, ByteRows, FARTHEST, uses_bytes};
+use super::kernel::{QUADS, micro_kernel, with_kernel};
+use super::packed::{PackedPoints, Packer};
 use super::packed_centers::PackedCenters;
 use super::prefetcher::Prefetcher;
 use super::roundoff::ROUND_UP;
@@ -23,33 +23,25 @@ use crate::search::refiner::Refiner;
 use crate::search::selection::Selection;
 use crate::search::{Shortlist, Visit};
 
+/// This many rows are compared with a panel at once.
+const STRIP: usize = 6;
+
 /// The centers as panels, and perhaps as bytes too, which spare most panels the 16-bit kernel.
 pub(crate) struct CenterPanels {
     packed: PackedCenters,
-    bytes: Option<BytePanels>,
+    bytes: Option<ByteCenters>,
 }
 
 impl CenterPanels {
     pub(crate) fn new(packer: Packer, domain: &Domain, centers: &Centers) -> Result<Self> {
-        let bytes = || {
-            let (mut quantized, all) =
-                (PackedPoints::default(), memory::collect(0..centers.len() as u32)?);
-            quantized.fill(
-                packer,
-                &centers.rows(),
-                0..all.len(),
-                &mut PackingBuffers::default(),
-            )?;
-            BytePanels::new(packer.isa, &quantized, &all, centers.columns())
-        };
-        let bytes = (uses_bytes(packer.encoding, centers.len()) && is_enabled("i8-within"))
-            .then(bytes)
-            .transpose()?;
-        Ok(Self {
-            packed: PackedCenters::new(packer, domain, centers)
-                .with_panels(packer, centers, None)?,
-            bytes,
-        })
+        let empty = || PackedCenters::new(packer, domain, centers);
+        let mut bytes = None;
+        if uses_bytes(packer.encoding, centers.len()) && is_enabled("i8-within") {
+            let (points, all) =
+                (empty().with_points(packer, centers)?, memory::collect(0..centers.len() as u32)?);
+            bytes = Some(ByteCenters::new(packer.isa, &points.packed, &all, centers.columns())?);
+        }
+        Ok(Self { packed: empty().with_panels(packer, centers, None)?, bytes })
     }
 }
 
@@ -80,8 +72,8 @@ impl Within<'_> {
                 rounded.fill(isa, batch, encoding.columns)?;
             }
             let lists = &mut lists[..strip.offsets.len()];
-            with_kernel!(isa, encoding, |simd, PAIRS| self
-                .scan::<_, PAIRS>(simd, batch, rounded, bytes, lists))?;
+            with_kernel!(isa, encoding, |simd, WORD| self
+                .scan::<_, WORD>(simd, batch, rounded, bytes, lists))?;
             for (offset, centers) in strip.offsets.iter().map(|&it| it as usize).zip(lists) {
                 if frame.clamps() {
                     centers.retain(|&center| {
@@ -96,22 +88,22 @@ impl Within<'_> {
     }
 
     #[inline(always)]
-    fn scan<S: Simd, const PAIRS: bool>(
+    fn scan<S: Simd, const WORD: usize>(
         &self,
         simd: S,
         rows: &PackedPoints,
         rounded: &ByteRows,
-        bytes: Option<&BytePanels>,
+        bytes: Option<&ByteCenters>,
         lists: &mut [Vec<u32>],
     ) -> Result<()> {
         let (errors, positions) = (self.panels.packed.errors, [0, 1, 2, 3, 4, 5]);
-        let tile = &rows.some::<STRIP>(&positions[..lists.len()], self.packer.encoding.words());
+        let tile = &rows.some::<STRIP>(&positions[..lists.len()]);
         let margins =
             tile.squared_norms.map(|norm| errors.beyond(0.0, errors.error(norm)) * ROUND_UP);
-        let bytes = bytes.map(|bytes| {
-            (bytes, rounded.packed.some::<STRIP>(&positions[..lists.len()], bytes.words))
-        });
+        let bytes =
+            bytes.map(|bytes| (bytes, rounded.packed.some::<STRIP>(&positions[..lists.len()])));
         let (panels, mut repeated) = (self.among.start / LANES..self.among.end.div_ceil(LANES), 0);
+        let idle = &mut Prefetcher::idle();
         for panel in panels.clone() {
             let limits = self.packer.frame.scaled_costs(simd, &self.limits[panel * LANES..]);
             let limits = errors.beaten_above(&limits, &Lanes::default());
@@ -120,7 +112,8 @@ impl Within<'_> {
                 for lane in 0..LANES {
                     reaches.0[lane] = (reaches.0[lane] + limits.0[lane].sqrt()).min(FARTHEST);
                 }
-                let scores = bytes.scores::<S, STRIP, 1>(simd, tile, panel);
+                let centers = bytes.panels(panel..panel + 1);
+                let scores = micro_kernel::<S, QUADS, STRIP, 1>(simd, tile, centers, idle);
                 for ([score], &moved) in scores.into_iter().zip(&rounded.displacements) {
                     let reach = simd.add(simd.load(&reaches), simd.splat(moved));
                     near |= simd.at_most(score, simd.mul_add(reach, reach, simd.splat(0.0)));
@@ -132,8 +125,7 @@ impl Within<'_> {
             }
             let (centers, limits) =
                 (self.panels.packed.panels(panel..panel + 1), simd.load(&limits));
-            let scores =
-                micro_kernel::<S, PAIRS, STRIP, 1>(simd, tile, centers, &mut Prefetcher::idle());
+            let scores = micro_kernel::<S, WORD, STRIP, 1>(simd, tile, centers, idle);
             let mut near = [0; STRIP];
             for row in 0..STRIP {
                 near[row] =

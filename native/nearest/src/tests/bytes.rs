@@ -8,9 +8,10 @@ use firesteel_rounds::Cancel;
 use super::cases::{Case, Given, centers_of, f64_labels, space_of};
 use crate::centers::Centers;
 use crate::dense::buffers::Buffers;
-use crate::dense::byte_screen::ByteScreen;
-use crate::dense::bytes::{BytePanels, ByteRows};
+use crate::dense::bytes::{ByteCenters, ByteRows};
 use crate::dense::frame::Frame;
+use crate::dense::kernel::{QUADS, micro_kernel};
+use crate::dense::prefetcher::Prefetcher;
 use crate::dense::screen::Screen;
 use crate::distance::{Distance, squared_distance};
 use crate::domain::Domain;
@@ -36,7 +37,8 @@ fn with_screens(
     for isa in Isa::supported() {
         let (frame, ties) =
             (Frame::new(domain, centers).unwrap(), Refiner { isa, distance, centers, cancel });
-        check(&Screen::new(frame, true, domain, ties, None).unwrap(), &open.rows(), space);
+        let screen = Screen::new(frame, true, domain, ties, None).unwrap();
+        check(&screen.with_bytes(true).unwrap(), &open.rows(), space);
     }
 }
 
@@ -69,12 +71,14 @@ fn bytes_lie_within_their_displacements_of_the_true_distance() {
         let centers = &centers_of(&points, false);
         with_screens(&given(&points), centers, Distance::Euclidean, |screen, _, _| {
             let (quantized, mut rows) = (&screen.scanned.packed, ByteRows::default());
-            let panels = BytePanels::new(screen.isa, quantized, &screen.all, columns).unwrap();
+            let panels = ByteCenters::new(screen.isa, quantized, &screen.all, columns).unwrap();
             rows.fill(screen.isa, quantized, columns).unwrap();
             for (a, b) in (0..points.len()).flat_map(|a| (0..points.len()).map(move |b| (a, b))) {
-                let tile = &rows.packed.some::<1>(&[a as u32], panels.words);
+                let tile = &rows.packed.some::<1>(&[a as u32]);
+                let (panel, idle) =
+                    (panels.panels(b / LANES..b / LANES + 1), &mut Prefetcher::idle());
                 let scores = with_pairs!(screen.isa, |simd| simd
-                    .store(panels.scores::<_, 1, 1>(simd, tile, b / LANES)[0][0]));
+                    .store(micro_kernel::<_, QUADS, 1, 1>(simd, tile, panel, idle)[0][0]));
                 let found = f64::from(scores.0[b % LANES].max(0.0)).sqrt();
                 let cost = squared_distance(centers.row(a), centers.row(b));
                 let moved = rows.displacements[a] + panels.displacements[b / LANES].0[b % LANES];
@@ -109,8 +113,7 @@ fn a_shortlist_holds_the_n_nearest() {
                 listed.set(listed.get() + usize::from(near.len() < k / 4));
                 Ok(())
             };
-            let bytes = ByteScreen::before(screen).unwrap().unwrap();
-            bytes.shortlist(screen, chosen, n, &mut Buffers::default(), &mut check).unwrap();
+            screen.shortlist_by_bytes(chosen, n, &mut Buffers::default(), &mut check).unwrap();
         });
     }
     assert!(listed.get() > 200, "only {} lists were short", listed.get());
@@ -128,8 +131,8 @@ fn bytes_retire_where_they_cannot_tell_the_centers_apart() {
         with_screens(given, centers, Distance::Euclidean, |screen, rows, space| {
             let (all, mut labels) = (Vec::from_iter(0..400), vec![0; 400]);
             let (chosen, scratch) = (Selection::new(rows, 0, &all), &mut Scratch::default());
-            let bytes = ByteScreen::before(screen).unwrap().unwrap();
-            let left = bytes.shortlist(screen, chosen, 1, scratch.get(), &mut |_| Ok(())).unwrap();
+            let left =
+                screen.shortlist_by_bytes(chosen, 1, scratch.get(), &mut |_| Ok(())).unwrap();
             assert_eq!(!left.offsets.is_empty(), retires);
             let search = prepare_search(space, centers, screen.isa, screen.refiner.cancel).unwrap();
             search.label_all(rows, 0..400, &mut labels, scratch).unwrap();

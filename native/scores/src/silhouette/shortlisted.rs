@@ -98,7 +98,7 @@ impl ClusterSearch {
         let (columns, most) =
             (span.rows.columns(), BLOCK_ROWS * (2 + self.clusters.len() / LONE_COST));
         let (mut separations, mut pairs) =
-            (memory::with_capacity(labels.len())?, memory::with_capacity(most)?);
+            (memory::with_capacity(labels.len())?, memory::with_capacity(most + 1)?);
         let (mut values, scratch) =
             (memory::with_capacity(BLOCK_ROWS * (columns + 1))?, &mut Scratch::default());
         let offsets: [u32; BLOCK_ROWS] = from_fn(|at| at as u32);
@@ -121,9 +121,10 @@ impl ClusterSearch {
             self.search.get().shortlist(chosen, &Wanted::Nearest(2), scratch, &mut |list| {
                 for &center in list.centers {
                     let cluster = self.clusters[center as usize];
-                    if cluster != labels[list.offset] && pairs.len() < most {
-                        pairs.push((list.offset as u32, cluster));
-                    }
+                    // A branch here would be mispredicted for every other row.
+                    let kept = pairs.len() + usize::from(cluster != labels[list.offset]);
+                    pairs.push((list.offset as u32, cluster));
+                    pairs.truncate(kept.min(most));
                 }
                 Ok(())
             })?;

@@ -3,7 +3,6 @@
 //! Such bounds leave a few scattered distances, whose cost lies in loading the points. So rows and
 //! centers are kept as 16-bit integers, and so are the bounds.
 
-mod kernel;
 mod pass;
 mod points;
 
@@ -13,7 +12,6 @@ use firesteel_numerics::exact_sum::{exponent, power_of_two};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{SHORTS, Shorts, with_simd};
 
-use self::kernel::QuantizedCenters;
 use self::pass::{ElkanBounds, ElkanCenters, ElkanPass};
 use self::points::{QuantizationErrors, QuantizedRows};
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
@@ -21,7 +19,8 @@ use crate::arena::Arena;
 use crate::centers::Centers;
 use crate::dense::frame::Frame;
 use crate::dense::label::UNTRACKED;
-use crate::dense::packed::Packer;
+use crate::dense::packed::{Encoding, Packer};
+use crate::dense::packed_centers::PackedCenters;
 use crate::dense::quantize::QUANTIZED_LENGTH;
 use crate::error::Result;
 use crate::labels::{Move, with_moves};
@@ -44,9 +43,9 @@ struct Prepared<'a> {
 
 impl Elkan {
     pub(crate) fn row_bytes(centers: &Centers) -> usize {
-        QuantizedRows::bytes_each(centers.columns())
-            + 4
-            + 2 * centers.len().next_multiple_of(SHORTS)
+        // Beside its values and lower bounds, a row has a step, a norm and an upper bound.
+        2 * (centers.columns().next_multiple_of(SHORTS) + centers.len().next_multiple_of(SHORTS))
+            + 12
     }
 }
 
@@ -56,11 +55,14 @@ impl Strategy for Elkan {
     }
 
     fn prepare<'a>(&'a self, movement: Movement<'a>) -> Result<Box<dyn Assigner + 'a>> {
-        let Movement { domain, refiner, .. } = movement;
+        let Movement { domain, new, refiner, .. } = movement;
+        let encoding = Encoding { columns: new.columns(), is_quantized: true };
+        let packer = Packer { isa: refiner.isa, encoding, frame: &self.frame };
+        let points = PackedCenters::new(packer, domain, new).with_points(packer, new)?;
         let centers = ElkanCenters {
             refiner,
-            centers: QuantizedCenters::new(refiner.isa, &self.frame, domain, refiner.centers)?,
-            errors: QuantizationErrors::new(domain, refiner.centers),
+            centers: points.with_panels(packer, new, None)?,
+            errors: QuantizationErrors::new(domain, new),
             drift: movement.drift()?,
         };
         Ok(Box::new(Prepared { elkan: self, centers }))
@@ -70,13 +72,9 @@ impl Strategy for Elkan {
 impl Assigner for Prepared<'_> {
     fn start(&self, chosen: Selection, labels: &mut [u32], _: &mut Scratch) -> Result<SpanBounds> {
         let (Elkan { frame, arena }, Selection { rows, first, offsets, .. }) = (self.elkan, chosen);
-        let (isa, encoding) = (self.centers.refiner.isa, self.centers.centers.encoding());
-        let points = QuantizedRows::new(
-            Packer { isa, encoding, frame },
-            arena,
-            rows,
-            first..first + labels.len(),
-        )?;
+        let (isa, encoding) = (self.centers.refiner.isa, self.centers.centers.encoding);
+        let span = first..first + labels.len();
+        let points = QuantizedRows::new(Packer { isa, encoding, frame }, arena, rows, span)?;
         let steps: f32 = offsets.iter().map(|&offset| points.steps[offset as usize]).sum();
         let reach = REACH * QUANTIZED_LENGTH * steps / offsets.len() as f32;
         let mut lower = arena.slab(labels.len() * self.centers.bound_vectors())?;

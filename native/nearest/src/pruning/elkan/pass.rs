@@ -5,13 +5,15 @@ use std::ops::Range;
 use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory::{self, TryGrow};
-use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Shorts, Simd, set_bits};
+use firesteel_numerics::simd::{Fold, LANES, Lanes, SHORTS, Shorts, Simd, set_bits, with_pairs};
 
-use super::kernel::{MICRO_TILE_ROWS, QuantizedCenters};
 use super::points::{QuantizationErrors, QuantizedRows, RowErrors};
 use crate::arena::Slab;
-use crate::dense::kernel::PADDING;
+use crate::dense::all_pairs::{AllPairs, MOST_POINTS, points_at_once};
+use crate::dense::kernel::{PADDING, PAIRS};
 use crate::dense::label::UNTRACKED;
+use crate::dense::packed_centers::PackedCenters;
+use crate::dense::prefetcher::Prefetcher;
 use crate::dense::roundoff::ROUND_UP;
 use crate::error::Result;
 use crate::point::Point;
@@ -34,7 +36,7 @@ pub(crate) struct ElkanBounds {
 /// Quantized centers, and how far they have moved.
 pub(crate) struct ElkanCenters<'a> {
     pub refiner: Refiner<'a>,
-    pub centers: QuantizedCenters,
+    pub centers: PackedCenters,
     pub errors: QuantizationErrors,
     pub drift: Drift,
 }
@@ -43,6 +45,44 @@ impl ElkanCenters<'_> {
     /// How many vectors a row's bounds fill.
     pub(crate) fn bound_vectors(&self) -> usize {
         self.refiner.centers.len().div_ceil(SHORTS)
+    }
+
+    fn panel_count(&self) -> usize {
+        self.refiner.centers.len().div_ceil(LANES)
+    }
+
+    /// Scores row `at` against up to sixteen centers, and leaves [`PADDING`] in the other lanes.
+    #[inline(always)]
+    fn score_some<S: Simd>(
+        &self,
+        simd: S,
+        rows: &QuantizedRows,
+        at: usize,
+        chosen: &[u32],
+    ) -> Lanes {
+        let (centers, (twos, last)) = (&self.centers.packed, chosen.as_chunks::<2>());
+        let mut terms = [simd.splat(PADDING / LANES as f32); LANES];
+        for (terms, &[a, b]) in terms.as_chunks_mut::<2>().0.iter_mut().zip(twos) {
+            *terms = rows.score_terms(simd, at, centers, [a as usize, b as usize]);
+        }
+        if let [center] = *last {
+            [terms[chosen.len() - 1]] = rows.score_terms(simd, at, centers, [center as usize]);
+        }
+        Fold::Sum.of_each(simd, &mut terms)
+    }
+
+    /// Scores the rows of one micro-tile against every panel. Each row's scores lie together.
+    fn score_all(&self, points: &QuantizedRows, chosen: &[u32], kept: &mut [Lanes]) {
+        let count = self.panel_count();
+        let pairs = AllPairs { points, chosen, panels: self.centers.panels(0..count) };
+        with_pairs!(self.refiner.isa, |simd| pairs.score::<_, PAIRS, 2>(
+            simd,
+            &mut Prefetcher::idle(),
+            #[inline(always)]
+            |_, panel, scores| for row in 0..scores.len() {
+                kept[row * count + panel] = simd.store(scores[row]);
+            },
+        ));
     }
 }
 
@@ -79,7 +119,7 @@ impl<'a> ElkanPass<'a> {
     ) -> Result<Self> {
         let (lower, units, width) = (cast_slice_mut(lower), *units, screen.bound_vectors());
         let candidates = memory::with_capacity(screen.refiner.centers.len())?;
-        let scores = memory::with_capacity(screen.centers.panel_count())?;
+        let scores = memory::with_capacity(screen.panel_count())?;
         Ok(Self {
             screen,
             rows,
@@ -111,10 +151,12 @@ impl<'a> ElkanPass<'a> {
             self.loosen(simd, start..count.min(start + BATCH_ROWS), losses, &mut active);
             for (position, &at) in active.iter().enumerate() {
                 if let Some(&later) = active.get(position + 2) {
-                    prefetch_lines(self.points.pairs(later));
+                    prefetch_lines(self.points.vectors(later));
                 }
                 let errors = errors.of_row(self.points, at);
-                let own = centers.score(simd, self.points, at, self.labels[at] as usize);
+                let label = [self.labels[at] as usize];
+                let own = Fold::Sum
+                    .of(simd, self.points.score_terms(simd, at, &centers.packed, label)[0]);
                 self.upper[at] = errors.upper(own);
                 self.distances += 1;
                 match self.list_candidates(simd, at) {
@@ -132,9 +174,9 @@ impl<'a> ElkanPass<'a> {
     /// Renews all bounds of the `chosen` rows, and then settles their labels.
     #[inline(always)]
     pub(crate) fn scan_all<S: Simd>(&mut self, simd: S, chosen: &[u32]) -> Result<()> {
-        let ElkanCenters { refiner, centers, errors, .. } = self.screen;
-        let mut micro_tile = memory::zeroed(MICRO_TILE_ROWS * centers.panel_count())?;
-        for chosen in chosen.chunks(MICRO_TILE_ROWS) {
+        let centers @ ElkanCenters { refiner, errors, .. } = self.screen;
+        let mut micro_tile = memory::zeroed(MOST_POINTS * centers.panel_count())?;
+        for chosen in chosen.chunks(points_at_once(&simd)) {
             centers.score_all(self.points, chosen, &mut micro_tile);
             for (&at, scores) in chosen.iter().zip(micro_tile.chunks(centers.panel_count())) {
                 let at = at as usize;
@@ -205,7 +247,7 @@ impl<'a> ElkanPass<'a> {
         let mut best = simd.splat(PADDING);
         self.scores.clear();
         for candidates in self.candidates.chunks(LANES) {
-            let scores = self.screen.centers.score_some(simd, self.points, at, candidates);
+            let scores = self.screen.score_some(simd, self.points, at, candidates);
             let lowers = lowers_in_units(errors, &scores, self.units);
             candidates.iter().zip(lowers).for_each(|(&center, new)| lower[center as usize] = new);
             best = simd.min(best, simd.load(&scores));
@@ -229,8 +271,9 @@ impl<'a> ElkanPass<'a> {
         let near =
             candidates.chain([(old, own)]).filter(|&(_, score)| errors.lower(score) <= upper);
         let mut near = memory::collect(near)?;
+        let steps = &self.screen.centers.packed.steps;
         let range =
-            |&(center, score): &_| errors.relative_bounds(score, self.screen.centers.step(center));
+            |&(center, score): &(u32, _)| errors.relative_bounds(score, steps[center as usize]);
         let least = near.iter().map(|candidate| range(candidate)[1]).fold(f32::INFINITY, f32::min);
         near.retain(|candidate| range(candidate)[0] <= least);
         let (label, score) =

@@ -4,65 +4,34 @@ use std::ops::Range;
 
 use firesteel_blocks::Rows;
 use firesteel_numerics::memory;
-use firesteel_numerics::simd::{Lanes, SHORTS, with_simd};
 
 use crate::arena::{Arena, Slab};
 use crate::centers::Centers;
 use crate::dense::error_bounds::{ErrorBounds, ROUNDINGS_OF_PAIRS};
-
-use crate::dense::packed::{Packer, PackingBuffers, QuantizedPoint};
+use crate::dense::packed::{PackedPoints, Packer, PackingBuffers};
 use crate::dense::quantize::{QUANTIZED_LENGTH, SHORTEST, relative_displacement};
 use crate::domain::Domain;
 use crate::error::Result;
 
-/// Points in the frame, each as integers times a step of its own.
-pub(crate) struct QuantizedRows {
-    /// Each lane holds two columns.
-    pairs: Slab,
-    /// Each point fills this many vectors.
-    pub width: usize,
-    pub steps: Vec<f32>,
-    /// These are the norms after quantizing, and not the true ones.
-    pub squared_norms: Vec<f32>,
-}
+/// The rows of a span, which are quantized once for the whole fit.
+pub(crate) type QuantizedRows = PackedPoints<Slab>;
 
 impl QuantizedRows {
-    pub(crate) fn bytes_each(columns: usize) -> usize {
-        2 * columns.next_multiple_of(SHORTS) + 8
-    }
-
     pub(crate) fn new(
-        Packer { isa, encoding, frame }: Packer,
+        packer: Packer,
         arena: &Arena,
         rows: &Rows,
         span: Range<usize>,
     ) -> Result<Self> {
-        let (count, width) = (span.len(), encoding.vectors());
-        let mut pairs = arena.slab(count * width)?;
-        let (mut steps, mut squared_norms) =
-            (memory::with_capacity(count)?, memory::with_capacity(count)?);
-        let packing = &mut PackingBuffers::default();
-        packing.prepare(encoding, rows, false)?;
-        with_simd!(isa, |simd| for (index, pairs) in span.zip(pairs.chunks_mut(width)) {
-            let (step, squared_norm) = encoding.pack(simd, frame, rows, index, pairs, packing);
-            steps.push(step);
-            squared_norms.push(squared_norm);
-        });
-        Ok(Self { pairs, width, steps, squared_norms })
-    }
-
-    #[inline(always)]
-    pub(crate) fn get(&self, point: usize) -> QuantizedPoint<'_> {
-        QuantizedPoint {
-            pairs: self.pairs(point),
-            step: self.steps[point],
-            squared_norm: self.squared_norms[point],
-        }
-    }
-
-    #[inline(always)]
-    pub(crate) fn pairs(&self, point: usize) -> &[Lanes] {
-        &self.pairs[point * self.width..][..self.width]
+        let (count, stride) = (span.len(), packer.encoding.vectors());
+        let mut points = Self {
+            values: arena.slab(count * stride)?,
+            stride,
+            words: packer.encoding.words(),
+            steps: memory::zeroed(count)?,
+            squared_norms: memory::zeroed(count)?,
+        };
+        points.pack(packer, rows, span, &mut PackingBuffers::default()).map(|()| points)
     }
 }
 

@@ -9,9 +9,9 @@ use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, prefetch, set_bits, wit
 
 use super::layout::{TiledRows, VOTE};
 use super::ties::PendingTies;
+use crate::dense::all_pairs::MOST_POINTS;
 use crate::dense::buffers::Buffers;
 use crate::dense::kernel::PADDING;
-
 use crate::dense::roundoff::{ROUND_DOWN, ROUND_UP};
 use crate::dense::rows_in_lanes::{PANELS, TILE_ROWS};
 use crate::dense::screen::Screen;
@@ -44,7 +44,7 @@ impl TileScreen<'_> {
         tiles: &mut TiledRows,
         Buffers { tile_scores, .. }: &mut Buffers,
     ) -> Result<(Vec<NewLabel>, u64)> {
-        tile_scores.try_resize(self.screen.centers.len() + 8, Default::default())?;
+        tile_scores.try_resize(self.screen.centers.len() + MOST_POINTS, Default::default())?;
         let count = tiles.order.len() / PANELS;
         let chunk = (MOST_CANDIDATES / self.screen.centers.len()).max(1);
         let (mut new_labels, mut distances) = (Vec::new(), 0);

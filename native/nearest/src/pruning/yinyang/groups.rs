@@ -13,7 +13,7 @@ use crate::pruning::center_order::nearby_order;
 const MAX_GROUPS: usize = 64;
 /// A visit to a group has a fixed cost. To outweigh it, a group's panels times the columns must
 /// reach this.
-const WORTHWHILE_COLUMNS: usize = 128;
+const WORTHWHILE_COLUMNS: usize = 64;
 
 /// An order of the centers into *slots*, cut into at least two groups.
 pub(crate) struct Groups {
@@ -27,10 +27,13 @@ impl Groups {
     /// Forms at most `most` groups. Returns `None` where one bound per row would be better.
     pub(crate) fn choose(centers: &Centers, most: usize) -> Result<Option<Self>> {
         let panels = centers.len().div_ceil(LANES);
-        // The bounds take at most half the memory of the rows as f64.
-        let most = most.min(MAX_GROUPS).min(centers.columns()).max(1);
-        let per_group = WORTHWHILE_COLUMNS.div_ceil(centers.columns()).max(panels.div_ceil(most));
-        (panels >= 2 * per_group).then(|| Self::new(centers, per_group)).transpose()
+        // The bounds take at most the memory of the rows as f64.
+        let most = most.min(MAX_GROUPS).min(2 * centers.columns());
+        // Two or three of the smallest groups would not repay the upkeep of their bounds.
+        let pays = most >= 2 && panels >= 2 * (2 * WORTHWHILE_COLUMNS).div_ceil(centers.columns());
+        let per_group =
+            || WORTHWHILE_COLUMNS.div_ceil(centers.columns()).max(panels.div_ceil(most));
+        pays.then(|| Self::new(centers, per_group())).transpose()
     }
 
     pub(crate) fn new(centers: &Centers, panels_per_group: usize) -> Result<Self> {

@@ -1,22 +1,18 @@
 //! One lower bound per row and group of nearby centers (Yinyang k-means, Ding et al. 2015).
 
-mod group_bytes;
 pub(crate) mod groups;
-
 mod pass;
 
 use firesteel_blocks::Rows;
+use firesteel_numerics::ablation::is_enabled;
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::{LANES, Simd, with_simd};
 
-use self::group_bytes::GroupBytes;
 use self::groups::Groups;
-
 use self::pass::within;
 use super::drift::Drift;
 use super::strategy::{Assigner, Movement, SpanBounds, Strategy};
 use crate::centers::Centers;
-
 use crate::dense::label::RowBounds;
 use crate::dense::roundoff::ROUND_DOWN;
 use crate::dense::screen::Screen;
@@ -25,16 +21,17 @@ use crate::labels::{Move, with_moves};
 use crate::search::scratch::Scratch;
 use crate::search::selection::Selection;
 
+/// In a group with fewer values, the fixed cost of a visit is more than bytes can save.
+const FEWEST_VALUES_FOR_BYTES: usize = 1 << 12;
+
 /// Yinyang forms its groups once, from the first centers, and keeps them for the whole fit.
 pub(crate) struct Yinyang {
     pub groups: Groups,
-
     pub is_quantized: bool,
 }
 
 struct Prepared<'a> {
     screen: Screen<'a>,
-    bytes: Option<GroupBytes<'a>>,
     groups: &'a Groups,
     drift: Drift,
     /// The largest drift in each group, repeated for sixteen rows so that it fills whole vectors.
@@ -48,8 +45,10 @@ impl Strategy for Yinyang {
 
     fn prepare<'a>(&'a self, movement: Movement<'a>) -> Result<Box<dyn Assigner + 'a>> {
         let groups = &self.groups;
+        let values = groups.members(0).len() * movement.new.columns();
+        let wants_bytes = values >= FEWEST_VALUES_FOR_BYTES && is_enabled("i8-groups");
         let (screen, drift) = rayon::join(
-            || movement.screen(self.is_quantized, Some(groups.order())),
+            || movement.screen(self.is_quantized, Some(groups.order()))?.with_bytes(wants_bytes),
             || movement.drift(),
         );
         let (screen, drift) = (screen?, drift?);
@@ -59,8 +58,7 @@ impl Strategy for Yinyang {
         let largest = memory::collect((0..groups.len()).map(largest))?;
         let group_drift =
             memory::collect(largest.iter().copied().cycle().take(LANES * groups.len()))?;
-        let bytes = GroupBytes::new(&screen, groups)?;
-        Ok(Box::new(Prepared { screen, bytes, groups, drift, group_drift }))
+        Ok(Box::new(Prepared { screen, groups, drift, group_drift }))
     }
 }
 
@@ -72,13 +70,12 @@ impl Assigner for Prepared<'_> {
         scratch: &mut Scratch,
     ) -> Result<SpanBounds> {
         let mut bounds = RowBounds::new(labels.len(), self.groups.len())?;
-        let (groups, known) = (self.groups, &mut bounds.with(labels));
-        match self.paying_bytes(chosen) {
-            Some(bytes) => {
-                self.screen.start_from_bytes(chosen, groups, bytes, known, scratch.get())?
-            }
-            None => self.screen.scan_all_groups(chosen, groups, known, scratch.get())?,
-        }
+        self.screen.scan_all_groups(
+            chosen,
+            self.groups,
+            &mut bounds.with(labels),
+            scratch.get(),
+        )?;
         Ok(SpanBounds::new(bounds))
     }
 
@@ -96,17 +93,17 @@ impl Assigner for Prepared<'_> {
             with_simd!(self.screen.isa, |simd| self.loosen(simd, bounds, labels, &mut active));
         let chosen = Selection::new(rows, first, &active[..count]);
         with_moves(labels, |labels| {
-            let (bytes, bounds) = (self.paying_bytes(chosen), &mut bounds.with(labels));
-            self.screen.scan_near_groups(chosen, self.groups, bytes, bounds, scratch.get())
+            self.screen.scan_near_groups(
+                chosen,
+                self.groups,
+                &mut bounds.with(labels),
+                scratch.get(),
+            )
         })
     }
 }
 
 impl Prepared<'_> {
-    fn paying_bytes(&self, chosen: Selection) -> Option<&GroupBytes<'_>> {
-        self.bytes.as_ref().filter(|bytes| bytes.pay_for(chosen.offsets.len()))
-    }
-
     /// Applies the drift, and lists the rows whose label it puts in doubt. Returns how many.
     #[inline(always)]
     fn loosen<S: Simd>(

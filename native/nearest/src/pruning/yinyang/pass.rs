@@ -3,10 +3,9 @@
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, set_bits, with_simd};
 
-use super::group_bytes::GroupBytes;
 use super::groups::Groups;
-
 use crate::dense::buffers::Buffers;
+use crate::dense::bytes::ByteCenters;
 use crate::dense::full_scan::Bounds;
 use crate::dense::kernel::{PADDING, TwoNearest};
 use crate::dense::packed::PackedPoints;
@@ -19,6 +18,8 @@ use crate::search::selection::Selection;
 
 /// A batch of packed rows takes about this much of the second-level cache.
 const BATCH_BYTES: usize = 256 << 10;
+/// Rounding a row to bytes takes as long as they save on this many scores.
+const COST_OF_ROUNDING: usize = 48;
 
 /// A row's best center so far, and the runner-up within that center's group.
 #[derive(Clone, Copy)]
@@ -32,11 +33,19 @@ struct Best {
 const NO_BEST: Best =
     Best { score: f32::INFINITY, center: 0, runner_up: PADDING, squared_norm: 0.0 };
 
+/// Lists the rows of a batch that must be compared with one group.
+#[derive(Clone, Default)]
+struct Visits {
+    /// These rows need the full screen. At first they are those whose center is in the group.
+    certain: Vec<u32>,
+    /// For these rows, bytes may yet rule the group out.
+    doubtful: Vec<u32>,
+}
+
 /// The search of some rows through the groups, one group after another.
 struct GroupSearch<'a, 'b> {
     screen: &'a Screen<'a>,
     groups: &'a Groups,
-
     part: Selection<'a>,
     bounds: &'a mut Bounds<'b>,
     bests: Vec<Best>,
@@ -51,6 +60,9 @@ impl Screen<'_> {
         bounds: &mut Bounds,
         buffers: &mut Buffers,
     ) -> Result<()> {
+        if let Some(bytes) = self.bytes_for(chosen.offsets.len()) {
+            return self.start_from_bytes(chosen, groups, bytes, bounds, buffers);
+        }
         let (prefetches, positions): (_, Vec<_>) =
             (self.prefetches_per_tile(), (0..TILE_ROWS as u32).collect());
         for [part, next] in chosen.chunks(TILE_ROWS) {
@@ -68,35 +80,41 @@ impl Screen<'_> {
 
     /// Gives each row its first label and bounds through `bytes`, which yield every lower bound and
     /// a likely label.
-    pub(super) fn start_from_bytes(
+    fn start_from_bytes(
         &self,
         chosen: Selection,
         groups: &Groups,
-        bytes: &GroupBytes,
+        bytes: &ByteCenters,
         bounds: &mut Bounds,
         buffers: &mut Buffers,
     ) -> Result<()> {
-        let (size, width) = (self.batch_rows(chosen), groups.len());
-        let positions = memory::collect(0..size as u32)?;
-        for [part, _] in chosen.chunks(size) {
+        let size = self.batch_rows(chosen);
+        let (positions, visits) = (memory::collect(0..size as u32)?, &mut no_visits(groups, size)?);
+        for [part, next] in chosen.chunks(size) {
             self.pack_batch(part, buffers)?;
             buffers.rounded.fill(self.isa, &buffers.batch, self.centers.columns())?;
-            let (rows, positions) = (&buffers.rounded, &positions[..part.offsets.len()]);
-            let mut least = memory::filled(f32::INFINITY, size)?;
-            for group in 0..width {
-                bytes.estimate(self, rows, positions, group, |position, found| {
-                    let (at, least) =
-                        (part.offsets[position as usize] as usize, &mut least[position as usize]);
-                    bounds.lower[at * width + group] = found.lower;
-                    if found.score < *least {
-                        (*least, bounds.labels[at]) = (found.score, found.center);
-                    }
-                });
+            let positions = &positions[..part.offsets.len()];
+            let prefetcher = &mut self.prefetcher(next, groups, size * groups.len());
+            let mut search = GroupSearch::new(self, groups, part, bounds)?;
+            for group in 0..groups.len() {
+                self.estimate_batch(bytes, positions, groups.panels(group), buffers, prefetcher);
+                search.record(group, positions, &buffers.found);
             }
-            let distances = self.scan_near_groups(part, groups, None, bounds, buffers)?;
-            bytes.account(part.offsets.len() * self.centers.len(), distances);
+            for (best, &offset) in search.bests.into_iter().zip(part.offsets) {
+                bounds.labels[offset as usize] = best.center;
+            }
+            self.filter_groups(part, groups, bounds, &buffers.batch, visits);
+            let search = GroupSearch::new(self, groups, part, bounds)?;
+            let distances = search.run(visits, buffers, &mut Prefetcher::idle())?;
+            bytes.account(positions.len() * self.centers.len(), 2 * distances);
         }
         Ok(())
+    }
+
+    /// Spreads the fetching of the `next` rows over so many `visits` of a row to a group.
+    fn prefetcher(&self, next: Selection, groups: &Groups, visits: usize) -> Prefetcher {
+        let pace = Pace::new(visits / 8, groups.panels(0).len(), self.scanned.encoding.words());
+        Prefetcher::over(next, self.centers.columns(), pace)
     }
 
     /// Returns the size of the equal batches into which the `chosen` rows are cut.
@@ -111,69 +129,23 @@ impl Screen<'_> {
         &self,
         chosen: Selection,
         groups: &Groups,
-        bytes: Option<&GroupBytes>,
         bounds: &mut Bounds,
         buffers: &mut Buffers,
     ) -> Result<usize> {
-        let (encoding, size) = (self.scanned.encoding, self.batch_rows(chosen));
-        let mut distances = chosen.offsets.len();
-        let mut lists = memory::filled(Vec::new(), groups.len())?;
-        lists.iter_mut().try_for_each(|list| list.try_room(size))?;
+        let (size, mut distances) = (self.batch_rows(chosen), chosen.offsets.len());
+        let visits = &mut no_visits(groups, size)?;
         for [part, next] in chosen.chunks(size) {
             self.pack_batch(part, buffers)?;
-            lists.iter_mut().for_each(Vec::clear);
-            self.filter_groups(part, groups, bounds, &buffers.batch, &mut lists);
-            if let Some(bytes) = bytes {
-                distances += self.thin_out(part, groups, bytes, bounds, buffers, &mut lists)?;
-            }
-            let micro_tiles: usize = lists.iter().map(|list| list.len().div_ceil(8)).sum();
-            let prefetcher = &mut Prefetcher::over(
-                next,
-                self.centers.columns(),
-                Pace::new(micro_tiles, groups.panels(0).len(), encoding.words()),
-            );
+            self.filter_groups(part, groups, bounds, &buffers.batch, visits);
+            let doubtful: usize = visits.iter().map(|it| it.doubtful.len()).sum();
+            let prefetcher = &mut self.prefetcher(next, groups, doubtful + part.offsets.len());
             let mut search = GroupSearch::new(self, groups, part, bounds)?;
-            for (group, list) in lists.iter().enumerate() {
-                self.scan_batch(list, groups.panels(group), buffers, prefetcher);
-                search.record(group, list, &buffers.found);
-                distances += list.len() * groups.members(group).len();
+            if doubtful * groups.members(0).len() > COST_OF_ROUNDING * part.offsets.len()
+                && let Some(bytes) = self.bytes_for(part.offsets.len())
+            {
+                distances += search.thin_out(bytes, visits, buffers, prefetcher)?;
             }
-            search.settle()?;
-        }
-        Ok(distances)
-    }
-
-    /// Takes out of `lists` the rows for which `bytes` rule a group out, and gives them that bound.
-    /// Returns how many distances that spared the 16-bit kernel.
-    fn thin_out(
-        &self,
-        part: Selection,
-        groups: &Groups,
-        bytes: &GroupBytes,
-        bounds: &mut Bounds,
-        buffers: &mut Buffers,
-        lists: &mut [Vec<u32>],
-    ) -> Result<usize> {
-        buffers.rounded.fill(self.isa, &buffers.batch, self.centers.columns())?;
-        let (mut visitors, mut distances) = (memory::with_capacity(part.offsets.len())?, 0);
-        let offset = |position: u32| part.offsets[position as usize] as usize;
-        for (group, list) in lists.iter_mut().enumerate() {
-            // The bound of a row's own group leaves out its center, which bytes cannot do.
-            let is_visitor = |at: &mut u32| groups.group_of(bounds.labels[offset(*at)]) != group;
-            visitors.clear();
-            visitors.extend(list.extract_if(.., is_visitor));
-            let members = list.len();
-            bytes.estimate(self, &buffers.rounded, &visitors, group, |position, found| {
-                let (at, lower) = (offset(position), found.lower);
-                if lower > bounds.upper[at] {
-                    bounds.lower[at * groups.len() + group] = lower;
-                    distances += groups.members(group).len();
-                } else {
-                    list.push(position);
-                }
-            });
-            let size = groups.members(group).len();
-            bytes.account(visitors.len() * size, (list.len() - members) * size);
+            distances += search.run(visits, buffers, prefetcher)?;
         }
         Ok(distances)
     }
@@ -185,7 +157,7 @@ impl Screen<'_> {
         groups: &Groups,
         bounds: &mut Bounds,
         batch: &PackedPoints,
-        lists: &mut [Vec<u32>],
+        visits: &mut [Visits],
     ) {
         let (PackedCenters { encoding, errors, packed, .. }, width) = (&self.scanned, groups.len());
         let squared_norms = batch.squared_norms.as_chunks::<LANES>().0;
@@ -195,10 +167,9 @@ impl Screen<'_> {
                 let mut squares = [simd.splat(0.0); LANES];
                 for (lane, &offset) in offsets.iter().enumerate() {
                     let (at, own) = (chunk * LANES + lane, bounds.labels[offset as usize] as usize);
-                    let row = batch.vectors_of(at, encoding.vectors());
                     [squares[lane]] = match encoding.is_quantized {
-                        true => packed.score_terms(simd, batch.quantized(at, *encoding), [own]),
-                        false => [squared_gaps(simd, row, packed.vectors_of(own, row.len()))],
+                        true => batch.score_terms(simd, at, packed, [own]),
+                        false => [squared_gaps(simd, batch.vectors(at), packed.vectors(own))],
                     };
                 }
                 let uppers = errors
@@ -209,11 +180,14 @@ impl Screen<'_> {
                     let near_groups =
                         within(simd, &bounds.lower[at * width..][..width], uppers[lane]);
                     // The own group is searched whenever another is, so that all centers are scored
-                    // alike.
-                    let wanted = near_groups
-                        | u64::from(near_groups != 0) << groups.group_of(bounds.labels[at]);
-                    for group in set_bits(wanted) {
-                        lists[group].push((chunk * LANES + lane) as u32);
+                    // alike. Its bound leaves out the row's center, which bytes cannot do.
+                    let (own, position) =
+                        (groups.group_of(bounds.labels[at]), (chunk * LANES + lane) as u32);
+                    if near_groups != 0 {
+                        visits[own].certain.push(position);
+                    }
+                    for group in set_bits(near_groups & !(1 << own)) {
+                        visits[group].doubtful.push(position);
                     }
                 }
             }
@@ -237,6 +211,60 @@ impl<'a, 'b> GroupSearch<'a, 'b> {
         })
     }
 
+    /// Gives each doubtful row a new bound from `bytes`, and keeps its visit only if that is still
+    /// too low. Returns how many distances that spared the 16-bit kernel.
+    fn thin_out(
+        &mut self,
+        bytes: &ByteCenters,
+        visits: &mut [Visits],
+        buffers: &mut Buffers,
+        prefetcher: &mut Prefetcher,
+    ) -> Result<usize> {
+        let Self { screen, groups, part, ref mut bounds, .. } = *self;
+        buffers.rounded.fill(screen.isa, &buffers.batch, screen.centers.columns())?;
+        let (width, mut scores, mut repeated) = (groups.len(), 0, 0);
+        for (group, Visits { certain, doubtful }) in visits.iter_mut().enumerate() {
+            screen.estimate_batch(bytes, doubtful, groups.panels(group), buffers, prefetcher);
+            let (members, before) = (groups.members(group).len(), certain.len());
+            let each = doubtful.chunks(LANES).zip(&buffers.found);
+            with_simd!(screen.isa, |_simd| for (positions, found) in each {
+                let lowers = screen.scanned.errors.lowers(&found.best, &found.squared_norms);
+                for (&position, lower) in positions.iter().zip(lowers) {
+                    let at = part.offsets[position as usize] as usize;
+                    bounds.lower[at * width + group] = lower;
+                    if lower <= bounds.upper[at] {
+                        certain.push(position);
+                    }
+                }
+            });
+            scores += doubtful.len() * members;
+            repeated += (certain.len() - before) * members;
+            doubtful.clear();
+        }
+        // The 16-bit kernel takes twice as long as bytes save.
+        bytes.account(scores, 2 * repeated);
+        Ok(scores - repeated)
+    }
+
+    /// Makes all `visits`, which empties them, and settles the rows. Returns how many distances
+    /// that took.
+    fn run(
+        mut self,
+        visits: &mut [Visits],
+        buffers: &mut Buffers,
+        prefetcher: &mut Prefetcher,
+    ) -> Result<usize> {
+        let mut distances = 0;
+        for (group, Visits { certain, doubtful }) in visits.iter_mut().enumerate() {
+            certain.append(doubtful);
+            self.screen.scan_batch(certain, self.groups.panels(group), buffers, prefetcher);
+            self.record(group, certain, &buffers.found);
+            distances += certain.len() * self.groups.members(group).len();
+            certain.clear();
+        }
+        self.settle().map(|()| distances)
+    }
+
     /// Takes in what the rows at `positions` found in `group`.
     fn record(&mut self, group: usize, positions: &[u32], found: &[TwoNearest]) {
         let (members, width) = (self.groups.members(group), self.groups.len());
@@ -246,7 +274,6 @@ impl<'a, 'b> GroupSearch<'a, 'b> {
             positions.chunks(LANES).zip(found)
         {
             let lowers = self.screen.scanned.errors.lowers(&found.best, &found.squared_norms);
-
             for (lane, &position) in positions.iter().enumerate() {
                 lower[offsets[position as usize] as usize * width + group] = lowers[lane];
                 let best = &mut bests[position as usize];
@@ -292,6 +319,15 @@ impl<'a, 'b> GroupSearch<'a, 'b> {
             Result::<()>::Ok(())
         })
     }
+}
+
+/// Makes empty lists with room for so many `rows`.
+fn no_visits(groups: &Groups, rows: usize) -> Result<Vec<Visits>> {
+    let mut visits = memory::filled(Visits::default(), groups.len())?;
+    for Visits { certain, doubtful } in &mut visits {
+        certain.try_room(rows).and(doubtful.try_room(rows))?;
+    }
+    Ok(visits)
 }
 
 /// Returns a bit for each group whose lower bound does not exceed `upper`.
