@@ -1,11 +1,11 @@
-"""The one wording for an argument of the wrong type."""
+"""Words the error for an argument of the wrong type, in one way for the whole API."""
 
 from pyspark.sql import DataFrame
 
 
 def wrong_type(function: str, takes: str, value: object) -> TypeError:
     kind = type(value)
-    # The package tells a DataFrame of pandas from one of Spark.
+    # The package's name is shown, since pandas and Spark both have a class called DataFrame.
     package = "" if kind.__module__ == "builtins" else f"{kind.__module__}."
     return TypeError(f"{function} takes {takes}, but got {package}{kind.__qualname__}.")
 

@@ -7,7 +7,7 @@ from typing import Iterator
 
 from pyspark.sql import DataFrame
 
-# As in CallSite.scala.
+# CallSite.scala reads this property.
 _PROPERTY = "firesteel.pythonCaller"
 _LIBRARIES = {"firesteel", "pyspark", "contextlib", "threading", "multiprocessing", "concurrent"}
 

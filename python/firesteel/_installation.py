@@ -13,7 +13,7 @@ _JARS = Path(__file__).with_name("_jars")
 
 
 class InstallationError(RuntimeError):
-    """Something that the user must install or set; the message says what."""
+    """Says what the user must install or set."""
 
 
 def jar_for(spark: str, scala: str) -> Path:
@@ -59,7 +59,7 @@ def spark_home() -> Path:
 
 
 def make_pyspark_importable() -> None:
-    """A Spark that pip did not install keeps PySpark in its home."""
+    """Put PySpark on Python's path if pip did not install it, from where Spark's home has it."""
     if importlib.util.find_spec("pyspark") is None:
         home = spark_home()
         os.environ["SPARK_HOME"] = str(home)

@@ -1,4 +1,4 @@
-"""The way from Python to Firesteel's classes in the driver's JVM.
+"""Leads from Python to Firesteel's classes in the driver's JVM.
 
 The wheel's jar joins the class loader that `--jars` fills, so no setting is needed and a running
 session is as good as a new one. From there the jar sends itself to the executors.
@@ -35,6 +35,11 @@ def package() -> Any:
     return jvm.firesteel
 
 
+def scala_object(parent: Any, name: str) -> Any:
+    """Return a Scala object of a JVM package, to call methods that Java does not see as static."""
+    return getattr(getattr(parent, f"{name}$"), "MODULE$")
+
+
 def array(element: str, values: Sequence[object]) -> Any:
     """Return a Java array, whose elements are of the class or primitive type `element`."""
     gateway: Any = SparkContext._gateway
@@ -44,14 +49,14 @@ def array(element: str, values: Sequence[object]) -> Any:
 
 
 def local_directories(spark: Any) -> List[str]:
-    """Return where the driver keeps its shuffles and spills. On Spark 4, py4j cannot ask itself."""
+    """Return the driver's folders for shuffles. On Spark 4, py4j needs our bridge to get them."""
     package()
     bridge = spark._jvm.org.apache.spark.firesteelbridge.CoreBridge
     return list(bridge.localDirectories(spark._jsc.sc().env()))
 
 
 def _provide_jar(jvm: Any) -> None:
-    """A jar that Spark was started with wins over the wheel's."""
+    """Add the wheel's jar to the JVM, unless Spark was started with a jar of Firesteel's."""
     if not isinstance(jvm.firesteel.SparkLine, JavaClass):
         spark = jvm.org.apache.spark.package.SPARK_VERSION()
         _add_to_class_path(jvm, jar_for(spark, jvm.scala.util.Properties.versionNumberString()))
@@ -90,7 +95,7 @@ def _provide_jar_to_readers() -> None:
     def construct_and_provide(*arguments: Any, **options: Any) -> None:
         construct(*arguments, **options)
         if SparkContext._jvm is not None:
-            # What is loaded may be none of ours. The first use of Firesteel raises this again.
+            # The reader may be loading nothing of ours, and a use of Firesteel raises this again.
             with contextlib.suppress(InstallationError):
                 _provide_jar(SparkContext._jvm)
 

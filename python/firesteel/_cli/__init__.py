@@ -1,4 +1,4 @@
-"""The `firesteel` command. Each subcommand is a module or package with `add_parser` and `run`.
+"""Runs the `firesteel` command. Each subcommand has a function `add_parser` and a `run`.
 
 `fit` and `predict` read a file through `tables`, and turn its columns into features through
 `preparation`. They tell of the result through `report`. Each of these packages may use those

@@ -1,4 +1,4 @@
-"""`firesteel conf`: the line for spark-defaults.conf, with the Java options that it has already."""
+"""`firesteel conf` prints a line for spark-defaults.conf, which keeps the file's Java options."""
 
 import argparse
 import os
@@ -17,7 +17,7 @@ _PROPERTY = re.compile(
     r"[ \t\f]*(?:[#!][^\n]*|(?P<key>(?:\\.|[^\s=:\\])*)[ \t\f]*[=:]?(?P<value>(?:\\.|[^\n\\])*))",
     re.DOTALL,
 )
-# One option as Spark's launcher splits them. The file doubles the launcher's own backslashes.
+# This matches one option, as Spark's launcher splits them. The file doubles each backslash.
 _OPTION = re.compile(r"""(?:\\\\\\?.|"(?:\\\\\\?.|[^"])*"|'[^']*'|\S)+""")
 _AGENT = re.compile(r"""["']?-javaagent:(.*/)?firesteel[^/]*\.jar["']?""")
 
@@ -29,7 +29,7 @@ def add_parser(subparsers: Any) -> None:
 
 def run(arguments: argparse.Namespace) -> int:
     home = _installation.spark_home()
-    agent = _as_property(_agent_option(_installation.jar_for_home(home)))
+    agent = _agent_option(_installation.jar_for_home(home)).replace("\\", "\\\\")
     # Only a key's last line counts, so ours must repeat the options of the file that it joins.
     output = Path("/dev/stdout")
     is_appending = output.is_file() and output.stat().st_size > 0
@@ -56,7 +56,7 @@ def _java_options(file: Path) -> List[List[str]]:
 
 
 def _agent_option(jar: Path) -> str:
-    """Quote as Spark's launcher expects."""
+    """Return the option that loads the agent, quoted as Spark's launcher expects."""
     if "=" in str(jar):
         raise _installation.InstallationError(
             f"Java cannot load an agent from a path that has '=' in it. Move {jar}."
@@ -65,7 +65,3 @@ def _agent_option(jar: Path) -> str:
     if not re.search(r"""[\s'"\\]""", option):
         return option
     return '"' + re.sub(r'(["\\])', r"\\\1", option) + '"'
-
-
-def _as_property(value: str) -> str:
-    return value.replace("\\", "\\\\")

@@ -1,4 +1,4 @@
-"""Printing that never costs the results."""
+"""Prints in such a way that a closed pipe cannot stop the command before it writes its results."""
 
 import os
 import sys

@@ -1,4 +1,4 @@
-"""`firesteel doctor`: submits `firesteel.Doctor` with this installation's jar."""
+"""`firesteel doctor` submits the class `firesteel.Doctor` with this installation's jar."""
 
 import argparse
 import os

@@ -1,11 +1,11 @@
-"""The options that `fit` and `predict` share."""
+"""Defines the options that `fit` and `predict` share."""
 
 import argparse
 from typing import Any, Callable, Tuple
 
 
 def add_input(parser: Any) -> None:
-    """The file, how to read it, and the Spark that does."""
+    """Add the options that name the input, and say how to read it and on which Spark."""
     add = parser.add_argument
     add("input", metavar="INPUT", help="a file or a folder of files; local, unless it is a URI")
     add("--format", choices=["csv", "parquet"], help="default: what the file's name ends in")
@@ -25,7 +25,7 @@ def add_input(parser: Any) -> None:
 
 
 def add_list(parser: Any, option: str, metavar: str, help: str, **more: Any) -> None:
-    """It may be repeated, since `--option=-x` is the only way to give a value like `-x`."""
+    """Add an option that may be repeated, since a value like `-x` needs the form `--option=-x`."""
     parser.add_argument(
         option, nargs="+", action="extend", default=[], metavar=metavar, help=help, **more
     )

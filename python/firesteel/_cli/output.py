@@ -17,7 +17,7 @@ _OLD_FILE = r"[a-z]+\.(json|csv|html)|.*/\.?(part-\d+[^/]*|_SUCCESS(\.crc)?)"
 
 
 class Results(NamedTuple):
-    """What `fit` writes to its folder, and `predict` reads from it."""
+    """Names the files and folders that `fit` writes, and that `predict` reads."""
 
     model: str = "model"
     pipeline: str = "pipeline"
@@ -32,7 +32,7 @@ class Results(NamedTuple):
 
 
 class Output:
-    """Some names in a folder. A hidden receipt lists the files that were written under them."""
+    """Guards the results' names in a folder. A hidden receipt lists the files written there."""
 
     def __init__(
         self, spark: SparkSession, folder: str, names: Sequence[str], arguments: Namespace
@@ -50,7 +50,7 @@ class Output:
     @contextmanager
     def replacing(self) -> Iterator[str]:
         """Lend a folder to write the results to, and move them out of it once all are ready."""
-        # Spark's readers skip what starts with an underscore.
+        # The name starts with an underscore, so that Spark's readers skip the unfinished results.
         storage, staging = self.storage, f"{self._folder}/_unfinished-{uuid.uuid4().hex[:8]}"
         is_new = not storage.exists(f"{self._folder}/")
         try:
@@ -70,7 +70,7 @@ class Output:
         storage.delete(staging)
 
     def _files_in(self, folder: str) -> Dict[str, str]:
-        """The files that are there now, by their lines in a receipt."""
+        """Return the files under the results' names, each keyed by the line it has in a receipt."""
         sizes = (each for name in self._names for each in self.storage.sizes(folder, name))
         return {f"{size} {file!a}": file for file, size in sizes}
 

@@ -24,24 +24,24 @@ _DEFAULTS = {
     "spark.ui.showConsoleProgress": "false",
     "spark.log.level": "OFF",
     "spark.sql.shuffle.partitions": "8",
-    # With a column for each feature, it takes the optimizer long and gains nothing.
+    # With a column for each feature, propagating constraints takes long and gains nothing.
     "spark.sql.constraintPropagation.enabled": "false",
     # With thousands of columns, a plan's text and a cached batch would fill the heap.
     "spark.sql.maxPlanStringLength": "10000",
     "spark.sql.inMemoryColumnarStorage.batchSize": "1000",
     # On Spark 4, queries could not otherwise use the wheel's jar on a cluster.
     "spark.sql.artifact.isolation.enabled": "false",
-    # Other programs have one calendar for all dates, and no switch in 1582.
+    # Other programs use the Gregorian calendar before 1582 too, so dates must not be converted.
     "spark.sql.parquet.datetimeRebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.datetimeRebaseModeInWrite": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInRead": "CORRECTED",
     "spark.sql.parquet.int96RebaseModeInWrite": "CORRECTED",
 }
 _NEEDS = {
-    # Seeding depends on the partitions. With one file or split each, they depend on no master.
+    # Seeding depends on the partitions. This gives each file or split its own, on any master.
     "spark.sql.files.openCostInBytes": "1t",
     "spark.sql.caseSensitive": "true",
-    # Spark 4 otherwise refuses what spreadsheets save on Windows.
+    # Spark 4 otherwise refuses the encodings in which spreadsheets save on Windows.
     "spark.sql.legacy.javaCharsets": "true",
 }
 _ADDRESSES = ("spark.driver.bindAddress", "spark.driver.host")
@@ -52,12 +52,10 @@ _RELAY_SECONDS = 0.2
 def run(name: str, job: Callable[[SparkSession, Namespace], None], arguments: Namespace) -> None:
     if not is_uri(arguments.input) and not Path(arguments.input).exists():
         raise Refusal(f"{arguments.input} does not exist")
-    # The table's names and categories are printed, whatever the terminal can show.
+    # A name or category that the terminal cannot show is escaped, and does not stop the command.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
-    builder = SparkSession.builder.appName(name)
-    for key, value in _settings(arguments).items():
-        builder = builder.config(key, value)
+    builder = SparkSession.builder.appName(name).config(map=_settings(arguments))
     try:
         with ExitStack() as stack:
             is_loud = "spark.log.level" in dict(arguments.conf)
@@ -71,16 +69,16 @@ def run(name: str, job: Callable[[SparkSession, Namespace], None], arguments: Na
         raise Refusal(_cause(error)) from error
 
 
-def _settings(arguments: Namespace) -> Dict[str, str]:
+def _settings(arguments: Namespace) -> Dict[str, Any]:
     given = {"spark.master": arguments.master, **dict(arguments.conf)}
     defaults = dict(_DEFAULTS)
     if re.fullmatch(r"local(\[.*\])?", given["spark.master"]):
-        # Nobody else has any business with a local run. Spark makes up the secret.
+        # A local run has no UI and authenticates its connections. Spark makes up the secret.
         defaults.update({"spark.ui.enabled": "false", "spark.authenticate": "true"})
         # The driver connects to itself, so an address that the user gives must stand for both.
         address = next((given[key] for key in _ADDRESSES if key in given), "127.0.0.1")
         defaults.update(dict.fromkeys(_ADDRESSES, address))
-    # Hadoop gives local files modes of its own. Other file systems have their own umask.
+    # Hadoop ignores the process's umask, so it is passed on. Other file systems have their own.
     if located(arguments.output or ".").startswith("file:"):
         os.umask(umask := os.umask(0o077))
         defaults["spark.hadoop.fs.permissions.umask-mode"] = f"{umask:03o}"
@@ -128,7 +126,7 @@ def _pass_on(log: IO[bytes]) -> None:
 
 
 def _cause(error: Exception) -> str:
-    """The JVM's messages, outermost first, without their stack traces."""
+    """Return the JVM's outermost and innermost messages, without their stack traces."""
     text = str(error)
     first = text.partition("\n: ")[2] if isinstance(error, Py4JJavaError) else text
     lines = [first.partition("\n")[0], *re.findall(r"^Caused by: (.*)", text, re.MULTILINE)[-1:]]

@@ -1,6 +1,7 @@
-"""Paths and files, on any of Hadoop's file systems."""
+"""Handles paths and files on any of Hadoop's file systems."""
 
 import re
+from contextlib import closing
 from pathlib import Path
 from typing import Any, Iterator, List, Tuple
 
@@ -14,7 +15,7 @@ def is_uri(name: str) -> bool:
 
 
 def located(name: str, keep_link: bool = False) -> str:
-    """Hadoop would look for a bare path on the cluster's file system."""
+    """Make a local path a URI, since Hadoop would look for it on the cluster's file system."""
     if is_uri(name):
         return name.rstrip("/")
     path = Path(name)
@@ -23,7 +24,7 @@ def located(name: str, keep_link: bool = False) -> str:
 
 
 def pattern_for(name: str, keep_link: bool = True) -> str:
-    """What Spark's readers take. Only a URI may have wildcards, which a shell cannot expand."""
+    """Return a path for Spark's readers. Only a URI may have wildcards, which no shell expands."""
     path = located(name, keep_link)
     return path if is_uri(name) else without_wildcards(path)
 
@@ -33,7 +34,7 @@ def without_wildcards(path: str) -> str:
 
 
 class Storage:
-    """The file system that a path is on."""
+    """Reads and writes on the file system that a path is on."""
 
     def __init__(self, spark: SparkSession, path: str) -> None:
         jvm: Any = spark._jvm
@@ -51,7 +52,7 @@ class Storage:
         return bool(self._files.isFile(self._path(path)))
 
     def is_within(self, path: str, folder: str) -> bool:
-        """Also true of the folder itself."""
+        """Tell whether `path` is the folder itself or lies below it."""
         inner, outer = (self._path(each).toString().rstrip("/") for each in (path, folder))
         return f"{inner}/".startswith(f"{outer}/")
 
@@ -59,7 +60,7 @@ class Storage:
         return [each.getPath().getName() for each in self._files.listStatus(self._path(folder))]
 
     def sizes(self, folder: str, name: str) -> Iterator[Tuple[str, int]]:
-        """The files and empty folders at or below this name, with their paths from `folder` on."""
+        """Yield the path from `folder`, and the size, of each file or empty folder under `name`."""
         path = f"{folder}/{name}"
         if self.is_file(path):
             yield name, self._files.getFileStatus(self._path(path)).getLen()
@@ -73,18 +74,12 @@ class Storage:
         return bool(self._files.globStatus(self._path(pattern)))
 
     def read_text(self, path: str) -> str:
-        stream = self._files.open(self._path(path))
-        try:
+        with closing(self._files.open(self._path(path))) as stream:
             return str(self._io.toString(stream, "UTF-8"))
-        finally:
-            stream.close()
 
     def write_text(self, path: str, text: str) -> None:
-        stream = self._files.create(self._path(path), False)
-        try:
+        with closing(self._files.create(self._path(path), False)) as stream:
             stream.write(text.encode(errors="replace"))
-        finally:
-            stream.close()
 
     def move(self, old: str, new: str) -> None:
         if not self._files.rename(self._path(old), self._path(new)):

@@ -1,4 +1,4 @@
-"""Numbers, lists and options as people write them."""
+"""Writes numbers, lists and options for people to read."""
 
 import math
 import re
@@ -10,11 +10,11 @@ _MOST_LISTED = 40
 
 
 def number(value: float, spread: float = math.nan) -> str:
-    """Three significant digits, or more if values that vary by `spread` would look alike."""
+    """Show three significant digits, or more if values that vary by `spread` would look alike."""
     if not math.isfinite(value):
         return "-"
     size = abs(value)
-    # What is this small beside its column's spread is only rounding noise.
+    # A value that is this small beside its column's spread is only rounding noise.
     if size == 0 or size < spread * 1e-12:
         return "0"
     if not 1e-6 <= size < 1e15:
@@ -28,7 +28,7 @@ def number(value: float, spread: float = math.nan) -> str:
 
 
 def percent(share: float) -> str:
-    """It never rounds some to none, or most to all."""
+    """Show a percentage, which is 0% or 100% only if the share is exactly that."""
     if not math.isfinite(share):
         return "-"
     if 0 < share < 0.001:
@@ -51,8 +51,8 @@ def by_column(counts: Mapping[str, int]) -> str:
 
 
 def option(name: str, *values: str) -> str:
-    """An option with its values, for pasting into a shell."""
-    # argparse drops a bare `--` wherever it stands. A mark is read without its spaces.
+    """Write an option with its values, for pasting into a shell."""
+    # argparse drops a bare `--`, so it gets a leading space, which the option for marks strips.
     values = tuple(" --" if value == "--" else value for value in values)
     is_like_option = re.compile(r"-(?!$|\d+$|\d*\.\d+$)").match
     plain = [shlex.quote(value) for value in values if not is_like_option(value)]

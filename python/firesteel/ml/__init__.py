@@ -1,5 +1,5 @@
-"""Drop-ins for `pyspark.ml`, under the same module names.
+"""Holds the drop-ins for `pyspark.ml`, under the same module names.
 
-Each is a thin wrapper of the JVM's class of the same name. They may use PySpark, NumPy and the
+Each wraps the JVM's class of the same name. They may use PySpark, NumPy and the
 private modules at the top of `firesteel`, but not the command.
 """

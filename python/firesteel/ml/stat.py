@@ -1,4 +1,4 @@
-"""A drop-in for `pyspark.ml.stat.Correlation`."""
+"""Holds the drop-in for `pyspark.ml.stat.Correlation`."""
 
 from pyspark.ml import stat
 from pyspark.sql import DataFrame
@@ -11,7 +11,7 @@ __all__ = ["Correlation"]
 
 
 class Correlation(stat.Correlation):
-    """MLlib's `Correlation`, with Pearson's computed in native code."""
+    """Gives MLlib's `Correlation`, and computes Pearson's in native code."""
 
     @staticmethod
     def corr(dataset: DataFrame, column: str, method: str = "pearson") -> DataFrame:

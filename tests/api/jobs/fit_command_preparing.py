@@ -1,4 +1,4 @@
-"""Tests from a raw table to scored rows: the preparation, `--auto`, the report and `predict`."""
+"""Tests the way from a raw table to scored rows: preparing, `--auto`, the report and `predict`."""
 
 import html
 import re
@@ -18,7 +18,7 @@ from sklearn.metrics import adjusted_rand_score
 pytest_plugins = ["commands"]
 pytestmark = pytest.mark.usefixtures("in_own_folder")
 
-# Both are special to SQLTransformer, and the rest to SQL, HTML and spreadsheets.
+# SQLTransformer replaces ${...} and __THIS__, and the rest is special to SQL, HTML or spreadsheets.
 NAME = "=<i>${env:HOME}`.__THIS__"
 KIND = "<script>'\\"
 SHOPS = [
@@ -35,7 +35,7 @@ KINDS = ["--categorical", "kind"]
 
 
 def members(count=600):
-    """Three planted groups, behind an identifier, unequal scales, gaps and outliers."""
+    """Makes three groups, hidden by an identifier, unequal scales, gaps and outliers."""
     random = np.random.default_rng(1)
     group = random.choice(3, count, p=[0.5, 0.3, 0.2])
     table = pd.DataFrame(
@@ -237,6 +237,9 @@ def test_advice_that_would_turn_the_default_off_says_so(capsys):
     assert capsys.readouterr().err.endswith("Add --auto too, or that option turns it off.\n")
     assert fit() == 1
     assert "--auto" not in capsys.readouterr().err
+    write([["--log", "--log"], [1, 2], [3, 4]])
+    assert fit_by_default() == 1
+    assert capsys.readouterr().err.endswith("if the first row is data.\n")
 
 
 @soak

@@ -1,4 +1,4 @@
-"""`firesteel fit`: from a file to a model, the rows' clusters and a report.
+"""`firesteel fit` turns a file into a model, the rows' clusters and a report.
 
 The options are here, `job` runs the command, and `training` finds the model.
 """
@@ -9,11 +9,9 @@ from typing import Any, List
 
 from firesteel import _installation
 from firesteel._cli import options
-from firesteel._cli.refusal import Refusal
 
 _MOST_KS = 1000
 _LARGEST_K = 65_536
-_PREPARING = "columns exclude categorical missing missing_marks no_marks_in log clip scale"
 
 
 def add_parser(subparsers: Any) -> None:
@@ -82,21 +80,12 @@ def _add_training(group: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # The other commands work without PySpark.
+    # PySpark is imported only here, since the other commands work without it.
     _installation.make_pyspark_importable()
     from firesteel._cli import session
     from firesteel._cli.fit import job
 
-    preparing = {*_PREPARING.split()}
-    is_implied = arguments.auto is None and not any(getattr(arguments, key) for key in preparing)
-    arguments.auto = arguments.auto or is_implied
-    try:
-        session.run("firesteel fit", job.run, arguments)
-    except Refusal as refusal:
-        advised = {*re.findall(r"--(\w+)", str(refusal))}
-        if is_implied and "auto" not in advised and advised & preparing:
-            raise Refusal(f"{refusal} Add --auto too, or that option turns it off.") from None
-        raise
+    session.run("firesteel fit", job.run, arguments)
     return 0
 
 

@@ -1,4 +1,4 @@
-"""The course of `firesteel fit`."""
+"""Runs `firesteel fit`: it reads and prepares the table, trains, and writes the results."""
 
 from argparse import Namespace
 from typing import Any, Optional
@@ -14,7 +14,7 @@ from firesteel._cli.output import Output, Results
 from firesteel._cli.preparation import auto, identifiers, scoring, stages, values
 from firesteel._cli.preparation.features import Features, choose
 from firesteel._cli.preparation.stages import Preparation
-from firesteel._cli.refusal import Refusal
+from firesteel._cli.refusal import PreparationRefusal, Refusal
 from firesteel._cli.report import centers, page, profiling, scatter, terminal
 from firesteel._cli.report.findings import Findings, about_the_rest
 from firesteel._cli.report.terminal import Terminal
@@ -23,9 +23,22 @@ from firesteel._cli.tables.table import Table
 from firesteel.ml.clustering import FitReport, GaussianMixtureModel
 
 _DEFAULTS = {"max_iter": 20, "restarts": 1, "scale": "none"}
+_PREPARING = "columns exclude categorical missing missing_marks no_marks_in log clip scale"
 
 
 def run(spark: SparkSession, arguments: Namespace) -> None:
+    is_prepared = any(getattr(arguments, key) for key in _PREPARING.split())
+    is_implied = arguments.auto is None and not is_prepared
+    arguments.auto = arguments.auto or is_implied
+    try:
+        _fit(spark, arguments)
+    except PreparationRefusal as refusal:
+        if is_implied:
+            raise Refusal(f"{refusal} Add --auto too, or that option turns it off.") from None
+        raise
+
+
+def _fit(spark: SparkSession, arguments: Namespace) -> None:
     training.check_options(arguments)
     folder = arguments.output or f"{reading.stem(arguments.input)}-{arguments.algorithm}"
     output = Output(spark, storage.located(folder), Results(), arguments)
@@ -34,8 +47,7 @@ def run(spark: SparkSession, arguments: Namespace) -> None:
         if names := getattr(arguments, key):
             setattr(arguments, key, [table.name(at) for at in table.positions(names)])
     if arguments.auto:
-        arguments, notes = auto.complete(table, arguments)
-        told.note(*notes)
+        told.note(*auto.complete(table, arguments))
     for key, default in _DEFAULTS.items():
         if getattr(arguments, key) is None:
             setattr(arguments, key, default)
@@ -87,7 +99,7 @@ def _check(
     for name, count in census.missing.items():
         if count == census.rows:
             option = wording.option("--exclude", name)
-            raise Refusal(f"Column {name!r} has no value in any row. Pass {option}.")
+            raise PreparationRefusal(f"Column {name!r} has no value in any row. Pass {option}.")
     if features.missing == "drop" and census.incomplete == census.rows:
         raise Refusal(
             f"Every row lacks a value: {wording.by_column(census.missing)}. Pass --missing impute, "
@@ -99,7 +111,7 @@ def _check(
     if unused and not arguments.auto:
         told.note(f"Not used: {wording.listed(unused)}")
     if not arguments.auto and not arguments.columns:
-        columns = sample.of(table, checked, auto.SAMPLE_ROWS, arguments.missing_marks)
+        columns = sample.of(table, checked, arguments.missing_marks)
         for name in (column.name for column in columns if identifiers.is_one(column)):
             option = wording.option("--exclude", name)
             told.warn(f"Column {name!r} looks like an identifier. Pass {option}, or add --auto.")
@@ -111,7 +123,7 @@ def _check(
 def _pipeline(
     preparation: Preparation, model: Any, table: Table, weight: Optional[str]
 ) -> PipelineModel:
-    """Its columns have names that the table's own leave free."""
+    """Append the model to the stages, with output columns that clash with none of the table's."""
     last = model.copy().setFeaturesCol(preparation.features_column)
     last.setPredictionCol(table.free_name("prediction"))
     if isinstance(last, GaussianMixtureModel):

@@ -29,7 +29,7 @@ def check_options(arguments: Namespace) -> None:
 
 
 def train(rows: DataFrame, arguments: Namespace) -> Choice:
-    """`rows` has the columns `features` and perhaps `weight`."""
+    """Train on `rows`, which have the column `features` and perhaps `weight`."""
     estimator = _estimator(arguments).setMaxIter(arguments.max_iter).setSeed(arguments.seed)
     is_cosine = arguments.distance == "cosine"
     evaluator = ClusteringEvaluator(distanceMeasure="cosine" if is_cosine else "squaredEuclidean")
@@ -39,7 +39,8 @@ def train(rows: DataFrame, arguments: Namespace) -> Choice:
     if sys.stderr.isatty():
         estimator.setProgressListener(ProgressBar())
     if isinstance(estimator, KMeans):
-        # Its warnings name Python's arguments. They are repeated with the command's options.
+        # The search's warnings name Python's arguments, so the report words them again with the
+        # command's options.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", UserWarning)
             search = estimator.searchK(rows, arguments.k, arguments.skip_outlier_splits)

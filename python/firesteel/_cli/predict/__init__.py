@@ -1,4 +1,4 @@
-"""`firesteel predict`: the clusters of a new file's rows, by what `firesteel fit` wrote.
+"""`firesteel predict` gives a new file's rows the clusters that `firesteel fit` found.
 
 The options are here, and `job` runs the command.
 """
@@ -26,7 +26,7 @@ def add_parser(subparsers: Any) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    # The other commands work without PySpark.
+    # PySpark is imported only here, since the other commands work without it.
     _installation.make_pyspark_importable()
     from firesteel._cli import session
     from firesteel._cli.predict import job

@@ -1,4 +1,4 @@
-"""The course of `firesteel predict`."""
+"""Runs `firesteel predict`: it loads the fit, checks the new table, and writes the scored rows."""
 
 import re
 from argparse import Namespace
@@ -29,13 +29,14 @@ def run(spark: SparkSession, arguments: Namespace) -> None:
     features, pipeline = _load(spark, arguments.fitted)
     if arguments.add_distance and not isinstance(pipeline.stages[-1], KMeansModel):
         raise Refusal("--add-distance needs a model of --algorithm kmeans.")
-    _speed_up_transform(spark)
+    # `spark.sql.extensions` needs the jar as the session starts, and the wheel adds it later.
+    _jvm.scala_object(_jvm.package().sql, "FastTransform").install(spark._jsparkSession)
     features = replace(
         features,
         missing=arguments.missing or features.missing,
         marks=features.marks + arguments.missing_marks,
     )
-    # A new file most likely comes from where the fit's did.
+    # A new file most likely writes its numbers as the fit's file did.
     if arguments.decimal is None and arguments.thousands is None:
         arguments.decimal, arguments.thousands = features.decimal, features.thousands
 
@@ -62,15 +63,9 @@ def _save(rows: DataFrame, table: Table, files: storage.Storage, folder: str, na
         return table.save(rows, f"{folder}/{name}")
     table.save(rows.coalesce(1), f"{folder}/parts", suffix[1])
     [part] = (each for each in files.names_in(f"{folder}/parts") if each.startswith("part-"))
-    # Its checksum would make Spark refuse the file once somebody has edited it.
+    # The file's checksum is deleted, or Spark would refuse the file once somebody has edited it.
     files.delete(f"{folder}/parts/.{part}.crc")
     files.move(f"{folder}/parts/{part}", f"{folder}/{name}")
-
-
-def _speed_up_transform(spark: SparkSession) -> None:
-    """`spark.sql.extensions` needs the jar as the session starts, and the wheel adds it later."""
-    rule = getattr(getattr(_jvm.package().sql, "FastTransform$"), "MODULE$")
-    rule.install(spark._jsparkSession)
 
 
 def _check_for_columns(table: Table, features: Features, arguments: Namespace) -> None:
@@ -87,9 +82,8 @@ def _check_for_columns(table: Table, features: Features, arguments: Namespace) -
 def _show_sizes(rows: DataFrame, pipeline: PipelineModel) -> None:
     model: Any = pipeline.stages[-1]
     sizes = [0] * model.getK()
-    for cluster, size in (
-        pipeline.transform(rows).groupBy(model.getPredictionCol()).count().collect()
-    ):
+    counts = pipeline.transform(rows).groupBy(model.getPredictionCol()).count()
+    for cluster, size in counts.collect():
         sizes[cluster] = size
     say(f"Rows scored: {sum(sizes):,}\n")
     say(terminal.sizes([cluster for cluster in largest(sizes) if sizes[cluster]], sizes))

@@ -1,4 +1,4 @@
-"""`--auto`: fills in the options that the user has not given. It does nothing that they cannot."""
+"""`--auto` fills in the options that the user has not given. It does nothing that they cannot."""
 
 from argparse import Namespace
 from typing import Any, Dict, List, Tuple
@@ -9,11 +9,9 @@ from firesteel._cli.refusal import Refusal
 from firesteel._cli.tables import sample
 from firesteel._cli.tables.table import Table
 
-SAMPLE_ROWS = 10_000
 
-
-def complete(table: Table, arguments: Namespace) -> Tuple[Namespace, List[str]]:
-    """Return the completed options, and notes that say what was chosen and why."""
+def complete(table: Table, arguments: Namespace) -> List[str]:
+    """Fill `arguments` in, and return notes that say what was chosen and why."""
     taken = [*arguments.exclude, *filter(None, [arguments.weight_column])]
     wanted = [*(arguments.columns or []), *arguments.categorical, *arguments.log]
     positions = sorted({*table.positions(wanted)})
@@ -31,21 +29,21 @@ def complete(table: Table, arguments: Namespace) -> Tuple[Namespace, List[str]]:
     if arguments.algorithm == "kmeans":
         chosen.update(restarts=5, skip_outlier_splits=len(arguments.k) > 1)
 
-    completed, options = Namespace(**vars(arguments)), []
+    options = []
     for key, value in chosen.items():
         given, option = getattr(arguments, key), f"--{key.replace('_', '-')}"
         if isinstance(value, list):
             if added := [each for each in value if each not in given]:
-                setattr(completed, key, given + added)
+                setattr(arguments, key, given + added)
                 options.append(wording.option(option, *added))
         elif value and (given is None or given is False):
-            setattr(completed, key, value)
+            setattr(arguments, key, value)
             options.append(option if value is True else f"{option} {value}")
     notes = [f"In place of --auto, you can pass: {' '.join(options)}"] if options else []
     if left_out:
         reasons = (f"{name} ({reason})" for name, reason in left_out.items())
         notes.append(f"Left out: {wording.listed(reasons)}")
-    return completed, notes
+    return notes
 
 
 def _for_scalars(
@@ -56,7 +54,7 @@ def _for_scalars(
     if not arguments.columns:
         # Without a header, the first row's cells would be judged as names.
         table.check_names(positions)
-    columns = sample.of(table, positions, SAMPLE_ROWS, arguments.missing_marks)
+    columns = sample.of(table, positions, arguments.missing_marks)
     if positions and not columns:
         raise Refusal(f"{arguments.input} has no rows")
     judged = roles.judge(columns, wanted, arguments.categorical)
@@ -67,14 +65,14 @@ def _for_scalars(
 
     usual = {mark for at in table.positions(judged.numbers) for mark in table.usual_marks(at)}
     marks = sorted({*judged.marks, *usual})
-    # NA may be North America, and a price of Free says nothing of a plan of that name.
+    # A word that marks a missing number may be a true category elsewhere, as NA is for a region.
     words = {mark for mark in marks if mark.isalpha()}
     texts = [it for it in columns if it.name in judged.categories]
     needs_scaling = bool(judged.numbers) and not judged.share_a_scale
     chosen = {
         "exclude": [table.name(at) for at in table.numeric if table.name(at) in left_out],
         "categorical": judged.categories,
-        # Even if nothing is missing now, so that a later file can be scored.
+        # Values are imputed even if none is missing now, so that a later file can be scored.
         "missing": "impute",
         "missing_marks": marks,
         "no_marks_in": [column.name for column in texts if words & {*column.texts}],

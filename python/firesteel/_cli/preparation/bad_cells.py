@@ -1,6 +1,6 @@
 """Finds the first cell that cannot be used, and advises by what is wrong with it."""
 
-from typing import List, Mapping, Optional
+from typing import List, Mapping, Optional, Type
 
 from pyspark.sql import Column, Row
 from pyspark.sql import functions as sql
@@ -8,7 +8,7 @@ from pyspark.sql import functions as sql
 from firesteel._cli import wording
 from firesteel._cli.preparation import sql_text
 from firesteel._cli.preparation.features import Features
-from firesteel._cli.refusal import Refusal
+from firesteel._cli.refusal import PreparationRefusal, Refusal
 from firesteel._cli.tables import marks
 from firesteel._cli.tables.csv_numbers import is_like_a_number, options_for
 from firesteel._cli.tables.csv_table import CsvTable
@@ -17,14 +17,14 @@ from firesteel._cli.tables.table import Table, alias, cells, trimmed
 _MOST_FOOTER_ROWS = 10
 
 
-def explain_features(
+def refusal_of_features(
     table: Table, features: Features, missing: Mapping[str, int], is_fit: bool
-) -> str:
-    """There must be such a cell. `missing` has each column's count of missing values."""
+) -> Refusal:
+    """Explain the first bad cell, which must exist. `missing` counts each column's gaps."""
     if features.vector:
         array = sql_text.value_of(alias(*table.positions([features.vector])), table.rows)
         [(place,)] = table.rows.where(f"{array} IS NULL").select("place").head(1)
-        return (
+        return PreparationRefusal(
             f"Column {features.vector!r} has a null, NaN or infinity in {table.where(place)}. "
             "Pass --missing drop to give such rows no cluster."
         )
@@ -39,12 +39,17 @@ def explain_features(
     bad = _first(table, numbers + others, values, is_bad)
     assert bad is not None
 
+    kind: Type[Refusal] = PreparationRefusal
     if bad.is_missing:
         other = "--missing impute" if is_fit else "fit again with --missing impute"
         cure = f"Missing values: {wording.by_column(missing)}. Pass --missing drop or {other}."
+    elif options := options_for(bad.cell):
+        kind, cure = Refusal, f"{table.hint} If it is one number, pass {options}.".lstrip()
+    elif table.hint and len(bad.cell.split()) > 1:
+        kind, cure = Refusal, table.hint
     else:
-        cure = _cure_for_text(table, bad, features, is_fit)
-    return " ".join([_problem(table, bad), cure, *_layout_cures(table, bad, is_bad)])
+        cure = _cure_for_text(table.name(bad.position), bad.cell, features, is_fit)
+    return kind(_message(table, bad, is_bad, cure))
 
 
 def check_weights(table: Table, position: int, weights: Column) -> None:
@@ -52,38 +57,34 @@ def check_weights(table: Table, position: int, weights: Column) -> None:
     if bad := _first(table, [position], sql.array(weights), is_bad):
         options = options_for(bad.cell)
         cure = f"If it is one number, pass {options}." if options else "Every row needs a weight."
-        raise Refusal(" ".join([_problem(table, bad), cure, *_layout_cures(table, bad, is_bad)]))
+        raise Refusal(_message(table, bad, is_bad, cure))
 
 
 def _first(table: Table, positions: List[int], values: Column, is_bad: Column) -> Optional[Row]:
-    """The `place`, `position` and text of the first `cell` that is true in `is_bad`."""
+    """Return the first cell for which `is_bad` is true, with its row's `place` and its column."""
     found = table.rows.withColumn("at", sql.array_position(is_bad, True).cast("int"))
     at = sql.col("at")
     position = sql.element_at(sql.array(*map(sql.lit, positions)), at).alias("position")
-    cell = trimmed(sql.element_at(cells(positions, "string"), at)).alias("cell")
+    cell = trimmed(sql.element_at(cells(positions), at)).alias("cell")
     is_missing = sql.try_element_at(values, at).isNull().alias("is_missing")
     return found.where(at > 0).select("place", position, cell, is_missing).first()
 
 
-def _problem(table: Table, bad: Row) -> str:
+def _message(table: Table, bad: Row, is_bad: Column, cure: str) -> str:
     if not bad.is_missing:
         found = f"has {bad.cell!r}, which is no number,"
     elif bad.cell:
         found = f"has {bad.cell!r}, a missing value,"
     else:
         found = "is empty" if table.format == "csv" else "is null"
-    return f"Column {table.name(bad.position)!r} {found} in {table.where(bad.place)}."
+    problem = f"Column {table.name(bad.position)!r} {found} in {table.where(bad.place)}."
+    return " ".join([problem, cure, *_layout_cures(table, bad, is_bad)])
 
 
-def _cure_for_text(table: Table, bad: Row, features: Features, is_fit: bool) -> str:
-    name = table.name(bad.position)
-    if options := options_for(bad.cell):
-        return f"{table.hint} If it is one number, pass {options}.".lstrip()
-    if table.hint and len(bad.cell.split()) > 1:
-        return table.hint
+def _cure_for_text(name: str, cell: str, features: Features, is_fit: bool) -> str:
     cure = "Make it a plain number."
-    if not is_like_a_number(bad.cell):
-        options = wording.option("--missing-marks", bad.cell)
+    if not is_like_a_number(cell):
+        options = wording.option("--missing-marks", cell)
         if not features.missing:
             options += " with --missing drop" + (" or --missing impute" if is_fit else "")
         cure = f"If it stands for a missing value, pass {options}. Otherwise correct it."
@@ -94,7 +95,7 @@ def _cure_for_text(table: Table, bad: Row, features: Features, is_fit: bool) -> 
 
 
 def _layout_cures(table: Table, bad: Row, is_bad: Column) -> List[str]:
-    """Advice for a row that may be no part of the table: one of units, or a note at the end."""
+    """Advise skipping the bad row if it seems to be no data, such as units or a closing note."""
     if not isinstance(table, CsvTable):
         return []
     row, is_sound = sql.col("place.row"), ~sql.array_contains(is_bad, True)
@@ -117,12 +118,8 @@ def _layout_cures(table: Table, bad: Row, is_bad: Column) -> List[str]:
         rows = table.rows_skipped_below + file.from_here
         return [f"If the table ends above that row, pass --skip-footer {rows}."]
     is_word = bad.cell and not marks.is_usual(bad.cell)
-    if (
-        bad.place.row == table.layout.start
-        and is_word
-        and file.unsound == 1
-        and not file.has_number
-    ):
+    is_first = bad.place.row == table.layout.start
+    if is_first and is_word and file.unsound == 1 and not file.has_number:
         rows = table.layout.rows_above + 1
         return [f"If the data starts below that row, pass --header no --skip-rows {rows}."]
     return []

@@ -1,4 +1,4 @@
-"""Knows a column of dates or times, whether they are written as text or as numbers."""
+"""Recognises a column of dates or times, whether they are written as text or as numbers."""
 
 import calendar
 import re
@@ -17,7 +17,8 @@ _WRITTEN = (
 _YEAR_AND_MONTH = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])"
 _PACKED = rf"{_YEAR_AND_MONTH}(?:[0-2]\d|3[01])(?:\d{{4}}|\d{{6}})?$"
 _DATES = {"date", "datum", "fecha", "datetime", "timestamp", "dob", "birthdate", "birthday"}
-# Such a name may also be a quantity's, so the numbers must be those of recent dates.
+# A name that ends in one of these words may also be a quantity's, so its column counts as dates
+# only if the numbers fit recent dates.
 _EVENT = (
     r"[a-z]+(ed|date)|at|on|day|month|period|time|ts|dt|since|until|start|end|due|signup|expiry"
     r"|from|to|renewal|login|seen|visit|contact|order|purchase"

@@ -1,4 +1,4 @@
-"""Which columns are features and how their cells are read: what `predict` must know of a fit."""
+"""Records which columns are features and how their cells are read, as `predict` must know."""
 
 import json
 from argparse import Namespace
@@ -6,30 +6,30 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import List, Optional
 
-from firesteel._cli.refusal import Refusal
+from firesteel._cli.refusal import PreparationRefusal, Refusal
 from firesteel._cli.tables.csv_numbers import Notation
 from firesteel._cli.tables.table import Table
 
 
 @dataclass(frozen=True)
 class Features:
-    """Saved as JSON. A later release must still read these fields."""
+    """This is saved as columns.json, so a later release must still read these fields."""
 
     numbers: List[str]
     categories: List[str]
-    #: A column of vectors or arrays, which is then the only feature.
+    #: This names a column of vectors or arrays, which is then the only feature.
     vector: Optional[str]
-    #: `drop`, `impute`, or `None` if a missing value is refused.
+    #: This is `drop` or `impute`, or `None` if a missing value is refused.
     missing: Optional[str]
     marks: List[str]
-    #: The columns in which a mark is a category like any other.
+    #: In these columns, a mark for a missing value is a category like any other.
     unmarked: List[str]
     decimal: Optional[str]
     thousands: Optional[str]
 
     @cached_property
     def names(self) -> List[str]:
-        """Each column once, although `--columns` may repeat one."""
+        """List each feature's column once, although `--columns` may repeat one."""
         return [self.vector] if self.vector else list(dict.fromkeys(self.numbers + self.categories))
 
     @property
@@ -65,7 +65,7 @@ def choose(table: Table, arguments: Namespace) -> Features:
     vectors = [table.name(at) for at in numbers if at in table.vectors]
     vector = vectors[0] if vectors and len(numbers + categories) == 1 else None
     if vectors and not vector and not named:
-        raise Refusal(
+        raise PreparationRefusal(
             f"Column {vectors[0]!r} holds vectors, and other columns would be features too. "
             "Choose with --columns."
         )

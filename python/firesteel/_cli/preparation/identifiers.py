@@ -10,7 +10,7 @@ from firesteel._cli.tables.sample import SampledColumn
 _ANYWHERE = {"id", "uid", "uuid", "guid", "zipcode", "postcode", "postal", "plz", "ssn", "isbn"}
 _AT_THE_END = r"key|code|no|nr|num|number|zip|(tele)?phone|fax|sku"
 _ALONE = {"index", "idx", "row", "rowid", "serial", "tel", "mobile", "unnamed 0", "level 0"}
-# Fewer rows look regular by chance.
+# With fewer rows than this, numbers can look like a series by chance.
 _LEAST_ROWS = 10
 
 
@@ -31,7 +31,8 @@ def is_one(column: SampledColumn) -> bool:
     distinct = np.unique(numbers)
     if (numbers % 1).any():
         return False
-    # It may be a signed hash, have -1 for none, or be written in groups of digits.
+    # The name alone decides, since an identifier may be a signed hash, use -1 for none, or be
+    # written in groups of digits.
     if has_the_name_of_one(column.name) and len({*column.texts} - {""}) >= 3:
         return True
     if len(distinct) < 3 or (numbers < 0).any():
@@ -45,7 +46,10 @@ def is_one(column: SampledColumn) -> bool:
 
 
 def _is_serial(numbers: Any, distinct: Any) -> bool:
-    """No number repeats, and they either count the rows or lie too close for that to be chance."""
+    """Tell whether the numbers hardly repeat, and either count the rows or lie close together.
+
+    Quantities that lay so close together would often repeat by chance.
+    """
     if len(distinct) < 0.99 * len(numbers) or distinct[-1] >= 2**53:
         return False
     steps = np.diff(numbers)
@@ -58,7 +62,7 @@ def _is_serial(numbers: Any, distinct: Any) -> bool:
 
 
 def _is_of_fixed_length(numbers: Any, distinct: Any) -> bool:
-    """As account numbers are."""
+    """Tell whether all have one number of digits and mostly differ, as account numbers do."""
     digits = len(f"{distinct[-1]:.0f}")
     if distinct[0] < 10.0 ** (digits - 1) or len(distinct) < min(len(numbers) / 2, 100):
         return False
@@ -67,7 +71,7 @@ def _is_of_fixed_length(numbers: Any, distinct: Any) -> bool:
 
 
 def _is_even(distinct: Any) -> bool:
-    """Kolmogorov and Smirnov's test that the numbers are spread uniformly."""
+    """Tell by the Kolmogorov-Smirnov test whether the numbers are spread uniformly."""
     shares = (distinct - distinct[0]) / (distinct[-1] - distinct[0])
     deviation = np.abs(shares - np.linspace(0, 1, len(distinct))).max()
     return bool(deviation < 0.02 + 1.6 / np.sqrt(len(distinct)))

@@ -7,7 +7,7 @@ import numpy as np
 from firesteel._cli.preparation.reshaping import Reshaping
 from firesteel._cli.tables.sample import SampledColumn
 
-# With fewer, too many true relations would go unseen.
+# With fewer rows, too many true relations between columns would go unseen.
 _LEAST_ROWS_TO_JUDGE_NUMBERS = 250
 _BINS = 16
 
@@ -18,7 +18,7 @@ def among(
     skewed: Sequence[str],
     wanted: Sequence[str],
 ) -> List[str]:
-    """Those related to no other column, unless they are numbers that form groups by themselves."""
+    """Name the columns that are related to no other, except numbers that form groups alone."""
     # Comparing all pairs would take longer than the fit, and one column then weighs little.
     if len(columns) > 200:
         return []
@@ -40,29 +40,25 @@ def among(
 
     noisy = [column.name for column in columns if column.name not in wanted and is_noise(column)]
     # If hardly anything is left, the table has no groups to find, and is divided by all it has.
-    for found in (noisy, [name for name in noisy if name not in numbers]):
-        if len(columns) - len(found) >= (2 if found is noisy else 1):
-            return found
-    return []
+    if len(columns) - len(noisy) >= 2:
+        return noisy
+    categories = [name for name in noisy if name not in numbers]
+    return categories if len(categories) < len(columns) else []
 
 
 def _groups(column: SampledColumn, is_number: bool) -> Any:
-    """Number each row's category, or the part of the column that its number is in."""
+    """Give each row the number of its category, or of the range of quantiles that it is in."""
     keys: Any = column.texts
     if is_number and np.isfinite(column.numbers).any():
-        edges = np.nanquantile(
-            column.numbers,
-            [0.05, 0.25, 0.5, 0.75, 0.95] if len(keys) >= 1000 else [0.2, 0.4, 0.6, 0.8],
-        )
-        # A value that many rows have is a part of its own.
-        keys = np.searchsorted(edges, column.numbers, "left") + np.searchsorted(
-            edges, column.numbers, "right"
-        )
+        shares = [0.05, 0.25, 0.5, 0.75, 0.95] if len(keys) >= 1000 else [0.2, 0.4, 0.6, 0.8]
+        edges = np.nanquantile(column.numbers, shares)
+        # Searching from both sides gives a value that many rows share a part of its own.
+        keys = sum(np.searchsorted(edges, column.numbers, side) for side in ("left", "right"))
     return np.unique(keys, return_inverse=True)[1]
 
 
 def _are_related(first: Any, second: Any, sigmas: float) -> bool:
-    """Pearson's chi-squared is beyond chance, and Cramer's V is not negligible."""
+    """Tell whether Pearson's chi-squared is beyond chance, and Cramer's V is not negligible."""
     height, width = first.max() + 1, second.max() + 1
     if min(height, width) < 2:
         return False
@@ -76,7 +72,7 @@ def _are_related(first: Any, second: Any, sigmas: float) -> bool:
 
 
 def _has_a_valley(values: Any) -> bool:
-    """Whether the histogram falls well below a peak on either side. Outliers make no peak."""
+    """Tell whether the histogram dips well below peaks on both sides. Outliers make no peak."""
     distinct, counts = np.unique(values, return_counts=True)
     if len(distinct) > 3 * _BINS:
         counts = np.histogram(values, _BINS)[0]

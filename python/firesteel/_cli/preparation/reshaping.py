@@ -1,8 +1,8 @@
-"""What `--missing impute`, `--clip` and `--log` do to each column of numbers."""
+"""Works out what `--missing impute`, `--clip` and `--log` do to each column of numbers."""
 
 from argparse import Namespace
 from dataclasses import dataclass, replace
-from typing import Any, Dict, List, Optional, Sequence, Tuple
+from typing import Any, Dict, List, NamedTuple, Optional, Sequence
 
 import numpy as np
 from pyspark.sql import DataFrame
@@ -13,35 +13,41 @@ from firesteel._cli.preparation import sql_text
 #: A column's bulk lies between these quantiles. Values are clipped half its width beyond it, which
 #: for a normal distribution is four standard deviations from the mean.
 _BULK = [0.025, 0.975]
-#: The quantile of a column's sizes, without its zeros, that is the unit of its logarithm.
+#: A logarithm's unit is this quantile of the column's absolute values, without its zeros.
 _UNIT = 0.05
+
+
+class Limits(NamedTuple):
+    low: float
+    high: float
 
 
 @dataclass(frozen=True)
 class Reshaping:
-    """What is done to one column. By default, nothing."""
+    """Says how one column is imputed, clipped and logged. By default it stays as it is."""
 
     #: The logarithm is log(1 + |x| / unit) with the sign of x. So it takes zero and negative
     #: values, and is the same whether the column counts euros or cents.
     unit: Optional[float] = None
-    limits: Optional[Tuple[float, float]] = None
-    #: What a missing value is taken as.
+    limits: Optional[Limits] = None
+    #: This stands in for a missing value.
     median: Optional[float] = None
 
     @staticmethod
     def of(unit: Optional[float], bulk: Optional[Sequence[float]]) -> "Reshaping":
         logarithm = Reshaping(unit)
-        # In a column that nearly always has one value, the others are all that it says.
+        # A column that nearly always has one value is not clipped, since its rare values are all
+        # the information that it has.
         if bulk is None or bulk[0] == bulk[1]:
             return logarithm
         low, high = logarithm.apply(np.array(bulk))
         with np.errstate(over="ignore"):
             limits = logarithm.undo(np.array([low - (high - low) / 2, high + (high - low) / 2]))
-        return Reshaping(unit, tuple(limits)) if np.isfinite(limits).all() else logarithm
+        return Reshaping(unit, Limits(*limits)) if np.isfinite(limits).all() else logarithm
 
     @staticmethod
     def of_sample(values: Any, is_logged: bool) -> "Reshaping":
-        """What `measure` would find with `--clip`, for numbers on the driver."""
+        """Find what `measure` would with `--clip`, for numbers that are on the driver."""
         unit = np.quantile(np.abs(values[values != 0]), _UNIT) if is_logged else None
         return Reshaping.of(unit, list(np.quantile(values, _BULK)))
 
@@ -54,7 +60,7 @@ class Reshaping:
         return np.sign(values) * np.expm1(np.abs(values)) * self.unit if self.unit else values
 
     def sql(self, value: str) -> str:
-        """`value` must not be null."""
+        """Return SQL that does what `apply` does. `value` must not be null."""
         if self.limits:
             low, high = map(sql_text.double, self.limits)
             value = f"least(greatest({value}, {low}), {high})"

@@ -25,20 +25,20 @@ _NINES = [-9, -99, *(sign * (10**digits - 1) for sign in (1, -1) for digits in r
 class Roles:
     numbers: List[str] = field(default_factory=list)
     categories: List[str] = field(default_factory=list)
-    #: The other columns, each with the reason.
+    #: Each column that is no feature has its reason here.
     left_out: Dict[str, str] = field(default_factory=dict)
-    #: What stands for a missing value in the columns of numbers.
+    #: These texts stand for a missing value in the columns of numbers.
     marks: List[str] = field(default_factory=list)
-    #: The numbers that have a long tail.
+    #: These columns of numbers have a long tail.
     skewed: List[str] = field(default_factory=list)
-    #: Whether the numbers are on one bounded scale already, as ratings and pixels are.
+    #: This is true if the numbers are on one bounded scale already, as ratings and pixels are.
     share_a_scale: bool = False
 
 
 def judge(
     columns: Sequence[SampledColumn], wanted: Sequence[str], categories: Sequence[str]
 ) -> Roles:
-    """The user has chosen the `wanted` columns as features, and `categories` as what they say."""
+    """Give each column a role. The `wanted` ones stay features, and `categories` stay so too."""
     roles, kept = Roles(), []
     for column in columns:
         is_numeric = column.name not in categories and _holds_numbers(column)
@@ -69,7 +69,7 @@ def judge(
 
 
 def _words(column: SampledColumn) -> "Counter[str]":
-    """The cells that are neither numbers nor usual marks."""
+    """Count the cells that are neither numbers nor usual marks for a missing value."""
     cells = Counter(text for text, is_nan in zip(column.texts, np.isnan(column.numbers)) if is_nan)
     return Counter(
         {text: count for text, count in cells.items() if text and not marks.is_usual(text)}
@@ -77,7 +77,10 @@ def _words(column: SampledColumn) -> "Counter[str]":
 
 
 def _holds_numbers(column: SampledColumn) -> bool:
-    """Numbers in another notation count, so that the fit stops and names the option for them."""
+    """Tell whether most cells are numbers.
+
+    Those in another notation count too, so that the fit stops and names the option for them.
+    """
     words = _words(column)
     misread = sum(count for text, count in words.items() if column.is_numeric and _is_misread(text))
     numbers, others = np.isfinite(column.numbers).sum() + misread, sum(words.values()) - misread
@@ -86,12 +89,12 @@ def _holds_numbers(column: SampledColumn) -> bool:
 
 
 def _is_misread(cell: str) -> bool:
-    """Such as 1,5, or a negative number as accountants write it."""
+    """Tell whether a cell is a number in another notation, such as 1,5 or an accountant's (12)."""
     return bool(options_for(cell) or re.fullmatch(r"\([0-9.,]+\)|[0-9.,]+-", cell))
 
 
 def _marks(column: SampledColumn) -> List[str]:
-    """Words that repeat. The user must decide about a slip, a row of units, or a cell like >100."""
+    """Take the words that repeat as marks. The user must decide about a typo or a cell like >5."""
     words = [
         text for text, count in _words(column).items() if count > 1 and not re.search(r"\d", text)
     ]
@@ -99,7 +102,7 @@ def _marks(column: SampledColumn) -> List[str]:
 
 
 def _nines(columns: Sequence[SampledColumn]) -> List[int]:
-    """Numbers such as -999 that repeat, and lie far from all others wherever they stand."""
+    """Find marks such as -999, which repeat and lie far from the other values of their columns."""
 
     def is_apart(nines: int, numbers: Any) -> bool:
         others = numbers[~np.isin(numbers, _NINES)]
@@ -112,7 +115,7 @@ def _nines(columns: Sequence[SampledColumn]) -> List[int]:
     for nines in _NINES:
         having = [_finite(column.numbers) for column in columns if nines in column.numbers]
         apart = [numbers for numbers in having if is_apart(nines, numbers)]
-        # A column that has little else cannot tell.
+        # A column that has few other values is no evidence that this is a real number.
         telling = [it for it in having if np.mean(it == nines) <= 0.5 or is_apart(nines, it)]
         if len(apart) == len(telling) and sum((numbers == nines).sum() for numbers in apart) > 1:
             found.append(nines)
@@ -121,7 +124,7 @@ def _nines(columns: Sequence[SampledColumn]) -> List[int]:
 
 def _objection(column: SampledColumn, is_numeric: bool) -> Optional[str]:
     cells = Counter(column.texts)
-    # NA may be North America.
+    # Only among numbers does a usual mark mean no value, since NA may be North America.
     absent = {text for text in cells if not text or (is_numeric and marks.is_usual(text))}
     values = [text for text in cells if text not in absent]
     filled = sum(cells[text] for text in values)
@@ -138,10 +141,11 @@ def _objection(column: SampledColumn, is_numeric: bool) -> Optional[str]:
 
 
 def _check_for_amounts(column: SampledColumn, is_few: bool) -> None:
-    """They are neither categories nor free text, and to leave them out would lose a feature."""
+    """Refuse a column of amounts such as $12 or 3 kg, since leaving it out would lose a feature."""
     words = _words(column)
     units = {text: re.sub(r"[-+\d\s]", "", text) for text in words if is_like_a_number(text)}
-    # A few sizes such as 64GB are categories, 10.0.0.1 is no amount, and seats have many letters.
+    # A few sizes such as 64GB are categories, an address such as 10.0.0.1 is no amount, and seat
+    # numbers such as 12A end in too many different letters to be units.
     sign = MONEY if is_few else r"[^.,]|^(,+\.?|\.)$"
     amounts = [text for text, unit in units.items() if re.search(sign, unit)]
     letters = {unit.strip(".,") for unit in units.values() if not re.search(MONEY, unit)}
@@ -154,13 +158,13 @@ def _check_for_amounts(column: SampledColumn, is_few: bool) -> None:
 
 
 def _is_code(column: SampledColumn) -> bool:
-    """A flag counts as two categories, since scaling would blow up a rare one."""
+    """Tell whether numbers stand for categories. A flag does: scaling would blow up a rare one."""
     numbers = {*_finite(column.numbers)}
     return numbers == {0, 1} or identifiers.is_one(column)
 
 
 def _share_a_scale(columns: Sequence[Any]) -> bool:
-    """Most of them reach both of the ends that none goes beyond."""
+    """Tell whether most columns reach both the least and the greatest value of all columns."""
     ends = [(each.min(), each.max()) for each in columns if len(each)]
     if len(ends) < 3:
         return False
@@ -168,7 +172,7 @@ def _share_a_scale(columns: Sequence[Any]) -> bool:
 
 
 def _is_skewed(numbers: Any) -> bool:
-    """Whether a logarithm evens out a long tail. A few outliers are no tail."""
+    """Tell whether a logarithm evens out a long tail. A few outliers are no tail."""
     if len(np.unique(numbers)) < 10 or np.mean(numbers < 0) > 0.025:
         return False
     plain, logged = (

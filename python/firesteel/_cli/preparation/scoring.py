@@ -17,14 +17,14 @@ from firesteel._cli.preparation.features import Features
 from firesteel._cli.tables.table import Table, alias
 from firesteel.ml.functions import nearest_centers
 
-# Neither zero, which the cosine refuses, nor anybody's mark for a missing value.
+# This fills gaps. It is neither zero, which the cosine refuses, nor a mark for a missing value.
 _ANY_NUMBER = math.pi
 
 
 def read(
     table: Table, features: Features, pipeline: PipelineModel, others: Mapping[str, Column]
 ) -> DataFrame:
-    """Like `values.read`, but it knows a category whose accents are stored in another way."""
+    """Read as `values.read` does, but match categories whose accents are stored in another way."""
     rows = values.read(table, features, others)
     for name, known in zip(features.categories, _known_categories(pipeline)):
         spellings = {normalize(form, each): each for each in known for form in ("NFC", "NFD")}
@@ -38,10 +38,11 @@ def read(
 def score(
     table: Table, features: Features, pipeline: PipelineModel, add_distance: bool
 ) -> DataFrame:
-    """All of the table's rows and columns, the cluster, and perhaps its probability or distance."""
+    """Return the whole table with each row's cluster, and perhaps its probability or distance."""
     model: Any = pipeline.stages[-1]
     written = [at for at, name in enumerate(table.names) if name]
-    # The file's other columns travel in one, where no name of the pipeline's can meet theirs.
+    # The file's own columns travel in one struct, so that their names cannot clash with the
+    # pipeline's.
     own = table.free_name("_row")
     rows = read(table, features, pipeline, {own: sql.struct(*map(alias, written))})
     added = {"prediction": sql.col(model.getPredictionCol())}
@@ -76,7 +77,7 @@ def _with_dropped_rows(rows: DataFrame, features: Features, model: Any, flag: st
 
 
 def new_categories(rows: DataFrame, features: Features, pipeline: PipelineModel) -> List[str]:
-    """A note on each column that has categories which the fit did not see."""
+    """Return a note on each column that has categories which the fit did not see."""
     if not features.categories:
         return []
     known = sql.array(*(sql.lit(each) for each in _known_categories(pipeline)))

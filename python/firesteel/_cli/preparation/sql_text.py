@@ -1,4 +1,4 @@
-"""SQL for a `SQLTransformer`, in which the user's names and marks stay text.
+"""Writes SQL for a `SQLTransformer`, in which the user's names and marks stay mere text.
 
 Before it parses a statement, Spark replaces `__THIS__` and `${variables}`, even between quotes.
 """
@@ -17,7 +17,7 @@ from firesteel._cli.tables.table import BLANKS
 
 
 def column(name: str) -> Column:
-    """The column of exactly this name, even with dots in it."""
+    """Return the column of exactly this name, even if the name has dots in it."""
     return sql.col(_backquoted(name))
 
 
@@ -27,7 +27,7 @@ def identifier(name: str) -> str:
 
 
 def value_of(name: str, rows: DataFrame) -> str:
-    """The cell, which is null if it is an array with a null, a NaN or an infinity in it."""
+    """Return SQL for the cell, which takes an array with a null, NaN or infinity in it as null."""
     cell = identifier(name)
     if not isinstance(rows.schema[name].dataType, ArrayType):
         return cell
@@ -45,7 +45,7 @@ def double(value: float) -> str:
 
 
 def number_in(name: str, features: Features) -> str:
-    """The number in a column of any type, or null."""
+    """Return SQL that reads a number from a column of any type, or gives null."""
     value = f"nanvl({_parsed(identifier(name), features.notation)}, NULL)"
     if marks_as_numbers := numbers_among(features.marks):
         return f"if({value} IN ({', '.join(map(double, marks_as_numbers))}), NULL, {value})"
@@ -53,7 +53,7 @@ def number_in(name: str, features: Features) -> str:
 
 
 def check_of_text(name: str, features: Features) -> str:
-    """Null, or an error for text that `number_in` would misread or take as missing."""
+    """Return SQL that fails at text that `number_in` would misread, and otherwise gives null."""
     cell, notation = identifier(name), features.notation
     text, absent = _trimmed(cell), ", ".join(map(string, ["", "NaN", *features.marks]))
     is_read = f"{text} RLIKE {string(notation.pattern)} AND {_parsed(cell, notation)} IS NOT NULL"
@@ -63,7 +63,7 @@ def check_of_text(name: str, features: Features) -> str:
 
 
 def category_in(cell: str, marks: Sequence[str]) -> str:
-    """The category in a cell of any type, or null.
+    """Return SQL that reads a category from a cell of any type, or gives null.
 
     One file may have 1 and true where another has 1.0 and TRUE, depending on what saved it.
     """
@@ -79,7 +79,7 @@ def category_in(cell: str, marks: Sequence[str]) -> str:
 
 
 def all_given(cells: Iterable[str]) -> str:
-    """Whether none is null. Spark's stack would not hold thousands of ANDs."""
+    """Return SQL that is true if no cell is null. Thousands of ANDs would overflow the stack."""
     return f"NOT array_contains(array({', '.join(f'isnull({cell})' for cell in cells)}), true)"
 
 

@@ -1,4 +1,4 @@
-"""The stages from a table's own columns to its features. All are Spark's, and load anywhere."""
+"""Fits the stages that turn a table's columns into features. All are Spark's, and load anywhere."""
 
 from argparse import Namespace
 from dataclasses import dataclass
@@ -38,13 +38,13 @@ class Preparation:
 
     features: Features
     stages: List[Transformer]
-    #: The stages' result for the table, in the column `features_column`.
+    #: These rows have been through the stages, and have their features in `features_column`.
     rows: DataFrame
     features_column: str
-    #: The column of `rows` that has only the numbers, if there are any.
+    #: This names the column of `rows` that has only the numeric features. It is empty if none are.
     numbers_columns: List[str]
     reshapings: Dict[str, Reshaping]
-    #: Each column's categories, commonest first.
+    #: Each column's categories are listed with the commonest first.
     categories: Dict[str, List[str]]
 
     def feature_name(self, index: int) -> str:
@@ -73,7 +73,7 @@ class Preparation:
 
 
 class _Chain:
-    """Stages that are fitted as they are added, and the columns that they make."""
+    """Collects stages, fitting each on what the earlier ones give, and names their columns."""
 
     def __init__(self, rows: DataFrame, table: Table) -> None:
         self.rows = rows
@@ -126,7 +126,7 @@ def fit(values: DataFrame, table: Table, features: Features, arguments: Namespac
 
 
 def with_check(pipeline: PipelineModel, features: Features) -> PipelineModel:
-    """The pipeline to save. The command needs no such stage, since it checks the cells itself."""
+    """Put a stage in front that refuses bad text, for those who use the saved pipeline in a job."""
     checks = "".join(f"\n  {sql_text.check_of_text(name, features)}," for name in features.numbers)
     return PipelineModel([SQLTransformer(statement=f"{_CHECK}{checks} true)"), *pipeline.stages])
 
@@ -174,7 +174,7 @@ def _add_numbers(chain: _Chain, columns: List[str], arguments: Namespace) -> Lis
 def _add_categories(
     chain: _Chain, columns: List[str], categories: Dict[str, List[str]]
 ) -> List[str]:
-    """A new or missing category gets the last index, which the encoder turns into all zeros."""
+    """Encode the categories. A new or missing one gets the last index, which becomes all zeros."""
     if not columns:
         return []
     indices, encoded = chain.columns("index", len(columns)), chain.columns("encoded", len(columns))
@@ -185,7 +185,7 @@ def _add_categories(
 
 
 def _categories(values: DataFrame, names: List[str]) -> Dict[str, List[str]]:
-    """Unlike a `StringIndexer`, this never brings a whole column of identifiers to the driver."""
+    """List the categories. Unlike a `StringIndexer`, this never collects a whole column."""
     found: Dict[str, List[str]] = {name: [] for name in names}
     if not names:
         return found

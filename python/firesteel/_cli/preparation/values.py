@@ -1,4 +1,4 @@
-"""The features' cells as numbers and categories, under the table's own names."""
+"""Reads and checks the features' cells as numbers and categories, under the table's own names."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -17,11 +17,11 @@ from firesteel._cli.tables.table import Table, alias
 @dataclass(frozen=True)
 class Census:
     rows: int
-    #: The rows that lack any feature's value.
+    #: So many rows lack the value of at least one feature.
     incomplete: int
-    #: The rows that lack all of them.
+    #: So many rows lack the values of all features.
     blank: int
-    #: For each column that lacks any value, how many.
+    #: This counts the missing values of each column that has any.
     missing: Dict[str, int]
 
     def notes(self, features: Features) -> List[str]:
@@ -48,7 +48,7 @@ class Census:
 
 
 def read(table: Table, features: Features, others: Mapping[str, Column]) -> DataFrame:
-    """A missing value is null, and what is no number is NaN. `others` are more columns to take."""
+    """Select the features and `others`. A missing value is null, and what is no number is NaN."""
     numbers = list(dict.fromkeys(features.numbers))
     table.check_numeric(table.positions(numbers))
     rows, cells = table.with_numbers(table.positions(numbers), features.marks)
@@ -72,7 +72,7 @@ def take_census(values: DataFrame, table: Table, features: Features, is_fit: boo
         cases.append(f"CASE WHEN {cell} IS NULL THEN {index} {is_nan} END")
     listed = ", ".join(cases)
     faults = sql.expr(f"if(coalesce({listed}) IS NULL, NULL, array_compact(array({listed})))")
-    # A row without faults gives one null.
+    # A row without faults gives a single null, so that it is still counted.
     each = values.select(sql.posexplode_outer(faults).alias("nth", "fault"))
     nth = sql.col("nth")
     counts = each.groupBy("fault", nth == 0, nth == len(names) - 1).count().collect()
@@ -84,17 +84,17 @@ def take_census(values: DataFrame, table: Table, features: Features, is_fit: boo
     blank = sum(count for _, _, is_last, count in counts if is_last)
     missing = {name: by_fault[index] for index, name in enumerate(names) if by_fault[index]}
     if by_fault[no_number] or (missing and not features.missing):
-        raise Refusal(bad_cells.explain_features(table, features, missing, is_fit))
+        raise bad_cells.refusal_of_features(table, features, missing, is_fit)
     return Census(by_fault[None] + incomplete, incomplete, blank, missing)
 
 
 def kept(values: DataFrame, table: Table) -> DataFrame:
-    """Parse text only once, however many passes follow."""
+    """Cache what comes from CSV, so that its text is parsed only once."""
     return values.persist() if table.format == "csv" else values
 
 
 def usable(values: DataFrame, features: Features) -> DataFrame:
-    """Without the rows that `--missing drop` drops."""
+    """Leave out the incomplete rows if `--missing drop` asks for that."""
     return values.where(is_complete(values, features)) if features.missing == "drop" else values
 
 
@@ -111,6 +111,6 @@ def read_weights(table: Table, name: str) -> Column:
 
 
 def categories_by_row(values: DataFrame, names: Sequence[str]) -> DataFrame:
-    """A row for each cell that has a `category`, with the `index` of its column among `names`."""
+    """Give each filled cell a row, with its `category` and its column's `index` in `names`."""
     cells = sql.posexplode(sql.array(*map(sql_text.column, names))).alias("index", "category")
     return values.select(cells).dropna()

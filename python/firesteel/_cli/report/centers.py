@@ -1,4 +1,4 @@
-"""The clusters' centres in the table's own units."""
+"""Gives the clusters' centres in the table's own units, and writes them as CSV."""
 
 import csv
 import io
@@ -14,7 +14,7 @@ from pyspark.sql.types import ArrayType
 
 from firesteel._cli.report.findings import Findings
 
-#: With more values in all, a table of the centres is of no use to anybody.
+#: A table of the centres with more values than this is of no use to anybody.
 MOST_VALUES = 5_000_000
 # A spreadsheet makes a formula, a number, a date or a truth value of these, even between quotes.
 _NOT_READ_AS_TEXT = re.compile(
@@ -26,9 +26,9 @@ _NOT_READ_AS_TEXT = re.compile(
 
 @dataclass(frozen=True)
 class Centers:
-    #: The numeric columns, and then `column=category` for each category.
+    #: The numeric columns come first, and then `column=category` for each category.
     names: List[str]
-    #: A row for each cluster. A category's value is its share of the cluster.
+    #: This has a row for each cluster. A category's value is its share of the cluster.
     values: Any
 
 
@@ -50,7 +50,7 @@ def as_csv(centers: Centers, sizes: List[int]) -> str:
         own = [f"{name}_" for name in own]
     writer.writerow(own + [_as_text(name) for name in centers.names])
     for cluster, (size, center) in enumerate(zip(sizes, centers.values)):
-        # The last digits are only the rounding of scaling and back.
+        # Fourteen digits are kept, since the rest is only the rounding of scaling and unscaling.
         writer.writerow([cluster, size, *(float(f"{value:.14g}") for value in center)])
     # Without a byte-order mark, Excel takes UTF-8 for the system's own encoding.
     return text.getvalue() if text.getvalue().isascii() else "\ufeff" + text.getvalue()
@@ -61,15 +61,14 @@ def _as_text(name: str) -> str:
 
 
 def _means(findings: Findings) -> Any:
-    """A centre for the cosine is only a direction, and has no units. Its rows' mean has."""
+    """Average each cluster's rows, since a centre for the cosine is a direction without units."""
     rows, vector = findings.training_rows, sql.col("features")
     if isinstance(rows.schema["features"].dataType, ArrayType):
         vector = array_to_vector(vector)
     weight = sql.col("weight") if "weight" in rows.columns else None
     clusters = findings.model.transform(rows.where(weight > 0) if weight is not None else rows)
     means = np.full((len(findings.sizes), len(findings.choice.centers[0])), np.nan)
-    for cluster, mean in (
-        clusters.groupBy("prediction").agg(Summarizer.mean(vector, weight)).collect()
-    ):
+    found = clusters.groupBy("prediction").agg(Summarizer.mean(vector, weight))
+    for cluster, mean in found.collect():
         means[cluster] = mean.toArray()
     return means

@@ -1,4 +1,4 @@
-"""What a fit found, gathered once for everything that reports it."""
+"""Gathers what a fit found, once for everything that reports it."""
 
 from argparse import Namespace
 from dataclasses import dataclass
@@ -16,12 +16,12 @@ MOST_DESCRIBED = 20
 
 
 def largest(sizes: Sequence[int]) -> List[int]:
-    """The clusters to show, largest first."""
+    """Return the clusters to show, largest first."""
     return sorted(range(len(sizes)), key=lambda cluster: -sizes[cluster])[:MOST_DESCRIBED]
 
 
 def about_the_rest(sizes: Sequence[int]) -> str:
-    """A sentence on the clusters that are not among the `largest`, if there are any."""
+    """Return a sentence on the clusters that are not among the `largest`, if there are any."""
     if len(sizes) <= MOST_DESCRIBED:
         return ""
     median = wording.counted(sorted(sizes)[len(sizes) // 2], "row")
@@ -33,24 +33,24 @@ def about_the_rest(sizes: Sequence[int]) -> str:
 
 @dataclass(frozen=True)
 class Choice:
-    """The model of the best k."""
+    """Holds the model of the best k, and the scores that it was chosen by."""
 
     model: Any
-    #: For each k. NaN where all rows fall in one cluster.
+    #: Each k has a silhouette, which is NaN if all rows fall in one cluster.
     silhouettes: Dict[int, float]
-    #: Only k-means has one, with further scores.
+    #: Only k-means has a search, which holds further scores.
     search: Optional[KSearch]
 
     @cached_property
     def centers(self) -> Sequence[Any]:
-        """With fewer distinct rows than k, there are fewer than k."""
+        """Return the centres, which are fewer than k if there are fewer distinct rows."""
         if isinstance(self.model, GaussianMixtureModel):
             return [gaussian.mean.toArray() for gaussian in self.model.gaussians]
         return list(self.model.clusterCenters())
 
     @property
     def comparison(self) -> Optional[KSearch]:
-        """The search, if it had several values of k."""
+        """Return the search if it compared several values of k."""
         return self.search if len(self.silhouettes) > 1 else None
 
 
@@ -58,11 +58,11 @@ class Choice:
 class Findings:
     arguments: Namespace
     preparation: Preparation
-    #: The columns `features` and perhaps `weight`.
+    #: These rows have the column `features` and perhaps `weight`.
     training_rows: DataFrame
     choice: Choice
     fit: FitReport
-    #: `None` if there are too many clusters and features to describe.
+    #: This is `None` if there are too many clusters and features to describe.
     profile: Optional[ClusterProfile]
 
     @cached_property

@@ -1,4 +1,4 @@
-"""The profile as a table whose colours show where a cluster differs from the whole."""
+"""Draws the profile as a table whose colours show where a cluster differs from the whole."""
 
 import math
 from typing import List
@@ -11,7 +11,7 @@ from firesteel._cli.report.markup import Markup, tag
 from firesteel.ml.clustering import ClusterProfile
 
 _MOST_MEASURES = 30
-#: The difference, in standard deviations, that gets the full colour.
+#: A difference of this many standard deviations gets the full colour.
 _STRONGEST = 2
 _ABOVE, _BELOW = (214, 96, 50), (58, 124, 191)
 
@@ -19,7 +19,7 @@ _ABOVE, _BELOW = (214, 96, 50), (58, 124, 191)
 def html(findings: Findings, profile: ClusterProfile) -> List[Markup]:
     clusters = findings.described
     strengths = np.abs(np.nan_to_num(np.asarray(profile.differences)[clusters])).max(axis=0)
-    # A column's categories stay together.
+    # Sorting the strongest back into their own order keeps a column's categories together.
     measures = sorted(np.argsort(-strengths, kind="stable")[:_MOST_MEASURES])
 
     rows = []

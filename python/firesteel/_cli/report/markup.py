@@ -1,25 +1,25 @@
-"""Pieces of HTML and SVG. Whatever is not `Markup` is escaped, so a user's text stays text."""
+"""Builds HTML and SVG. Whatever is not `Markup` is escaped, so a user's text stays text."""
 
 from html import escape
 from typing import Iterable
 
-#: By a cluster's place among those that are described.
+#: The largest cluster gets the first colour, and so on.
 COLOURS = [
     *("#4269d0", "#ef8a17", "#3ca951", "#d1383a", "#9c6bd8"),
     *("#1fb0b8", "#e569b3", "#9c6b4e", "#b5b01c", "#6b7280"),
     *("#97bbf5", "#f7c27e", "#9bd8a4", "#f59a96", "#cdb3ef"),
     *("#93dfe3", "#f5b8dd", "#cfae98", "#dedb8a", "#b9bec7"),
 ]
-#: For a cluster that has no colour of its own.
+#: The clusters that are too small to be described share this colour.
 GREY = "#d5d8dc"
 
 
 class Markup(str):
-    """Text that is HTML already."""
+    """Marks text that is HTML already, and so must not be escaped."""
 
 
 def tag(name: str, *content: str, **attributes: object) -> Markup:
-    """An attribute is written with `_` for `-`, and `class` as `class_`."""
+    """Build an element. Write `_` for `-` in an attribute's name, and `class_` for `class`."""
     written = "".join(
         f' {key.strip("_").replace("_", "-")}="{escape(str(value))}"'
         for key, value in attributes.items()
@@ -32,7 +32,7 @@ def joined(parts: Iterable[str]) -> Markup:
 
 
 def table(head: Iterable[str], rows: Iterable[Iterable[Markup]], kind: str) -> Markup:
-    """`rows` have their cells' tags. A wide table scrolls by itself."""
+    """Build a table that scrolls if it is wide. The cells of `rows` must have their tags."""
     lines = [tag("tr", *(tag("th", name) for name in head)), *(tag("tr", *row) for row in rows)]
     return tag("div", tag("table", Markup("\n".join(lines)), class_=kind), class_="scroll")
 

@@ -1,4 +1,4 @@
-"""The report as one HTML file that needs nothing else. What was found comes before how."""
+"""Writes the report as one HTML file that needs nothing else, with the findings first."""
 
 import base64
 import io
@@ -48,7 +48,7 @@ svg .cluster { font-size: 17px; font-weight: bold; fill: #1c2024; stroke: #fff; 
   paint-order: stroke }
 svg .frame { fill: none; stroke: #d5d8dc }
 """
-# centers.csv has the rest.
+# The page shows at most this much of the centres, and centers.csv has the rest.
 _MOST_CENTRES = 100
 _MOST_FEATURES = 50
 

@@ -11,14 +11,14 @@ from firesteel._cli.preparation import sql_text
 from firesteel._cli.preparation.stages import Preparation
 from firesteel.ml.clustering import ClusterProfile
 
-#: For clusters times features.
+#: There is no profile if the clusters times the features exceed this.
 _MOST_MEANS = 1_000_000
 
 
 def describe(
     preparation: Preparation, model: Any, centers: Sequence[Any]
 ) -> Optional[ClusterProfile]:
-    """The means are of what the fit saw, and get their units back just as the centres do."""
+    """Profile the prepared rows, and convert the means back to the table's units."""
     if len(centers) * len(centers[0]) > _MOST_MEANS:
         return None
     numbers, categories = preparation.numbers_columns, preparation.features.categories

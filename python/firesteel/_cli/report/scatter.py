@@ -1,4 +1,4 @@
-"""A picture of sampled rows, along the two directions in which they vary most."""
+"""Draws sampled rows along the two directions in which they vary most."""
 
 from typing import Any, List, NamedTuple, Tuple
 
@@ -13,18 +13,18 @@ from firesteel._cli.report.markup import Markup, tag
 _MOST_ROWS = 2000
 _MOST_VALUES = 2_000_000
 _MOST_FEATURES = 256
-# So that a small cluster can be seen.
+# About this many rows are drawn from each cluster at least, so that a small one can be seen.
 _LEAST_PER_CLUSTER = 20
 _WIDTH, _HEIGHT, _MARGIN = 520, 400, 34
 
 
 class Sample(NamedTuple):
-    """Some rows' clusters, and their values and names for the features that tell most."""
+    """Holds some rows' clusters, and their values for the features in which centres differ most."""
 
     clusters: Any
     points: Any
     names: List[str]
-    #: A sentence on how well the clusters are separated.
+    #: This sentence says how well the clusters are separated.
     separation: str
 
 
@@ -86,7 +86,7 @@ def sample(findings: Findings) -> Sample:
 
 
 def _flatten(points: Any, names: List[str]) -> Tuple[Any, List[str], float]:
-    """The points in a plane, its axes' titles, and the share of the variance that it keeps."""
+    """Return the points in a plane, its axes' titles, and the share of variance that it keeps."""
     if len(names) == 1:
         jitter = np.random.default_rng(1).random(len(points))
         return np.column_stack([points, jitter]), [_short(names[0]), "(spread at random)"], 1

@@ -23,13 +23,13 @@ def verdict(points: Any, centers: Any) -> str:
     for point in points - origin:
         distances = squares - 2 * centers @ point
         own, other = np.argpartition(distances, 1)[:2]
-        # This is 0 on the border between the two nearest centres, and 1 level with the nearer.
+        # The row's place is 0 on the border between its two nearest centres, and 1 at the nearer.
         gap = ((centers[own] - centers[other]) ** 2).sum()
         by_pair[frozenset([own, other])].append((distances[other] - distances[own]) / gap)
     overall = _density_on_border(np.concatenate([*by_pair.values()]))
     if overall >= 0.6:
         return _NOT
-    # One group that is cut in two hardly counts among many that are apart.
+    # The overall density hides one group that is cut in two, so each pair is checked as well.
     is_one_cut = any(len(it) >= 50 and _density_on_border(it) >= 0.6 for it in by_pair.values())
     return _PARTLY if overall >= 0.15 or is_one_cut else _WELL
 

@@ -1,4 +1,4 @@
-"""What the command prints."""
+"""Words what the command prints in the terminal."""
 
 import math
 import sys
@@ -28,7 +28,7 @@ class Terminal:
 
 
 def scores(findings: Findings) -> str:
-    """A line on the model's scores. It has those of the other ks too."""
+    """Return a line with the model's silhouette, and those of the other values of k."""
     silhouettes = dict(findings.choice.silhouettes)
     silhouette = silhouettes.pop(findings.model.getK())
     if math.isnan(silhouette):
@@ -43,7 +43,7 @@ def scores(findings: Findings) -> str:
 
 
 def sizes(clusters: Iterable[int], counts: Sequence[int], descriptions: Iterable[str] = ()) -> str:
-    """A table of `clusters`. `counts` has the rows of every cluster."""
+    """Lay out a table of `clusters`. `counts` has the sizes of all clusters, shown or not."""
     rows = [["Cluster", "Rows", "Share"]]
     for cluster in clusters:
         share = counts[cluster] / (sum(counts) or 1)

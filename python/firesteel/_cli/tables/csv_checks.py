@@ -1,10 +1,10 @@
-"""What is wrong or in doubt in a CSV file's cells, and which option cures it."""
+"""Finds what is wrong or in doubt in a CSV file's cells, and names the option that cures it."""
 
 import re
 from argparse import Namespace
 from typing import Dict, List
 
-from pyspark.sql import DataFrame, Row
+from pyspark.sql import Column, DataFrame, Row
 from pyspark.sql import functions as sql
 
 from firesteel._cli.refusal import Refusal
@@ -12,24 +12,22 @@ from firesteel._cli.tables import marks, table
 from firesteel._cli.tables.csv_layout import Layout
 from firesteel._cli.tables.csv_numbers import LIKE_A_NUMBER, is_like_a_number
 
-#: What a decoder puts for bytes that are no text in its encoding.
+#: A decoder puts this for bytes that are no text in its encoding.
 UNDECODED = "\ufffd"
 ONE_CELL = (
     "Each row was read as one cell. If it holds several, pass --delimiter, such as --delimiter ' '."
 )
 _TOTAL = r"(?i)\b(sub)?(totals?|sum|summe|ergebnis)\b|^gesamt"
-# Such as 12 and 1.234, but neither 1.23 nor 0.123.
+# This matches numbers whose point could mark thousands: 12 and 1.234, but not 1.23 or 0.123.
 _MAY_BE_GROUPED = r"^-?([0-9]+|[1-9][0-9]{0,2}\.[0-9]{3})$"
 
 
-def survey_columns(rows: DataFrame, count: int) -> Dict[int, Row]:
+def survey_columns(rows: DataFrame, cells: Column) -> Dict[int, Row]:
     """Sum up each column that has a value, by its position."""
-    cells = table.cells(range(count), "string")
-    each = rows.select(
-        "place", sql.posexplode(sql.transform(cells, table.trimmed)).alias("at", "cell")
-    )
+    texts = sql.transform(cells, table.trimmed)
+    each = rows.select("place", sql.posexplode(texts).alias("at", "cell"))
     cell = sql.col("cell")
-    # A cell without one may be a mark for a missing value.
+    # A cell without a digit may be a mark for a missing value, and says nothing of the notation.
     has_digit = cell.rlike("[0-9]")
     columns = each.where(cell != "").groupBy("at")
     survey = columns.agg(
@@ -52,7 +50,7 @@ def check_shape(survey: Dict[int, Row], layout: Layout, arguments: Namespace) ->
             raise Refusal(undecoded(column.undecoded, arguments))
         if at >= len(layout.names):
             raise Refusal(
-                f"There are more cells in {_where(column.first.place, layout)} than the "
+                f"There are more cells in {layout.where(column.first.place)} than the "
                 f"{len(layout.names)} of the first row, such as {column.first.cell!r}. If "
                 f"{layout.delimiter!r} is not what separates them, pass --delimiter, which is ' ' "
                 "for runs of spaces or tabs; if the table starts further down, pass --skip-rows."
@@ -60,18 +58,18 @@ def check_shape(survey: Dict[int, Row], layout: Layout, arguments: Namespace) ->
 
 
 def check_for_gaps(rows: DataFrame, layout: Layout) -> None:
-    """Between spaces an empty cell cannot be seen, and would shift those after it."""
+    """Refuse a short row, since between spaces an unseen empty cell shifts those after it."""
     last = sql.col(table.alias(len(layout.names) - 1))
     for (place,) in rows.where(last.isNull()).select("place").head(1):
         raise Refusal(
-            f"There are fewer cells in {_where(place, layout)} than the {len(layout.names)} of the "
+            f"There are fewer cells in {layout.where(place)} than the {len(layout.names)} of the "
             'first row. Between spaces, write an empty cell as "". If that row is below the table, '
             "pass --skip-footer."
         )
 
 
 def check_names(features: List[int], layout: Layout, arguments: Namespace) -> List[str]:
-    """Refuse a header that may be none, until an option has settled it. Return lesser doubts."""
+    """Refuse a header that may be data, unless an option settles it. Return lesser doubts."""
     names = [layout.names[at] for at in features]
     numbers = [name for name in names if is_like_a_number(name) and not arguments.header]
     doubts = [
@@ -110,10 +108,6 @@ def check_for_doubt(
                 f"The last row says {cell!r}. Pass --skip-footer 1 if it holds totals, or "
                 "--skip-footer 0 if it is data."
             )
-
-
-def _where(place: Row, layout: Layout) -> str:
-    return layout.where(place.row, place.file)
 
 
 def undecoded(text: str, arguments: Namespace) -> str:

@@ -4,41 +4,50 @@ import re
 from argparse import Namespace
 from collections import Counter
 from dataclasses import dataclass
-from typing import List, Tuple
+from typing import List, NamedTuple
+
+from pyspark.sql import Row
 
 from firesteel._cli.refusal import Refusal
 from firesteel._cli.tables import csv_text
 from firesteel._cli.tables.csv_numbers import is_like_a_number
 
-# Of two that fit, the comma is the likelier to stand within a cell.
+# Of delimiters that fit equally, the first wins. The comma is last, as cells often hold one.
 _DELIMITERS = ";\t|,"
-# How far below a title its table may start.
+# A table may start at most this many rows below its title.
 _MOST_TITLE_ROWS = 20
 
 
 @dataclass(frozen=True)
 class Layout:
     delimiter: str
-    #: LF, which serves for CRLF too, or CR.
+    #: This is CR or LF, and LF serves for CRLF too.
     line_end: str
-    #: One for each cell of the header, or of the first row if there is none. Some may be empty.
+    #: Each cell of the header gives a name, which may be empty. Without a header they are _c0 and
+    #: so on.
     names: List[str]
-    #: How many records come before the data. As for Spark, an empty line is no record.
+    #: So many records come before the data. As for Spark, an empty line is no record.
     start: int
-    #: How many of those hold anything, which is what `--skip-rows` counts.
+    #: So many of those records hold anything, which is what `--skip-rows` counts.
     rows_above: int
 
-    def where(self, record: int, file: str) -> str:
-        """Name the record that has this index."""
-        if record < self.start:
-            return f"row {record + 1} of {file} (above the data)"
-        return f"data row {record - self.start + 1} of {file}"
+    def where(self, place: Row) -> str:
+        """Name the record that has the index `place.row` in `place.file`."""
+        if place.row < self.start:
+            return f"row {place.row + 1} of {place.file} (above the data)"
+        return f"data row {place.row - self.start + 1} of {place.file}"
+
+
+class _Record(NamedTuple):
+    #: The records of the file are counted from 0, with those whose cells are all empty.
+    number: int
+    cells: List[str]
 
 
 def find(lines: List[str], arguments: Namespace) -> Layout:
-    """`lines` have their ends."""
+    """Find the layout from a file's first lines, which must still have their line ends."""
     line_end = "\r" if lines and lines[0].endswith("\r") else "\n"
-    # Excel's way to declare the delimiter.
+    # Excel declares the delimiter in a first line such as sep=;
     declared = re.fullmatch(r'\ufeff?"?sep=(.)"?\s*', lines[0]) if lines else None
     if declared:
         lines = ['""\n', *lines[1:]]
@@ -71,7 +80,7 @@ def find(lines: List[str], arguments: Namespace) -> Layout:
 
 
 def _delimiter(lines: List[str]) -> str:
-    """The one that gives most rows the same number of cells, if that is more than one."""
+    """Choose the delimiter that cuts the most rows into the same number of cells, above one."""
 
     def agreement(delimiter: str) -> int:
         widths = Counter(len(row) for _, row in _filled_records(lines, delimiter))
@@ -81,14 +90,14 @@ def _delimiter(lines: List[str]) -> str:
     return best if agreement(best) else ","
 
 
-def _filled_records(lines: List[str], delimiter: str) -> List[Tuple[int, List[str]]]:
+def _filled_records(lines: List[str], delimiter: str) -> List[_Record]:
     trimmed = ([cell.strip() for cell in record] for record in csv_text.records(lines, delimiter))
-    return [(index, row) for index, row in enumerate(trimmed) if any(row)]
+    return [_Record(index, row) for index, row in enumerate(trimmed) if any(row)]
 
 
 def _filled(row: List[str]) -> int:
     return sum(map(bool, row))
 
 
-def _usual(rows: List[Tuple[int, List[str]]]) -> int:
+def _usual(rows: List[_Record]) -> int:
     return Counter(_filled(row) for _, row in rows).most_common(1)[0][0]

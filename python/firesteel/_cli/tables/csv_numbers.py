@@ -1,4 +1,4 @@
-"""Which cells of a CSV file are numbers. The patterns mean the same to Python and to Java."""
+"""Tells which cells of a CSV file are numbers. The patterns mean the same to Python and to Java."""
 
 import re
 from dataclasses import dataclass
@@ -8,10 +8,10 @@ _SPACES = " \u00a0\u202f"
 _BLANK = f"[\\s{_SPACES}]"
 _MINUS = "\u2212"
 _CURRENCY = "(?:[A-Z]{0,2}[$\u00a3\u00a5\u20a0-\u20bf]|[A-Z]{3} )"
-#: The sign of a currency or of a percentage.
+#: This matches the sign of a currency or of a percentage.
 MONEY = "[$%\u00a3\u00a5\u20a0-\u20bf]"
 
-#: What was meant as a number, with whatever a cell's format has added to it. Dates are not.
+#: This matches what was meant as a number, even with a currency or a unit, but not a date.
 LIKE_A_NUMBER = (
     rf"^(?![0-9]{{1,4}}\.[0-9]{{1,2}}\.(?:[0-9]{{2}}|[0-9]{{4}})$)"
     rf"[(']?[-+{_MINUS}]?{_CURRENCY}?{_BLANK}*[-+{_MINUS}]?[.,]?[0-9][0-9.,'\u2019{_SPACES}]*"
@@ -38,7 +38,7 @@ class Notation:
 
     @property
     def translation(self) -> Tuple[str, str]:
-        """The arguments with which SQL's `translate` makes a number plain."""
+        """Return the arguments with which SQL's `translate` makes a number plain."""
         return self.decimal + _MINUS + self._groups, ".-"
 
     @property
@@ -47,7 +47,7 @@ class Notation:
 
 
 def options_for(cell: str) -> str:
-    """The options with which `cell` would be a number; several, if it is ambiguous."""
+    """Return the options that would read `cell` as a number, with alternatives if it is unclear."""
     cures = []
     for decimal, marks in ((",", ". '"), (".", ", '")):
         for thousands in (None, *marks):

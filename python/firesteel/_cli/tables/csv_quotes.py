@@ -1,4 +1,4 @@
-"""Keeps a stray quote from swallowing rows without a word."""
+"""Keeps a stray quote from silently swallowing rows."""
 
 import csv
 from argparse import Namespace
@@ -28,7 +28,7 @@ def check(records: DataFrame, cells: Column, layout: Layout, arguments: Namespac
     first = min(files).first
     return [
         f"Rows with a quoted cell that spans lines: {sum(file.rows for file in files):,}. The "
-        f"first is {layout.where(first.row, first.file)}. If those lines are rows of their own, "
+        f"first is {layout.where(first)}. If those lines are rows of their own, "
         "remove the stray quotes."
     ]
 
@@ -40,8 +40,8 @@ def _parse_strictly(spark: SparkSession, place: Row, layout: Layout, arguments: 
             for _ in csv_text.records(lines, layout.delimiter, strict=True):
                 sound += 1
         except csv.Error as error:
+            where = layout.where(Row(row=sound, file=place.file))
             raise Refusal(
-                f"A quote in {layout.where(sound, place.file)} is not closed at the end of its "
-                f"cell ({error}). Close it or remove it; a quote within a quoted cell is written "
-                "twice."
+                f"A quote in {where} is not closed at the end of its cell ({error}). Close it or "
+                "remove it; a quote within a quoted cell is written twice."
             ) from error

@@ -1,4 +1,4 @@
-"""A CSV file's text on the driver, for Python's parser, which unlike Spark's has a strict mode."""
+"""Reads a CSV file on the driver with Python's parser, which unlike Spark's has a strict mode."""
 
 import csv
 import io
@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 
 from firesteel._cli.refusal import Refusal
 
-#: A cell between runs of spaces and tabs. It means the same to Python and to Java.
+#: This matches a cell between runs of spaces and tabs, in Python and in Java alike.
 BETWEEN_BLANKS = '(?:"[^"]*")+(?![^ \t\r\n])|[^ \t\r\n\ufeff]+'
 _CHARACTERS_PER_CALL = 1 << 18
 
@@ -38,7 +38,7 @@ def lines_of(spark: SparkSession, uri: str, encoding: str) -> Iterator[Iterator[
 
 
 def records(lines: Iterable[str], delimiter: str, strict: bool = False) -> Iterator[List[str]]:
-    """As for Spark, a line of nothing but white space is no record, unless it has a delimiter."""
+    """Split lines into cells. As for Spark, a blank line without a delimiter is no record."""
     csv.field_size_limit(2**31 - 1)
     blank = " \t\r\n".replace(delimiter.strip(" "), "")
     kept = (line.lstrip("\ufeff") for line in lines if line.strip(blank))

@@ -14,7 +14,8 @@ from firesteel._cli import storage
 from firesteel._cli.refusal import Refusal
 from firesteel._cli.tables.table import folded
 
-#: How a footer shows the types that Spark cannot read. Spark 3.5 has no name for newer ones.
+#: Each key matches how a footer shows a type that Spark cannot read. Spark 3.5 has no name for the
+#: newer ones.
 _UNREADABLE = {
     "UUID:|TIME:|type:TIME_|type:INTERVAL": "UUIDs, times of day or intervals. Save it as text",
     "NANOS:": 'times in nanoseconds. Save it with coerce_timestamps="us"',
@@ -24,9 +25,10 @@ _SPLIT_INTEGERS = r"type:(?:INT|FIXED)\w+, encodings:[^]]*_SPLIT[^]]*\], path_in
 
 
 def read(spark: SparkSession, pattern: str, files: List[str], given: Dict[str, str]) -> DataFrame:
-    """All columns, which are null for a file that lacks them. `given` are the user's settings."""
+    """Read the columns of all files, with nulls where one lacks any. `given` has the `--conf`s."""
     schemas: Dict[str, Tuple[str, StructType]] = {}
-    # Other programs misread far times in Spark's default type, so it stays only if all came so.
+    # Other programs misread distant times in INT96, Spark's default type. So it is written only if
+    # all of the input's times came in it.
     settings = {"outputTimestampType": "TIMESTAMP_MICROS"}
     with ThreadPoolExecutor(16) as pool:
         for file, (layout, is_split) in zip(files, pool.map(lambda it: _survey(spark, it), files)):
@@ -43,7 +45,7 @@ def read(spark: SparkSession, pattern: str, files: List[str], given: Dict[str, s
 
 
 def _survey(spark: SparkSession, file: str) -> Tuple[str, bool]:
-    """A file's schema as text, and whether its numbers are split into streams of bytes."""
+    """Return a file's schema as text, and whether it uses the encoding BYTE_STREAM_SPLIT."""
     if (footer := _footer(spark, file)) is None:
         return "", False
     first_rows = footer.getRow_groups()[:1].toString()
@@ -53,7 +55,7 @@ def _survey(spark: SparkSession, file: str) -> Tuple[str, bool]:
 
 
 def _footer(spark: SparkSession, file: str) -> Any:
-    """It is read raw, since Parquet's own reader fails on a type that it does not know."""
+    """Read the footer raw, since Parquet's own reader fails on a type that it does not know."""
     jvm: Any = spark._jvm
     path = jvm.org.apache.hadoop.fs.Path(jvm.java.net.URI(file))
     files = path.getFileSystem(spark._jsc.hadoopConfiguration())
@@ -72,7 +74,8 @@ def _schema(spark: SparkSession, file: str) -> StructType:
     try:
         return spark.read.parquet(storage.without_wildcards(unquote(file))).schema
     except Exception as error:
-        # A column's element is followed by those of its parts.
+        # The footer lists each column and then its nested parts, so counting parts finds the
+        # column.
         parts = 0
         for element in _footer(spark, file).getSchema()[1:]:
             if not parts:
@@ -84,7 +87,7 @@ def _schema(spark: SparkSession, file: str) -> StructType:
 
 
 def _merged(schemas: Dict[str, StructType]) -> StructType:
-    """Refuse a column whose type or spelling differs between files."""
+    """Merge the files' columns, and refuse one whose type or spelling differs between files."""
     fields: Dict[str, StructField] = {}
     first: Dict[str, Tuple[str, str]] = {}
     for file, schema in schemas.items():

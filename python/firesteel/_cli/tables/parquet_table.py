@@ -16,9 +16,9 @@ from firesteel._cli.tables.marks import numbers_among
 class ParquetTable(table.Table):
     format = "parquet"
 
-    def __init__(self, file: DataFrame) -> None:
+    def __init__(self, file: DataFrame, files: List[str]) -> None:
         self._types = [field.dataType for field in file.schema]
-        self.rows = table.with_aliases(file, sql.col("_metadata.row_index"))
+        self.rows = table.with_aliases(file, files, sql.col("_metadata.row_index"))
         self.names = file.columns
         self.numeric = [at for at, kind in enumerate(self._types) if isinstance(kind, NumericType)]
         self.scalars = [at for at, kind in enumerate(self._types) if _is_scalar(kind)]
@@ -31,7 +31,7 @@ class ParquetTable(table.Table):
     def with_numbers(
         self, positions: Sequence[int], marks: Sequence[str]
     ) -> Tuple[DataFrame, List[str]]:
-        """Spark compiles these, and reads only the columns that a query needs."""
+        """Give each column an expression of its own, so that Spark reads only those it needs."""
         return self.rows, [_number(at, marks) for at in positions]
 
     def where(self, place: Row) -> str:
@@ -51,10 +51,10 @@ class ParquetTable(table.Table):
 
 
 def _number(position: int, marks: Sequence[str]) -> str:
-    """NaN is how NumPy and pandas say that there is no value."""
+    """Return SQL for a number. NaN becomes null, since NumPy and pandas write it for no value."""
     value = f"double({table.alias(position)})"
     absent = ", ".join(["double('NaN')", *(f"{mark!r}D" for mark in numbers_among(marks))])
-    # Zero times an infinity is NaN.
+    # Adding zero times the value turns an infinity into NaN, and leaves other values alone.
     return f"if({value} IN ({absent}), NULL, {value} + 0D * {value})"
 
 

@@ -15,10 +15,11 @@ from firesteel._cli.tables.table import Table
 
 _PARQUET = r"\.(?i:parquet|pq)$"
 _CSV = r"\.(?i:(csv|tsv|txt)(\.gz|\.bz2)?)$"
-# A wildcard beside the input would fail on any neighbour with a colon in its name.
+# These paths reveal a table format's log. They are named in full, since a wildcard beside the input
+# would fail on any neighbour with a colon in its name.
 _LOGS = {"_delta_log": "Delta Lake", "metadata/*.metadata.json*": "Iceberg", ".hoodie": "Hudi"}
 _LOGS.update({f".hoodie_partition_metadata{suffix}": "Hudi" for suffix in ("", ".parquet")})
-# A folder, and then what a table's own folder may hold: its data, a partition, or files.
+# This splits a path into a folder that may be a table's, and its data, partition or file.
 _PART = rf"(.*[^/])/(data|[^/]*[=*][^/]*|[^/]*{_PARQUET})"
 
 
@@ -26,10 +27,9 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
     pattern = storage.pattern_for(arguments.input)
     target = storage.pattern_for(arguments.input, keep_link=False)
     _check_for_a_log(storage.Storage(spark, target), target, arguments.input)
-    files = sorted(spark.read.text(pattern).inputFiles())
-    below = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
-    for file in sorted({*below} - {*files}):
-        raise Refusal(f"Spark would skip {file}, whose folder is no partition. Move it up or out.")
+    # The files of stray subfolders come last, so that the table's own decide its format.
+    listed = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
+    files = sorted(listed, key=lambda file: (file.count("/"), file))
     if not files:
         raise Refusal(
             f"{arguments.input} is empty, or Spark skips it for a name that starts with _ or ."
@@ -43,14 +43,14 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
             "of them, or say which it is with --format."
         )
     if kind == "parquet":
-        return ParquetTable(parquet_files.read(spark, pattern, files, dict(arguments.conf)))
-    # Otherwise a folder zip=01234 would lose its zero.
+        return ParquetTable(parquet_files.read(spark, pattern, files, dict(arguments.conf)), files)
+    # Partition values stay text, or a folder zip=01234 would lose its zero.
     spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")
     return CsvTable(spark, pattern, files, arguments)
 
 
 def _check_for_a_log(files: storage.Storage, pattern: str, name: str) -> None:
-    """Only such a table's log knows which of its files' rows have been deleted or changed."""
+    """Refuse a Delta Lake, Iceberg or Hudi table. Only its log knows which rows are still live."""
     folders = [f"{pattern}/*=*"]
     while part := re.fullmatch(_PART, folders[-1]):
         folders.append(part[1])
@@ -63,6 +63,6 @@ def _check_for_a_log(files: storage.Storage, pattern: str, name: str) -> None:
 
 
 def stem(source: str) -> str:
-    """The input's name without its format's suffix."""
+    """Return the input's name without its format's suffix."""
     name = PurePosixPath(storage.located(source, keep_link=True)).name
     return re.sub(f"{_PARQUET}|{_CSV}", "", name)

@@ -1,4 +1,4 @@
-"""A file's rows and columns, whatever its format."""
+"""Gives access to a file's rows and columns, whatever its format."""
 
 import difflib
 import unicodedata
@@ -18,37 +18,38 @@ _WHOLE_TIMES = {"timestampFormat": f"{_TIME}XXX", "timestampNTZFormat": _TIME}
 
 
 class Table(ABC):
-    #: `csv` or `parquet`.
+    #: This is `csv` or `parquet`.
     format: str
-    #: The file's columns go by `alias`, since their names may hold anything. Then comes `place`.
+    #: The file's columns are renamed by `alias`, since their names may hold anything. A last
+    #: column, `place`, has the `path`, `row` and `file` name that each row came from.
     rows: DataFrame
-    #: The file's columns, by position; `None` for one that is not written out again.
+    #: These are the columns' own names. A column that is not written out again has `None`.
     names: Sequence[Optional[str]]
-    #: The positions of the columns that hold numbers, at least in some cells.
+    #: The columns at these positions hold numbers, at least in some cells.
     numeric: List[int]
-    #: The positions of the columns that have a single value in a cell, such as a number or text.
+    #: The columns at these positions have a single value in a cell, such as a number or text.
     scalars: List[int]
-    #: The positions of the columns of vectors, and of arrays of numbers.
+    #: The columns at these positions hold vectors, or arrays of numbers.
     vectors: Sequence[int] = ()
-    #: The positions of the columns that the header gives no name.
+    #: The header gives no name to the columns at these positions.
     unnamed: Sequence[int] = ()
     delimiter = ","
     decimal = "."
-    #: A likely cause if the table seems to have no numbers.
+    #: Errors add this likely cause if the table seems to have no numbers.
     hint = ""
-    #: What the user should know about how the file was read.
+    #: These tell the user how the file was read.
     notes: Sequence[str] = ()
 
     @abstractmethod
     def numbers(self, positions: Sequence[int], marks: Sequence[str] = ()) -> Column:
-        """An array of these cells: null if one is empty or a mark, and NaN if it is no number."""
+        """Return these cells as an array, with null for no value and NaN for what is no number."""
 
     @abstractmethod
     def where(self, place: Row) -> str:
-        """Name a row."""
+        """Name the row at this `place`, for a message."""
 
     def check_names(self, positions: Sequence[int]) -> List[str]:
-        """Refuse columns whose names may be none, or return a warning if only some may."""
+        """Refuse the columns if their names may be data, or return a warning if only some may."""
         return []
 
     def check_cells(self, positions: Sequence[int]) -> None:  # noqa: B027
@@ -60,19 +61,19 @@ class Table(ABC):
     def with_numbers(
         self, positions: Sequence[int], marks: Sequence[str]
     ) -> Tuple[DataFrame, List[str]]:
-        """The rows, and SQL over them for each element of `numbers`."""
+        """Return the rows, and SQL over them for each element of `numbers`."""
         rows = self.rows.withColumn("numbers", self.numbers(positions, marks))
         return rows, [f"numbers[{index}]" for index in range(len(positions))]
 
     def usual_marks(self, position: int) -> List[str]:
-        """The usual marks for a missing value that a column of numbers has, in any row."""
+        """Return the usual marks for a missing value that occur anywhere in this column."""
         return []
 
     def name(self, position: int) -> str:
         return str(self.names[position])
 
     def positions(self, names: Sequence[str]) -> List[int]:
-        """A name may differ in case and in how its accents are stored, if only one column fits."""
+        """Find the columns. A name may differ in case or Unicode form, if only one column fits."""
         known = {name: at for at, name in enumerate(self.names) if name}
         found = {name: known[name] for name in names if name in known}
         others = [name for name in known if name not in found]
@@ -89,7 +90,7 @@ class Table(ABC):
         return [found[name] for name in names]
 
     def free_name(self, name: str) -> str:
-        """`name`, with underscores after it until no column is called that."""
+        """Return `name`, with underscores after it until no column is called that."""
         taken = {str(each).lower() for each in self.names}
         while name in taken:
             name += "_"
@@ -114,20 +115,19 @@ def alias(position: int) -> str:
     return f"c{position}"
 
 
-def place(index_in_file: Column) -> Column:
+def with_aliases(rows: DataFrame, files: Sequence[str], index_in_file: Column) -> DataFrame:
+    """Rename the columns and add `place`, if Spark reads all of the input's `files` as `rows`."""
+    for file in sorted({*files} - {*rows.inputFiles()}):
+        raise Refusal(f"Spark would skip {file}, whose folder is no partition. Move it up or out.")
     path, name = sql.col("_metadata.file_path"), sql.col("_metadata.file_name")
-    parts = path.alias("path"), index_in_file.alias("row"), name.alias("file")
-    return sql.struct(*parts).alias("place")
+    place = sql.struct(path.alias("path"), index_in_file.alias("row"), name.alias("file"))
+    return rows.select("*", place).toDF(*map(alias, range(len(rows.columns))), "place")
 
 
-def with_aliases(rows: DataFrame, index_in_file: Column) -> DataFrame:
-    aliases = map(alias, range(len(rows.columns)))
-    return rows.select("*", place(index_in_file)).toDF(*aliases, "place")
-
-
-def cells(positions: Sequence[int], kind: str) -> Column:
-    listed = ", ".join(f"cast({alias(at)} as {kind})" for at in positions)
-    return sql.expr(f"cast(array({listed}) as array<{kind}>)")
+def cells(positions: Sequence[int]) -> Column:
+    """Return these columns' cells as an array of strings."""
+    listed = ", ".join(f"cast({alias(at)} as string)" for at in positions)
+    return sql.expr(f"cast(array({listed}) as array<string>)")
 
 
 def trimmed(cell: Column) -> Column:

@@ -1,4 +1,4 @@
-"""Drop-ins for the estimators of `pyspark.ml.clustering`, and ways to explore with them.
+"""Holds drop-ins for the estimators of `pyspark.ml.clustering`, and ways to explore with them.
 
 The classes wrap those of the JVM's `firesteel.ml.clustering`, which does all of the work. Only the
 names in `__all__` are public. The package may use PySpark, NumPy and the private modules at the top
@@ -42,7 +42,7 @@ _Method = TypeVar("_Method", bound=Callable[..., Any])
 
 
 def _with_stocks_signature(method: _Method) -> _Method:
-    """Show, in place of `**params`, those of the PySpark in use."""
+    """Make `help` show the params of the PySpark in use, in place of `**params`."""
     stock = inspect.signature(getattr(clustering.KMeans, method.__name__))
     own = [p for p in inspect.signature(method).parameters.values() if p.kind is p.KEYWORD_ONLY]
     vars(method)["__signature__"] = stock.replace(parameters=[*stock.parameters.values(), *own])
@@ -58,7 +58,7 @@ def _java_ks(ks: Iterable[int]) -> Any:
 
 
 class KMeans(NativeEstimator, clustering.KMeans):
-    """MLlib's `KMeans`, trained in native code.
+    """Trains MLlib's `KMeans` in native code.
 
     It inherits the params and defaults of the PySpark in use, and with those `fit` returns the
     stock `KMeansModel` that MLlib's `row` solver would. It adds `initialCenters`, `numRestarts`,
@@ -100,7 +100,7 @@ class KMeans(NativeEstimator, clustering.KMeans):
     ) -> None:
         super().__init__(**params)
         self._setDefault(numRestarts=1, seeding="mllib")
-        self._set_own(initialCenters=initialCenters, numRestarts=numRestarts, seeding=seeding)
+        self.setParams(initialCenters=initialCenters, numRestarts=numRestarts, seeding=seeding)
 
     @_with_stocks_signature
     def setParams(
@@ -113,9 +113,8 @@ class KMeans(NativeEstimator, clustering.KMeans):
     ) -> "KMeans":
         """Set the params that are given."""
         super().setParams(**params)
-        return self._set_own(
-            initialCenters=initialCenters, numRestarts=numRestarts, seeding=seeding
-        )
+        own = {"initialCenters": initialCenters, "numRestarts": numRestarts, "seeding": seeding}
+        return self._set(**{name: value for name, value in own.items() if value is not None})
 
     def getInitialCenters(self) -> List[List[float]]:
         return self.getOrDefault(self.initialCenters)
@@ -160,20 +159,19 @@ class KMeans(NativeEstimator, clustering.KMeans):
             self._copyValues(model, {self.k: k})
         return KSearch._of(search, models)
 
-    def _set_own(self, **params: Any) -> "KMeans":
-        return self._set(**{name: value for name, value in params.items() if value is not None})
-
     def _make_java_param_pair(self, param: "Param[Any]", value: Any) -> Any:
         if param.name != "initialCenters":
             return super()._make_java_param_pair(param, value)
-        # PySpark would make one call to the JVM for each number.
-        centers = _centers.to_java(_centers.to_lists(value))
-        return self._call_java("initialCenters").w(centers)
+        # The param's own value is converted already, but one from a tuning's grid is not.
+        is_converted = value is self._paramMap.get(param)
+        centers: Any = value if is_converted else _centers.to_lists(value)
+        # The centres travel in bulk, since PySpark would call the JVM once for each number.
+        return self._call_java("initialCenters").w(_centers.to_java(centers))
 
     def _transfer_params_from_java(self) -> None:
         java: Any = self._java_obj
         centers = java.get(java.initialCenters())
-        # PySpark would bring the centres over row by row.
+        # The centres are hidden from PySpark, which would bring them over row by row.
         java.clear(java.initialCenters())
         super()._transfer_params_from_java()
         if centers.isDefined():
@@ -190,14 +188,14 @@ class KMeans(NativeEstimator, clustering.KMeans):
 
 
 class BisectingKMeans(NativeEstimator, clustering.BisectingKMeans):
-    """MLlib's `BisectingKMeans`, trained in native code. It adds `setProgressListener`.
+    """Trains MLlib's `BisectingKMeans` in native code, and adds `setProgressListener`.
 
     >>> model = BisectingKMeans(k=32, seed=1).fit(rows)
     """
 
 
 class GaussianMixture(NativeEstimator, clustering.GaussianMixture):
-    """MLlib's `GaussianMixture`, trained in native code. It adds `setProgressListener`.
+    """Trains MLlib's `GaussianMixture` in native code, and adds `setProgressListener`.
 
     >>> model = GaussianMixture(k=20, seed=1).fit(rows)
     """

@@ -20,20 +20,19 @@ _Call = Callable[[], Any]
 def run(fit: Any, listener: Optional[Listener]) -> Any:
     """Return the result of the JVM's `BackgroundFit`. Any exception on this thread ends the fit."""
 
-    def first_progress() -> Optional[FitProgress]:
-        fit.start()
-        return _copy_of(fit.awaitProgress())
-
-    def next_progress() -> Optional[FitProgress]:
-        fit.resume()
-        return _copy_of(fit.awaitProgress())
+    def progress_after(step: _Call) -> Optional[FitProgress]:
+        step()
+        if (progress := fit.awaitProgress()) is None:
+            return None
+        values = {it.name: getattr(progress, it.name)() for it in fields(FitProgress)[:-1]}
+        return FitProgress(**values, _text=progress.toString())
 
     with _interruptible_calls() as call:
         try:
-            progress = call(first_progress)
+            progress = call(lambda: progress_after(fit.start))
             while listener is not None and progress is not None:
                 listener(progress)
-                progress = call(next_progress)
+                progress = call(lambda: progress_after(fit.resume))
             return call(fit.result)
         finally:
             call(fit.close)
@@ -44,17 +43,9 @@ def _interruptible_calls() -> Iterator[Callable[[_Call], Any]]:
     if threading.current_thread() is not threading.main_thread():
         yield lambda function: function()
         return
-    # An abandoned wait keeps one thread until the other has closed the fit.
+    # After Ctrl-C, one thread is still blocked in the JVM, so a second must close the fit.
     pool = ThreadPoolExecutor(2, "firesteel")
     try:
         yield lambda function: pool.submit(function).result()
     finally:
         pool.shutdown(wait=False)
-
-
-def _copy_of(progress: Any) -> Optional[FitProgress]:
-    if progress is None:
-        return None
-    values = [getattr(progress, part.name)() for part in fields(FitProgress)[:-1]]
-    values.append(progress.toString())
-    return FitProgress(*values)

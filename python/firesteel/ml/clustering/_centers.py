@@ -26,7 +26,7 @@ def to_lists(value: Centers) -> List[List[float]]:
 
 
 def to_java(centers: List[List[float]]) -> Any:
-    """Return a `double[][]`."""
+    """Copy the centres into a `double[][]` of the JVM."""
     lengths = np.array([len(center) for center in centers], "<i4")
     transfer = _transfers().ofLengths(lengths.tobytes())
     values = itertools.chain.from_iterable(centers)
@@ -36,7 +36,7 @@ def to_java(centers: List[List[float]]) -> Any:
 
 
 def from_java(centers: Any) -> List[List[float]]:
-    """Take a `double[][]`."""
+    """Copy the centres out of a `double[][]` of the JVM."""
     return _read(_transfers()(centers))
 
 

@@ -1,4 +1,4 @@
-"""What turns one of PySpark's clustering estimators into Firesteel's of the same name."""
+"""Gives the clustering estimators a fit that reports its progress and that Ctrl-C can end."""
 
 from typing import Any, Callable, Optional, TypeVar
 
@@ -7,15 +7,14 @@ from pyspark.sql import DataFrame
 from firesteel import _jvm
 from firesteel._arguments import spark_frame, wrong_type
 from firesteel._call_site import named_after_caller
+from firesteel.ml._drop_in import DropIn
 from firesteel.ml.clustering import _background
 from firesteel.ml.clustering._progress import Listener
 
 _Self = TypeVar("_Self", bound="NativeEstimator")
 
 
-class NativeEstimator:
-    """It must come before PySpark's class among the bases."""
-
+class NativeEstimator(DropIn):
     _listener: Optional[Listener] = None
 
     def setProgressListener(self: _Self, value: Optional[Listener]) -> _Self:
@@ -36,18 +35,7 @@ class NativeEstimator:
         return self._run(fits.fit, spark_frame("fit", dataset))
 
     def _run(self: Any, new_fit: Callable[..., Any], dataset: DataFrame, *arguments: Any) -> Any:
-        # The fit's thread inherits the name.
+        # The JVM makes the fit's thread here, so that it inherits the name for its jobs.
         with named_after_caller(dataset):
             fit = new_fit(self._to_java(), dataset._jdf, *arguments, self._listener is not None)
         return _background.run(fit, self._listener)
-
-    @staticmethod
-    def _new_java_obj(java_class: str, *args: Any) -> Any:
-        # The inherited constructor asks for MLlib's class, and gets ours.
-        return getattr(_jvm.package().ml.clustering, java_class.rpartition(".")[2])(*args)
-
-    @classmethod
-    def read(cls) -> Any:
-        """Return a reader of estimators that were saved by this class or by MLlib's."""
-        _jvm.package()
-        return super().read()  # type: ignore[misc]

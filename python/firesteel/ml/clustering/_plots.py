@@ -1,4 +1,4 @@
-"""The pictures of a fit and of a search. Only drawing one needs matplotlib."""
+"""Draws the pictures of a fit and of a search. It imports matplotlib only to draw."""
 
 import math
 from typing import TYPE_CHECKING, Any, Dict, List, Optional, Tuple
@@ -7,7 +7,7 @@ if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 _INK = "#c2571a"
-# Beyond this, markers and separate bars run together.
+# With more points than this, markers and separate bars run together.
 _MOST_MARKS = 60
 
 

@@ -1,4 +1,4 @@
-"""What each cluster is like, copied from the JVM."""
+"""Copies the JVM's description of each cluster."""
 
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Iterable, List, Optional, Union
@@ -20,7 +20,7 @@ _Model = Union[ClusteringModel, PipelineModel]
 
 @dataclass(frozen=True, repr=False, eq=False)
 class ClusterProfile(Rendered):
-    """What each cluster is like, in the table's own columns and units.
+    """Says what each cluster is like, in the table's own columns and units.
 
     It prints as text, and renders in a notebook. Lists of clusters have an entry for each centre,
     and one without rows has size 0 and NaN. A *measure* is a number, a date, an element of a vector
@@ -35,34 +35,37 @@ class ClusterProfile(Rendered):
     numRows: int
     sizes: List[int]
     shares: List[float]
-    #: The root mean square distance of each cluster's rows to its centre, in the model's features.
+    #: A spread is the root mean square distance of a cluster's rows to its centre, in the model's
+    #: features.
     spreads: List[float]
-    #: For each cluster, up to five columns that set it apart, strongest first.
+    #: Each cluster has up to five columns that set it apart, strongest first.
     distinctiveColumns: List[List[str]]
-    #: For each cluster, the first three of those in words. It is empty if nothing stands out.
+    #: A description puts the first three of those in words. It is empty if nothing stands out.
     descriptions: List[str]
-    #: Each measure's column. A column of categories has one for any cluster's three commonest.
+    #: This names each measure's column. A category is a measure if it is among the three commonest
+    #: of any cluster.
     columns: List[str]
     categories: List[Optional[str]]
-    #: `number`, `date` for days since 1970, or `category` for a share from 0 to 1.
+    #: A kind is `number`, `date` for days since 1970, or `category` for a share from 0 to 1.
     kinds: List[str]
     overallMeans: List[float]
     overallStddevs: List[float]
-    #: Null, NaN and infinite values are left out.
+    #: The means leave out null, NaN and infinite values.
     means: "NDArray[np.float64]"
-    #: The population standard deviations.
+    #: These are population standard deviations.
     stddevs: "NDArray[np.float64]"
-    #: How far each mean lies from the whole table's, in the table's standard deviations.
+    #: These say how far each mean lies from the whole table's, in the table's standard deviations.
     differences: "NDArray[np.float64]"
-    #: The columns with too many different values to describe, or of a type that has no mean.
+    #: These columns have too many different values to describe, or a type that has no mean.
     skippedColumns: List[str]
-    #: These three are of the clusters that have rows.
+    #: The least, median and greatest size count only the clusters that have rows.
     minSize: int
     medianSize: float
     maxSize: int
     numSingletons: int
     numEmpty: int
-    #: k times the sum of the squared shares: 1 for equal sizes, and k if one cluster has all rows.
+    #: This is k times the sum of the squared shares. It is 1 for equal sizes, and k if one cluster
+    #: has all rows.
     imbalance: float
     _java: Any
     _spark: SparkSession
@@ -79,7 +82,7 @@ class ClusterProfile(Rendered):
         A pipeline must have one clustering model among its stages, at any depth. `columns` are by
         default the dataset's own, and may also be ones that the pipeline makes.
         """
-        package = _jvm.package()
+        profiles = _jvm.scala_object(_jvm.package().ml.clustering, "ClusterProfile")
         if not isinstance(model, (*MODELS, PipelineModel)):
             takes = "a fitted clustering model or pipeline, such as the bestModel of a search"
             raise wrong_type("ClusterProfile.of", takes, model)
@@ -93,7 +96,6 @@ class ClusterProfile(Rendered):
                 f"GaussianMixtureModel, but this one has {len(found)}."
             )
         prepared, clusterer = PipelineModel(stages[: found[0]]).transform(dataset), stages[found[0]]
-        profiles = getattr(getattr(package.ml.clustering, "ClusterProfile$"), "MODULE$")
         with named_after_caller(dataset):
             profile = profiles.ofPart(clusterer._to_java(), prepared._jdf, own, names)
         values = read(profile, *(name for name in ClusterProfile.__annotations__ if name[0] != "_"))

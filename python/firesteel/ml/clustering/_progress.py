@@ -1,4 +1,4 @@
-"""A fit's progress, and a listener that draws it."""
+"""Describes a fit's progress, and draws it as a bar."""
 
 import sys
 from dataclasses import dataclass, field
@@ -9,20 +9,20 @@ from firesteel._arguments import wrong_type
 
 @dataclass(frozen=True)
 class FitProgress:
-    """Where a fit or a search stands. See `KMeans.setProgressListener`."""
+    """Says where a fit or a search stands. See `KMeans.setProgressListener`."""
 
-    #: `loading`, `seeding`, `iterating`, `scoring`, `finishing`, or at the very end `done`.
+    #: This is `loading`, `seeding`, `iterating`, `scoring`, `finishing`, or at the very end `done`.
     phase: str
     k: int
-    #: Counts from 1 to `numRuns`, over all restarts of all values of k.
+    #: This counts from 1 to `numRuns`, over all restarts of all values of k.
     run: int
     numRuns: int
-    #: How many iterations this run has completed, of at most `maxIter`.
+    #: This run has completed so many iterations, of at most `maxIter`.
     iteration: int
     maxIter: int
-    #: That of the last iteration; NaN before the first has ended.
+    #: This is the cost of the last iteration, or NaN before the first has ended.
     cost: float
-    #: From 0 to 1. It leaps when a run converges before `maxIter`.
+    #: This rises from 0 to 1, and leaps when a run converges before `maxIter`.
     fraction: float
     _text: str = field(repr=False)
 

@@ -1,4 +1,4 @@
-"""What a fit or a search found, copied from the JVM."""
+"""Copies what a fit or a search found from the JVM."""
 
 import math
 from dataclasses import dataclass, field
@@ -29,8 +29,7 @@ class Rendered:
         """Return an HTML fragment that needs no script, style sheet or network."""
         return self._html
 
-    def _repr_html_(self) -> str:
-        return self._html
+    _repr_html_ = toHtml
 
     def __repr__(self) -> str:
         return self._text
@@ -38,7 +37,7 @@ class Rendered:
 
 @dataclass(frozen=True, repr=False)
 class FitReport(Rendered):
-    """How a model was trained. It prints as text, and renders in a notebook.
+    """Says how a model was trained. It prints as text, and renders in a notebook.
 
     With restarts, the iterations are those of the run that was kept, and times and work cover all
     runs. In a search, the first model's report has the time of loading. Where MLlib trained the
@@ -52,32 +51,32 @@ class FitReport(Rendered):
     trainingCost: float
     numIter: int
     clusterSizes: List[int]
-    #: For each iteration, the cost of the centres that entered it.
+    #: Each iteration has the cost of the centres that entered it.
     costHistory: List[float]
-    #: For each iteration, the rows that changed cluster: in the first, all. It is -1 where the
-    #: memory budget had no room for the rows' labels.
+    #: Each iteration counts the rows that changed cluster, which in the first is all of them. The
+    #: count is -1 if the memory budget had no room for the rows' labels.
     movedRows: List[int]
-    #: The final cost of each of the `numRestarts` runs.
+    #: Each of the `numRestarts` runs has its final cost here.
     runCosts: List[float]
-    #: The phases that the fit went through, in order, and the wall time of each.
+    #: The fit went through these phases in order, and `phaseSeconds` has the wall time of each.
     phases: List[str]
     phaseSeconds: List[float]
-    #: `ucx`, `tls`, `driver`, or `none` on one executor; joined by `+` if the fit changed over.
+    #: This is `ucx`, `tls`, `driver`, or `none` on one executor. A `+` joins those used in turn.
     exchange: str
-    #: What carried the last round: UCX's name for it, `tls/tcp`, `spark` or `none`.
+    #: The last round went over this: a transport of UCX's, `tls/tcp`, `spark` or `none`.
     transport: str
     numExecutors: int
     numThreads: int
     instructionSet: str
-    #: The share of the iterations' row-to-centre distances that was never computed, or NaN.
+    #: This share of the iterations' row-to-centre distances was never computed. It may be NaN.
     skippedShare: float
-    #: The most native memory that one executor held at once, with that of concurrent fits.
+    #: One executor held at most this much native memory at once, with that of concurrent fits.
     peakBytes: int
-    #: The bytes of rows that went to disk, over all executors.
+    #: So many bytes of rows went to disk, over all executors.
     spilledBytes: int
-    #: What each lost executor, broken link or changed input was.
+    #: Each entry describes a lost executor, a broken link or an input that changed.
     recoveries: List[str]
-    #: Why MLlib trained the model; empty if Firesteel did.
+    #: This says why MLlib trained the model, and is empty if Firesteel did.
     fallbackReason: str
 
     @staticmethod
@@ -108,7 +107,7 @@ class FitReport(Rendered):
 
 @dataclass(frozen=True, repr=False)
 class KSearch(Rendered):
-    """What `KMeans.searchK` found. Its lists are in the order of the given values of k.
+    """Holds what `KMeans.searchK` found. Its lists are in the order of the given values of k.
 
     The three scores are NaN for a model whose rows all fall in one cluster.
     """
@@ -116,24 +115,24 @@ class KSearch(Rendered):
     ks: List[int]
     #: Each is the model that `fit` returns for its k.
     models: List[KMeansModel]
-    #: Each model's `summary.trainingCost`.
+    #: Each is a model's `summary.trainingCost`.
     costs: List[float]
-    #: What `ClusteringEvaluator` gives each model's predictions, with the estimator's distance and
-    #: weights. It squares Euclidean distances, and so reads higher than scikit-learn's silhouette.
+    #: Each is what `ClusteringEvaluator` gives a model, with the estimator's distance and weights.
+    #: It squares Euclidean distances, and so reads higher than scikit-learn's silhouette.
     silhouettes: List[float]
-    #: The model with the highest silhouette; of several, the first. With `skipOutlierSplits` it is
-    #: none of the `outlierSplits`, unless there is no other.
+    #: This is the first model with the highest silhouette. With `skipOutlierSplits` it is none of
+    #: the `outlierSplits`, unless there is no other.
     bestModel: KMeansModel
-    #: As scikit-learn's `davies_bouldin_score`. Lower is better.
+    #: These equal scikit-learn's `davies_bouldin_score`. Lower is better.
     daviesBouldinScores: List[float]
-    #: As scikit-learn's `calinski_harabasz_score`. Higher is better.
+    #: These equal scikit-learn's `calinski_harabasz_score`. Higher is better.
     calinskiHarabaszScores: List[float]
-    #: The rows of each model's smallest cluster, of those that have any.
+    #: Each is the size of a model's smallest cluster that has any rows.
     smallestSizes: List[int]
-    #: Whether each k only isolates a few outliers: it has tiny clusters, and beside them either one
-    #: cluster or no more than a smaller k of this search has.
+    #: Each is true if its k only isolates a few outliers: it has tiny clusters, and beside them
+    #: either one cluster or no more than a smaller k of this search has.
     outlierSplits: List[bool]
-    #: Reasons to distrust `bestModel`.
+    #: These are reasons to distrust `bestModel`.
     warnings: List[str]
 
     @staticmethod
