@@ -1,4 +1,4 @@
-"""One cluster and one application, shared by the tests that need nothing special."""
+"""Provides one cluster and one application for all tests that need nothing special."""
 
 import functools
 
@@ -37,7 +37,7 @@ def shared_driver(cluster):
 
 @pytest.fixture
 def driver(shared_driver):
-    """Has two executors of two cores, and may grow to four. It must hold nothing afterwards."""
+    """Gives an application of two executors with two cores, which must hold nothing afterwards."""
     shared_driver.resize(2)
     yield shared_driver
     shared_driver.end_unfinished_fits()

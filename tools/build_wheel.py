@@ -1,4 +1,4 @@
-"""Hatch's hook that puts both jars into the wheel, and builds them if pip has only the sources."""
+"""Has Hatch put both jars into the wheel, and builds them first if pip has only the sources."""
 
 import os
 import subprocess

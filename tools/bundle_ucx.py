@@ -17,7 +17,7 @@ from pathlib import Path
 from rattler import Client, Gateway
 from rattler.package_streaming import download_and_extract
 
-# Both are builds for glibc 2.17.
+# Each package is a conda spec and its SHA-256. Both are built for glibc 2.17.
 UCX = (
     "ucx ==1.22.0 h0b9aa6c_1",
     "2863749b3d3c15f9c3c265907d16fddaf7d2c798e083fcba0c2cbadc3ab33df2",
@@ -38,11 +38,12 @@ LIBRARIES = [
     "lib/ucx/libuct_ib_mlx5",
 ]
 
-# native/ucx-sys/src/library.rs expects both. UCX loads modules that have its own suffix.
+# native/ucx-sys/src/library.rs expects this suffix and prefix. UCX loads only modules that have its
+# own suffix.
 SUFFIX = ".firesteel.so"
 SYMBOL_PREFIX = "firesteel_"
 
-# UCX looks this up by name, in one module at a time.
+# UCX looks this symbol up by name, in one module at a time, so it gets no prefix.
 MODULE_ENTRY_POINT = "ucs_module_global_init"
 
 SETTINGS = Path(__file__).with_name("ucx.conf")

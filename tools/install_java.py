@@ -1,4 +1,4 @@
-"""Install conda-forge's OpenJDK: `python tools/install_java.py VERSION PREFIX`."""
+"""Installs conda-forge's OpenJDK: `python tools/install_java.py VERSION PREFIX`."""
 
 import asyncio
 import sys

@@ -1,4 +1,4 @@
-"""Lay out the native files as the jar holds them, with the MANIFEST that the loader checks.
+"""Lays out the native files as the jar holds them, with the MANIFEST that the loader checks.
 
 stage_native.py LIBRARY OUT_DIR [UCX_DIR]
 """

@@ -1,4 +1,4 @@
-"""The jars and the Sparks that `make test` has set up, and ways to run programs on them."""
+"""Finds the jars and the Sparks that `make test` has set up, and runs programs on them."""
 
 import os
 import re
@@ -7,10 +7,13 @@ import tomllib
 from dataclasses import dataclass
 from pathlib import Path
 
+from harness.cluster import QUICK_JVM
+
 ROOT = Path(__file__).parents[2]
 VERSION = tomllib.loads((ROOT / "Cargo.toml").read_text())["workspace"]["package"]["version"]
 
-# In the summary of a ScalaTest or a pytest within a test, whose skips would pass unseen.
+# This finds skips in the summary of a ScalaTest or a pytest that runs within a test, where they
+# would pass unseen.
 SKIPS = re.compile(
     r"^Tests: .*(canceled|ignored|pending) [1-9]|^=+ .*\d (skipped|xfailed)", re.MULTILINE
 )
@@ -72,7 +75,6 @@ class Build:
         )
 
 
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
 SPARK_3 = Build("3.5", "2.12", "SPARK_3")
 SPARK_4 = Build("4", "2.13", "SPARK_4")
 OLDEST_SPARK_4 = Build("4", "2.13", "OLDEST_SPARK_4")

@@ -14,5 +14,5 @@ def wheel(tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def user(wheel, tmp_path_factory):
-    """Has installed the wheel."""
+    """Gives a user who has installed the wheel."""
     return User(tmp_path_factory.mktemp("home"), wheel)

@@ -1,12 +1,13 @@
-"""Stock KMeans under `-javaagent`."""
+"""Tests MLlib's own classes under `-javaagent`."""
 
 import re
 import zipfile
 
 import pytest
 
-from api.builds import OLDEST_SPARK_4, QUICK_JVM, ROOT, SPARK_3, SPARK_4, VERSION
+from api.builds import OLDEST_SPARK_4, ROOT, SPARK_3, SPARK_4, VERSION
 from api.users import JOBS
+from harness.cluster import QUICK_JVM
 
 BOTH = [pytest.param(SPARK_3, id="3.5"), pytest.param(SPARK_4, id="4", marks=pytest.mark.soak)]
 LOGGING = f"-Dlog4j2.configurationFile={ROOT}/spark-examples/log4j2.properties"
@@ -91,7 +92,7 @@ def test_a_known_spark_is_rewritten(tmp_path):
     assert re.findall(r"(\w+) ran firesteel\.", output) == ["fit", "run"]
 
 
-# Spark's tests that call no `fit`, or only one that must fail.
+# These tests of Spark's call no `fit`, or only one that must fail.
 WITHOUT_MODEL = {
     "set parameters",
     "parameters validation",
@@ -102,7 +103,7 @@ WITHOUT_MODEL = {
     "KMeans with cosine distance is not supported for 0-length vectors",
 }
 
-# It runs only MLlib's code, whose signs follow the order in which its tasks end.
+# This test runs only MLlib's code, whose result has signs that depend on the order of its tasks.
 UNRELIABLE = {"QR decomposition should aware of empty partition (SPARK-16369)"}
 
 SPARKS_SUITES = pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""The command as a process: what it listens on, whom it lets read, and who may stop listening."""
+"""Tests the command as a process: its ports, its files' modes, and a closed standard output."""
 
 import os
 import re
@@ -8,10 +8,11 @@ import sys
 
 import pytest
 
-from api.builds import QUICK_JVM, ROOT, SPARK_3, SPARK_4
+from api.builds import ROOT, SPARK_3, SPARK_4
+from harness.cluster import QUICK_JVM
 from harness.network import Network, needs_root
 
-# It looks around while the table is cached and the results are not yet in place.
+# This runs the command, and a shell command just before the results are moved into place.
 WATCHED_COMMAND = """
 import subprocess, sys
 from pyspark import SparkContext
@@ -42,7 +43,10 @@ def home(tmp_path):
 
 
 def run(build, home, look, *arguments, within=(), **options):
-    """Returns what the shell command `look` printed. Only `within` a namespace may Spark stray."""
+    """Runs the command, and returns what the shell command `look` printed meanwhile.
+
+    Spark is held to loopback by SPARK_LOCAL_IP, except `within` a network namespace.
+    """
     environment = os.environ | {
         "SPARK_HOME": str(build.spark_home),
         "SPARK_LOCAL_IP": "127.0.0.1",

@@ -1,4 +1,4 @@
-"""A real Spark Connect server, set up by the template, and a client that has only PySpark."""
+"""Tests a Spark Connect server that the template sets up, with a client that has only PySpark."""
 
 import contextlib
 import re
@@ -43,7 +43,7 @@ def test_a_clients_stock_kmeans_trains_natively_unless_its_session_says_no(tmp_p
 def test_with_the_agent_on_the_server_correlations_are_native_too(tmp_path):
     agent = template("unchanged-jobs", SPARK_4).replace("spark3.5_2.12", "spark4_2.13")
     assert len(serve_client(tmp_path, "local[2]", agent + template("connect", SPARK_4))) == 2
-    # One is PCA's.
+    # PCA logs one of these lines, so a second shows that the correlation was native too.
     assert (tmp_path / "server.log").read_text().count("Firesteel covariance: rows=200 ") >= 2
 
 

@@ -1,4 +1,4 @@
-"""Each way to install, with `spark-submit` to YARN and to a standalone master in cluster mode."""
+"""Tests each way to install, with `spark-submit` to YARN and to a master in cluster mode."""
 
 import re
 
@@ -12,7 +12,7 @@ pytestmark = pytest.mark.soak
 
 OVER_UCX = r"Firesteel k-means: .* exchange=ucx .* ranks=2 "
 STOCK, OURS = "pyspark.ml.clustering", "firesteel.ml.clustering"
-# Spark opens these to every JVM that it starts, except a driver on a standalone worker.
+# Spark opens these packages to every JVM that it starts, except a driver on a standalone worker.
 OPENS = " ".join(
     f"--add-opens=java.base/{package}=ALL-UNNAMED"
     for package in ("java.lang", "java.lang.invoke", "java.nio", "java.util", "sun.nio.ch")
@@ -65,7 +65,7 @@ def test_on_yarn(yarn, request, build, route, mode):
 
 @pytest.mark.parametrize("route", ["agent", "jars"])
 def test_on_a_standalone_master_in_cluster_mode(user_without_wheel, cluster, route):
-    """Python has no cluster mode there."""
+    """Submits no Python job, since a standalone master has no cluster mode for Python."""
     user, build = user_without_wheel, SPARK_3
     points = user.home / "points.csv"
     points.write_text("".join(f"{i % 2 * 100}, {i % 4}\n" for i in range(200)))

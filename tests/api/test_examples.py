@@ -1,4 +1,4 @@
-"""The examples and the templates, run as their own instructions say."""
+"""Runs the examples and the templates as their own instructions say."""
 
 import re
 
@@ -22,7 +22,7 @@ def test_make_example_clusters_pixels_over_ucx_at_stocks_cost():
 
 def test_topics_with_the_templates(tmp_path):
     whole = "".join(template(name, SPARK_3) for name in ("minimal", "unchanged-jobs", "strict"))
-    # Of the templates for other clusters, Firesteel's own settings can be checked here.
+    # The templates for other clusters cannot run here, but their Firesteel settings can be checked.
     every = "".join(path.read_text() for path in sorted(ROOT.glob("conf-templates/*.conf")))
     ours = re.findall(r"^spark\.firesteel.*\n", every, re.MULTILINE)
     defaults = tmp_path / "spark-defaults.conf"

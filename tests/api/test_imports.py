@@ -17,7 +17,7 @@ LAYERS = ["firesteel.__main__", "firesteel._cli", "firesteel.ml", "firesteel"]
 
 
 def imports_of(module):
-    """Ours, including those within functions."""
+    """Returns the modules of ours that `module` imports, even within functions."""
     found = set()
     for node in ast.walk(ast.parse(MODULES[module].read_text())):
         if isinstance(node, ast.Import):

@@ -1,4 +1,4 @@
-"""Each way to install, followed outside the checkout."""
+"""Follows each way to install, outside the checkout."""
 
 import re
 import sysconfig

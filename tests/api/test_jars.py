@@ -1,4 +1,4 @@
-"""What the jars hold, and what they say on a Spark that they were not built for."""
+"""Tests what the jars hold, and what they say on a Spark that they were not built for."""
 
 import re
 import subprocess

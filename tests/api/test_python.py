@@ -1,4 +1,4 @@
-"""PySpark, set up as the manual says: `--jars JAR --py-files JAR`."""
+"""Tests PySpark when it is set up as the manual says, with `--jars JAR --py-files JAR`."""
 
 import re
 import zipfile

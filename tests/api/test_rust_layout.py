@@ -16,7 +16,7 @@ USE = re.compile(r"^(pub(?:\([^)]*\))? )?use ([^;]*);", re.MULTILINE)
 
 
 def expand(tree):
-    """The paths of a `use` tree, each as a tuple of names."""
+    """Expands a `use` tree into its paths, each as a tuple of names."""
     tree = re.sub(r"\s+as \w+|\s", "", tree)
     while group := re.search(r"([\w:]*)\{([^{}]*)\}", tree):
         members = ",".join(group[1] + member for member in group[2].split(",") if member)
@@ -25,7 +25,7 @@ def expand(tree):
 
 
 def read_modules(source):
-    """The code of each module by its path, without comments and tests."""
+    """Returns the code of each module by its path, without comments and tests."""
     modules = {}
     for file in source.rglob("*.rs"):
         parts = file.relative_to(source).with_suffix("").parts
@@ -36,7 +36,7 @@ def read_modules(source):
 
 
 def defining_module(modules, module, path):
-    """Where `path`, as named in `module`, is defined. None if that is in another crate."""
+    """Returns where `path`, as named in `module`, is defined, or None if in another crate."""
     if path[0] not in ("crate", "super", "self") and (*module, path[0]) not in modules:
         return None
     for name in path:
@@ -66,7 +66,7 @@ def cycle_in(source):
             target = defining_module(modules, module, path)
             if target not in (None, module):
                 uses[module].add(target)
-                # The two files or folders in which the paths part depend on each other likewise.
+                # Where the two paths first differ, the one file or folder depends on the other too.
                 for depth, (ours, theirs) in enumerate(zip(module, target, strict=False), 1):
                     if ours != theirs:
                         uses[(*module[:depth], "*")].add((*target[:depth], "*"))

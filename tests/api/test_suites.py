@@ -1,4 +1,4 @@
-"""Runs the ScalaTest suites of jvm-shim/ against the jars. A JVM is dear, so each runs many."""
+"""Runs the ScalaTest suites of jvm-shim/ against the jars. JVMs start slowly, so each runs many."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Someone outside the checkout, whose environment has PySpark and what pip installed."""
+"""Plays a user outside the checkout, whose environment has PySpark and what pip installed."""
 
 import os
 import subprocess
@@ -6,11 +6,12 @@ import sys
 import sysconfig
 import venv
 
-from api.builds import QUICK_JVM, ROOT
+from api.builds import ROOT
+from harness.cluster import QUICK_JVM
 
 JOBS = ROOT / "tests/api/jobs"
 
-# Only for a short test with Firesteel's log lines in its output: nothing here sets Firesteel up.
+# These only keep a test short and show Firesteel's log lines. Nothing here sets Firesteel up.
 TEST_DEFAULTS = f"""\
 spark.ui.enabled false
 spark.sql.shuffle.partitions 1
@@ -24,7 +25,7 @@ spark.driver.extraJavaOptions {QUICK_JVM}
 
 
 def template(name, build):
-    """A template's text, with the place of the jar filled in."""
+    """Returns a template's text, with the place of the jar filled in."""
     text = (ROOT / f"conf-templates/{name}.conf").read_text()
     return text.replace("/opt/firesteel", str(build.jar.parent))
 
@@ -38,12 +39,12 @@ def write_conf(directory, lines=""):
 
 
 class User:
-    # NumPy and the like.
+    # The user's environment borrows NumPy and the other packages from ours.
     packages = sysconfig.get_path("purelib")
 
     def __init__(self, home, requirement):
         self.home = home
-        # Spark and the JVM each have their own quoting.
+        # The path has a space, since Spark and the JVM each have their own quoting.
         self.bin = home / "my env/bin"
         venv.create(self.bin.parent, symlinks=True)
         pip = [sys.executable, "-m", "pip", "--python", self.bin / "python"]

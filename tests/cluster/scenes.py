@@ -1,4 +1,4 @@
-"""Problems and situations that several cluster tests use."""
+"""Holds the problems and situations that several cluster tests use."""
 
 import itertools
 import re
@@ -11,7 +11,7 @@ from harness import Problem, eventually
 
 SMALL = Problem()
 TEXT = Problem(rows=4_000, columns=12, as_text=True)
-# A test strikes this one while it waits at a gate, long before its end.
+# A test causes a fault in this fit while it waits at a gate, long before its end.
 ITERATING = Problem(columns=8, k=20, iterations=30)
 # These have a million rounds, and never run to their end.
 ENDLESS = Problem(rows=300_000, columns=16, k=20_000, seeding_steps=1_000_000)
@@ -19,7 +19,7 @@ ENDLESS_SHORT_ROUNDS = Problem(rows=100_000, k=2, seeding_steps=1_000_000)
 
 BUDGET = 32 << 20
 MARK = 0.123456789
-# Five times the budget of each of two executors.
+# These rows take five times the memory budget of each of two executors.
 FIVE_BUDGETS = Problem(
     rows=2 * 5 * BUDGET // (32 * 8),
     columns=32,
@@ -47,10 +47,10 @@ def fit_whose_executor_is_busy(driver, problem, executor, new_gate, **settings):
     """
     loading, other_job = new_gate(), new_gate()
     fit = driver.fit(problem, loading, **settings)
-    eventually(lambda: len(loading.arrivals) == problem.partitions, "the load to fill all slots")
+    loading.wait_for(problem.partitions)
     driver.occupy(other_job, driver.cores)
     loading.open(executor)
-    eventually(lambda: len(other_job.arrivals) == driver.cores, "the other job to start")
+    other_job.wait_for(driver.cores)
     loading.open()
     return fit, other_job
 

@@ -1,4 +1,4 @@
-"""Executors on hosts of their own, with links that fail."""
+"""Tests executors on hosts of their own, with links that fail."""
 
 import re
 

@@ -70,7 +70,7 @@ def run_fits(count):
 
 
 def kinds(what, names):
-    """Numbers and identifiers within a name do not count."""
+    """Counts things by their names, ignoring any numbers and identifiers within those."""
     return collections.Counter(f"{what} {IDENTIFIER.sub('', name)}" for name in names)
 
 
@@ -92,7 +92,7 @@ def levels(driver):
 
 
 def leak_on_purpose(spark):
-    """The control: one thread and one descriptor, as if one fit of a window had left them."""
+    """Leaks one thread and one descriptor, to show that the test would notice."""
     java = spark._jvm.java
     kept = vars(spark).setdefault("leaked", [])
     kept.append((java.util.Timer("control", True), java.io.FileInputStream("/dev/zero")))
@@ -106,7 +106,7 @@ def end_the_control(spark):
 
 @pytest.mark.parametrize("cycles", [1, pytest.param(4, marks=pytest.mark.soak)])
 def test_nothing_grows_in_every_window_of_fits(driver, cycles):
-    # Only the fits that are to be cancelled get so far.
+    # Only the fits that are to be cancelled reach this iteration.
     gate_at_iteration(driver, 2, "auto")
     driver.call(run_fits(3 * CYCLE))
     history = [levels(driver)]

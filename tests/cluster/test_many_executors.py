@@ -1,4 +1,4 @@
-"""Sixteen executors on small data, for what two or three would hide."""
+"""Tests sixteen executors on small data, to find what two or three would hide."""
 
 import time
 from dataclasses import replace
@@ -37,7 +37,8 @@ def many(tmp_path_factory):
     [
         SMALL,
         TEXT,
-        # Most ranks have no row, and then sums that are large enough to be halved at every step.
+        # In the first, most ranks have no row. The second has sums so large that the ranks split
+        # them.
         Problem(rows=5, k=3),
         Problem(rows=3_000, columns=200, k=400, iterations=2),
         Components(rows=4_000, columns=14),
@@ -66,7 +67,7 @@ def test_some_executors_have_no_rows(many, expected, ranks):
     for exchange in ["ucx", "tls"]:
         fit = many.fit(problem, exchange=exchange, maxRetries=0)
         assert (fit.model, fit.facts["ranks"]) == (expected(problem), str(ranks))
-        # So many tasks are still leaving when the fit returns.
+        # With so many tasks, some are still ending when the fit returns, and must not be killed.
         assert "TaskKilled" not in fit.log
 
 
@@ -80,7 +81,7 @@ def test_jobs_of_another_pool_keep_starting_and_the_fit_still_ends(many, expecte
         gate = new_gate()
         gate.open()
         other_job = many.occupy(gate, 3, pool="other")
-        eventually(lambda gate=gate: gate.arrivals, "the other job to start", within=5)
+        gate.wait_for(within=5)
         ranks.open()
         other_job.result()
         time.sleep(0.5)

@@ -1,4 +1,4 @@
-"""The native memory budget, spilling, and the limits."""
+"""Tests the native memory budget, spilling, and the limits."""
 
 import re
 import subprocess
@@ -8,7 +8,7 @@ import pytest
 from scenes import BUDGET, FIVE_BUDGETS, fit_that_spills
 
 from harness import Components, Driver, Evaluation, Problem, eventually, needs_root
-from harness.cluster import QUICK_JVM
+from harness.cluster import CLUSTER_JVM
 
 EXCHANGES = ["ucx", "driver"]
 
@@ -75,7 +75,7 @@ def test_a_refusal_comes_first_and_names_a_budget_that_is_enough(driver, expecte
 )
 def test_an_executor_grows_by_no_more_than_its_budget(cluster, problem):
     conf = {
-        "spark.executor.extraJavaOptions": f"{QUICK_JVM} -Xms1g -XX:+AlwaysPreTouch",
+        "spark.executor.extraJavaOptions": f"{CLUSTER_JVM} -Xms1g -XX:+AlwaysPreTouch",
         "spark.driver.memory": "2g",
     }
     with Driver(cluster, conf=conf) as driver:

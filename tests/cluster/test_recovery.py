@@ -36,9 +36,9 @@ def test_kill_while_loading(driver, expected, new_gate):
     problem = Problem(partitions=6)
     model, victim, gate = expected(problem), driver.executors[0], new_gate()
     fit = driver.fit(problem, gate)
-    eventually(lambda: len(gate.arrivals) == 4, "the load to fill all slots")
+    gate.wait_for(4)
     gate.open(victim)
-    eventually(lambda: len(gate.arrivals) == 6, "the victim to finish partitions")
+    gate.wait_for(6)
     victim.kill()
     # Otherwise the load may end before the news arrives.
     eventually(lambda: len(set(driver.executors) - {victim}) == 2, "the victim's replacement")

@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from scenes import SMALL, TEXT, assert_as_stock
 
-from harness import Components, Evaluation, Mixture, Problem, Tree, eventually
+from harness import Components, Evaluation, Mixture, Problem, Tree
 
 WIDE = Problem(rows=6_000, columns=70, k=40, partitions=7, iterations=3)
 PROBLEMS = [SMALL, WIDE, TEXT]
@@ -99,7 +99,7 @@ def test_threads(driver, expected, new_gate):
     assert driver.fit(WIDE).facts["threads"] == "4"
     other_job = new_gate()
     done = driver.occupy(other_job, 2)
-    eventually(lambda: len(other_job.arrivals) == 2, "the other job to start")
+    other_job.wait_for(2)
     fit = driver.fit(WIDE)
     assert fit.model == model
     assert fit.facts["threads"] == "2"

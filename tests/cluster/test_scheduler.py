@@ -1,4 +1,4 @@
-"""Fits among Spark's other work: odd lineages, busy slots, retries, other fits, cancellation."""
+"""Tests fits among Spark's other work: odd lineages, busy slots, retries and cancellation."""
 
 import dataclasses
 import re
@@ -132,7 +132,7 @@ def test_a_job_of_another_pool_gets_spare_slots_in_mid_round_and_gives_them_back
     fit = driver.fit(ENDLESS, cancellable=True)
     eventually(lambda: len(native_threads(executors)) == 4, "native work")
     other_job = driver.occupy(gate, 2, pool="other")
-    eventually(lambda: len(gate.arrivals) == 2, "the other job to start", within=promised(5))
+    gate.wait_for(2, within=promised(5))
     gate.open()
     other_job.result()
     eventually(lambda: running_tasks(driver) == 4, "the fit to have every slot again")
@@ -145,11 +145,11 @@ def test_a_job_starts_though_its_pool_holds_all_spare_slots_for_long(driver, new
     executors, long, short = driver.executors, new_gate(), new_gate()
     fit = driver.fit(ENDLESS, cancellable=True)
     eventually(lambda: len(native_threads(executors)) == 4, "native work")
-    # Of pools with as many tasks, Spark prefers the first by name.
+    # If pools run equally many tasks, Spark prefers the first by name.
     jobs = [driver.occupy(long, 2, pool="ahead")]
-    eventually(lambda: len(long.arrivals) == 2, "the long job to start")
+    long.wait_for(2)
     jobs.append(driver.occupy(short, 1, pool="ahead"))
-    eventually(lambda: short.arrivals, "the short job to start", within=promised(5))
+    short.wait_for(within=promised(5))
     driver.cancel(fit)
     for gate, job in zip([long, short], jobs, strict=True):
         gate.open()
@@ -260,7 +260,7 @@ def test_a_listeners_job_finishes_though_the_ranks_lose_an_executor(driver, expe
     fit.wait_for("Now iterating")
     victim.kill()
     ranks.open()
-    eventually(lambda: len(gate.arrivals) == 4, "the ranks to give up every slot")
+    gate.wait_for(4)
     gate.open()
     assert fit.model == model
 
@@ -286,7 +286,7 @@ def test_cancelling_a_load(driver, new_gate):
     gate = new_gate()
     fit = driver.fit(SMALL, gate, cancellable=True)
     gate.open(driver.executors[0])
-    eventually(lambda: len(gate.arrivals) == SMALL.partitions, "the load to start")
+    gate.wait_for(SMALL.partitions)
     driver.cancel(fit)
     assert "cancelled" in fit.error
 
@@ -295,7 +295,7 @@ def test_a_bad_row_ends_the_fit_while_other_partitions_still_load(driver, new_ga
     gate = new_gate()
     problem = Problem(value="if(id % 5000 = 7, double('nan'), id + {})")
     fit = driver.fit(problem, gate)
-    eventually(lambda: len(gate.arrivals) == problem.partitions, "the load to start")
+    gate.wait_for(problem.partitions)
     gate.open(driver.executors[0])
     assert "Vector values MUST NOT be NaN or Infinity" in fit.error
     assert "row 7)" in fit.error

@@ -1,4 +1,4 @@
-"""Fits under seeded random faults: no crash, no hang, no changed bit.
+"""Fits under seeded random faults must not crash, hang, or change a bit.
 
 SOAK_SEED and SOAK_FITS choose another run.
 """
@@ -38,8 +38,8 @@ PROBLEMS = [
     Components(rows=60_000, columns=40, partitions=5, as_text=True),
     Evaluation(rows=200_000, columns=40, k=3_000, partitions=5),
 ]
-# What the log calls each in the clusterings, PCA and the evaluator. The driver exchange has no
-# meeting, so a fault then strikes in the next phase.
+# Each phase has other names in the logs of the clusterings, PCA and the evaluator. The driver
+# exchange has no meeting, so a fault then strikes in the next phase.
 PHASES = {
     "loading": "loading",
     "meeting": "meeting|seeding|measuring|scoring",
@@ -56,7 +56,7 @@ class Faults:
         self.spared = set()
 
     def executors(self):
-        """Three executors, among them all that no fault has ended."""
+        """Returns three executors, and checks that none has died without a fault."""
         executors = self.driver.resize(3)
         assert self.spared <= set(executors), "an executor died unasked"
         self.spared = set(executors)

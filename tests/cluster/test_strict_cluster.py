@@ -1,4 +1,4 @@
-"""A cluster that encrypts, limits results, insists on Kryo registration, speculates and resizes."""
+"""Tests a cluster that encrypts, limits results, needs Kryo classes, speculates and resizes."""
 
 import socket
 import time
@@ -151,7 +151,7 @@ def test_ranks_that_have_the_only_slots_stop_at_a_checkpoint_for_another_pool(
     fit = driver.fit(ENDLESS_SHORT_ROUNDS, cancellable=True, checkpointInterval="1h", memory="1g")
     fit.wait_for("Now seeding")
     other_job = driver.occupy(gate, 1, pool="other")
-    eventually(lambda: gate.arrivals, "the other job to start", within=promised(5))
+    gate.wait_for(within=promised(5))
     other_job.result()
     eventually(lambda: fit.log.count("Now seeding") == 2, "the fit to go on")
     driver.cancel(fit)
@@ -168,7 +168,7 @@ def test_they_give_up_a_round_that_takes_too_long_and_keep_their_bits(
     # One rank goes on into a round that the other does not join.
     ranks.open(driver.executors[0])
     other_job = driver.occupy(gate, 1, pool="other")
-    eventually(lambda: gate.arrivals, "the other job to start", within=promised(5))
+    gate.wait_for(within=promised(5))
     ranks.open()
     other_job.result()
     assert (fit.model, fit.facts["exchange"], fit.facts["recoveries"]) == (model, "tls", "0")
@@ -188,7 +188,7 @@ def test_dynamic_allocation_keeps_executors_with_rows_and_takes_them_afterwards(
     with Driver(two_hosts, executors=2, cores=1, conf=conf) as driver:
         assert not driver.executors
         fit = driver.fit(problem, gate, exchange="tls")
-        eventually(lambda: len(gate.arrivals) == 2, "executors to be allocated")
+        gate.wait_for(2)
         with_rows = driver.executors
         gate.open(with_rows[0])
         time.sleep(4)

@@ -1,4 +1,4 @@
-"""`transform` on executor processes."""
+"""Tests `transform` on executor processes."""
 
 from harness import Problem
 from harness.problems import session_with

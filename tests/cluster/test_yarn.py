@@ -1,4 +1,4 @@
-"""Fits in YARN's containers, which it kills if they outgrow their memory."""
+"""Tests fits in YARN's containers, which it kills if they outgrow their memory."""
 
 import re
 
@@ -10,9 +10,9 @@ from harness import Driver, Problem, Yarn, eventually, needs_root
 pytestmark = [pytest.mark.soak, needs_root]
 
 MIB = 1 << 20
-# 600 MiB for each of two executors, whose containers have 384 MiB beyond the heap.
+# Each of two executors gets 600 MiB of rows, but has only 384 MiB beyond its heap.
 LARGE = Problem(rows=2 * 600 * MIB // (32 * 8), columns=32, iterations=2)
-# Centres of 25 MiB.
+# These centres take 25 MiB.
 WIDE = Problem(rows=400, columns=32_768, k=100, iterations=2)
 FULL_HEAP = {"spark.executor.extraJavaOptions": "-Xms1g -XX:+AlwaysPreTouch"}
 KILLED_FOR_MEMORY = "killed by YARN for exceeding physical memory limits"
@@ -67,7 +67,8 @@ def test_off_heap_memory_is_taken_from_sparks_manager_and_given_back(yarn, new_g
         # One partition leaves three slots for probes.
         gate = new_gate()
         fit = driver.fit(Problem(partitions=1), gate)
-        [(loader, _)] = eventually(lambda: gate.arrivals, "the load to begin")
+        gate.wait_for()
+        [(loader, _)] = gate.arrivals
         assert driver.probe("offHeapUsed")[loader] == str(512 * MIB)
         gate.open()
         assert fit.facts["recoveries"] == "0"

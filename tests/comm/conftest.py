@@ -14,7 +14,7 @@ ROOT = Path(__file__).parents[2]
 
 @pytest.fixture(scope="session")
 def rank_program():
-    """`make sanitize` names a build of its own."""
+    """Gives the `rank` example. `make sanitize` names a build of its own."""
     if "FIRESTEEL_RANK" in os.environ:
         return os.environ["FIRESTEEL_RANK"]
     build = ["cargo", "build", "--workspace", "--example=rank", "--message-format=json"]

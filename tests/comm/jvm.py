@@ -1,4 +1,4 @@
-"""Bare JVMs, without Spark, that run `firesteel.jni.Steps` under -Xcheck:jni."""
+"""Runs `firesteel.jni.Steps` under -Xcheck:jni, in bare JVMs without Spark."""
 
 import os
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 CENTRES = "1.5 11.5"
-# Java 8's own launcher causes one for each argument, before any code of ours runs.
+# Java 8's launcher causes such a warning for each argument, before any code of ours runs.
 LAUNCHER_WARNINGS = re.compile(r"\A(WARNING in native method: .* CallStaticObjectMethod\n)+")
 
 
@@ -32,7 +32,7 @@ class Jvm:
     spy: Path
 
     def attempt(self, *steps, options=(), prefix=(), environment=None, first_on_path=()):
-        """The JVM gets no variables but `environment`."""
+        """Runs the steps, in a JVM that gets no variables but `environment`."""
         jar = os.environ["FIRESTEEL_JAR"]
         [scala] = Path(os.environ["SPARK_HOME"], "jars").glob("scala-library-*.jar")
         path = [*first_on_path, jar, jar.removesuffix(".jar") + "-tests.jar", scala]
@@ -56,7 +56,7 @@ class Jvm:
         return Outcome(ended.returncode, LAUNCHER_WARNINGS.sub("", ended.stdout))
 
     def run(self, *steps, **how):
-        """The JVM must end well, and -Xcheck:jni must find nothing."""
+        """Runs the steps, and checks that the JVM ends well and that -Xcheck:jni finds nothing."""
         outcome = self.attempt(*steps, **how)
         assert outcome.status == 0, outcome.output
         assert not re.search("WARNING in native|WARNING: JNI|Warning: SIG", outcome.output)

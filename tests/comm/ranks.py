@@ -1,4 +1,4 @@
-"""Ranks as real processes: the `rank` example of native/collective, steered through pipes."""
+"""Runs ranks as real processes of the `rank` example in native/collective, steered by pipes."""
 
 import os
 import select
@@ -12,7 +12,7 @@ import pytest
 
 PATIENCE = 60
 TLS = {"transports": "tls"}
-# UCX with whatever it chooses, and TLS.
+# This runs a test over UCX, with the transport of its choice, and over TLS.
 both_carriers = pytest.mark.parametrize("carrier", [{}, TLS], ids=["ucx", "tls"])
 
 
@@ -41,7 +41,7 @@ class Rank:
             raise AssertionError(f"the rank ended with {self.process.wait()}: {said}") from None
 
     def reply(self):
-        """The next line that starts with `ok` or `error`."""
+        """Returns the next line that starts with `ok` or `error`."""
         while select.select([self.process.stdout], [], [], PATIENCE)[0]:
             line = self.process.stdout.readline().decode()
             assert line, f"the rank ended with {self.process.wait()}: {''.join(self.chatter)}"
@@ -56,7 +56,7 @@ class Rank:
         return reply[3:]
 
     def error(self):
-        """The message of a rank that fails, and then ends without a crash."""
+        """Returns the rank's error, and checks that it then ends without a crash."""
         while (reply := self.reply()).startswith("ok"):
             pass
         self.ends_well()
@@ -72,7 +72,7 @@ class Rank:
         return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
 
     def freeze_in_mid_work(self):
-        """Stops the rank, if it can outside a system call: it may be half through a message."""
+        """Stops the rank, outside a system call if possible, so that a message may be half sent."""
         for _ in range(50):
             self.process.send_signal(signal.SIGSTOP)
             time.sleep(0.002)
@@ -83,7 +83,7 @@ class Rank:
         self.process.send_signal(signal.SIGSTOP)
 
     def listening_addresses(self):
-        """The host and port of each socket on which the rank listens."""
+        """Returns the host and port of each socket on which the rank listens."""
         process = Path(f"/proc/{self.process.pid}")
         sockets = {str(descriptor.readlink()) for descriptor in (process / "fd").iterdir()}
         rows = [line.split() for line in (process / "net/tcp").read_text().splitlines()[1:]]
@@ -126,7 +126,7 @@ class Launcher:
 
 
 def sealed(body):
-    """An address with these contents, which follow its eight bytes of checksum."""
+    """Makes an address from these contents, with their eight bytes of checksum in front."""
     digest = 0xCBF29CE484222325
     for byte in body:
         digest = (digest ^ byte) * 0x100000001B3 % 2**64

@@ -1,4 +1,4 @@
-"""The doctor, run by spark-submit as a user would."""
+"""Runs the doctor by spark-submit, as a user would."""
 
 import os
 import re
@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from harness import Cluster
+from harness.cluster import QUICK_JVM
 
-QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 TWO_EXECUTORS = {
     "spark.executor.cores": 1,
     "spark.cores.max": 2,

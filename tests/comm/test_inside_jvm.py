@@ -20,7 +20,7 @@ NATIVE_EXCEPTION = "firesteel.jni.NativeException: "
 
 @pytest.fixture(scope="module")
 def system_library(system_ucx):
-    """The path of the system's libucp, which holds its version."""
+    """Gives the version and the path of the system's libucp."""
     show = (
         "import ctypes; ucp = ctypes.CDLL('libucp.so.0');"
         "ucp.ucp_get_version_string.restype = ctypes.c_char_p;"
@@ -54,17 +54,18 @@ def test_control_the_same_storm_kills_a_jvm_that_loads_old_ucx_unguarded(jvm, sy
     version, path = system_library
     if int(version.split(".")[1]) >= 20:
         pytest.skip("needs a system UCX before 1.20, such as Debian 12's")
-    steps = ["storm", "process", "unguarded-ucx", "process", "storm"]
-    outcome = jvm.attempt(*steps, options=[f"-Ducp={path}"], prefix=["prlimit", "--core=0"])
-    # A safepoint may kill it even before it has told its second state.
-    before, *later = (set(state.split()) for state in outcome.all("state"))
-    assert all(any(it.startswith("signal11=") for it in after - before) for after in later)
+    options, no_core = [f"-Ducp={path}"], ["prlimit", "--core=0"]
+    # Only compiled code enters a safepoint through SIGSEGV, so an interpreter lives to tell.
+    calm = jvm.attempt("process", "unguarded-ucx", "process", options=[*options, "-Xint"])
+    before, after = (set(state.split()) for state in calm.all("state"))
+    assert any(it.startswith("signal11=") for it in after - before)
+    outcome = jvm.attempt("storm", "unguarded-ucx", "storm", options=options, prefix=no_core)
     assert outcome.status != 0 and outcome.all("storm") == ["10"]
 
 
 @pytest.mark.parametrize("order", [("other-ucx", "fit"), ("fit", "other-ucx")])
 def test_another_ucx_keeps_its_own_copy_and_settings(jvm, system_library, order):
-    # What users of a shuffle plugin set. They accept that it takes SIGHUP.
+    # Users of a UCX shuffle plugin set these, and accept that their UCX handles SIGHUP.
     theirs = {"UCX_ERROR_SIGNALS": "", "UCX_TLS": "self", "UCX_NET_DEVICES": "lo"}
     options = ["-XX:+AllowUserSignalHandlers"]
     outcome = jvm.run(*order, *order, "ucx-version", environment=theirs, options=options)

@@ -20,7 +20,7 @@ UNAVAILABLE = "firesteel.jni.NativeUnavailableException: "
 
 
 def overlay(directory, files):
-    """A class path entry that hides these native files of the jar."""
+    """Makes a class path entry that hides these native files of the jar."""
     for name, content in files.items():
         (directory / NATIVE).mkdir(parents=True, exist_ok=True)
         (directory / NATIVE / name).write_bytes(content)

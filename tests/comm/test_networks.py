@@ -1,4 +1,4 @@
-"""Ranks on hosts of their own, joined by a bridge."""
+"""Tests ranks on hosts of their own, joined by a bridge."""
 
 import time
 
@@ -22,7 +22,7 @@ def network():
 
 
 def open_on(ranks, hosts, **options):
-    """Without IPC in common, UCX takes the processes for remote, and no setting is needed."""
+    """Opens a rank on each host. They share no IPC namespace, so UCX takes them for remote."""
     return [
         ranks.open(prefix=host.command("unshare", "--ipc"), host=host.address, **options)
         for host in hosts
@@ -55,7 +55,8 @@ def test_sparks_address_may_be_ipv6(ranks, network, carrier):
         host.run(f"ip address replace fd77::{number}/64 dev eth0 nodad")
         prefix = host.command("unshare", "--ipc")
         group.append(ranks.open(prefix=prefix, host=f"fd77::{number}", **carrier))
-    with network.cut(network.hosts[0]):  # Drops IPv4 alone.
+    # The cut drops only IPv4 packets, so the ranks can work only over IPv6.
+    with network.cut(network.hosts[0]):
         work_and_finish(connect(group))
 
 

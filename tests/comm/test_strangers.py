@@ -12,7 +12,7 @@ SESSION = slice(8, 28)
 
 
 def in_session_of(rank, address):
-    """The address as `rank` would hold it had its old partner's port passed to a new process."""
+    """Puts `address` in the session of `rank`, as if a new process had its old partner's port."""
     return sealed(bytes.fromhex(rank.address)[SESSION] + bytes.fromhex(address)[SESSION.stop :])
 
 

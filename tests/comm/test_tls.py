@@ -13,19 +13,19 @@ import pytest
 
 from comm.ranks import TLS, connect, errors_within, introduce, run, sealed, work_and_finish
 
-# The first value that rank 0 adds, from `noise` in the rank's source.
+# This is the first value that rank 0 adds, from `noise` in the rank's source.
 FIRST_VALUE = struct.pack("<q", 0x5851F42D4C957F2D)
 TOKEN = bytes([7] * 16)
 
 
 @pytest.fixture
 def pair(ranks):
-    """Two ranks that have not met. The first will dial the second."""
+    """Gives two ranks that have not met. The first will dial the second."""
     return [ranks.open(**TLS) for _ in range(2)]
 
 
 def at_port(rank, place):
-    """The rank's address, with its key and another host and port."""
+    """Returns the rank's address, with its own key but another host and port."""
     old, new = (
         b"%s:%d" % (host.encode(), port) for host, port in (rank.listening_address(), place)
     )
@@ -94,7 +94,7 @@ def test_a_rank_dials_again_when_its_handshake_is_dropped(pair):
 def test_a_rank_that_has_read_every_address_still_cannot_take_a_place(ranks, pair):
     first, second = pair
     second.send(1, first.address, second.address)
-    # It has the token, and all that Spark's own connections carry.
+    # The stranger knows the session's token, and all else that Spark's own connections carry.
     stranger = ranks.open(**TLS)
     stranger.send(0, stranger.address, second.address)
     assert stranger.error().startswith("rank 1 is unreachable")
@@ -128,7 +128,7 @@ def test_noise_idlers_and_clients_without_a_key_change_nothing(pair):
 
     with contextlib.ExitStack() as stack:
         idlers = [stack.enter_context(socket.create_connection(place, 10)) for _ in range(100)]
-        # Only the newest 32 may stay.
+        # The rank keeps only the newest 32 idle connections, and closes the others.
         assert [idler.recv(1) for idler in idlers[:68]] == [b""] * 68
         first.send(0, first.address, second.address)
         assert [rank.ok() for rank in pair] == ["tls/tcp"] * 2

@@ -1,4 +1,4 @@
-"""What loading and communication promise, seen from a fit on executor processes."""
+"""Tests the promises of loading and communication, in whole fits on executor processes."""
 
 import contextlib
 import os
@@ -76,7 +76,7 @@ def test_a_missing_transport_costs_one_warning_or_fails_a_fit_that_insists(drive
 def test_executors_without_a_library_run_stock_mllib_with_one_warning(cluster):
     conf = {
         "spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1 -Dos.arch=riscv64",
-        # Spark's own default needs a native library too.
+        # Spark's default codec needs a native library too, which this made-up processor lacks.
         "spark.shuffle.mapStatus.compression.codec": "lz4",
     }
     problem = Problem(rows=100, partitions=1, iterations=1, seeding_steps=1)

@@ -1,4 +1,4 @@
-"""Real Spark clusters for tests: standalone or YARN, drivers, and hosts of their own."""
+"""Starts real Spark clusters for tests, standalone or on YARN, with drivers and separate hosts."""
 
 from harness.cluster import Cluster, Executor
 from harness.driver import Driver, Fit, FitFailed

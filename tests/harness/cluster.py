@@ -1,4 +1,4 @@
-"""A standalone master and its workers, started by PySpark's own `spark-class`."""
+"""Starts a standalone master and its workers through PySpark's own `spark-class`."""
 
 import contextlib
 import glob
@@ -12,18 +12,19 @@ from pathlib import Path
 from harness.network import LOOPBACK, Host
 from harness.processes import Process
 
-# Start-up is most of what a test's JVM does.
-QUICK_JVM = (
-    "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:-UsePerfData -Xms256m"
-    " -XX:ReservedCodeCacheSize=256m"
-    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote -XX:MetaspaceSize=256m"
+# Starting up is most of what a test's JVM does, and these options shorten that.
+QUICK_JVM = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC -XX:ReservedCodeCacheSize=256m"
+# A cluster's many JVMs also skip the bytecode verifier, which the tests of the agent need.
+CLUSTER_JVM = (
+    f"{QUICK_JVM} -XX:-UsePerfData -Xms256m -XX:MetaspaceSize=256m"
+    " -XX:+UnlockDiagnosticVMOptions -XX:-BytecodeVerificationRemote"
 )
 DAEMON_CONF = {
     "spark.deploy.maxExecutorRetries": -1,
     "spark.master.rest.enabled": "false",
     "spark.worker.timeout": 3600,
 }
-# What -Xcheck:jni prints. Spark's compression libraries earn warnings of their own.
+# This matches what -Xcheck:jni says of our code. Spark's libraries earn warnings of their own.
 JNI_COMPLAINT = re.compile(r"(WARNING|FATAL ERROR).*\n\tat firesteel.*|Warning: SIG\w+ handler.*")
 
 
@@ -38,7 +39,7 @@ class Executor:
         self._send(signal.SIGKILL)
 
     def decommission(self):
-        """As Kubernetes does before it takes a pod away. Needs `spark.decommission.enabled`."""
+        """Warns it as Kubernetes would a pod. This needs `spark.decommission.enabled`."""
         self._send(signal.SIGPWR)
 
     @contextlib.contextmanager
@@ -51,22 +52,22 @@ class Executor:
 
     @property
     def threads(self):
-        """Their names."""
+        """Returns the names of its threads."""
         return self._each("task/*/comm", lambda path: path.read_text().strip())
 
     @property
     def descriptors(self):
-        """What each open file descriptor leads to, by its path under /proc."""
+        """Returns what each open file descriptor leads to, by its path under /proc."""
         return dict(self._each("fd/*", lambda path: (path, os.readlink(path))))
 
     @property
     def spill_files(self):
-        """They have no name, so only a descriptor leads to them."""
+        """Finds its spill files by their descriptors, since the files have no name."""
         return [fd for fd, to in self.descriptors.items() if re.search(r"blockmgr.*deleted", to)]
 
     @property
     def listening_sockets(self):
-        """The IPv4 address and port of each TCP socket on which it listens."""
+        """Returns the IPv4 address and port of each TCP socket on which it listens."""
         open_files = set(self.descriptors.values())
         tables = self._each("net/tcp*", lambda path: path.read_text().splitlines()[1:])
         rows = [line.split() for table in tables for line in table]
@@ -82,7 +83,7 @@ class Executor:
 
     @property
     def peak_resident_bytes(self):
-        """Since it started, or since `restart_peak`."""
+        """Returns the peak since the process started, or since `restart_peak`."""
         return (
             int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self.pid}/status").read_text())[1]) << 10
         )
@@ -113,7 +114,7 @@ def file_names(directory):
 
 
 class Cluster(contextlib.ExitStack):
-    """A worker with `cores` on each of `hosts`. The master and drivers run on `head`.
+    """Runs a worker with `cores` on each of `hosts`, and the master and drivers on `head`.
 
     `conf` holds for the daemons and for every application.
     """
@@ -129,7 +130,7 @@ class Cluster(contextlib.ExitStack):
         self.environment = {
             "SPARK_CONF_DIR": str(Path(__file__).parent),
             "SPARK_DAEMON_MEMORY": "256m",
-            "SPARK_DAEMON_JAVA_OPTS": f"{QUICK_JVM} {properties}",
+            "SPARK_DAEMON_JAVA_OPTS": f"{CLUSTER_JVM} {properties}",
             "SPARK_LOCAL_DIRS": str(directory / "local"),
         }
         with contextlib.ExitStack() as undo:
@@ -143,7 +144,7 @@ class Cluster(contextlib.ExitStack):
             undo.pop_all()
 
     def executors(self, application):
-        """The executor processes of an application that are running, or starting, right now."""
+        """Returns an application's executor processes that are running or starting right now."""
         found = []
         for host, worker in self.workers.items():
             for pid in worker.children():

@@ -1,4 +1,4 @@
-"""A Spark application on a `Cluster`, in a process of its own, that a test steers."""
+"""Runs a Spark application on a `Cluster`, in a process of its own that a test steers."""
 
 import contextlib
 import itertools
@@ -11,7 +11,7 @@ from concurrent.futures import Future
 
 from pyspark import cloudpickle
 
-from harness.cluster import QUICK_JVM, Executor
+from harness.cluster import CLUSTER_JVM, Executor
 from harness.network import BLOCK_MANAGER_PORT, LOOPBACK
 from harness.problems import PROBES, Gate, session_with
 from harness.processes import PATIENCE, Process, eventually
@@ -30,7 +30,7 @@ class FitFailed(Exception):
 
 
 class Fit:
-    """A fit that is running, or has ended."""
+    """Stands for a fit that is running, or has ended."""
 
     def __init__(self, driver, problem, gate, prepare, cancellable, settings):
         self.group = group = f"fit-{next(numbers)}" if cancellable else None
@@ -65,7 +65,7 @@ class Fit:
 
     @property
     def facts(self):
-        """The `name=value` pairs of the fit's log line."""
+        """Returns the `name=value` pairs of the fit's log line."""
         self.future.result(PATIENCE)
         line = self.wait_for("Firesteel (?:.*k-means|.*mixture|covariance|silhouette): (.*)")[1]
         return dict(re.findall(r"(\w+)=(\S+)", line))
@@ -80,10 +80,11 @@ class Driver(contextlib.AbstractContextManager):
         self._pending = {}
         self._ready = set()
         self._cancellable = []
+        self._line_gates = []
         self._gates = cluster.directory / f"gates-{next(numbers)}"
         (self._gates / "lines").mkdir(parents=True)
         jar = os.environ["FIRESTEEL_JAR"]
-        java_options = f"{QUICK_JVM} -Xcheck:jni"
+        java_options = f"{CLUSTER_JVM} -Xcheck:jni"
         conf = {
             "spark.master": cluster.url,
             "spark.jars": f"{jar},{jar.removesuffix('.jar')}-tests.jar",
@@ -152,6 +153,7 @@ class Driver(contextlib.AbstractContextManager):
         gate = Gate(self._gates / name, self._gates / "lines" / name)
         (gate.directory / "line").write_text(pattern)
         (gate.directory / "line").rename(gate.line)
+        self._line_gates.append(gate)
         return gate
 
     def cancel(self, fit):
@@ -159,10 +161,9 @@ class Driver(contextlib.AbstractContextManager):
         self.call(lambda spark: spark.sparkContext.cancelJobGroup(group))
 
     def end_unfinished_fits(self):
-        """A held or endless fit that a failed test leaves behind would fail the tests after it."""
-        for line in (self._gates / "lines").iterdir():
-            line.unlink()
-            (self._gates / line.name / "open").touch()
+        """Ends any held or endless fit that a failed test left, which would fail later tests."""
+        while self._line_gates:
+            self._line_gates.pop().open()
         for fit in self._cancellable:
             if not fit.future.done():
                 self.cancel(fit)
@@ -196,7 +197,7 @@ class Driver(contextlib.AbstractContextManager):
 
     @property
     def executors(self):
-        """Those that are running and that the scheduler knows."""
+        """Returns the executors that are running and that the scheduler knows."""
 
         def known(spark):
             return spark._jsc.sc().getExecutorIds().mkString(",").split(",")
@@ -206,7 +207,7 @@ class Driver(contextlib.AbstractContextManager):
 
     @property
     def jvm(self):
-        """The driver's own, to look at as one looks at an executor's."""
+        """Returns the driver's own JVM, which a test can inspect like an executor."""
         (pid,) = self.process.children()
         return Executor("driver", pid, self.cluster.head, self.cluster.directory)
 
@@ -229,7 +230,7 @@ class Driver(contextlib.AbstractContextManager):
         return executors
 
     def probe(self, method):
-        """What a method of `Probes` returns on each executor of an idle application."""
+        """Calls a method of `Probes` on each executor of an idle application."""
         wanted = {executor.id for executor in self.executors}
         tasks = len(wanted) * self.cores
         calls = [f"java_method('{PROBES}', '{name}')" for name in ["executor", method]]

@@ -1,4 +1,4 @@
-"""Hosts made from network namespaces. No route leads out of them."""
+"""Makes hosts from network namespaces. No route leads out of them."""
 
 import contextlib
 import subprocess
@@ -38,7 +38,7 @@ LOOPBACK = Host("127.0.0.1")
 
 
 class Network(contextlib.ExitStack):
-    """`hosts`, each with an `eth0` on a bridge in `hub`, where the master and the driver run."""
+    """Joins the `eth0` of each of `hosts` to a bridge in `hub`, where master and driver run."""
 
     def __init__(self, hosts):
         super().__init__()
@@ -61,13 +61,14 @@ class Network(contextlib.ExitStack):
             undo.pop_all()
 
     def cut(self, host):
-        """Meanwhile, every packet to or from `host` is silently lost."""
+        """Silently drops every packet to or from `host`, while the context lasts."""
         return self._dropping(host, "iifname eth0", "oifname eth0")
 
     def cut_ucx(self, host):
-        """Meanwhile, `host` reaches the other hosts only through Spark's own port."""
+        """Lets `host` reach the others only through Spark's own port, while the context lasts."""
         port = BLOCK_MANAGER_PORT
-        # Rules of their own: nftables 1.0.6 merges two `!=` on ports into one that always holds.
+        # Each gets a rule of its own, since nftables 1.0.6 merges two `!=` on ports into one that
+        # always holds.
         spare_spark = f"tcp sport {port} accept; tcp dport {port} accept;"
         return self._dropping(
             host,

@@ -1,4 +1,4 @@
-"""What tests cluster. `Problem`'s methods run in the driver's process."""
+"""Defines the fits that tests run. The methods of `Problem` run in the driver's process."""
 
 import functools
 import importlib
@@ -9,7 +9,7 @@ from pathlib import Path
 from pyspark.ml.feature import HashingTF
 from pyspark.ml.functions import array_to_vector
 
-from harness.processes import eventually
+from harness.processes import PATIENCE, eventually
 
 PROBES = "firesteel.runtime.Probes"
 
@@ -19,7 +19,7 @@ class Gate:
     """Holds up tasks, or the threads that log a certain line, until the test opens it."""
 
     directory: Path
-    # The file that has the pattern of that line.
+    # For a gate at a log line, this file has the line's pattern.
     line: Path | None = None
 
     def __post_init__(self):
@@ -27,20 +27,20 @@ class Gate:
 
     @property
     def condition(self):
-        """SQL that is always true, and waits at each partition's first row."""
+        """Returns SQL that is always true, and waits at each partition's first row."""
         wait = f"java_method('{PROBES}', 'waitAtGate', '{self.directory}')"
         return f"monotonically_increasing_id() % {1 << 33} != 0 or {wait} is not null"
 
     @property
     def arrivals(self):
-        """The executor and partition of each task that has come."""
+        """Returns the executor and partition of each task that has come."""
         names = (path.name for path in self.directory.glob("arrived-*"))
         return [
             (found[1], int(found[2])) for found in map(re.compile(r"\w+-(\w+)-(\d+)").match, names)
         ]
 
-    def wait_for(self, count=1):
-        eventually(lambda: len(self.arrivals) >= count, f"{count} arrivals at the gate")
+    def wait_for(self, count=1, within=PATIENCE):
+        eventually(lambda: len(self.arrivals) >= count, f"{count} arrivals at the gate", within)
 
     def open(self, executor=None):
         if self.line and not executor:
@@ -50,7 +50,7 @@ class Gate:
 
 @dataclass(frozen=True)
 class Problem:
-    """K-means on uniform noise, which is slow to converge. In `value`, `{}` is the column."""
+    """Fits k-means on uniform noise, which is slow to converge. In `value`, `{}` is the column."""
 
     rows: int = 20_000
     columns: int = 4
@@ -59,9 +59,9 @@ class Problem:
     iterations: int = 5
     seeding_steps: int = 2
     value: str = "xxhash64(id, {}) / 9.2e18"
-    # Sparse rows, with weights and cosine distance.
+    # This makes the rows sparse and weighted, and the distance the cosine.
     as_text: bool = False
-    # A search for these values of k, with two runs of each.
+    # If these are given, the fit is a search over these values of k, with two runs of each.
     ks: tuple = ()
 
     def dataset(self, spark, gate=None):
@@ -80,7 +80,7 @@ class Problem:
         return HashingTF(numFeatures=300, inputCol="words", outputCol="features").transform(words)
 
     def solve(self, dataset, stock=False):
-        """The model, in a form that is equal only if every bit is."""
+        """Fits, and returns the model in a form that is equal only if every bit is."""
         params = {"k": self.k, "maxIter": self.iterations, "initSteps": self.seeding_steps}
         if self.as_text:
             params |= {"distanceMeasure": "cosine", "weightCol": "weight"}
@@ -90,10 +90,10 @@ class Problem:
 
 @dataclass(frozen=True)
 class Components(Problem):
-    """A PCA with `k` components, of columns that have a mean to take off."""
+    """Fits a PCA with `k` components, on columns whose mean is not zero."""
 
     value: str = "3 + xxhash64(id, {}) / 9.2e18"
-    # A scaler is fitted to the same rows first.
+    # If this is true, a scaler is fitted to the same rows first.
     scales: bool = False
 
     def solve(self, dataset):
@@ -109,7 +109,7 @@ class Components(Problem):
 
 @dataclass(frozen=True)
 class Tree(Problem):
-    """A bisecting k-means."""
+    """Fits a bisecting k-means."""
 
     value: str = "3 + xxhash64(id, {}) / 9.2e18"
 
@@ -121,7 +121,7 @@ class Tree(Problem):
 
 @dataclass(frozen=True)
 class Mixture(Problem):
-    """A Gaussian mixture. Its `centres` are all of its means and covariances."""
+    """Fits a Gaussian mixture, whose `centres` are all of its means and covariances."""
 
     def solve(self, dataset, stock=False):
         estimator = clustering(stock).GaussianMixture(k=self.k, maxIter=self.iterations, tol=0.0)
@@ -138,7 +138,7 @@ class Mixture(Problem):
 
 @dataclass(frozen=True)
 class Evaluation(Problem):
-    """`ClusteringEvaluator` on the same rows, in `k` clusters by their ids."""
+    """Runs `ClusteringEvaluator` on the same rows, put into `k` clusters by their ids."""
 
     def solve(self, dataset):
         from firesteel.ml.evaluation import ClusteringEvaluator

@@ -1,4 +1,4 @@
-"""Child processes whose output a test can wait for."""
+"""Starts child processes whose output a test can wait for."""
 
 import contextlib
 import os
@@ -9,7 +9,7 @@ import threading
 import time
 from pathlib import Path
 
-# Only ever reached by a failing test, so it is generous to a slow machine.
+# Only a failing test waits for so many seconds, so the limit is generous to a slow machine.
 PATIENCE = 120
 
 
@@ -24,7 +24,7 @@ def eventually(check, what, within=PATIENCE):
 
 
 class Process:
-    """A process and its descendants. Its output goes to `lines` and to the file `log`."""
+    """Owns a process and its descendants. Their output goes to `lines` and to the file `log`."""
 
     def __init__(self, command, log, environment, **options):
         self.log = log
@@ -46,7 +46,7 @@ class Process:
         threading.Thread(target=self._read, daemon=True).start()
 
     def wait_for(self, pattern, since=0, within=PATIENCE):
-        """The first match of `pattern` from line number `since` on."""
+        """Waits for and returns the first match of `pattern`, from line number `since` on."""
 
         def search():
             return next(filter(None, (re.search(pattern, x) for x in self.lines[since:])), None)

@@ -1,4 +1,4 @@
-"""The PySpark program of a `Driver`: calls each function that it is sent, on its own thread."""
+"""Runs as the PySpark program of a `Driver`, and calls each function it gets on a new thread."""
 
 import pickle
 import sys

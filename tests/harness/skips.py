@@ -9,7 +9,7 @@ _FORCED = "forced by the machine: "
 
 
 def forced(reason):
-    """The reason for a skip that no installation could cure, such as a CPU without AVX-512."""
+    """Marks the reason for a skip that no installation could cure, such as a missing AVX-512."""
     return _FORCED + reason
 
 

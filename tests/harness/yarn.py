@@ -1,4 +1,4 @@
-"""A real YARN of one node, in a network namespace that has only `lo`."""
+"""Starts a real YARN of one node, in a network namespace that has only `lo`."""
 
 import contextlib
 import os
@@ -8,7 +8,7 @@ import subprocess
 import uuid
 from pathlib import Path
 
-from harness.cluster import QUICK_JVM, Executor
+from harness.cluster import CLUSTER_JVM, Executor
 from harness.network import Host
 from harness.processes import Process
 
@@ -36,7 +36,7 @@ LOG_DIRECTORY = "-Dspark.yarn.app.container.log.dir="
 
 
 class Localhost(Host):
-    """Hadoop looks its host's name up, and no name server can be reached."""
+    """Names itself localhost, since Hadoop looks that name up and no name server can be reached."""
 
     def command(self, *words):
         named = ["unshare", "--uts", "sh", "-c", 'hostname localhost && exec "$@"', "sh"]
@@ -57,7 +57,7 @@ class Yarn(contextlib.ExitStack):
             "spark.yarn.jars": f"local:{os.environ['SPARK_HOME']}/jars/*",
             "spark.yarn.stagingDir": directory.as_uri(),
             "spark.yarn.maxAppAttempts": 1,
-            "spark.yarn.am.extraJavaOptions": QUICK_JVM,
+            "spark.yarn.am.extraJavaOptions": CLUSTER_JVM,
             "spark.yarn.report.interval": "200ms",
             "spark.yarn.scheduler.heartbeat.interval-ms": "200ms",
             "spark.scheduler.minRegisteredResourcesRatio": 1,
@@ -77,7 +77,7 @@ class Yarn(contextlib.ExitStack):
             self.head.run("ip link set lo up")
             self.daemons = Process(
                 self.head.command(
-                    *("java", *QUICK_JVM.split(), "-Xmx1g", "-cp", _class_path()),
+                    *("java", *CLUSTER_JVM.split(), "-Xmx1g", "-cp", _class_path()),
                     *("--add-opens=java.base/java.lang=ALL-UNNAMED", HERE / "MiniYarn.java", site),
                     *(f"{key}={value}" for key, value in settings.items()),
                 ),
@@ -89,7 +89,7 @@ class Yarn(contextlib.ExitStack):
             undo.pop_all()
 
     def executors(self, application):
-        """The executor processes of an application that are running, or starting, right now."""
+        """Returns an application's executor processes that are running or starting right now."""
         found = []
         for pid in self._pids():
             with contextlib.suppress(OSError):
@@ -106,7 +106,7 @@ class Yarn(contextlib.ExitStack):
         return {path.name for path in self.directory.glob("**/*logDir*/application_*")}
 
     def output(self, application):
-        """All that the application's containers have printed."""
+        """Returns all that the application's containers have printed."""
         files = self.directory.glob(f"**/*logDir*/{application}/container_*/std*")
         return "".join(path.read_text() for path in sorted(files))
 
@@ -115,14 +115,14 @@ class Yarn(contextlib.ExitStack):
         return [int(pid) for pid in listing.split()]
 
     def _kill_containers(self):
-        """Each has a session of its own, and so outlives the node."""
+        """Kills the containers, which have sessions of their own and so outlive the node."""
         for pid in self._pids():
             with contextlib.suppress(ProcessLookupError):
                 os.kill(pid, signal.SIGKILL)
 
 
 def _class_path():
-    """Spark's copy of the web proxy would hide the one that the cluster needs."""
+    """Lists the jars, without Spark's web proxy, which would hide the one that YARN needs."""
     fetched = Path(os.environ["FIRESTEEL_MINI_YARN"])
     jars = [*fetched.glob("*.jar"), *fetched.glob("spark/*.jar")]
     return os.pathsep.join([str(HERE), *(str(jar) for jar in jars if "web-proxy" not in jar.name)])

@@ -1,4 +1,4 @@
-"""What the tests of the `firesteel` command share."""
+"""Holds the helpers that the tests of the `firesteel` command share."""
 
 import csv
 from pathlib import Path
@@ -18,7 +18,7 @@ soak = pytest.mark.soak
 def in_own_folder(session, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     yield
-    # A command has a session of its own, but here the next one would inherit these.
+    # A real command has its own session, but here the next one would inherit these settings.
     session.conf.unset("spark.sql.parquet.enableVectorizedReader")
     session.conf.unset("spark.sql.sources.partitionColumnTypeInference.enabled")
 
@@ -34,7 +34,7 @@ def write(rows, name="in.csv", encoding="utf-8", **dialect):
 
 
 def read(path, **dialect):
-    """The rows of a CSV file, or of a folder that has one."""
+    """Returns the rows of a CSV file, or of a folder that has one."""
     [part] = Path(path).glob("*.csv") if Path(path).is_dir() else [Path(path)]
     with part.open(newline="", encoding="utf-8-sig") as file:
         return list(csv.reader(file, **dialect))
@@ -45,7 +45,7 @@ def absolute(path):
 
 
 def fit(*options, **places):
-    """The columns are taken as they are, unless `--auto` is among the options."""
+    """Fits the columns as they are, unless `--auto` is among the options."""
     return fit_by_default("--no-auto", *options, **places)
 
 

@@ -1,4 +1,7 @@
-"""A Connect client without Firesteel: `connect_client.py URL DIRECTORY`. Two k-means are native."""
+"""Runs a Connect client that lacks Firesteel: `connect_client.py URL DIRECTORY`.
+
+The server should run two of its k-means fits natively.
+"""
 
 import faulthandler
 import json
@@ -64,7 +67,7 @@ native.save(f"{directory}/model")
 loaded = KMeansModel.load(f"{directory}/model")
 np.testing.assert_array_equal(loaded.clusterCenters(), native.clusterCenters())
 
-# The switch was that session's alone.
+# Firesteel was switched off only in this session, so the next one must have it again.
 del native, stock, loaded
 spark.stop()
 spark = SparkSession.builder.remote(url).getOrCreate()

@@ -1,4 +1,4 @@
-"""Tests of the Python class, as a job for spark-submit.
+"""Tests the Python classes, as a job for spark-submit.
 
 It saves a model in its first argument. Further ones name more tests to run in this JVM.
 """
@@ -232,5 +232,6 @@ def test_a_fitted_pipeline_saves(table):
 
 
 if __name__ == "__main__":
-    options = ["--noconftest", "--verbose", "-p", "no:cacheprovider"]
-    sys.exit(pytest.main([__file__, *sys.argv[2:], *options]))
+    # pyproject.toml leaves the soak's tests out, but here the caller's own `-m` decides.
+    options = ["--noconftest", "--verbose", "-p", "no:cacheprovider", "-m", ""]
+    sys.exit(pytest.main([*options, __file__, *sys.argv[2:]]))

@@ -1,4 +1,4 @@
-"""Tests of what Firesteel adds to the Python class. drop_in.py runs them."""
+"""Tests what Firesteel adds to the Python class. drop_in.py runs these tests."""
 
 import io
 import sys
@@ -68,7 +68,7 @@ def test_centres_come_in_any_form_and_survive_saving(search, tmp_path):
 
 
 def test_centres_of_any_lengths_reach_the_jvm_and_come_back(rows):
-    # They travel in pieces of 2**18 values.
+    # Centres travel to the JVM in pieces of 2**18 values, so these need several.
     values = np.random.default_rng(1).normal(size=1 << 19).tolist()
     centres = [[], values[:5], [], values[5 : 1 << 18], values, [-0.0], []]
     estimator = KMeans()

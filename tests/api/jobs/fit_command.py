@@ -1,4 +1,4 @@
-"""Tests of how `firesteel fit` reads and writes files, in one JVM. drop_in.py runs them."""
+"""Tests how `firesteel fit` reads and writes files, in one JVM. drop_in.py runs these tests."""
 
 import csv
 import gzip

@@ -1,4 +1,4 @@
-"""Tests of what `--auto` makes of a column, and of the command's wording. They run no Spark job."""
+"""Tests what `--auto` makes of a column, and the command's wording, without a Spark job."""
 
 import argparse
 import shlex

@@ -1,4 +1,4 @@
-"""Tests of Ctrl-C and of exceptions in a listener. drop_in.py runs them."""
+"""Tests Ctrl-C and exceptions in a listener. drop_in.py runs these tests."""
 
 import os
 import signal
@@ -28,7 +28,7 @@ def rows(spark):
 
 @pytest.fixture(autouse=True)
 def context(spark):
-    """Afterwards no fit runs, every slot is free, and the thread still has its job group."""
+    """Checks after a test that no fit runs, all slots are free, and the job group is still set."""
     context, handler = spark.sparkContext, signal.getsignal(signal.SIGINT)
     context.setJobGroup(GROUP, GROUP)
     yield context

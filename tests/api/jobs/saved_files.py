@@ -20,7 +20,7 @@ from firesteel.ml.feature import PCA, StandardScaler
 pytest_plugins = ["commands"]
 
 FIRST, SECOND = (Path(__file__).parents[1] / f"saved-by-0.{minor}.0" for minor in (1, 2))
-# What each model gave the first rows of `table` before it was saved.
+# These are the results that each model gave the first rows of `table` before it was saved.
 RESULTS = json.loads((SECOND / "models/first-results.json").read_text())
 CENTERS = [[0, 0.5], [50, 0.1], [100, -0.25]]
 STAGES = {
@@ -129,7 +129,7 @@ def folders(in_own_folder):
 
 
 def cells(path):
-    """The header and the rows of a result, whichever delimiter it has."""
+    """Returns the header and the rows of a result, whichever delimiter it has."""
     [part] = Path(path).glob("*.csv") if Path(path).is_dir() else [Path(path)]
     return read(path, dialect=csv.Sniffer().sniff(part.read_text().partition("\n")[0], ",;"))
 
@@ -148,7 +148,7 @@ def test_the_commands_folder_scores_its_rows_as_it_did(folders, name, options):
     assert header == old_header
     for row, old_row in zip(new, old, strict=True):
         if header[-1] == "probability":
-            # Its last digit depends on Spark's BLAS.
+            # A probability's last digit depends on Spark's BLAS.
             found, expected = (float(it.pop().replace(",", ".")) for it in (row, old_row))
             assert found == pytest.approx(expected, rel=1e-12)
         assert row == old_row

@@ -1,4 +1,4 @@
-"""A job that knows nothing of Firesteel, but for the switch. Each API fits once, on and off."""
+"""Fits once through each API with Firesteel on and off. The job knows only that setting."""
 
 import numpy as np
 from pyspark.ml.clustering import KMeans

@@ -14,7 +14,7 @@ rows = PipelineModel.load(f"{sys.argv[1]}/model").transform(labelled).collect()
 assert len(rows) == 60
 assert [row.prediction for row in rows] == [row.saved for row in rows]
 
-# A tuning's model holds its estimator, which is ours. The best model within it is stock's.
+# A tuning's model holds our estimator, so only the best model within it loads without Firesteel.
 for path, tuned, best in [
     (f"{sys.argv[1]}/tuned", CrossValidatorModel, PipelineModel),
     ("tests/api/saved-by-0.1.0/tuned", TrainValidationSplitModel, KMeansModel),

@@ -1,4 +1,4 @@
-"""With a jar that has no library for this platform: falls back, or fails in strict mode."""
+"""Checks that a jar without a library for this platform falls back, or fails in strict mode."""
 
 import pytest
 from pyspark.ml.feature import VectorAssembler
