@@ -39,9 +39,9 @@ class LoadingSuite extends SparkSuite {
     val ramp = Array.tabulate(width)(_.toDouble)
     val narrow: Vector = Vectors.sparse(width, Array(width - 1), Array(2.0))
     val full: Vector = Vectors.sparse(width, Array.range(0, width), ramp)
-    val centre = mean(vectors(Seq(narrow, Vectors.dense(ramp), full, narrow))).centers(0).toArray
-    assert(centre.init.sameElements(ramp.init.map(_ / 2)))
-    assert(centre.last == ramp.last / 2 + 1)
+    val center = mean(vectors(Seq(narrow, Vectors.dense(ramp), full, narrow))).centers(0).toArray
+    assert(center.init.sameElements(ramp.init.map(_ / 2)))
+    assert(center.last == ramp.last / 2 + 1)
   }
 
   test("a null is found in any word of an array's header") {
@@ -89,8 +89,8 @@ class LoadingSuite extends SparkSuite {
     val library = KMeansLibrary.get
     val algorithm = new LoadingSuite.KMeans
     val sizes = DistributedRows.using(spark.sparkContext, settings, "test")(source) { loaded =>
-      for (centres <- List(Array(0.0, 99.0), Array(0.0, 21.0, 99.0))) yield {
-        val start = centres.map(Array(_))
+      for (centers <- List(Array(0.0, 99.0), Array(0.0, 21.0, 99.0))) yield {
+        val start = centers.map(Array(_))
         val plan =
           library.trainKMeans(
             start.length,

@@ -14,7 +14,7 @@ import firesteel.ml.clustering.KMeans
 import firesteel.ml.functions.nearest_centers
 
 class PredictSuite extends QuerySuite {
-  // One is predicted by an expression, and the other in batches.
+  // The small model is predicted by an expression, and the large one in batches.
   private lazy val small = modelOf(points(3, 4))
   private lazy val large = modelOf(points(60, 4))
   private def bothModels = Seq(small, large)

@@ -26,7 +26,7 @@ private[ml] object StockCall {
   /** Returns `result` for a handler of the agent, or null within [[run]] so that stock's code goes on. */
   def handling[T >: Null](result: => T): T = if (isRunning.get) null else result
 
-  /** Also returns null for a subclass, which may work in its own way or be Firesteel's falling back. */
+  /** Is like [[handling]], but leaves alone a subclass: it has its own ways, or is ours falling back. */
   def handlingExactly[T](stock: AnyRef, stockClass: Class[_])(result: => T): T =
     if (stock.getClass == stockClass && !isRunning.get) result else null.asInstanceOf[T]
 }

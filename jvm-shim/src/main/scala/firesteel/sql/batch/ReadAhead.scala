@@ -11,7 +11,7 @@ import org.apache.spark.sql.execution.datasources.{HadoopFsRelation, LogicalRela
 /** Knows what a query allows an operator that reads a batch of rows before it gives the first. */
 private[sql] object ReadAhead extends PredicateHelper {
 
-  /** The conditions of a filter that go below the operator, and those that stay above it. */
+  /** Divides a filter's conditions between those below the operator and those above it. */
   final case class Conditions(below: Seq[Expression], above: Seq[Expression])
 
   /**

@@ -54,7 +54,7 @@ class DifferentialSuite extends SparkSuite {
       s"${verdicts.count(_ == Agreed)} agree, rounding parts $rounding, $unexplained unexplained"
     )
     assert(unexplained == 0)
-    // One case in twelve or so is built to hang on rounding. Many more would be a finding.
+    // About one case in twelve is built so that rounding decides it. Many more would suggest a bug.
     assert(rounding <= 4 + numbers.size / 9)
   }
 }

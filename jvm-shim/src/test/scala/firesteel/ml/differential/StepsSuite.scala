@@ -181,11 +181,11 @@ private object StepsSuite {
     if (isCosine) squaredDistance(unit(a), unit(b)) / 2 else squaredDistance(a, b)
 
   private def correlationAboutMeans(a: Array[Double], b: Array[Double]) = {
-    def centred(values: Array[Double]) = {
+    def centered(values: Array[Double]) = {
       val mean = values.sum / values.length
       unit(values.map(_ - mean))
     }
-    centred(a).zip(centred(b)).map(it => it._1 * it._2).sum
+    centered(a).zip(centered(b)).map(it => it._1 * it._2).sum
   }
 
   /** Computes the silhouette by its definition, in which no digits cancel. */
