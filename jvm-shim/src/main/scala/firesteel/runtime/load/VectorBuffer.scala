@@ -116,7 +116,15 @@ private[firesteel] final class VectorBuffer {
       startDense(unsafe.numElements)
       val first = unsafe.getBaseOffset + UnsafeArrayData.calculateHeaderPortionInBytes(count)
       val target = Platform.DOUBLE_ARRAY_OFFSET.toLong
-      Platform.copyMemory(unsafe.getBaseObject, first, values, target, 8L * count)
+      // For a few values, the call of `copyMemory` takes longer than a loop.
+      if (count > 16) Platform.copyMemory(unsafe.getBaseObject, first, values, target, 8L * count)
+      else {
+        var at = 0
+        while (at < count) {
+          values(at) = Platform.getDouble(unsafe.getBaseObject, first + 8L * at)
+          at += 1
+        }
+      }
     case _ => readArray(array, holdsFloats = false)
   }
 

@@ -22,9 +22,12 @@ private[udf] final class Descend(nodes: Array[Node], isCosine: Boolean, holdsFlo
 
   /** Returns null if a distance is not finite. */
   private def nearerChild(node: Node): Node = {
+    // With both children at hand, the JIT chooses without a branch, which half of all rows would miss.
+    val left = nodes(node.left)
+    val right = nodes(node.right)
     distances.measure(node.left, node.right)
     if (!java.lang.Double.isFinite(distances.firstCost + distances.secondCost)) null
-    else if (distances.secondCost < distances.firstCost) nodes(node.right)
-    else nodes(node.left)
+    else if (distances.secondCost < distances.firstCost) right
+    else left
   }
 }
