@@ -1,4 +1,4 @@
-//! One rank as a process, which `tests/comm` steers.
+//! Runs one rank as a process, which `tests/comm` steers.
 //!
 //! Arguments are `name=value`. It prints its address, then obeys one command per line of input and
 //! answers each with a line that starts with `ok` or `error`.
@@ -9,7 +9,7 @@ use std::time::Duration;
 use std::{env, io, thread};
 
 use firesteel_collective::{
-    Error, Group, HeapMemory, MEMORY_BYTES, Member, Options, Reach, Source, Ucx, UcxOptions,
+    Error, Group, Member, Options, Reach, Session, Source, Ucx, UcxOptions,
 };
 use firesteel_rounds::Cancel;
 
@@ -62,11 +62,13 @@ fn open() -> Result<Member, Error> {
     };
     let options = Options {
         host: arguments.get("host").unwrap_or(&"127.0.0.1").parse().unwrap(),
-        token: [number("token", 7) as u8; 16],
-        attempt: number("attempt", 0) as u32,
+        session: Session {
+            token: [number("token", 7) as u8; 16],
+            attempt: number("attempt", 0) as u32,
+        },
         timeout: Duration::from_secs(number("timeout", 60) as u64),
     };
-    // `transports=tls` stands for the other carrier, so that one test can take both.
+    // `transports=tls` stands for the other transport, so that one test can take both.
     if arguments.get("transports") == Some(&"tls") {
         let ports = number("first_port", 0) as u16..=number("last_port", 0) as u16;
         return Member::over_tls(ports, options);
@@ -80,7 +82,7 @@ fn open() -> Result<Member, Error> {
             _ => Reach::Tcp,
         },
     };
-    let memory = HeapMemory::new(number("memory", MEMORY_BYTES));
+    let memory = vec![0_u8; number("memory", 260 << 10)];
     Member::over_ucx(Ucx::load(&source)?, &choice, Box::new(memory), options)
 }
 
@@ -106,7 +108,7 @@ fn from_hex(text: &str) -> Vec<u8> {
         .collect()
 }
 
-/// Differs from place to place, and is large enough for sums to wrap.
+/// Returns a value that differs at each index, and is large enough for sums to wrap.
 fn noise(index: usize) -> i64 {
     (index as i64 + 1).wrapping_mul(0x5851_f42d_4c95_7f2d)
 }

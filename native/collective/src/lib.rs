@@ -1,15 +1,14 @@
-//! All-reduce and all-gather between processes, over UCX or over TLS.
+//! Does all-reduce and all-gather between processes, over UCX or over TLS.
 //!
 //! Each rank opens a [`Member`], learns the others' addresses by some other way, and connects into
 //! a [`Group`]. One thread does all of this: neither type can leave it.
 //!
-//! `ucx` and `tls` only move messages, each as a `Carrier`. The collectives, the heartbeats and the
+//! `ucx` and `tls` only move messages, each as a `Transport`. The collectives, the heartbeats and the
 //! news of failures are the same above both.
 //!
 //! It may use `ucx-sys` and `rounds`, and knows nothing of rows or algorithms.
 
 mod algorithms;
-mod carrier;
 mod error;
 mod group;
 mod links;
@@ -17,8 +16,10 @@ mod member;
 mod options;
 mod partner;
 mod pieces;
+mod port;
 mod process;
 mod tls;
+mod transport;
 mod ucx;
 mod wire;
 
@@ -26,5 +27,6 @@ pub use error::{Error, Fault};
 pub use group::Group;
 pub use member::Member;
 pub use options::{Options, Reach, UcxOptions};
-pub use ucx::{HeapMemory, MEMORY_BYTES, MIN_MEMORY_BYTES, Memory, Ucx, rdma_devices};
+pub use ucx::{Memory, Ucx, rdma_devices};
 pub use ucx_sys::Source;
+pub use wire::Session;

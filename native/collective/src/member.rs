@@ -1,30 +1,20 @@
-//! A rank that has opened its port and waits for the others' addresses.
+//! Opens a rank's port, and connects it once the others' addresses are known.
 
 use std::ops::RangeInclusive;
 use std::process;
-use std::time::Duration;
 
 use firesteel_rounds::Cancel;
 
 use crate::algorithms::Topology;
-use crate::carrier::{Carrier, LARGEST_PIECE_BYTES};
 use crate::links::Links;
-use crate::partner::Partner;
-use crate::pieces::Pieces;
-use crate::wire::{Address, MAX_RANKS, Protocol, Session};
+use crate::port::{Port, Roster};
+use crate::wire::{Address, MAX_RANKS};
 use crate::{Error, Group, Memory, Options, Ucx, UcxOptions, tls, ucx};
 
-enum Port {
-    Ucx(ucx::Port),
-    Tls(tls::Port),
-}
-
-/// A rank before it is connected.
+/// Stands for a rank whose port is open, but which is not yet connected.
 pub struct Member {
     port: Port,
-    session: Session,
-    protocol: Protocol,
-    timeout: Duration,
+    options: Options,
     address: Vec<u8>,
 }
 
@@ -36,44 +26,38 @@ impl Member {
         memory: Box<dyn Memory>,
         options: Options,
     ) -> Result<Self, Error> {
-        Ok(Self::at(Port::Ucx(ucx::Port::open(ucx, options.host, choice, memory)?), options))
+        Ok(Self::at(ucx::open(ucx, choice, memory, &options)?, options))
     }
 
     /// Makes a key pair, and listens on the first free one of `ports`. Port 0 means any.
     pub fn over_tls(ports: RangeInclusive<u16>, options: Options) -> Result<Self, Error> {
-        Ok(Self::at(Port::Tls(tls::Port::open(options.host, ports)?), options))
+        Ok(Self::at(tls::open(options.host, ports)?, options))
     }
 
     fn at(port: Port, options: Options) -> Self {
-        let session = Session { token: options.token, attempt: options.attempt };
-        let (protocol, piece_bytes, address) = match &port {
-            Port::Ucx(port) => (port.protocol, port.piece_bytes(), &port.address),
-            Port::Tls(port) => (Protocol::Tls, LARGEST_PIECE_BYTES, &port.address),
+        let address = Address {
+            session: options.session,
+            protocol: port.protocol,
+            piece_bytes: port.piece_bytes as u32,
+            pid: process::id(),
+            port: &port.address,
         };
-        let (piece_bytes, pid) = (piece_bytes as u32, process::id());
-        let address = Address { session, protocol, piece_bytes, pid, port: address }.encode();
-        Self { port, session, protocol, timeout: options.timeout, address }
+        Self { address: address.encode(), port, options }
     }
 
-    /// What the other ranks need to connect. It holds the token, and no private key.
+    /// Returns what the other ranks need to connect. It holds the token, and no private key.
     pub fn address(&self) -> &[u8] {
         &self.address
     }
 
-    /// What was asked for or expected, but could not be opened.
+    /// Returns what was asked for or expected, but could not be opened.
     pub fn warnings(&self) -> &[String] {
-        match &self.port {
-            Port::Ucx(port) => &port.warnings,
-            Port::Tls(_) => &[],
-        }
+        &self.port.warnings
     }
 
-    /// What was opened, each as `transport/device`.
-    pub fn resources(&self) -> Vec<String> {
-        match &self.port {
-            Port::Ucx(port) => port.resources(),
-            Port::Tls(_) => vec![tls::LANE.to_owned()],
-        }
+    /// Returns what was opened, each as `transport/device`.
+    pub fn resources(&self) -> &[String] {
+        &self.port.resources
     }
 
     /// Connects, and returns when this rank's partners have answered.
@@ -96,27 +80,18 @@ impl Member {
         let addresses = addresses.collect::<Result<Vec<_>, _>>()?;
         let piece_bytes =
             addresses.iter().fold(u32::MAX, |least, next| least.min(next.piece_bytes)) as usize;
-
-        let topology = Topology { rank, size };
-        let partners: Vec<_> = topology.partners().map(|rank| (rank, addresses[rank])).collect();
-        let Self { port, session, timeout, .. } = self;
-        let carrier: Box<dyn Carrier> = match port {
-            Port::Ucx(port) => Box::new(port.connect(session, rank, &partners, piece_bytes)?),
-            Port::Tls(port) => Box::new(port.connect(rank, &partners, piece_bytes)?),
-        };
-        let partners = partners.iter().enumerate();
-        let partners = partners.map(|(index, (rank, at))| Partner::new(index, *rank, at.pid));
-        let links = Links::new(carrier, partners.collect(), session, topology, timeout, cancel);
-        Group::new(Pieces { links, piece_bytes })
+        let roster = Roster { topology: Topology { rank, size }, addresses, piece_bytes };
+        let transport = (self.port.connect)(&roster)?;
+        Group::new(Links::new(transport, &roster, self.options, cancel))
     }
 
     fn check<'a>(&self, rank: usize, bytes: &'a [u8]) -> Result<Address<'a>, Error> {
         let refusal = |problem: &str| Error::Setup(format!("the address of rank {rank} {problem}"));
         let address = Address::decode(bytes).ok_or_else(|| refusal("is damaged"))?;
-        if address.session != self.session {
+        if address.session != self.options.session {
             return Err(refusal("belongs to another fit or attempt"));
         }
-        let (theirs, ours) = (address.protocol, self.protocol);
+        let (theirs, ours) = (address.protocol, self.port.protocol);
         if theirs != ours {
             return Err(refusal(&format!("is from {theirs}, but this rank runs {ours}")));
         }

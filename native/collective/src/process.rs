@@ -1,14 +1,16 @@
-//! Watching a partner on the same host, for what shared memory cannot tell.
+//! Looks at the process of a partner on the same host, for what shared memory cannot tell.
 
 use std::fs;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub(crate) enum Process {
-    /// Or on another host, or gone, which UCX finds by itself.
+    /// The process runs, is on another host, or is gone, which UCX finds by itself.
+    #[default]
     Running,
-    /// By a signal or a debugger.
+    /// A signal or a debugger has stopped the process.
     Stopped,
-    /// Ended but not reaped, as in a container without an init process. UCX takes it for alive.
+    /// The process has ended but was not reaped, as in a container without an init process. UCX
+    /// takes it for alive.
     Zombie,
 }
 

@@ -22,7 +22,8 @@ const SAFE_SETTINGS: [&CStr; 9] = [
     c"UCX_WARN_UNUSED_ENV_VARS=n",
 ];
 
-/// Arrays that a reader may still be walking. Listing them tells leak checkers that they are meant.
+/// Holds arrays that a reader may still be walking. Listing them tells leak checkers that they are
+/// meant.
 static PUBLISHED: Mutex<Vec<AtomicPtr<*const c_char>>> = Mutex::new(Vec::new());
 
 unsafe extern "C" {
@@ -39,8 +40,8 @@ pub(crate) struct SafeEnvironment {
 }
 
 impl SafeEnvironment {
-    /// Without `keep_ucx_variables` they are hidden: they are meant for another UCX, and one that
-    /// this version cannot parse would abort the process.
+    /// Without `keep_ucx_variables`, the user's `UCX_*` variables are hidden. They are meant for
+    /// another UCX, and one that this version cannot parse would abort the process.
     pub(crate) fn enter(keep_ucx_variables: bool) -> Self {
         let original = environment().load(Ordering::Acquire);
         let is_kept = |entry: &CStr| {
@@ -87,7 +88,7 @@ fn name(entry: &CStr) -> Option<&[u8]> {
     entry.to_bytes().split(|&byte| byte == b'=').next()
 }
 
-/// The disposition of every signal at one moment.
+/// Holds the disposition of every signal at one moment.
 pub(crate) struct Signals(Vec<(c_int, libc::sigaction)>);
 
 impl Signals {

@@ -1,4 +1,4 @@
-//! UCX's C interface, loaded at run time without harming the host process.
+//! Loads UCX's C interface at run time, without harming the host process.
 //!
 //! It uses no other crate of ours. `collective` wraps it safely.
 
@@ -9,6 +9,5 @@ mod guard;
 mod library;
 pub mod logging;
 
-pub use api::Api;
 pub use bindings::*;
-pub use library::{Library, LoadError, Source};
+pub use library::{Source, load};

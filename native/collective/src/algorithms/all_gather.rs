@@ -1,21 +1,21 @@
-//! Giving every rank the bytes of all ranks.
+//! Gives every rank the bytes of all ranks.
 
 use std::ops::Range;
 
-use super::all_reduce::sum;
+use super::all_reduce::all_reduce;
+use super::point_to_point::{PointToPoint, Purpose, Transfer};
 use super::topology::Topology;
-use super::transport::{Purpose, Step, Transport};
 use crate::{Error, Fault};
 
-/// Every rank's `own` bytes, in rank order. Their lengths may differ.
+/// Returns every rank's `own` bytes, in rank order. Their lengths may differ.
 pub(crate) fn all_gather(
-    transport: &mut impl Transport,
+    links: &mut impl PointToPoint,
     topology: Topology,
     own: &[u8],
 ) -> Result<Vec<u8>, Error> {
     let mut lengths = vec![0; topology.size];
     lengths[topology.rank] = own.len() as i64;
-    sum(transport, topology, Purpose::RecordLengths, &mut lengths)?;
+    all_reduce(links, topology, Purpose::RecordLengths, &mut lengths)?;
     let offsets = offsets(&lengths, topology.rank, own.len())?;
     let bytes_of = |ranks: Range<usize>| offsets[ranks.start]..offsets[ranks.end];
 
@@ -27,8 +27,8 @@ pub(crate) fn all_gather(
     gathered[ours.clone()].copy_from_slice(own);
 
     let mut copy = |partner, send, receive| {
-        let step = Step { partner, label: Purpose::Records.label(total), send, receive };
-        transport.exchange(step, &mut gathered, <[u8]>::copy_from_slice)
+        let transfer = Transfer { partner, label: Purpose::Records.label(total), send, receive };
+        links.exchange(transfer, &mut gathered, <[u8]>::copy_from_slice)
     };
     if let Some(host) = topology.host() {
         copy(host, ours, 0..0)?;
@@ -46,7 +46,7 @@ pub(crate) fn all_gather(
     Ok(gathered)
 }
 
-/// Where each rank's bytes start, and then the total. The lengths come from peers.
+/// Returns where each rank's bytes start, and then the total. The lengths come from peers.
 pub(super) fn offsets(lengths: &[i64], own_rank: usize, own: usize) -> Result<Vec<usize>, Error> {
     let mut offsets = vec![0_usize];
     for (rank, &length) in lengths.iter().enumerate() {

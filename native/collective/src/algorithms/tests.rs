@@ -1,4 +1,4 @@
-//! The algorithms at more ranks than `tests/comm` can afford as processes, on threads and channels.
+//! Tests the algorithms on threads and channels, at more ranks than `tests/comm` can afford.
 
 use std::collections::HashMap;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -19,20 +19,20 @@ struct Channels {
     from: HashMap<usize, Receiver<Message>>,
 }
 
-impl Transport for Channels {
+impl PointToPoint for Channels {
     fn exchange<T: Pod>(
         &mut self,
-        step: Step,
+        transfer: Transfer,
         data: &mut [T],
         merge: impl Fn(&mut [T], &[T]),
     ) -> Result<(), Error> {
-        let sent = bytemuck::cast_slice(&data[step.send]).to_vec();
-        self.to[&step.partner].send((step.label, sent)).unwrap();
-        let (label, bytes) = self.from[&step.partner].recv().unwrap();
-        assert_eq!(label, step.label);
-        let mut received = vec![T::zeroed(); step.receive.len()];
+        let sent = bytemuck::cast_slice(&data[transfer.send]).to_vec();
+        self.to[&transfer.partner].send((transfer.label, sent)).unwrap();
+        let (label, bytes) = self.from[&transfer.partner].recv().unwrap();
+        assert_eq!(label, transfer.label);
+        let mut received = vec![T::zeroed(); transfer.receive.len()];
         bytemuck::cast_slice_mut(&mut received).copy_from_slice(&bytes);
-        merge(&mut data[step.receive], &received);
+        merge(&mut data[transfer.receive], &received);
         Ok(())
     }
 }
@@ -66,7 +66,7 @@ fn sums_wrap_and_agree_for_any_number_of_ranks() {
                 .collect();
             on_ranks(size, |channels, topology| {
                 let mut values: Vec<_> = (0..length).map(|at| term(topology.rank, at)).collect();
-                all_reduce(channels, topology, &mut values).unwrap();
+                all_reduce(channels, topology, Purpose::Sums, &mut values).unwrap();
                 assert!(values == expected, "{topology:?}, {length} values");
             });
         }

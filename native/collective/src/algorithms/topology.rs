@@ -1,4 +1,4 @@
-//! Who talks to whom.
+//! Decides which ranks exchange data with each other.
 //!
 //! The collectives run on a hypercube, whose corners number a power of two. Surplus ranks are guests:
 //! each hands its data to the next rank, its host, and gets the result from it. So a rank has at most
@@ -6,34 +6,34 @@
 
 use std::ops::Range;
 
-/// One rank's place among all.
+/// Describes one rank's place among all.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Topology {
     pub(crate) rank: usize,
     pub(crate) size: usize,
 }
 
-/// One dimension of the hypercube, as one corner sees it.
+/// Describes one dimension of the hypercube, as one corner sees it.
 pub(super) struct Edge {
     pub(super) partner: usize,
-    /// The ranks that the lower dimensions join with this corner.
+    /// These are the ranks whose data this corner has merged before it crosses the edge.
     pub(super) our_side: Range<usize>,
-    /// The same for the partner.
+    /// These are the ranks whose data the partner has merged.
     pub(super) their_side: Range<usize>,
 }
 
 impl Topology {
-    /// The rank that stands in for this one, if it is a guest.
+    /// Returns the rank that stands in for this one, if it is a guest.
     pub(super) fn host(self) -> Option<usize> {
         (self.rank < 2 * self.guests() && self.rank.is_multiple_of(2)).then(|| self.rank + 1)
     }
 
-    /// The rank that this one stands in for, if it is a host.
+    /// Returns the rank that this one stands in for, if it is a host.
     pub(super) fn guest(self) -> Option<usize> {
         (self.rank < 2 * self.guests() && self.rank % 2 == 1).then(|| self.rank - 1)
     }
 
-    /// Nearest first. A guest has none.
+    /// Returns the edges from the lowest dimension up. A guest has none.
     pub(super) fn edges(self) -> impl ExactSizeIterator<Item = Edge> {
         let dimensions = if self.host().is_some() { 0 } else { self.size.ilog2() };
         let corner = self.rank - self.guests().min(self.rank.div_ceil(2));
@@ -49,7 +49,7 @@ impl Topology {
         })
     }
 
-    /// Every rank that this one exchanges with.
+    /// Returns every rank that this one exchanges with.
     pub(crate) fn partners(self) -> impl Iterator<Item = usize> {
         self.host().into_iter().chain(self.guest()).chain(self.edges().map(|edge| edge.partner))
     }

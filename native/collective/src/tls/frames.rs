@@ -1,4 +1,4 @@
-//! Messages in a stream of bytes. Each has a prefix with its channel and its length.
+//! Cuts a stream of bytes into messages. Each has a prefix with its channel and its length.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind, Read};
@@ -7,25 +7,26 @@ use crate::wire::{Channel, HEADER_BYTES};
 
 const PREFIX_BYTES: usize = 4;
 
-/// The error for a message that does not fit its channel.
+/// A message whose length does not fit its channel gives this kind of error.
 pub(super) const BAD_LENGTH: ErrorKind = ErrorKind::FileTooLarge;
 
 pub(super) fn prefix(channel: Channel, length: usize) -> [u8; PREFIX_BYTES] {
     ((length as u32) << 1 | channel as u32).to_le_bytes()
 }
 
-/// What has come from one partner.
+/// Holds what has come from one partner.
 ///
 /// A partner may send a piece long before this rank is ready for it, but never two. The inbox holds
 /// that piece, so that the heartbeats behind it can be read.
+#[derive(Default)]
 pub(super) struct Inbox {
     prefix: [u8; PREFIX_BYTES],
-    /// How much of the current message has come, with its prefix.
+    /// Counts the bytes of the current message that have come, with its prefix.
     filled: usize,
     notice: [u8; HEADER_BYTES],
     notices: VecDeque<[u8; HEADER_BYTES]>,
     piece: Vec<i64>,
-    /// The length of a piece that is whole.
+    /// Holds the length of a piece that is whole.
     piece_length: Option<usize>,
     has_heard: bool,
 }
@@ -33,15 +34,8 @@ pub(super) struct Inbox {
 impl Inbox {
     /// `piece_bytes` is the most payload of a piece.
     pub(super) fn new(piece_bytes: usize) -> Self {
-        Self {
-            prefix: [0; PREFIX_BYTES],
-            filled: 0,
-            notice: [0; HEADER_BYTES],
-            notices: VecDeque::new(),
-            piece: vec![0; (HEADER_BYTES + piece_bytes).div_ceil(size_of::<i64>())],
-            piece_length: None,
-            has_heard: false,
-        }
+        let piece = vec![0; (HEADER_BYTES + piece_bytes).div_ceil(size_of::<i64>())];
+        Self { piece, ..Self::default() }
     }
 
     /// Reads until `source` would block, or the inbox is full.
@@ -58,12 +52,12 @@ impl Inbox {
         Ok(())
     }
 
-    /// Whether the next message is a piece, and must wait until the last one has been taken.
+    /// Tells whether the next message is a piece, and must wait until the last one has been taken.
     pub(super) fn is_full(&self) -> bool {
         self.has_piece() && matches!(self.current(), Some((Channel::Data, _)))
     }
 
-    /// Whether any byte has come.
+    /// Tells whether any byte has come.
     pub(super) fn has_heard(&self) -> bool {
         self.has_heard
     }
@@ -80,7 +74,7 @@ impl Inbox {
         self.notices.pop_front()
     }
 
-    /// The channel and length of the message that is coming, once its prefix is here.
+    /// Returns the channel and length of the message that is coming, once its prefix is here.
     fn current(&self) -> Option<(Channel, usize)> {
         let word = u32::from_le_bytes(self.prefix);
         let is_data = word & 1 == Channel::Data as u32;

@@ -1,4 +1,4 @@
-//! Who a rank is, and whom it trusts: raw public keys (RFC 7250), with no certificates or clocks.
+//! Identifies ranks by raw public keys (RFC 7250), which need no certificates or clocks.
 
 use std::sync::Arc;
 
@@ -17,7 +17,7 @@ use rustls::{
     PeerIncompatible, ServerConfig, SignatureScheme,
 };
 
-/// A key pair that lasts for one attempt. Its private half never leaves this process.
+/// Holds a key pair that lasts for one attempt. Its private half never leaves this process.
 pub(super) struct Identity {
     key: Arc<CertifiedKey>,
     provider: Arc<CryptoProvider>,
@@ -40,7 +40,7 @@ impl Identity {
         &self.key.cert[0]
     }
 
-    /// For connecting to the owner of `key`.
+    /// Returns the configuration for connecting to the owner of `key`.
     pub(super) fn dialling(&self, key: &[u8]) -> Result<Arc<ClientConfig>, Error> {
         let own = AlwaysResolvesClientRawPublicKeys::new(Arc::clone(&self.key));
         let mut config = ClientConfig::builder_with_provider(Arc::clone(&self.provider))
@@ -52,7 +52,7 @@ impl Identity {
         Ok(Arc::new(config))
     }
 
-    /// For accepting connections from the owners of `keys`.
+    /// Returns the configuration for accepting connections from the owners of `keys`.
     pub(super) fn accepting(&self, keys: Vec<Vec<u8>>) -> Result<Arc<ServerConfig>, Error> {
         let own = AlwaysResolvesServerRawPublicKeys::new(Arc::clone(&self.key));
         let mut config = ServerConfig::builder_with_provider(Arc::clone(&self.provider))
@@ -94,7 +94,7 @@ impl TrustedKeys {
 
 type Signed = Result<HandshakeSignatureValid, Error>;
 
-/// The methods that the verifiers of both ends have in common.
+/// Defines the methods that the verifiers of both ends have in common.
 macro_rules! signatures_by_raw_keys {
     () => {
         fn verify_tls12_signature(

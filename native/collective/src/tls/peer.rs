@@ -1,4 +1,4 @@
-//! The connection to one partner, from before it is made until it breaks.
+//! Follows the connection to one partner, from before it is made until it breaks.
 
 use std::io::{self, ErrorKind, IoSlice};
 use std::net::SocketAddr;
@@ -8,13 +8,14 @@ use rustls::ClientConfig;
 
 use super::frames::{BAD_LENGTH, Inbox, prefix};
 use super::stream::Stream;
-use crate::carrier::Broken;
+use crate::transport::Broken;
 use crate::wire::Channel;
 
-/// A partner that strangers crowd may hang up on a handshake, before it knows whose that is.
+/// A listener with too many handshakes drops the oldest, which may be ours, so a rank dials up to
+/// this many times.
 const MOST_DIALS: u32 = 8;
 
-/// Which side makes the connection.
+/// Says which side makes the connection.
 pub(super) enum Role {
     Dials { place: SocketAddr, config: Arc<ClientConfig> },
     Accepts { key: Vec<u8> },
@@ -34,7 +35,7 @@ impl Peer {
         Self { rank, inbox: Inbox::new(piece_bytes), role, dials: 0, stream: None, broken: None }
     }
 
-    /// The key of a partner that has yet to connect to this rank.
+    /// Returns the key of a partner that has yet to connect to this rank.
     pub(super) fn awaited_key(&self) -> Option<&[u8]> {
         match &self.role {
             Role::Accepts { key } if self.stream.is_none() && self.broken.is_none() => Some(key),

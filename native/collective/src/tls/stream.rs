@@ -1,4 +1,4 @@
-//! One TLS connection on a socket that never blocks.
+//! Runs one TLS connection on a socket that never blocks.
 
 use std::io::{self, BufReader, ErrorKind, IoSlice, Read, Write};
 use std::mem;
@@ -69,17 +69,17 @@ impl Stream {
         Ok(())
     }
 
-    /// Whether the handshake is over, and the kernel has all that was sent.
+    /// Tells whether the handshake is over, and the kernel has all that was sent.
     pub(super) fn is_flushed(&self) -> bool {
         !self.tls.is_handshaking() && !self.tls.wants_write()
     }
 
-    /// Whether any byte has come or gone since the last call.
+    /// Tells whether any byte has come or gone since the last call.
     pub(super) fn has_moved(&mut self) -> bool {
         mem::take(&mut self.has_moved)
     }
 
-    /// What `poll` should wait for.
+    /// Returns what `poll` should wait for.
     pub(super) fn interest(&self, is_reading: bool) -> libc::pollfd {
         let reading = if is_reading { libc::POLLIN } else { 0 };
         let writing = if self.tls.wants_write() { libc::POLLOUT } else { 0 };

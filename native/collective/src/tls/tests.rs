@@ -1,4 +1,4 @@
-//! What real ranks in `tests/comm` cannot be made to do: show another's key, or send bad frames.
+//! Tests what real ranks in `tests/comm` cannot do: show another's key, or send bad frames.
 
 use std::io::{self, ErrorKind, Read};
 use std::net::TcpListener;
@@ -11,7 +11,7 @@ use super::identity::Identity;
 use super::stream::Stream;
 use crate::wire::{Channel, HEADER_BYTES};
 
-/// The key that each end has accepted, or the first error.
+/// Returns the key that each end has accepted, or the first error.
 fn handshake(
     dialler: &Identity,
     dialler_trusts: &Identity,

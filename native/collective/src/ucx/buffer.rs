@@ -1,14 +1,15 @@
-//! A part of the communication memory, together with the `ucp_request` that may be using it.
+//! Keeps a part of the communication memory together with the `ucp_request` that may be using it.
 
 use std::ptr::NonNull;
 use std::rc::Rc;
 
+use bytemuck::Zeroable;
 use ucx_sys::*;
 
 use super::endpoint::Endpoint;
-use super::library::Status;
 use super::memory::Memory;
 use super::worker::{Request, Worker};
+use crate::transport::Broken;
 
 #[derive(Clone, Copy)]
 enum State {
@@ -17,7 +18,7 @@ enum State {
     Receiving(Request),
 }
 
-/// Its bytes belong to UCX from `send` or `receive` until `poll` has returned the outcome.
+/// The bytes belong to UCX from `send` or `receive` until `poll` has returned the outcome.
 pub(crate) struct Buffer {
     bytes: NonNull<[u8]>,
     state: State,
@@ -26,7 +27,7 @@ pub(crate) struct Buffer {
 
 impl Buffer {
     /// Gives the worker its memory, and returns all of it that is aligned to a cache line.
-    pub(crate) fn over(memory: Box<dyn Memory>, worker: &Rc<Worker>) -> Self {
+    pub(crate) fn over(mut memory: Box<dyn Memory>, worker: &Rc<Worker>) -> Self {
         let bytes = memory.region();
         assert!(worker.memory.set(memory).is_ok(), "a worker has one memory");
         let mut whole = Self { bytes, state: State::Idle, worker: Rc::clone(worker) };
@@ -60,11 +61,11 @@ impl Buffer {
     }
 
     /// Starts sending the first `length` bytes. Small messages are often gone at once.
-    pub(crate) fn send(&mut self, length: usize, to: &Endpoint, tag: u64) -> Result<(), Status> {
+    pub(crate) fn send(&mut self, length: usize, to: &Endpoint, tag: u64) -> Result<(), Broken> {
         assert!(Rc::ptr_eq(&self.worker, &to.worker));
         to.check()?;
         let start = self.bytes()[..length].as_ptr().cast();
-        let params = ucp_request_param_t::default();
+        let params = ucp_request_param_t::zeroed();
         // SAFETY: the bytes outlive the worker, and `state` keeps us off them meanwhile.
         let sent =
             unsafe { (self.worker.api().ucp_tag_send_nbx)(to.handle, start, length, tag, &params) };
@@ -73,12 +74,12 @@ impl Buffer {
     }
 
     /// Starts receiving the next message whose tag equals `tag` in the bits of `mask`.
-    pub(crate) fn receive(&mut self, tag: u64, mask: u64) -> Result<(), Status> {
+    pub(crate) fn receive(&mut self, tag: u64, mask: u64) -> Result<(), Broken> {
         let (start, length) = (self.bytes().as_mut_ptr().cast(), self.len());
         let worker = &self.worker;
         let params = ucp_request_param_t {
             op_attr_mask: UCP_OP_ATTR_FLAG_NO_IMM_CMPL,
-            ..Default::default()
+            ..Zeroable::zeroed()
         };
         // SAFETY: as in `send`.
         let posted = unsafe {
@@ -88,10 +89,11 @@ impl Buffer {
         Ok(())
     }
 
-    /// `None` while the request runs; then, once, its error or the tag and length received.
-    pub(crate) fn poll(&mut self) -> Option<Result<ucp_tag_recv_info_t, Status>> {
+    /// Returns `None` while the request runs. Then it returns, once, the error or the tag and
+    /// length that were received.
+    pub(crate) fn poll(&mut self) -> Option<Result<ucp_tag_recv_info_t, Broken>> {
         let api = self.worker.api();
-        let mut received = ucp_tag_recv_info_t::default();
+        let mut received = ucp_tag_recv_info_t::zeroed();
         // SAFETY: the request is ours, and is freed only when it has ended.
         let code = unsafe {
             let (request, code) = match self.state {

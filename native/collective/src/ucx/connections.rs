@@ -1,38 +1,37 @@
-//! UCX as a carrier: notices and pieces are tagged messages, through the communication memory.
+//! Sends notices and pieces as UCX's tagged messages, through the communication memory.
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use super::buffer::Buffer;
 use super::endpoint::Endpoint;
-use super::library::Status;
 use super::worker::Worker;
 use crate::Error;
-use crate::carrier::{Broken, Carrier};
+use crate::transport::{Broken, Transport};
 use crate::wire::{Channel, HEADER_BYTES, SENDER_BITS, Session};
 
 pub(super) struct Peer {
     pub(super) rank: usize,
     pub(super) endpoint: Endpoint,
-    /// For one notice.
+    /// Holds the notice that is on its way to this peer.
     pub(super) outbox: Buffer,
 }
 
 pub(crate) struct Connections {
     // Endpoints close first, which ends the requests on the buffers.
     pub(super) peers: Vec<Peer>,
-    /// For one notice, from anyone.
+    /// Receives one notice at a time, from any peer.
     pub(super) inbox: Buffer,
     pub(super) outgoing: Buffer,
     pub(super) incoming: Buffer,
-    /// The length of the piece in `incoming`, once it has come.
+    /// Holds the length of the piece in `incoming`, once it has come.
     pub(super) received_bytes: Option<usize>,
     pub(super) worker: Rc<Worker>,
     pub(super) session: Session,
     pub(super) rank: usize,
 }
 
-impl Carrier for Connections {
+impl Transport for Connections {
     fn progress(&mut self) -> bool {
         self.worker.progress()
     }
@@ -42,7 +41,7 @@ impl Carrier for Connections {
     }
 
     fn check(&self, partner: usize) -> Result<(), Broken> {
-        Ok(self.peers[partner].endpoint.check()?)
+        self.peers[partner].endpoint.check()
     }
 
     fn lanes(&self, partner: usize) -> Vec<String> {
@@ -53,18 +52,33 @@ impl Carrier for Connections {
         self.peers[partner].outbox.poll().is_some()
     }
 
-    fn send_notice(&mut self, partner: usize, notice: &[u8; HEADER_BYTES]) {
-        let Peer { endpoint, outbox, .. } = &mut self.peers[partner];
-        outbox.bytes().copy_from_slice(notice);
-        let _ = outbox.send(HEADER_BYTES, endpoint, self.session.tag(Channel::Notices, self.rank));
+    fn send(
+        &mut self,
+        partner: usize,
+        channel: Channel,
+        header: &[u8],
+        payload: &[u8],
+    ) -> Result<(), Broken> {
+        let peer = &mut self.peers[partner];
+        let buffer = match channel {
+            Channel::Notices => &mut peer.outbox,
+            Channel::Data => {
+                self.incoming.receive(self.session.tag(channel, peer.rank), u64::MAX)?;
+                &mut self.outgoing
+            }
+        };
+        let length = HEADER_BYTES + payload.len();
+        buffer.bytes()[..HEADER_BYTES].copy_from_slice(header);
+        buffer.bytes()[HEADER_BYTES..length].copy_from_slice(payload);
+        buffer.send(length, &peer.endpoint, self.session.tag(channel, self.rank))
     }
 
     fn take_notice(&mut self) -> Result<Option<(usize, [u8; HEADER_BYTES])>, Error> {
         loop {
             if self.inbox.is_idle() {
                 let tag = self.session.tag(Channel::Notices, 0);
-                self.inbox.receive(tag, !SENDER_BITS).map_err(|status| {
-                    Error::Setup(format!("UCX cannot receive messages: {status}"))
+                self.inbox.receive(tag, !SENDER_BITS).map_err(|Broken { reason, .. }| {
+                    Error::Setup(format!("UCX cannot receive messages: {reason}"))
                 })?;
             }
             match self.inbox.poll() {
@@ -75,24 +89,9 @@ impl Carrier for Connections {
                     }
                     Err(_) => log::debug!("dropped a notice of {} bytes", received.length),
                 },
-                Some(Err(status)) => log::debug!("dropped a notice: {status}"),
+                Some(Err(Broken { reason, .. })) => log::debug!("dropped a notice: {reason}"),
             }
         }
-    }
-
-    fn start_swap(
-        &mut self,
-        partner: usize,
-        header: &[u8; HEADER_BYTES],
-        payload: &[u8],
-    ) -> Result<(), Broken> {
-        let peer = &self.peers[partner];
-        let length = HEADER_BYTES + payload.len();
-        self.outgoing.bytes()[..HEADER_BYTES].copy_from_slice(header);
-        self.outgoing.bytes()[HEADER_BYTES..length].copy_from_slice(payload);
-        self.incoming.receive(self.session.tag(Channel::Data, peer.rank), u64::MAX)?;
-        let tag = self.session.tag(Channel::Data, self.rank);
-        Ok(self.outgoing.send(length, &peer.endpoint, tag)?)
     }
 
     fn has_swapped(&mut self, _: usize) -> Result<bool, Broken> {
@@ -104,11 +103,5 @@ impl Carrier for Connections {
 
     fn end_swap(&mut self, _: usize) -> &[u8] {
         &self.incoming.bytes()[..self.received_bytes.take().unwrap_or(0)]
-    }
-}
-
-impl From<Status> for Broken {
-    fn from(status: Status) -> Self {
-        Self { reason: status.to_string(), is_too_long: status.is_truncation() }
     }
 }

@@ -1,4 +1,4 @@
-//! `ucp_ep`: a connection to one peer.
+//! Wraps `ucp_ep`, which is a connection to one peer.
 
 use std::cell::Cell;
 use std::ffi::c_void;
@@ -6,18 +6,19 @@ use std::ptr;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use bytemuck::Zeroable;
 use ucx_sys::*;
 
-use super::library::Status;
 use super::messages::printed_resources;
 use super::worker::Worker;
+use crate::transport::Broken;
 
-/// A forced close needs nothing from the peer; this only bounds the unforeseen.
+/// A forced close needs nothing from the peer, so this limit only guards against a fault in UCX.
 const CLOSE_LIMIT: Duration = Duration::from_secs(1);
 
 pub(crate) struct Endpoint {
     pub(super) handle: ucp_ep_h,
-    /// Written by UCX's callback.
+    /// UCX's callback writes an error here when the connection breaks.
     status: Rc<Cell<ucs_status_t>>,
     pub(super) worker: Rc<Worker>,
 }
@@ -27,7 +28,7 @@ impl Endpoint {
     ///
     /// # Safety
     /// `address` is the whole address of a worker of the same UCX release.
-    pub(crate) unsafe fn new(worker: &Rc<Worker>, address: &[u8]) -> Result<Self, Status> {
+    pub(crate) unsafe fn new(worker: &Rc<Worker>, address: &[u8]) -> Result<Self, Broken> {
         let status = Rc::new(Cell::new(UCS_OK));
         let fields = UCP_EP_PARAM_FIELD_REMOTE_ADDRESS
             | UCP_EP_PARAM_FIELD_ERR_HANDLING_MODE
@@ -37,7 +38,7 @@ impl Endpoint {
             address: address.as_ptr().cast(),
             err_mode: UCP_ERR_HANDLING_MODE_PEER,
             err_handler: ucp_err_handler_t { cb: Some(on_failure), arg: Rc::as_ptr(&status) as _ },
-            ..Default::default()
+            ..Zeroable::zeroed()
         };
         let mut handle = ptr::null_mut();
         // SAFETY: the caller vouches for the address, and `status` lives until we have closed.
@@ -47,11 +48,11 @@ impl Endpoint {
     }
 
     /// Fails once UCX has found the connection broken.
-    pub(crate) fn check(&self) -> Result<(), Status> {
+    pub(crate) fn check(&self) -> Result<(), Broken> {
         self.worker.check(self.status.get())
     }
 
-    /// What the connection runs on, each as `transport/device`.
+    /// Returns what the connection runs on, each as `transport/device`.
     pub(crate) fn lanes(&self) -> Vec<String> {
         // SAFETY: the endpoint and the stream are live.
         let lanes = printed_resources("lane[", |stream| unsafe {
@@ -75,7 +76,7 @@ impl Drop for Endpoint {
         let params = ucp_request_param_t {
             op_attr_mask: UCP_OP_ATTR_FIELD_FLAGS,
             flags: UCP_EP_CLOSE_FLAG_FORCE,
-            ..Default::default()
+            ..Zeroable::zeroed()
         };
         // SAFETY: the endpoint is live, and has the error mode that a forced close needs.
         let closing = unsafe { (api.ucp_ep_close_nbx)(self.handle, &params) };

@@ -1,18 +1,19 @@
-//! The UCX of this process.
+//! Loads UCX once for this process, and checks its version.
 
 use std::ffi::CStr;
 use std::fmt;
 use std::sync::{Mutex, PoisonError};
 
-use ucx_sys::{Api, Library, Source, UCS_ERR_MESSAGE_TRUNCATED, UCS_OK, ucs_status_t};
+use ucx_sys::{Api, Source, UCS_ERR_MESSAGE_TRUNCATED, UCS_OK, ucs_status_t};
 
 use super::messages;
 use crate::Error;
+use crate::transport::Broken;
 
-/// The oldest release that we run on, and the API that we ask of newer ones.
+/// This is the oldest release that we run on, and the API that we ask of newer ones.
 pub(super) const OLDEST: [u32; 2] = [1, 13];
 
-/// A loaded UCX.
+/// Stands for a UCX that is loaded into this process.
 pub struct Ucx {
     pub(super) api: Api,
     source: Source,
@@ -31,8 +32,7 @@ impl Ucx {
             let which = if *source == Source::System { "system's" } else { "bundled" };
             Error::Setup(format!("the {which} UCX cannot be used: {reason}"))
         };
-        let Library { api, push_log_handler } =
-            Library::load(source).map_err(|error| refusal(&error))?;
+        let api = ucx_sys::load(source).map_err(|error| refusal(&error))?;
         let [mut major, mut minor, mut patch] = [0; 3];
         // SAFETY: the call writes three integers.
         unsafe { (api.ucp_get_version)(&mut major, &mut minor, &mut patch) };
@@ -42,46 +42,30 @@ impl Ucx {
             return Err(refusal(&age));
         }
         // SAFETY: the handler has UCX's signature, and our library is never unloaded.
-        unsafe { push_log_handler(messages::on_log_line) };
+        unsafe { (api.ucs_log_push_handler)(messages::on_log_line) };
         let ucx = Self { api, source: source.clone(), version: [major, minor, patch] };
         let ucx = &*Box::leak(Box::new(ucx));
         loaded.push(ucx);
         Ok(ucx)
     }
 
-    /// Such as `1.22.0`.
+    /// Returns the version, such as `1.22.0`.
     pub fn version(&self) -> String {
         self.version.map(|part| part.to_string()).join(".")
     }
 
-    /// The major and minor version.
+    /// Returns the major and minor version.
     pub(crate) fn release(&self) -> [u8; 2] {
         [self.version[0] as u8, self.version[1] as u8]
     }
 
-    pub(super) fn check(&'static self, code: ucs_status_t) -> Result<(), Status> {
-        if code == UCS_OK { Ok(()) } else { Err(Status { ucx: self, code }) }
-    }
-}
-
-/// An error from UCX.
-#[derive(Clone, Copy)]
-pub(crate) struct Status {
-    ucx: &'static Ucx,
-    code: ucs_status_t,
-}
-
-impl Status {
-    /// Whether a message was longer than the buffer.
-    pub(crate) fn is_truncation(self) -> bool {
-        self.code == UCS_ERR_MESSAGE_TRUNCATED
-    }
-}
-
-impl fmt::Display for Status {
-    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+    pub(super) fn check(&self, code: ucs_status_t) -> Result<(), Broken> {
+        if code == UCS_OK {
+            return Ok(());
+        }
         // SAFETY: UCX returns a static string for any code.
-        let text = unsafe { CStr::from_ptr((self.ucx.api.ucs_status_string)(self.code)) };
-        formatter.write_str(&text.to_string_lossy())
+        let reason = unsafe { CStr::from_ptr((self.api.ucs_status_string)(code)) };
+        let is_too_long = code == UCS_ERR_MESSAGE_TRUNCATED;
+        Err(Broken { reason: reason.to_string_lossy().into_owned(), is_too_long })
     }
 }

@@ -1,4 +1,4 @@
-//! The text that UCX writes. Its status codes say little; its log lines name the cause.
+//! Collects the text that UCX writes. Its status codes say little, but its log names the cause.
 
 use std::cell::RefCell;
 use std::ffi::{CStr, c_char, c_uint, c_void};
@@ -10,11 +10,13 @@ use ucx_sys::logging::{CONTINUE, LEVEL_WARN, STOP, VaList, vsnprintf};
 const MOST_COMPLAINTS: usize = 4;
 
 thread_local! {
-    /// `None` on threads that are not ours: a system UCX may serve other libraries too.
+    /// This is `None` on threads that are not ours, since a system UCX may serve other libraries
+    /// too.
     static COMPLAINTS: RefCell<Option<Vec<String>>> = const { RefCell::new(None) };
 }
 
-/// UCX's warnings and errors on this thread since the last call. The first call starts collecting.
+/// Returns uCX's warnings and errors on this thread since the last call. The first call starts
+/// collecting.
 pub(crate) fn take_complaints() -> Vec<String> {
     COMPLAINTS.replace(Some(Vec::new())).unwrap_or_default()
 }
@@ -44,7 +46,7 @@ pub(super) unsafe extern "C" fn on_log_line(
     COMPLAINTS.try_with(collect).ok().flatten().unwrap_or(CONTINUE)
 }
 
-/// The `transport/device` pairs in what `print` writes, on lines that start with `heading`.
+/// Returns the `transport/device` pairs in what `print` writes, on lines that start with `heading`.
 ///
 /// UCX 1.13 has no call that returns them.
 pub(super) fn printed_resources(heading: &str, print: impl FnOnce(*mut libc::FILE)) -> Vec<String> {

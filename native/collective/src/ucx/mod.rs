@@ -1,4 +1,4 @@
-//! Messages over UCX, on a safe wrapper of the objects that we use. Only [`Ucx`] may cross threads.
+//! Sends messages over UCX, through a safe wrapper of its objects. Only [`Ucx`] may cross threads.
 
 mod buffer;
 mod connections;
@@ -13,7 +13,7 @@ mod port;
 mod worker;
 
 pub use library::Ucx;
-pub use memory::{HeapMemory, MEMORY_BYTES, MIN_MEMORY_BYTES, Memory};
+pub use memory::Memory;
 pub use network::rdma_devices;
 pub(crate) use opening::SHARED_MEMORY;
-pub(crate) use port::Port;
+pub(crate) use port::open;

@@ -1,11 +1,11 @@
-//! Which devices of this host UCX may use. Left alone it takes all, decoys such as `docker0` too.
+//! Finds the devices that UCX may use. Left alone it takes all, even such as `docker0`.
 
 use std::fs;
 use std::net::IpAddr;
 
 use crate::Error;
 
-/// The interface that has the address `host`.
+/// Returns the interface that has the address `host`.
 pub(crate) fn interface_of(host: IpAddr) -> Result<String, Error> {
     let interfaces = if_addrs::get_if_addrs()
         .map_err(|error| Error::Setup(format!("cannot list the network interfaces: {error}")))?;
@@ -26,7 +26,8 @@ pub(crate) fn interface_of(host: IpAddr) -> Result<String, Error> {
     )
 }
 
-/// The address of `interface` that UCX binds: its first of `host`'s family that is not link-local.
+/// Returns the address of `interface` that UCX binds: its first of `host`'s family that is not
+/// link-local.
 pub(crate) fn bound_address(interface: &str, host: IpAddr) -> Option<IpAddr> {
     let is_ipv4 = host.to_canonical().is_ipv4();
     let mut addresses = if_addrs::get_if_addrs().ok()?.into_iter();
@@ -35,7 +36,7 @@ pub(crate) fn bound_address(interface: &str, host: IpAddr) -> Option<IpAddr> {
     first.map(|it| it.ip())
 }
 
-/// This host's active RDMA ports, named as UCX names them: `mlx5_0:1`.
+/// Returns this host's active RDMA ports, named as UCX names them: `mlx5_0:1`.
 pub fn rdma_devices() -> Vec<String> {
     let entries = |directory| fs::read_dir(directory).into_iter().flatten().flatten();
     let mut devices = Vec::new();

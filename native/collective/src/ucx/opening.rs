@@ -1,16 +1,17 @@
-//! Opening the best transports that work on this host.
+//! Opens the best transports that work on this host.
 
 use std::fs::File;
 use std::net::IpAddr;
 
 use super::context::Context;
-use super::library::{Status, Ucx};
+use super::library::Ucx;
 use super::messages::take_complaints;
 use super::network;
 use super::worker::Worker;
+use crate::transport::Broken;
 use crate::{Error, Reach, UcxOptions};
 
-/// The resource that joins processes of one host and one PID namespace.
+/// This resource joins the processes of one host and one PID namespace.
 pub(crate) const SHARED_MEMORY: &str = "posix/memory";
 
 /// UCX copes badly with running out of descriptors halfway, so it starts only with this many free.
@@ -25,11 +26,11 @@ const TRANSPORT_CHOICES: [(&str, &str); 4] = [
     ("^self,sm,ib", "on TCP alone"),
 ];
 
-/// Settings that our promises rest on.
+/// These settings outrank the user's, since a fit could crash or hang without them.
 const REQUIRED_SETTINGS: [(&str, &str); 9] = [
     // A blocking connect could be neither cancelled nor timed out.
     ("TCP_CONN_NB", "y"),
-    // A whole piece per system call. Both ends must agree.
+    // A whole piece then takes one system call. Both ends must agree.
     ("TCP_TX_SEG_SIZE", "129k"),
     ("TCP_RX_SEG_SIZE", "129k"),
     // Our ranks send no remote writes over TCP. This does not protect the port: UCX carries out any
@@ -42,18 +43,22 @@ const REQUIRED_SETTINGS: [(&str, &str); 9] = [
     ("KEEPALIVE_INTERVAL", "1s"),
     // System V segments count against a limit of the whole host.
     ("ALLOC_PRIO", "mmap,heap"),
-    // Hosts may differ.
+    // The ranks' hosts may have different devices.
     ("UNIFIED_MODE", "n"),
 ];
 
 pub(crate) struct Opened {
     pub(crate) worker: Worker,
-    /// The worker's.
     pub(crate) address: Vec<u8>,
+    pub(crate) resources: Vec<String>,
     pub(crate) warnings: Vec<String>,
 }
 
-pub(crate) fn open(ucx: &'static Ucx, host: IpAddr, options: &UcxOptions) -> Result<Opened, Error> {
+pub(crate) fn open_best(
+    ucx: &'static Ucx,
+    host: IpAddr,
+    options: &UcxOptions,
+) -> Result<Opened, Error> {
     check_descriptors()?;
     let devices = match (&options.devices, options.reach) {
         (Some(devices), _) => devices.clone(),
@@ -78,8 +83,8 @@ pub(crate) fn open(ucx: &'static Ucx, host: IpAddr, options: &UcxOptions) -> Res
     let attempt = |choice: &str| attempt(&format!("{choice}{excluded}"));
     let reason = match attempt(TRANSPORT_CHOICES[0].0) {
         Ok(mut opened) => {
-            // UCX drops this one without a word.
-            if !opened.worker.context.resources().contains(&SHARED_MEMORY.into()) {
+            // UCX leaves out shared memory without a warning if there is too little of it.
+            if !opened.resources.contains(&SHARED_MEMORY.into()) {
                 opened
                     .warnings
                     .push(slower("without shared memory", "/dev/shm has under 16 MiB free"));
@@ -121,12 +126,13 @@ fn try_open(
     take_complaints();
     let context = Context::new(ucx, &settings).map_err(explain)?;
     // A context only lists its transports. It is the worker that listens on them.
-    check_reach(&context.resources(), host, reach)?;
+    let resources = context.resources();
+    check_reach(&resources, host, reach)?;
     let worker = Worker::new(context).map_err(explain)?;
     let address = worker.address().map_err(explain)?;
     let complaints = take_complaints().join("; ");
     let warnings = (!complaints.is_empty()).then(|| format!("UCX warns: {complaints}"));
-    Ok(Opened { worker, address, warnings: warnings.into_iter().collect() })
+    Ok(Opened { worker, address, resources, warnings: warnings.into_iter().collect() })
 }
 
 /// Judges what UCX has made of the lists, since their syntax has many ways to include TCP.
@@ -159,7 +165,7 @@ fn slower(how: &str, reason: &str) -> String {
     format!("UCX runs {how}, which is slower: {reason}")
 }
 
-/// The status of a call that has just failed, with what UCX logged about it.
-pub(crate) fn explain(status: Status) -> String {
-    [vec![status.to_string()], take_complaints()].concat().join("; ")
+/// Returns the reason why a call has just failed, with what UCX logged about it.
+pub(crate) fn explain(status: Broken) -> String {
+    [vec![status.reason], take_complaints()].concat().join("; ")
 }

@@ -1,30 +1,32 @@
-//! `ucp_worker`: one thread's end of all its connections.
+//! Wraps `ucp_worker`, which is one thread's end of all its connections.
 
 use std::cell::OnceCell;
 use std::time::Duration;
 use std::{ptr, slice, thread};
 
+use bytemuck::Zeroable;
 use ucx_sys::*;
 
 use super::context::Context;
-use super::library::Status;
 use super::memory::Memory;
+use crate::transport::Broken;
 
 pub(crate) struct Worker {
     pub(super) handle: ucp_worker_h,
     events: libc::c_int,
-    pub(crate) context: Context,
-    /// Last, so that it outlives every request, even one that a dead peer left unfinished.
+    context: Context,
+    /// The memory is dropped last, so that it outlives even a request that a dead peer left
+    /// unfinished.
     pub(super) memory: OnceCell<Box<dyn Memory>>,
 }
 
 impl Worker {
-    pub(crate) fn new(context: Context) -> Result<Self, Status> {
+    pub(crate) fn new(context: Context) -> Result<Self, Broken> {
         let ucx = context.ucx;
         let params = ucp_worker_params_t {
             field_mask: UCP_WORKER_PARAM_FIELD_THREAD_MODE.into(),
             thread_mode: UCS_THREAD_MODE_SINGLE,
-            ..Default::default()
+            ..Zeroable::zeroed()
         };
         let mut handle = ptr::null_mut();
         // SAFETY: the context is live, and the mask names the fields that are set.
@@ -35,7 +37,7 @@ impl Worker {
         Ok(worker)
     }
 
-    pub(crate) fn address(&self) -> Result<Vec<u8>, Status> {
+    pub(crate) fn address(&self) -> Result<Vec<u8>, Broken> {
         let (mut start, mut length) = (ptr::null_mut(), 0);
         // SAFETY: on success UCX lends `length` bytes at `start`, until we release them.
         unsafe {
@@ -69,12 +71,12 @@ impl Worker {
         &self.context.ucx.api
     }
 
-    pub(super) fn check(&self, code: ucs_status_t) -> Result<(), Status> {
+    pub(super) fn check(&self, code: ucs_status_t) -> Result<(), Broken> {
         self.context.ucx.check(code)
     }
 
     /// Reads what a non-blocking call returned: a request, null when done, or an error.
-    pub(super) fn request(&self, result: ucs_status_ptr_t) -> Result<Option<Request>, Status> {
+    pub(super) fn request(&self, result: ucs_status_ptr_t) -> Result<Option<Request>, Broken> {
         if (UCS_ERR_LAST as isize..0).contains(&(result as isize)) {
             self.check(result as ucs_status_t)?;
         }

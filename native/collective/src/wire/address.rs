@@ -1,13 +1,13 @@
-//! What a rank publishes so that others can connect to it.
+//! Encodes what a rank publishes so that others can connect to it.
 
 use std::fmt;
 
 use super::session::{Session, digest, take};
 
-/// What carries a rank's messages. All ranks of a group have the same.
+/// Names the transport of a rank's messages. All ranks of a group have the same.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Protocol {
-    /// With its major and minor version.
+    /// The bytes are UCX's major and minor version.
     Ucx([u8; 2]),
     Tls,
 }
@@ -21,7 +21,7 @@ impl Protocol {
     }
 
     fn read(from: &mut &[u8]) -> Option<Self> {
-        match take(from)? {
+        match take::<[u8; 3]>(from)? {
             [0, major, minor] => Some(Self::Ucx([major, minor])),
             [1, 0, 0] => Some(Self::Tls),
             _ => None,
@@ -38,23 +38,23 @@ impl fmt::Display for Protocol {
     }
 }
 
-/// The address of a rank's port, and what must agree before the carrier may see it.
+/// Holds the address of a rank's port, and what must agree before the transport may see it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Address<'a> {
     pub(crate) session: Session,
     pub(crate) protocol: Protocol,
-    /// The most payload that the rank takes in one message.
+    /// The rank takes at most this much payload in one message.
     pub(crate) piece_bytes: u32,
     pub(crate) pid: u32,
-    /// In the carrier's own format.
+    /// The port's address is in the transport's own format.
     pub(crate) port: &'a [u8],
 }
 
 impl<'a> Address<'a> {
     pub(crate) fn encode(&self) -> Vec<u8> {
-        let (session, protocol) = (self.session.to_bytes(), self.protocol.to_bytes());
+        let (session, protocol) = (bytemuck::bytes_of(&self.session), self.protocol.to_bytes());
         let (piece_bytes, pid) = (self.piece_bytes.to_le_bytes(), self.pid.to_le_bytes());
-        let body = [&session[..], &protocol, &piece_bytes, &pid, self.port].concat();
+        let body = [session, &protocol, &piece_bytes, &pid, self.port].concat();
         [&digest(&body).to_le_bytes()[..], &body].concat()
     }
 
@@ -62,7 +62,7 @@ impl<'a> Address<'a> {
     pub(crate) fn decode(mut bytes: &'a [u8]) -> Option<Self> {
         let is_whole = u64::from_le_bytes(take(&mut bytes)?) == digest(bytes);
         let address = Self {
-            session: Session::read(&mut bytes)?,
+            session: take(&mut bytes)?,
             protocol: Protocol::read(&mut bytes)?,
             piece_bytes: u32::from_le_bytes(take(&mut bytes)?),
             pid: u32::from_le_bytes(take(&mut bytes)?),

@@ -1,48 +1,45 @@
-//! The start of every message.
+//! Encodes the start of every message.
+
+use bytemuck::{Pod, Zeroable};
 
 use super::session::{Session, take};
 use crate::Fault;
 
-pub(crate) const HEADER_BYTES: usize = 32;
+pub(crate) const HEADER_BYTES: usize = size_of::<Header>();
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Pod, Zeroable)]
+#[repr(C)]
 pub(crate) struct Header {
     pub(crate) session: Session,
-    /// How many pieces of data the sender has exchanged with the receiver, wrapping.
+    /// Counts the pieces of data that the sender has exchanged with the receiver, and wraps around.
     pub(crate) sequence: u32,
-    /// A step's label before data; otherwise a [`Notice`].
+    /// Before data this is the transfer's label, and otherwise it encodes a [`Notice`].
     pub(crate) label: u64,
 }
 
 impl Header {
     pub(crate) fn encode(&self) -> [u8; HEADER_BYTES] {
-        let mut bytes = [0; HEADER_BYTES];
-        bytes[..20].copy_from_slice(&self.session.to_bytes());
-        bytes[20..24].copy_from_slice(&self.sequence.to_le_bytes());
-        bytes[24..].copy_from_slice(&self.label.to_le_bytes());
-        bytes
+        bytemuck::cast(*self)
     }
 
-    /// The header and the payload, if the message belongs to `session`.
+    /// Returns the header and the payload, if the message belongs to `session`.
     pub(crate) fn decode(mut message: &[u8], session: Session) -> Option<(Self, &[u8])> {
-        let header = Self {
-            session: Session::read(&mut message).filter(|theirs| *theirs == session)?,
-            sequence: u32::from_le_bytes(take(&mut message)?),
-            label: u64::from_le_bytes(take(&mut message)?),
-        };
-        Some((header, message))
+        let header: Self = take(&mut message)?;
+        (header.session == session).then_some((header, message))
     }
 }
 
-/// What a rank tells its partners besides data.
+/// Tells a rank's partners how it is doing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Notice {
-    /// A heartbeat.
     Alive,
     /// The sender has done its last collective.
     Finished,
     /// The sender is leaving, because of `rank`.
-    Failed { rank: usize, fault: Fault },
+    Failed {
+        rank: usize,
+        fault: Fault,
+    },
 }
 
 impl Notice {

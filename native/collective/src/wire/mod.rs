@@ -1,4 +1,4 @@
-//! The bytes that ranks send each other. Every decoder here checks what it reads.
+//! Defines the bytes that ranks send each other. Every decoder here checks what it reads.
 
 mod address;
 mod header;
@@ -8,4 +8,5 @@ pub(crate) mod tests;
 
 pub(crate) use address::{Address, Protocol};
 pub(crate) use header::{HEADER_BYTES, Header, Notice};
-pub(crate) use session::{Channel, MAX_RANKS, SENDER_BITS, Session};
+pub use session::Session;
+pub(crate) use session::{Channel, MAX_RANKS, SENDER_BITS};

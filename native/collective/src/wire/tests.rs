@@ -60,7 +60,7 @@ proptest! {
         let mut bytes = [&header.encode()[..], &payload].concat();
         prop_assert_eq!(Header::decode(&bytes, session), Some((header, &payload[..])));
         prop_assert_eq!(Header::decode(&bytes[..place.index(HEADER_BYTES)], session), None);
-        bytes[place.index(session.to_bytes().len())] ^= flip;
+        bytes[place.index(size_of::<Session>())] ^= flip;
         prop_assert_eq!(Header::decode(&bytes, session), None);
     }
 

@@ -1,4 +1,4 @@
-//! A rank's connections. They live in a table of their own thread, which alone may use them.
+//! Opens a rank's connections. They live in a table of their own thread, which alone may use them.
 
 use std::cell::RefCell;
 use std::collections::HashMap;
@@ -6,7 +6,7 @@ use std::ptr::NonNull;
 use std::time::Duration;
 
 use firesteel_collective::{
-    Group, Member, Memory, Options, Reach, Source, Ucx, UcxOptions, rdma_devices,
+    Group, Member, Memory, Options, Reach, Session, Source, Ucx, UcxOptions, rdma_devices,
 };
 use firesteel_rounds::Cancel;
 use jni::objects::{JByteArray, JByteBuffer, JObjectArray, JString};
@@ -24,7 +24,7 @@ thread_local! {
     static GROUPS: RefCell<HashMap<Handle, Group>> = RefCell::default();
 }
 
-/// A direct buffer that the collector cannot free while UCX has it.
+/// Keeps the collector from freeing a direct buffer while UCX has it.
 struct PinnedBuffer {
     region: NonNull<[u8]>,
     _buffer: Global<JByteBuffer<'static>>,
@@ -34,12 +34,12 @@ struct PinnedBuffer {
 // it allocated. `Link.scala` never touches its contents, and lends it to another link only after
 // this link's own thread has dropped it.
 unsafe impl Memory for PinnedBuffer {
-    fn region(&self) -> NonNull<[u8]> {
+    fn region(&mut self) -> NonNull<[u8]> {
         self.region
     }
 }
 
-/// The UCX in the directory `bundle`, or the system's if that is null.
+/// Loads the UCX in the directory `bundle`, or the system's if that is null.
 pub fn load_ucx(env: &mut Env, bundle: &JString) -> Result<&'static Ucx> {
     let bundle = java::text_or_none(env, bundle)?;
     let source = bundle.map_or(Source::System, |directory| Source::Bundled(directory.into()));
@@ -75,12 +75,12 @@ fn options(
     timeout_millis: i64,
 ) -> Result<Options> {
     let host = host.try_to_string(env)?;
-    let token = java::bytes(env, token)?;
+    let token =
+        java::bytes(env, token)?.try_into().map_err(|_| Failure::new("a token has 16 bytes"))?;
     Ok(Options {
         // Java writes the scope of an IPv6 address after a percent sign.
         host: host.split('%').next().unwrap_or_default().parse()?,
-        token: token.try_into().map_err(|_| Failure::new("a token has 16 bytes"))?,
-        attempt: attempt.try_into()?,
+        session: Session { token, attempt: attempt.try_into()? },
         timeout: Duration::from_millis(timeout_millis.try_into()?),
     })
 }

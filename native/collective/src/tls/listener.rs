@@ -1,4 +1,4 @@
-//! The listening socket, and the connections on it that have not yet proved whose they are.
+//! Accepts connections, and holds them until they have proved whose they are.
 
 use std::collections::VecDeque;
 use std::io::{self, ErrorKind};
@@ -13,13 +13,13 @@ use super::stream::Stream;
 /// Bounds the descriptors and memory that strangers can take. The oldest makes way for the next.
 const MOST_HANDSHAKES: usize = 32;
 
-pub(super) struct Doorway {
+pub(super) struct Listener {
     listener: TcpListener,
     config: Arc<ServerConfig>,
     handshakes: VecDeque<Stream>,
 }
 
-impl Doorway {
+impl Listener {
     /// `listener` must not block.
     pub(super) fn new(listener: TcpListener, config: Arc<ServerConfig>) -> Self {
         Self { listener, config, handshakes: VecDeque::new() }

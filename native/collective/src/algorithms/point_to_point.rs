@@ -1,4 +1,4 @@
-//! The exchange between two ranks that every collective is made of.
+//! Defines the exchange between two ranks that every collective is made of.
 
 use std::ops::Range;
 
@@ -6,30 +6,31 @@ use bytemuck::Pod;
 
 use crate::Error;
 
-/// One exchange with a partner, who makes the mirrored one.
-pub(crate) struct Step {
+/// Describes one exchange with a partner, who makes the mirrored one.
+pub(crate) struct Transfer {
     pub(crate) partner: usize,
     /// Names the collective and its size. The exchange fails unless the partner's is equal.
     pub(crate) label: u64,
     pub(crate) send: Range<usize>,
-    /// Equal to `send`, or apart from it.
+    /// This range is equal to `send`, or does not overlap it.
     pub(crate) receive: Range<usize>,
 }
 
 /// Moves data between partners.
-pub(crate) trait Transport {
-    /// Sends `data[step.send]` as it was before the call, and merges what the partner sends into
-    /// `data[step.receive]`, in one or more pieces.
+pub(crate) trait PointToPoint {
+    /// Sends `data[transfer.send]` as it was before the call, and merges what the partner sends into
+    /// `data[transfer.receive]`, in one or more pieces.
     fn exchange<T: Pod>(
         &mut self,
-        step: Step,
+        transfer: Transfer,
         data: &mut [T],
         merge: impl Fn(&mut [T], &[T]),
     ) -> Result<(), Error>;
 }
 
+/// Goes into each label, so that ranks in different collectives notice that.
 #[derive(Clone, Copy)]
-pub(super) enum Purpose {
+pub(crate) enum Purpose {
     Sums,
     RecordLengths,
     Records,
