@@ -1,4 +1,4 @@
-//! The pass that finds each row's node, and moves rows between the siblings of a level.
+//! Finds each row's node, and moves rows between the siblings of a level.
 //!
 //! A row is measured again only once its plane has drifted as far as the row was from it. That is
 //! Hamerly's idea for two centers, with a bound on the plane in place of one on each center.
@@ -14,15 +14,15 @@ use firesteel_scan::Span;
 use crate::descent::Descent;
 use crate::error::Result;
 use crate::level::Split;
-use crate::plane::{Doubt, Plane, Scaled};
+use crate::plane::{ErrorBound, Plane, ScaledRow};
 use crate::tallies::Tallies;
 use crate::tree::{Center, is_same};
 
-/// The child of a row whose node is not being divided.
+/// Stands for the child of a row whose node is not being divided.
 pub(crate) const NONE: u32 = u32::MAX;
 
-/// What is known of the rows of a span.
-pub(crate) struct Known {
+/// Holds what is known of the rows of a span.
+pub(crate) struct RowCache {
     pub nodes: Vec<u32>,
     squares: Vec<f64>,
     bounds: Vec<Bound>,
@@ -30,7 +30,7 @@ pub(crate) struct Known {
 
 #[derive(Clone, Copy)]
 struct Bound {
-    /// Twice the position of the row's split, plus one if it is on the right.
+    /// This is twice the position of the row's split, plus one if the row is on the right.
     child: u32,
     /// Bounds the row's distance from the center of the node that is being divided.
     radius: f32,
@@ -38,16 +38,16 @@ struct Bound {
     expiry: f32,
 }
 
-impl Known {
+impl RowCache {
     pub(crate) const BYTES_PER_ROW: usize = 12 + size_of::<Bound>();
 }
 
-/// How far a split's plane has moved in all, since the rows were last all measured.
+/// Adds up how far a split's plane has moved since the rows were last all measured.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct PlaneDrift {
     turn: f64,
     shift: f64,
-    doubt: Doubt,
+    error: ErrorBound,
     pivot_norm: f64,
     is_still: bool,
 }
@@ -59,7 +59,7 @@ impl PlaneDrift {
     }
 }
 
-/// What decides between the children of one split in one round.
+/// Decides between the children of one split in one round.
 pub(crate) struct Divider {
     /// Without a plane, all rows go to the only child.
     plane: Option<Arc<Plane>>,
@@ -101,14 +101,14 @@ impl Divider {
             _ => (0.0, f64::NAN),
         };
         (drift.turn, drift.shift) = (drift.turn + turn, drift.shift + shift);
-        drift.doubt = plane.as_ref().map_or_else(Doubt::default, |plane| plane.doubt);
+        drift.error = plane.as_ref().map_or_else(ErrorBound::default, |plane| plane.error);
         drift.pivot_norm = pivot.map_or(0.0, |pivot| pivot.norm);
         Ok(Self { plane, only_child_is_right, pivot: pivot.cloned(), drift })
     }
 
     /// Updates the side and the expiry of `bound`.
     #[inline(always)]
-    fn measure<S: WideSimd>(&self, simd: S, row: Scaled, bound: &mut Bound) {
+    fn measure<S: WideSimd>(&self, simd: S, row: ScaledRow, bound: &mut Bound) {
         let radius = f64::from(bound.radius);
         let (is_right, clearance) = match &self.plane {
             Some(plane) => plane.side(simd, row, radius + self.drift.pivot_norm),
@@ -126,7 +126,7 @@ pub(crate) struct Scratch {
     changes: Vec<Change>,
 }
 
-/// One round's view of the tree and of the level.
+/// Holds what one round needs to know of the tree and of the level.
 pub(crate) struct Assignment<'a> {
     pub distance: Distance,
     pub descent: Descent<'a>,
@@ -144,14 +144,14 @@ impl Assignment<'_> {
         &self,
         simd: S,
         span: &Span,
-        known: &mut Option<Known>,
+        cache: &mut Option<RowCache>,
         scratch: &mut Scratch,
     ) -> Result<usize> {
-        let (count, is_new) = (span.range.len(), known.is_none());
+        let (count, is_new) = (span.range.len(), cache.is_none());
         let unknown = Bound { child: NONE, radius: 0.0, expiry: 0.0 };
-        let Known { nodes, squares, bounds } = match known {
-            Some(known) => known,
-            None => known.insert(Known {
+        let RowCache { nodes, squares, bounds } = match cache {
+            Some(cache) => cache,
+            None => cache.insert(RowCache {
                 nodes: memory::zeroed(count)?,
                 squares: memory::zeroed(count)?,
                 bounds: memory::filled(unknown, count)?,
@@ -159,7 +159,7 @@ impl Assignment<'_> {
         };
         scratch.prepare(span)?;
         for (at, index) in span.range.clone().enumerate() {
-            let row = Scaled::of(self.distance, &span.rows, index, &mut scratch.decoded);
+            let row = ScaledRow::of(self.distance, &span.rows, index, &mut scratch.decoded);
             if is_new {
                 squares[at] = row.squares();
             }
@@ -185,7 +185,7 @@ impl Assignment<'_> {
         &self,
         simd: S,
         span: &Span,
-        Known { bounds, .. }: &mut Known,
+        RowCache { bounds, .. }: &mut RowCache,
         scratch: &mut Scratch,
     ) -> Result<usize> {
         scratch.prepare(span)?;
@@ -193,7 +193,7 @@ impl Assignment<'_> {
         for (bound, at) in bounds.iter().zip(0..) {
             if let Some(Divider { drift, .. }) = self.dividers.get((bound.child / 2) as usize) {
                 let radius = f64::from(bound.radius);
-                let needed = drift.at(radius) + drift.doubt.at(radius + drift.pivot_norm);
+                let needed = drift.at(radius) + drift.error.at(radius + drift.pivot_norm);
                 scratch.due[count] = at;
                 count += usize::from(!(drift.is_still | (f64::from(bound.expiry) > needed)));
             }
@@ -205,7 +205,7 @@ impl Assignment<'_> {
             }
             let (index, bound) = (span.range.start + at as usize, &mut bounds[at as usize]);
             let before = bound.child;
-            let row = Scaled::of(self.distance, &span.rows, index, &mut scratch.decoded);
+            let row = ScaledRow::of(self.distance, &span.rows, index, &mut scratch.decoded);
             self.dividers[(before / 2) as usize].measure(simd, row, bound);
             if bound.child != before {
                 scratch.changes.extend([(index, before, -1.0), (index, bound.child, 1.0)]);
@@ -219,13 +219,13 @@ impl Assignment<'_> {
         &self,
         isa: Isa,
         span: &Span,
-        known: &Known,
+        cache: &RowCache,
         Scratch { changes, .. }: &mut Scratch,
         header: &mut [i64],
         adder: &Adder,
     ) -> Result<()> {
         for &(index, child, sign) in &*changes {
-            let squares = known.squares[index - span.range.start] * span.rows.weight(index);
+            let squares = cache.squares[index - span.range.start] * span.rows.weight(index);
             self.tallies.add(header, child as usize, sign, squares);
         }
         adder.group(changes);
@@ -235,7 +235,7 @@ impl Assignment<'_> {
 
 impl Scratch {
     pub(crate) fn bytes(span_rows: usize, columns: usize) -> u64 {
-        let per_row = 4 + 2 * size_of::<Change>() + Known::BYTES_PER_ROW;
+        let per_row = 4 + 2 * size_of::<Change>() + RowCache::BYTES_PER_ROW;
         (span_rows * per_row + 16 * columns) as u64
     }
 

@@ -1,4 +1,4 @@
-//! The way from the root to a row's node, which at each step goes to the nearer child.
+//! Takes a row from the root to its node, at each step to the nearer child.
 
 use std::sync::Arc;
 
@@ -8,7 +8,7 @@ use firesteel_numerics::simd::WideSimd;
 use once_cell::sync::OnceCell;
 
 use crate::error::Result;
-use crate::plane::{Plane, Scaled};
+use crate::plane::{Plane, ScaledRow};
 use crate::tree::Node;
 
 pub(crate) struct Descent<'a> {
@@ -38,7 +38,7 @@ impl<'a> Descent<'a> {
         &self,
         simd: S,
         mut node: u32,
-        row: Scaled,
+        row: ScaledRow,
         length: f64,
     ) -> Result<u32> {
         loop {

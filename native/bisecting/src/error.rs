@@ -1,13 +1,9 @@
-/// Why a tree could not be trained. The messages are for users.
+/// Says why a tree could not be trained. The messages are for users.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error(transparent)]
     Scan(#[from] firesteel_scan::Error),
-    #[error("The input has no rows, or its rows have no columns")]
-    Empty,
-    #[error("With k = {k}, rows may have at most {most} columns, but have {found}")]
-    TooWide { found: usize, most: usize, k: usize },
     #[error("k must be at most {most}, but is {found}")]
     TooManyLeaves { found: usize, most: usize },
     #[error("Values or weights up to {0:e} are too large: the cost could overflow a double")]

@@ -1,4 +1,4 @@
-//! The driver's side of a training: it holds the whole tree, and plans each level.
+//! Holds the whole tree on the driver, and plans each level.
 
 use firesteel_clusters::{MAX_CELLS, MAX_K, Shape};
 use firesteel_nearest::Distance;
@@ -12,7 +12,8 @@ use crate::level::{self, Split};
 use crate::plan::{Bisection, Stage};
 use crate::tree::Node;
 
-/// The levels that are finished. A finished plan has only what it adds, so that less travels back.
+/// Holds the levels that are finished. A finished plan has only what it adds, so that less travels
+/// back.
 pub struct Growth {
     shape: Shape,
     nodes: Vec<Node>,
@@ -22,14 +23,9 @@ pub struct Growth {
 }
 
 impl Growth {
-    /// A tree with up to `k` leaves, which has no root yet.
+    /// Makes a tree with up to `k` leaves, which has no root yet.
     pub fn new(k: usize, distance: Distance, seed: i64, input: InputStats) -> Result<Self> {
-        let most = Self::max_columns(k)?;
-        if input.rows == 0 || input.columns == 0 {
-            return Err(Error::Empty);
-        } else if input.columns > most {
-            return Err(Error::TooWide { found: input.columns, most, k });
-        }
+        input.require_columns(Self::max_columns(k)?, k)?;
         // A level has two children for each node that it divides, and those have rows.
         let children = (k as u64).min(2 * input.rows).max(2) as usize;
         let largest = input.values.largest.max(input.weights.largest);
@@ -38,7 +34,7 @@ impl Growth {
         Ok(Self { shape, nodes: Vec::new(), counts: Vec::new(), iterations: 0, random })
     }
 
-    /// The widest rows that a tree with `k` leaves can have.
+    /// Returns the widest rows that a tree with `k` leaves can have.
     pub fn max_columns(k: usize) -> Result<usize> {
         if k > MAX_K {
             return Err(Error::TooManyLeaves { found: k, most: MAX_K });
@@ -92,7 +88,7 @@ impl Growth {
         &self.counts
     }
 
-    /// How many values each center has.
+    /// Returns how many values each center has.
     pub fn columns(&self) -> usize {
         self.shape.space.columns
     }

@@ -1,4 +1,4 @@
-//! The children that one level trains, and how an iteration moves them.
+//! Holds the children that one level trains, and moves them after an iteration.
 
 use std::sync::Arc;
 
@@ -16,10 +16,12 @@ use crate::error::{Error, Result};
 use crate::tallies::Tallies;
 use crate::tree::{Center, Node};
 
-/// MLlib starts two children this share of their parent's length away from it, times the noise.
+/// MLlib starts two children on either side of their parent, as far as this share of its length
+/// times the noise.
 const NUDGE: f64 = 1e-4;
 
-/// A node that is being divided. The first level has one without a parent, to measure the root.
+/// Describes a node that is being divided. The first level has one without a parent, to measure the
+/// root.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Split {
     pub parent: Option<u32>,
@@ -29,7 +31,7 @@ pub(crate) struct Split {
     /// generator as nudges to the parent's. Nudged centers are dense, and would be most of a plan
     /// for sparse rows.
     noise: Option<JavaRandom>,
-    /// Whether an iteration has moved neither child, so that no later one will.
+    /// Tells whether an iteration has moved neither child, so that no later one will.
     pub is_settled: bool,
 }
 
@@ -47,7 +49,7 @@ impl Split {
         Self { parent, children, noise, is_settled: false }
     }
 
-    /// Both children's centers, if there still are two.
+    /// Returns both children's centers, if there still are two.
     pub(crate) fn siblings(
         &self,
         space: &Space,
@@ -111,7 +113,7 @@ pub(crate) fn update(
     })
 }
 
-/// A child's center and cost, by MLlib's formulas.
+/// Returns a child's center and cost, by MLlib's formulas.
 fn mean(shape: &Shape, totals: &Totals, index: usize, squares: f64) -> Result<(Center, f64)> {
     let (weight, (indices, sum)) = (totals.weight(index), totals.sum(index)?);
     let scale = Some(weight.recip()).filter(|scale| scale.is_finite()).ok_or(Error::NoWeight)?;

@@ -1,4 +1,4 @@
-//! MLlib's bisecting k-means, one level of its tree at a time, with the same bits everywhere.
+//! Trains MLlib's bisecting k-means one level at a time, with the same bits everywhere.
 //!
 //! A [`Growth`] makes a [`Bisection`] for each level. The caller chooses the nodes that it divides,
 //! since MLlib's choice follows the order of the JVM's own maps. The crate may use `clusters`,
@@ -30,7 +30,7 @@
 //! let partition = builder.finish();
 //!
 //! let input = InputStats::of([partition.stats()])?;
-//! let mut worker = Worker::new(LocalRows::new(budget, &[partition], Isa::best())?);
+//! let mut worker = Worker::from(LocalRows::new(budget, &[partition], Isa::best())?);
 //! let mut finish = |mut plan: Bisection| {
 //!     let cancel = Cancel::default();
 //!     while !plan.is_done() {

@@ -1,4 +1,4 @@
-//! The plan of one level: which round comes next, and its nodes after the last.
+//! Decides which round of a level comes next, and has the level's nodes after the last.
 
 use std::sync::Arc;
 
@@ -16,7 +16,7 @@ use crate::tallies::Tallies;
 use crate::tree::Node;
 use crate::worker::{Worker, span_rows};
 
-/// One level of a training, between two rounds.
+/// Describes one level of a training, between two rounds.
 #[derive(Serialize, Deserialize)]
 pub struct Bisection {
     /// The shape's k is the most children that a level can have.
@@ -55,28 +55,28 @@ impl Bisection {
         if plan.is_consistent() { Ok(plan) } else { Err(BadPlan.into()) }
     }
 
-    /// The iterations of all levels so far, with those that were skipped since nothing moved.
+    /// Returns the iterations of all levels so far, with those that were skipped since nothing
+    /// moved.
     pub fn iterations(&self) -> usize {
         self.iterations
     }
 
-    /// Whether this is the plan of [`Growth::root`](crate::Growth::root).
-    pub fn is_of_root(&self) -> bool {
-        self.earlier_nodes == 0
-    }
-
-    /// The nodes that it has added and the rows that it has counted, once it is done.
+    /// Returns the nodes that it has added and the rows that it has counted, once it is done.
     pub(crate) fn result(&self) -> Option<(&[Node], &[i64])> {
         if let Stage::Done(counts) = &self.stage { Some((&self.nodes, counts)) } else { None }
     }
 
-    /// Whether it counts the leaves' rows now, or has done so.
-    pub fn is_counting(&self) -> bool {
-        matches!(self.stage, Stage::Counting)
-            || self.result().is_some_and(|(_, counts)| !counts.is_empty())
+    /// Names the phase of the whole training, for the reports of its progress.
+    pub fn phase(&self) -> &'static str {
+        match &self.stage {
+            Stage::Counting => "finishing",
+            Stage::Done(counts) if !counts.is_empty() => "finishing",
+            _ if self.earlier_nodes == 0 => "seeding",
+            _ => "iterating",
+        }
     }
 
-    /// The most memory that any round of any level takes, for a worker with these `rows`.
+    /// Returns the most memory that any round of any level takes, for a worker with these `rows`.
     pub fn need(&self, rows: &LocalRows) -> Need {
         let Shape { k, input, .. } = self.shape;
         // Seven sets of k centers cover the tree's 2k nodes, the worker's copy of them, and the old

@@ -10,15 +10,15 @@ use firesteel_numerics::simd::{Element, WIDE, Wide, WideSimd};
 use crate::error::Result;
 use crate::tree::Center;
 
-/// A row as the planes see it, which under the cosine has unit length.
+/// Wraps a row with the factor that gives it unit length under the cosine distance.
 #[derive(Clone, Copy)]
-pub(crate) struct Scaled<'a> {
+pub(crate) struct ScaledRow<'a> {
     pub point: Point<'a>,
     scale: f64,
     columns: usize,
 }
 
-impl<'a> Scaled<'a> {
+impl<'a> ScaledRow<'a> {
     /// A coded row is decoded into `decoded`, which must have room for it.
     #[inline(always)]
     pub(crate) fn of(
@@ -40,8 +40,8 @@ impl<'a> Scaled<'a> {
         Self { point, scale, columns: rows.columns() }
     }
 
-    /// The square of the row's norm, as MLlib rounds it. So a cluster of one row costs exactly
-    /// zero.
+    /// Returns the square of the row's norm, as MLlib rounds it. So a cluster of one row costs
+    /// exactly zero.
     #[inline(always)]
     pub(crate) fn squares(self) -> f64 {
         self.point.measured_norm().powi(2)
@@ -59,7 +59,7 @@ impl<'a> Scaled<'a> {
         radius + roundoff(self.columns) * (radius + center.norm)
     }
 
-    /// Returns the row's length after scaling, given [`Scaled::squares`].
+    /// Returns the row's length after scaling, given [`ScaledRow::squares`].
     #[inline(always)]
     pub(crate) fn length(self, squares: f64) -> f64 {
         squares.sqrt() * self.scale
@@ -72,20 +72,20 @@ pub(crate) struct Plane {
     /// The normal has unit length, and points towards the right sibling.
     normal: Vec<f64>,
     offset: f64,
-    pub doubt: Doubt,
+    pub error: ErrorBound,
 }
 
-/// How near to a plane a row must be for rounding to matter.
+/// Bounds how near to a plane a row must be for rounding to matter.
 #[derive(Clone, Copy, Default)]
-pub(crate) struct Doubt {
+pub(crate) struct ErrorBound {
     roundoff: f64,
-    /// The longer sibling's length.
+    /// Holds the longer sibling's length.
     reach: f64,
-    /// One over the distance between the siblings.
+    /// Holds one over the distance between the siblings.
     closeness: f64,
 }
 
-impl Doubt {
+impl ErrorBound {
     /// Returns how near to the plane a row of at most this `length` must be for rounding to matter.
     /// The first term bounds the error of a margin. The second bounds that of MLlib's two squared
     /// distances, which differ by the margin times twice the gap.
@@ -110,14 +110,14 @@ impl Plane {
         normal.iter_mut().for_each(|x| *x *= closeness);
         let offset = (along(&normal, left) + along(&normal, right)) / 2.0;
         let reach = left.norm.max(right.norm);
-        let doubt = Doubt { roundoff: roundoff(normal.len()), reach, closeness };
-        Ok(Self { distance, siblings, normal, offset, doubt })
+        let error = ErrorBound { roundoff: roundoff(normal.len()), reach, closeness };
+        Ok(Self { distance, siblings, normal, offset, error })
     }
 
-    /// Whether a row of at most this `length` goes right, and a lower bound on its distance from
-    /// the plane. Ties go left.
+    /// Returns whether a row of at most this `length` goes right, and a lower bound on its distance
+    /// from the plane. Ties go left.
     #[inline(always)]
-    pub(crate) fn side<S: WideSimd>(&self, simd: S, row: Scaled, length: f64) -> (bool, f64) {
+    pub(crate) fn side<S: WideSimd>(&self, simd: S, row: ScaledRow, length: f64) -> (bool, f64) {
         let product = match row.point.row {
             Row::F64(x) => sum(simd, x, &self.normal, Term::Product),
             Row::F32(x) => sum(simd, x, &self.normal, Term::Product),
@@ -127,7 +127,7 @@ impl Plane {
             coded => dot(coded, Row::F64(&self.normal)),
         };
         let margin = product * row.scale - self.offset;
-        let clearance = margin.abs() - self.doubt.at(length);
+        let clearance = margin.abs() - self.error.at(length);
         if clearance > 0.0 { (margin > 0.0, clearance) } else { (self.is_right(row.point), 0.0) }
     }
 
@@ -136,8 +136,8 @@ impl Plane {
     pub(crate) fn drift(&self, before: &Self, pivot: &Center) -> (f64, f64) {
         let turn = total(&self.normal, &before.normal, |a, b| (a - b) * (a - b)).sqrt();
         let [now, then] = [self, before].map(|it| along(&it.normal, pivot) - it.offset);
-        let Doubt { roundoff, reach, .. } = self.doubt;
-        let extent = pivot.norm + reach + before.doubt.reach;
+        let ErrorBound { roundoff, reach, .. } = self.error;
+        let extent = pivot.norm + reach + before.error.reach;
         (turn + roundoff, (now - then).abs() + roundoff * extent)
     }
 
@@ -155,7 +155,7 @@ fn roundoff(columns: usize) -> f64 {
     4.0 * (columns + 8) as f64 * f64::EPSILON
 }
 
-/// What [`sum`] adds up. A closure would not be compiled for the caller's instruction set.
+/// Selects what [`sum`] adds up. A closure would not be compiled for the caller's instruction set.
 #[derive(Clone, Copy)]
 enum Term {
     Product,
@@ -176,7 +176,6 @@ impl Term {
     }
 }
 
-/// Sums `term` over the columns.
 #[inline(always)]
 fn sum<S: WideSimd, X: Element>(simd: S, x: &[X], y: &[f64], term: Term) -> f64 {
     let ((x_whole, x_rest), (y_whole, y_rest)) = (x.as_chunks::<16>(), y.as_chunks::<16>());

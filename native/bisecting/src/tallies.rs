@@ -1,4 +1,4 @@
-//! The sums at the head of an answer: for each child, its count of rows and its sum of squares.
+//! Lays out the head of an answer: for each child, its count of rows and its sum of squares.
 
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_scan::InputStats;

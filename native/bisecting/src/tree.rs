@@ -1,4 +1,4 @@
-//! The nodes of the levels that are finished.
+//! Defines the nodes of the tree and their centers.
 
 use std::sync::Arc;
 
@@ -22,23 +22,23 @@ pub struct Center {
     pub norm: f64,
 }
 
-/// A cluster, with what the last iteration of its level found.
+/// Describes a cluster, with what the last iteration of its level found.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Node {
-    /// The position of its parent among the nodes. The root has none.
+    /// Holds the position of its parent among the nodes. The root has none.
     pub parent: Option<u32>,
-    /// Whether it is its parent's right child.
+    /// Tells whether it is its parent's right child.
     pub is_right: bool,
     /// Counts its rows, whatever their weights.
     pub size: u64,
-    /// The weighted sum of its rows' distances from its center.
+    /// Holds the weighted sum of its rows' distances from its center.
     pub cost: f64,
     /// Plans and workers share the center, so that it is not copied.
     pub center: Arc<Center>,
 }
 
 impl Node {
-    /// A child that has yet to see its rows.
+    /// Makes a child that has yet to see its rows.
     pub(crate) fn unmeasured(parent: Option<u32>, is_right: bool) -> Self {
         let origin = Center { is_sparse: true, indices: Vec::new(), values: Vec::new(), norm: 0.0 };
         Self { parent, is_right, size: 0, cost: 0.0, center: Arc::new(origin) }
@@ -105,7 +105,8 @@ pub(crate) fn is_same(a: &Arc<Center>, b: &Arc<Center>) -> bool {
     Arc::ptr_eq(a, b) || a == b
 }
 
-/// Whether `later` has grown from `earlier`, so that a row passes through the same nodes at first.
+/// Tells whether `later` has grown from `earlier`, so that a row passes through the same nodes at
+/// first.
 pub(crate) fn extends(later: &[Node], earlier: &[Node]) -> bool {
     let Some((old, new)) = later.split_at_checked(earlier.len()) else { return false };
     let last_parent = earlier.iter().filter_map(|node| node.parent).max();

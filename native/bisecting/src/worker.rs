@@ -8,14 +8,14 @@ use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::{Answer, Cancel, add_into};
 use firesteel_scan::{LocalRows, SpanCache, map_in_parallel};
 
-use crate::assignment::{Assignment, Divider, Known, NONE, Scratch};
+use crate::assignment::{Assignment, Divider, NONE, RowCache, Scratch};
 use crate::descent::Descent;
 use crate::error::Result;
 use crate::level::Split;
 use crate::tallies::Tallies;
 use crate::tree::{Node, extends};
 
-/// Some partitions, and what earlier rounds have found out about their rows.
+/// Holds some partitions, and what earlier rounds have found out about their rows.
 pub struct Worker {
     pub(crate) rows: LocalRows,
     /// A round takes this out, and puts it back only if it succeeds.
@@ -26,11 +26,11 @@ pub struct Worker {
 struct Kept {
     shape: Shape,
     nodes: Vec<Node>,
-    cache: SpanCache<Known>,
+    cache: SpanCache<RowCache>,
     level: Option<KeptLevel>,
 }
 
-/// What lets the next iteration of a level visit only the rows near a plane.
+/// Holds what lets the next iteration of a level visit only the rows near a plane.
 struct KeptLevel {
     parents: Vec<Option<u32>>,
     dividers: Vec<Divider>,
@@ -38,12 +38,13 @@ struct KeptLevel {
     sums: Sums,
 }
 
-impl Worker {
-    /// A worker that knows nothing yet.
-    pub fn new(rows: LocalRows) -> Self {
+impl From<LocalRows> for Worker {
+    fn from(rows: LocalRows) -> Self {
         Self { rows, kept: None, effort: (0, 0) }
     }
+}
 
+impl Worker {
     /// Returns how many rows the iterations have measured, and how many they would have without
     /// bounds.
     pub fn effort(&self) -> (u64, u64) {
@@ -62,7 +63,11 @@ impl Worker {
         let parents = memory::collect(splits.iter().map(|split| split.parent))?;
         let before = kept.level.take().filter(|level| level.parents == parents);
         let is_revision = before.is_some();
-        let dividers = dividers(shape, nodes, splits, before.as_ref().map(|it| &it.dividers[..]))?;
+        let dividers = map_in_parallel(splits.len(), |at| {
+            let pivot = splits[at].parent.map(|parent| &nodes[parent as usize].center);
+            let earlier = before.as_ref().map(|level| &level.dividers[at]);
+            Divider::new(&shape.space, &splits[at], pivot, earlier)
+        })?;
         let assignment = assignment(shape, nodes, &parents, &dividers)?;
         let (rows, len) = (&self.rows, assignment.tallies.len(2 * splits.len()));
         let (mut header, mut sums) = match before {
@@ -71,14 +76,14 @@ impl Worker {
         };
         let (adder, measured) = (sums.adder()?, AtomicU64::new(0));
         let mut answer =
-            rows.scan_cached(&mut kept.cache, len, cancel, |span, known, answer, scratch| {
-                let count = with_simd!(rows.isa, |simd| match known {
-                    Some(known) if is_revision => assignment.revise(simd, span, known, scratch),
-                    _ => assignment.start(simd, span, known, scratch),
+            rows.scan_cached(&mut kept.cache, len, cancel, |span, entry, answer, scratch| {
+                let count = with_simd!(rows.isa, |simd| match entry {
+                    Some(entry) if is_revision => assignment.revise(simd, span, entry, scratch),
+                    _ => assignment.start(simd, span, entry, scratch),
                 })?;
                 measured.fetch_add(count as u64, Relaxed);
-                let known = known.as_ref().expect("`start` has filled it");
-                assignment.apply(rows.isa, span, known, scratch, &mut answer.sums, &adder)
+                let entry = entry.as_ref().expect("`start` has filled it");
+                assignment.apply(rows.isa, span, entry, scratch, &mut answer.sums, &adder)
             })?;
         drop(adder);
         add_into(&mut header, &answer.sums);
@@ -96,7 +101,7 @@ impl Worker {
         Ok(answer)
     }
 
-    /// How many rows end at each node.
+    /// Returns how many rows end at each node.
     pub(crate) fn count(
         &mut self,
         shape: &Shape,
@@ -109,9 +114,9 @@ impl Worker {
             &mut cache,
             nodes.len(),
             cancel,
-            |span, known, answer, scratch: &mut Scratch| {
-                with_simd!(rows.isa, |simd| assignment.start(simd, span, known, scratch))?;
-                known
+            |span, entry, answer, scratch: &mut Scratch| {
+                with_simd!(rows.isa, |simd| assignment.start(simd, span, entry, scratch))?;
+                entry
                     .iter()
                     .flat_map(|it| &it.nodes)
                     .for_each(|&node| answer.sums[node as usize] += 1);
@@ -131,7 +136,7 @@ impl Worker {
                 Ok(Kept { shape: *shape, nodes: own, level, ..kept })
             }
             None => {
-                let cache = self.rows.cache(span_rows(shape), Known::BYTES_PER_ROW)?;
+                let cache = self.rows.cache(span_rows(shape), RowCache::BYTES_PER_ROW)?;
                 Ok(Kept { shape: *shape, nodes: own, cache, level: None })
             }
         }
@@ -142,18 +147,6 @@ impl Worker {
 pub(crate) fn span_rows(shape: &Shape) -> usize {
     let width = (shape.input.entries / shape.input.rows).max(1) as usize;
     ((1 << 15) / width).clamp(64, 4096)
-}
-
-fn dividers(
-    shape: &Shape,
-    nodes: &[Node],
-    splits: &[Split],
-    before: Option<&[Divider]>,
-) -> Result<Vec<Divider>> {
-    map_in_parallel(splits.len(), |at| {
-        let pivot = splits[at].parent.map(|parent| &nodes[parent as usize].center);
-        Divider::new(&shape.space, &splits[at], pivot, before.map(|all| &all[at]))
-    })
 }
 
 fn assignment<'a>(

@@ -48,7 +48,7 @@ impl Input {
 
     fn workers(&self, partitions_each: usize, isa: Isa) -> Vec<Worker> {
         let rows = |own| LocalRows::new(self.budget.clone(), own, isa).unwrap();
-        self.partitions.chunks(partitions_each).map(|own| Worker::new(rows(own))).collect()
+        self.partitions.chunks(partitions_each).map(|own| Worker::from(rows(own))).collect()
     }
 
     /// Grows three levels and counts their rows. `before_round` may replace the workers.

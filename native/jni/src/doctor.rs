@@ -1,4 +1,4 @@
-//! What the doctor asks of the library.
+//! Answers the doctor's questions about this host and its connections.
 
 use std::time::Instant;
 

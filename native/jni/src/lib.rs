@@ -1,4 +1,4 @@
-//! The library that the JVM loads. It only translates: the work is done by the other crates, all of
+//! The JVM loads this library. It only translates: the work is done by the other crates, all of
 //! which it may use.
 //!
 //! | Module | Job |

@@ -42,6 +42,12 @@ pub struct Statistics {
     pub distances_possible: u64,
 }
 
+impl From<LocalRows> for Worker {
+    fn from(rows: LocalRows) -> Self {
+        Self::new(rows)
+    }
+}
+
 impl Worker {
     /// A worker that answers for `rows`.
     pub fn new(rows: LocalRows) -> Self {

@@ -1,4 +1,4 @@
-//! The rows of a span, transposed so that a vector holds one column of eight rows.
+//! Transposes the rows of a span, so that a vector holds one column of eight rows.
 
 use firesteel_numerics::memory::{AllocationError, TryGrow};
 use firesteel_numerics::simd::{WIDE, Wide};

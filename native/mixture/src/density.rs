@@ -1,4 +1,4 @@
-//! A component's weighted density, for eight rows at a time.
+//! Computes a component's weighted density, for eight rows at a time.
 //!
 //! Each lane has one chain of fused multiply-adds, so its bits depend on no instruction set.
 
@@ -22,12 +22,12 @@ pub(crate) const HEIGHT: usize = 6;
 pub(crate) struct Density {
     weight: f64,
     pub log_weight: f64,
-    /// The logarithm of the density at the mean.
+    /// Holds the logarithm of the density at the mean.
     pub log_peak: f64,
     pub panels: Vec<Panel<f64>>,
 }
 
-/// Some rows of the whitening, without the columns of zeros at either end.
+/// Holds some rows of the whitening, without the columns of zeros at either end.
 pub(crate) struct Panel<T> {
     pub first: usize,
     pub columns: Vec<[T; HEIGHT]>,
@@ -69,7 +69,7 @@ impl Density {
         })
     }
 
-    /// The logarithms of the densities, without the weight.
+    /// Returns the logarithms of the densities, without the weight.
     #[inline(always)]
     pub(crate) fn log_of<S: WideSimd>(&self, simd: S, group: &[Wide]) -> Wide {
         let mut squares = [0.0; WIDE];

@@ -1,4 +1,4 @@
-//! The eigenvalues and eigenvectors of a symmetric matrix, by Householder's reduction and the
+//! Finds the eigenvalues and vectors of a symmetric matrix, by Householder's reduction and the
 //! implicit QR algorithm (Golub and Van Loan, *Matrix Computations*, section 8.3).
 //!
 //! LAPACK's last bits depend on the processor, and the libraries in Rust abort without memory.

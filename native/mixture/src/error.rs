@@ -1,13 +1,9 @@
-/// Why a mixture could not be trained. The messages are for users.
+/// Says why a mixture could not be trained. The messages are for users.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {
     #[error(transparent)]
     Scan(#[from] firesteel_scan::Error),
-    #[error("The input has no rows, or its rows have no columns")]
-    Empty,
-    #[error("With k = {k}, rows may have at most {most} columns, but have {found}")]
-    TooWide { found: usize, most: usize, k: usize },
     #[error("k must be between 1 and {most}, but is {found}")]
     KOutOfRange { found: usize, most: usize },
     #[error("Values or weights up to {0:e} are too large: their products could overflow a double")]

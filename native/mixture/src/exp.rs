@@ -1,10 +1,10 @@
-//! The exponential of eight numbers at once, with the same bits on every instruction set.
+//! Computes the exponential of eight numbers at once, with the same bits on every instruction set.
 
 use std::f64::consts::{LN_2, LOG2_E};
 
 use firesteel_numerics::simd::{WIDE, Wide, WideSimd};
 
-/// What `LN_2` lacks of the true value.
+/// The true logarithm of 2 is larger than `LN_2` by this much.
 const LN_2_REST: f64 = 2.319_046_813_846_299_6e-17;
 /// Adding this rounds to a whole number, and leaves it in the lowest bits.
 const ROUNDER: f64 = (3u64 << 51) as f64;

@@ -1,4 +1,4 @@
-//! The rounds that find each row's probabilities: to sum its moments, or to count it.
+//! Finds each row's probabilities, in order to sum its moments or to count it.
 
 use std::array::from_fn;
 

@@ -1,9 +1,9 @@
-//! One component of a mixture.
+//! Defines one component of a mixture.
 
 use firesteel_numerics::memory;
 use serde::{Deserialize, Serialize};
 
-/// A normal distribution, and its share of the mixture.
+/// Describes a normal distribution, and its share of the mixture.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Gaussian {
     /// The weights of a mixture add up to one.
@@ -11,7 +11,7 @@ pub struct Gaussian {
     /// The mean has one value for each column.
     #[serde(deserialize_with = "memory::deserialize")]
     pub mean: Vec<f64>,
-    /// The lower triangle row by row, which is MLlib's upper triangle column by column.
+    /// Holds the lower triangle row by row, which is MLlib's upper triangle column by column.
     #[serde(deserialize_with = "memory::deserialize")]
     pub covariance: Vec<f64>,
 }
@@ -22,7 +22,8 @@ impl Gaussian {
     }
 }
 
-/// The cells in the first `rows` rows of a lower triangle, and so where the next row starts.
+/// Returns the cells in the first `rows` rows of a lower triangle, and so where the next row
+/// starts.
 #[inline(always)]
 pub(crate) fn triangle(rows: usize) -> usize {
     rows * (rows + 1) / 2

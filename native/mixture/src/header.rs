@@ -1,4 +1,4 @@
-//! The sums at the head of an iteration's answer: how many responsibilities are not negligible, and
+//! Lays out the head of an iteration's answer: how many responsibilities are not negligible, and
 //! the log-likelihood.
 
 use firesteel_numerics::exact_sum::ExactSumFormat;

@@ -1,4 +1,4 @@
-//! MLlib's Gaussian mixture, trained by expectation-maximisation with the same bits everywhere.
+//! Trains MLlib's Gaussian mixture by expectation-maximisation, with the same bits everywhere.
 //!
 //! [`Mixture`] is the plan, and a plain `LocalRows` answers its rounds. It may use `scan` and the
 //! crates below it, and knows neither JNI, UCX nor Spark. From the top down:

@@ -1,4 +1,4 @@
-//! The moments of one component at a time, over only the rows that are listed for it.
+//! Sums the moments of one component at a time, over only the rows that are listed for it.
 
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_numerics::memory::{self, AllocationError, TryGrow};
@@ -9,7 +9,7 @@ use crate::gaussian::triangle;
 use crate::padded_rows::PaddedRows;
 use crate::weighted_moments::WeightedMoments;
 
-/// Some rows of a span, and a value for each.
+/// Holds some rows of a span, and a value for each.
 #[derive(Clone, Default)]
 pub(crate) struct Shares {
     pub positions: Vec<u32>,

@@ -1,4 +1,4 @@
-//! The rows of a span as doubles, from which tiles can pick single rows.
+//! Copies the rows of a span as doubles, so that tiles can pick single rows.
 
 use firesteel_numerics::memory::{AllocationError, TryGrow};
 use firesteel_numerics::simd::WIDE;
@@ -8,7 +8,7 @@ use crate::density::HEIGHT;
 
 #[derive(Default)]
 pub(crate) struct PaddedRows {
-    /// Each row's columns, a one, and zeros as far as a tile can reach.
+    /// Holds each row's columns, a one, and zeros as far as a tile can reach.
     values: Vec<f64>,
     stride: usize,
 }

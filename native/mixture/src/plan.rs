@@ -1,9 +1,9 @@
-//! The plan: which round comes next, and the model after the last.
+//! Decides which round comes next, and has the model after the last.
 
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Answer, Cancel, Host, Plan};
-use firesteel_scan::{InputStats, LocalRows, Need};
+use firesteel_scan::{InputStats, LocalRows, Need, map_in_parallel};
 use serde::{Deserialize, Serialize};
 
 use crate::density::Density;
@@ -18,14 +18,14 @@ use crate::truncation::{LEAST_COLUMNS, Truncation};
 use crate::weighted_moments::WeightedMoments;
 
 const MAX_K: usize = 1 << 16;
-/// The largest k × columns²: a model of 2 GiB.
+/// With k × columns² at this limit, a model takes 2 GiB.
 const MAX_CELLS: usize = 1 << 28;
 /// A weight times two such values can be summed exactly, over any number of rows.
 const LARGEST_VALUE: f64 = 1e85;
 /// The sums have room for a component whose weight falls to this share of the least so far.
 const SHRINKAGE: f64 = 1e-6;
 
-/// MLlib's params, but for k and the seed, from which the samples follow.
+/// Holds MLlib's params other than k and the seed, from which the samples follow.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Params {
     /// This is MLlib's `maxIter`.
@@ -34,20 +34,20 @@ pub struct Params {
     pub tolerance: f64,
 }
 
-/// How far a plan has come.
+/// Says how far a plan has come.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Phase {
-    /// Fetching the rows that the components start from.
+    /// The round fetches the rows that the components start from.
     Sampling,
-    /// Expectation and maximisation.
+    /// The round is an iteration of expectation and maximisation.
     Iterating,
-    /// Counting each component's rows.
+    /// The round counts each component's rows.
     Counting,
     /// The model is ready.
     Done,
 }
 
-/// One training, between two rounds.
+/// Describes one training, between two rounds.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Mixture {
     params: Params,
@@ -84,7 +84,7 @@ impl Mixture {
         })
     }
 
-    /// The widest rows that `k` components can have.
+    /// Returns the widest rows that `k` components can have.
     pub fn max_columns(k: usize) -> Result<usize> {
         if !(1..=MAX_K).contains(&k) {
             return Err(Error::KOutOfRange { found: k, most: MAX_K });
@@ -94,25 +94,17 @@ impl Mixture {
 
     /// Refuses what is past a limit.
     pub fn check(k: usize, input: &InputStats) -> Result<()> {
-        let most = Self::max_columns(k)?;
+        input.require_columns(Self::max_columns(k)?, k)?;
         let largest = input.values.largest.max(input.weights.largest);
-        if input.rows == 0 || input.columns == 0 {
-            Err(Error::Empty)
-        } else if input.columns > most {
-            Err(Error::TooWide { found: input.columns, most, k })
-        } else if largest > LARGEST_VALUE {
-            Err(Error::Overflow(largest))
-        } else {
-            Ok(())
-        }
+        if largest > LARGEST_VALUE { Err(Error::Overflow(largest)) } else { Ok(()) }
     }
 
-    /// The phase of the coming round.
+    /// Returns the phase of the coming round.
     pub fn phase(&self) -> Phase {
         self.phase
     }
 
-    /// The components so far.
+    /// Returns the components so far.
     pub fn gaussians(&self) -> &[Gaussian] {
         &self.gaussians
     }
@@ -122,18 +114,18 @@ impl Mixture {
         &self.likelihoods
     }
 
-    /// The rows that are predicted to belong to each component, once the plan is done.
+    /// Returns the rows that are predicted to belong to each component, once the plan is done.
     pub fn sizes(&self) -> &[i64] {
         &self.sizes
     }
 
-    /// The most memory that any round takes, for a worker with these `rows`.
+    /// Returns the most memory that any round takes, for a worker with these `rows`.
     pub fn need(&self, rows: &LocalRows) -> Need {
         let (k, columns) = (self.k(), self.input.columns);
         let answer = 8 * (HEADER + self.moments().len()) as u64;
         let samples = 3 * PER_COMPONENT * (columns + 8);
         let own = 8 * (triangle(columns + 1) + samples) as u64;
-        // A screen takes under half of what its density does.
+        // A component's `DensityBounds` take under half the memory of its `Density`.
         let own = own + 3 * Density::bytes(columns) / 2;
         let decomposing = 16 * (columns * (columns + 2)) as u64;
         let mut scanning = answer + Expectation::scratch_bytes(k, columns);
@@ -179,15 +171,18 @@ impl Mixture {
         let weights = moments.weights(sums)?;
         let least = weights.iter().copied().fold(f64::INFINITY, f64::min);
         if least < self.least_weight {
-            // A starving component has lost digits, so the round is repeated with wider sums.
+            // A component with little weight has lost digits, so the round is repeated with wider
+            // sums.
             self.least_weight = least.max(self.least_weight * 1e-50) * SHRINKAGE;
             return Ok(());
         }
         let whole = weights.iter().sum();
-        for (index, gaussian) in self.gaussians.iter_mut().enumerate() {
+        // The budget has room for only one set of components.
+        self.gaussians.clear();
+        self.gaussians = all_finite(map_in_parallel(self.k(), |index| {
             cancel.check()?;
-            *gaussian = moments.gaussian(sums, index, whole)?;
-        }
+            moments.gaussian(sums, index, whole)
+        })?)?;
         Ok(self.likelihoods.try_push(likelihood)?)
     }
 
@@ -199,6 +194,12 @@ impl Mixture {
         let has_room = self.likelihoods.len() < self.params.max_iterations;
         if has_room && change > self.params.tolerance { Phase::Iterating } else { Phase::Counting }
     }
+}
+
+/// A component without weight has been divided by zero. The error names the first such one.
+fn all_finite(gaussians: Vec<Gaussian>) -> Result<Vec<Gaussian>> {
+    let weightless = gaussians.iter().position(|it| !it.is_finite());
+    weightless.map_or(Ok(gaussians), |index| Err(Error::NoWeight(index)))
 }
 
 impl Plan for Mixture {
@@ -226,7 +227,8 @@ impl Plan for Mixture {
     fn advance(&mut self, total: Answer, Host { cancel, .. }: Host) -> Result<()> {
         self.phase = match self.phase {
             Phase::Sampling => {
-                self.gaussians = samples::gaussians(&total, self.k(), self.input.columns)?;
+                self.gaussians =
+                    all_finite(samples::gaussians(&total, self.k(), self.input.columns)?)?;
                 self.next_phase()
             }
             Phase::Iterating => {

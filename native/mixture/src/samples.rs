@@ -1,4 +1,4 @@
-//! The round that fetches the sampled rows, and the components that MLlib starts from them.
+//! Fetches the sampled rows, and makes the components that MLlib starts from them.
 
 use firesteel_numerics::memory;
 use firesteel_rounds::Error::BadAnswer;
@@ -6,12 +6,12 @@ use firesteel_rounds::{Answer, Cancel};
 use firesteel_scan::LocalRows;
 use serde::{Deserialize, Serialize};
 
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gaussian::{Gaussian, triangle};
 
 pub(crate) const PER_COMPONENT: usize = 5;
 
-/// A partition, and the number of a row in it.
+/// Names a row by its partition and its number within that.
 pub(crate) type Place = (u32, u64);
 
 #[derive(Serialize, Deserialize)]
@@ -66,11 +66,7 @@ pub(crate) fn gaussians(total: &Answer, k: usize, columns: usize) -> Result<Vec<
         for (at, mean) in mean.iter().enumerate() {
             covariance[triangle(at) + at] = average(&|row| (row[at] - mean) * (row[at] - mean));
         }
-        let gaussian = Gaussian { weight: weight / whole, mean, covariance };
-        if !gaussian.is_finite() {
-            return Err(Error::NoWeight(gaussians.len()));
-        }
-        gaussians.push(gaussian);
+        gaussians.push(Gaussian { weight: weight / whole, mean, covariance });
     }
     Ok(gaussians)
 }

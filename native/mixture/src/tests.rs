@@ -23,7 +23,7 @@ type Distortion = fn(f64, usize, usize) -> f64;
 
 const DISTORTIONS: [Distortion; 6] = [
     |x, _, _| 0.3 * x,
-    // Densities near ε, so that the floor matters.
+    // The densities are near ε, so that the floor matters.
     |x, _, _| 9.0 * x,
     |x, _, _| 100.0 + x,
     |x, _, column| x * 10f64.powi(column as i32 % 5 - 3),
@@ -31,7 +31,7 @@ const DISTORTIONS: [Distortion; 6] = [
     |x, row, column| if (row, column) == (9, 2) { 300.0 } else { x },
 ];
 
-/// Two partitions of K groups, and the plan that has drawn its start from them.
+/// Makes two partitions of K groups, and the plan that has drawn its start from them.
 fn start(distort: Distortion) -> ([Arc<Partition>; 2], Mixture) {
     let mut random = JavaRandom::new(4);
     let means = Vec::from_iter((0..K * COLUMNS).map(|_| 2.0 * random.unit()));

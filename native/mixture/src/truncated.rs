@@ -1,4 +1,4 @@
-//! The iteration that leaves out negligible responsibilities.
+//! Runs an iteration that leaves out negligible responsibilities.
 //!
 //! MLlib adds ε to every density. That part of a responsibility is the same for all components, so
 //! it is summed once, as if for a further component: the floor.

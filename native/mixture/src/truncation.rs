@@ -1,4 +1,4 @@
-//! Which responsibilities a round may leave out, and whether that was right.
+//! Decides which responsibilities a round may leave out, and checks afterwards that it was right.
 //!
 //! Suppose that a component has at least the share s of each column's weighted squares, and of the
 //! rows' weight. Leaving out its responsibilities below s × t then changes each of those sums by
@@ -19,10 +19,11 @@ pub(crate) const LEAST_COLUMNS: usize = 16;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Truncation {
-    /// For each component, the responsibility below which a row is negligible.
+    /// Holds for each component the responsibility below which a row is negligible.
     #[serde(deserialize_with = "memory::deserialize")]
     pub cutoffs: Vec<f64>,
-    /// Whether the coming round leaves those out. If not, it only counts the others.
+    /// Tells whether the coming round leaves out the negligible responsibilities. If not, it only
+    /// counts the others.
     pub is_on: bool,
 }
 
@@ -49,15 +50,15 @@ impl Truncation {
     }
 }
 
-/// Whether a truncated round is the faster. The formula was fitted to where both kinds of round
-/// took equally long, from 16 to 64 columns.
+/// Tells whether a truncated round is the faster. The formula was fitted to where both kinds of
+/// round took equally long, from 16 to 64 columns.
 fn pays(kept: f64, columns: usize) -> bool {
     columns >= LEAST_COLUMNS && kept < 0.75 - 7.0 / columns as f64 && is_enabled("truncation")
 }
 
-/// The cutoff for the part of a responsibility that comes from MLlib's ε, which all components
-/// have. It is stricter, since it does not fall with the distance and so can dominate a small
-/// variance.
+/// Returns the cutoff for the part of a responsibility that comes from MLlib's ε, which all
+/// components have. It is stricter, since it does not fall with the distance and so can dominate a
+/// small variance.
 pub(crate) fn floor_cutoff(cutoffs: &[f64]) -> f64 {
     cutoffs.iter().copied().fold(f64::INFINITY, f64::min) * (f64::EPSILON / TOLERANCE)
 }

@@ -1,4 +1,4 @@
-//! Each component's sums of the rows' products, weighted by its responsibility for each row.
+//! Sums the rows' products for each component, weighted by its responsibility for each row.
 //!
 //! With a column of ones after the others, the lower triangle of a row's outer product holds all
 //! three moments: the products, then the row itself, then one.
@@ -13,16 +13,16 @@ use firesteel_scan::InputStats;
 
 use crate::columns::Columns;
 use crate::density::HEIGHT;
-use crate::error::{Error, Result};
+use crate::error::Result;
 use crate::gaussian::{Gaussian, triangle};
 
 /// A variance of this part of a mean square, or more, keeps enough digits when rows are left out.
 const LEAST_SPREAD: f64 = 1e-3;
 
-/// The most rows that are summed in floating point before the exact sums take them.
+/// At most this many rows are summed in floating point before the exact sums take them.
 pub(crate) const SPAN_ROWS: usize = 512;
 
-/// How integers hold the sums: by cell of the triangle, then by eight components, then by limb.
+/// Lays out the sums as integers: by cell of the triangle, then by eight components, then by limb.
 pub(crate) struct WeightedMoments {
     pub k: usize,
     pub columns: usize,
@@ -77,14 +77,15 @@ impl WeightedMoments {
         }
     }
 
-    /// Each component's total responsibility.
+    /// Returns each component's total responsibility.
     pub(crate) fn weights(&self, sums: &[i64]) -> Result<Vec<f64>> {
         let (last, limbs) = (triangle(self.columns + 1) - 1, &mut vec![0; self.format.limbs]);
         Ok(memory::collect((0..self.k).map(|index| self.value(sums, index, last, limbs)))?)
     }
 
-    /// For each component, the least share that it has of the weight or of any column's squares.
-    /// Where its variance is a tiny part of those squares, the share counts that much less.
+    /// Returns for each component the least share that it has of the weight or of any column's
+    /// squares. Where its variance is a tiny part of those squares, the share counts that much
+    /// less.
     pub(crate) fn least_shares(&self, sums: &[i64]) -> Result<Vec<f64>> {
         let (mut shares, mut squares) = (memory::filled(1f64, self.k)?, memory::zeroed(self.k)?);
         let limbs = &mut vec![0; self.format.limbs];
@@ -105,7 +106,7 @@ impl WeightedMoments {
         Ok(shares)
     }
 
-    /// The maximisation step for one component, by MLlib's formulas.
+    /// Computes the maximisation step for one component, by MLlib's formulas.
     pub(crate) fn gaussian(&self, sums: &[i64], index: usize, whole: f64) -> Result<Gaussian> {
         let (products, limbs) = (triangle(self.columns), &mut vec![0; self.format.limbs]);
         let mut sum = |cell: usize| self.value(sums, index, cell, limbs);
@@ -118,8 +119,7 @@ impl WeightedMoments {
                 covariance.push((sum(covariance.len()) - weight * first * second) * scale);
             }
         }
-        let gaussian = Gaussian { weight: weight / whole, mean, covariance };
-        if gaussian.is_finite() { Ok(gaussian) } else { Err(Error::NoWeight(index)) }
+        Ok(Gaussian { weight: weight / whole, mean, covariance })
     }
 
     /// Returns the index of the first vector of a component's cell.

@@ -1,4 +1,4 @@
-//! A matrix W for which WᵀW is the pseudo-inverse of a covariance, as MLlib defines that.
+//! Finds a matrix W for which WᵀW is the pseudo-inverse of a covariance, as MLlib defines that.
 
 use firesteel_numerics::memory;
 use firesteel_rounds::Cancel;
@@ -7,13 +7,13 @@ use crate::eigen::{Eigen, dot, subtract};
 use crate::error::Result;
 use crate::gaussian::triangle;
 
-/// How far the eigenvalues must provably stay from MLlib's cutoff for Cholesky's factor to serve.
+/// Cholesky's factor is used only if all eigenvalues provably exceed MLlib's cutoff by this factor.
 const SAFETY: f64 = 1e3;
 
 pub(crate) struct Whitening {
     /// The rows of W lie one after another, each as long as the covariance is wide.
     pub rows: Vec<f64>,
-    /// The logarithm of the product of the eigenvalues that are kept.
+    /// Holds the logarithm of the product of the eigenvalues that are kept.
     pub log_determinant: f64,
 }
 
@@ -25,7 +25,7 @@ impl Whitening {
         }
     }
 
-    /// The inverse of Cholesky's factor, whose zeros save half of the work on every row.
+    /// Computes the inverse of Cholesky's factor, whose zeros save half of the work on every row.
     fn triangular(covariance: &[f64], size: usize, cancel: &Cancel) -> Result<Option<Self>> {
         let (mut rows, mut factor) = (memory::zeroed(size * size)?, memory::zeroed(size)?);
         let (mut log_determinant, mut trace) = (0.0, 0.0);

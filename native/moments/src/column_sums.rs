@@ -1,4 +1,4 @@
-//! The round that sums each column's deviations, and their squares.
+//! Sums each column's deviations, and their squares.
 
 use firesteel_blocks::Row;
 use firesteel_numerics::exact_sum::{ExactSumFormat, power_of_two};
@@ -21,7 +21,7 @@ pub(crate) struct ColumnSums {
 #[derive(Default)]
 struct Scratch {
     row: Vec<f64>,
-    /// A span's sums, and then its squares. They are zero between spans.
+    /// Holds a span's sums, and then its squares. They are zero between spans.
     terms: Vec<f64>,
 }
 

@@ -1,4 +1,4 @@
-/// Why a matrix could not be computed. The messages are for users.
+/// Says why a matrix could not be computed. The messages are for users.
 #[derive(Debug, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {

@@ -1,4 +1,4 @@
-//! The covariance and the Gramian of dense or sparse rows, with the same bits everywhere.
+//! Computes the covariance or the Gramian of dense or sparse rows, with the same bits everywhere.
 //!
 //! [`Moments`] is the plan, and a plain `LocalRows` answers its rounds. It may use `scan` and the
 //! crates below it, and knows neither JNI, UCX nor Spark. From the top down:
@@ -47,5 +47,5 @@ mod shifts;
 mod triangle;
 
 pub use error::Error;
-pub use plan::{Moments, Phase, Statistic};
+pub use plan::{Moments, Statistic};
 pub use triangle::SymmetricMatrix;

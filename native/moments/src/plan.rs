@@ -1,4 +1,4 @@
-//! The plan: which round comes next, and the matrix after the last.
+//! Decides which round comes next, and has the matrix after the last.
 
 use firesteel_numerics::memory;
 use firesteel_rounds::{Answer, Cancel, Host, Plan};
@@ -14,29 +14,16 @@ use crate::triangle::{self, SymmetricMatrix, cell_count};
 /// Squares of such values can be summed exactly, over any number of rows.
 const LARGEST_VALUE: f64 = 1e130;
 
-/// The matrix to compute. Weights are ignored.
+/// Selects the matrix to compute. Weights are ignored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Statistic {
-    /// The sum of each row's outer product with itself.
+    /// The Gramian is the sum of each row's outer product with itself.
     Gramian,
-    /// The sample covariance, whose divisor is one less than the number of rows.
+    /// The sample covariance has a divisor of one less than the number of rows.
     Covariance,
 }
 
-/// How far a plan has come.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Phase {
-    /// Summing each column and its squares.
-    Measuring,
-    /// Summing them again after subtracting the means, where a covariance needs that.
-    Centering,
-    /// Summing the products of all pairs of columns.
-    Multiplying,
-    /// The matrix is ready.
-    Done,
-}
-
-/// One computation of a [`Statistic`], between two rounds.
+/// Describes one computation of a [`Statistic`], between two rounds.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Moments {
     statistic: Statistic,
@@ -48,8 +35,11 @@ pub struct Moments {
 
 #[derive(Clone, Serialize, Deserialize)]
 enum Stage {
+    /// The round sums each column and its squares.
     Measuring,
+    /// The round sums them again after subtracting the means, where a covariance needs that.
     Centering,
+    /// The round sums the products of all pairs of columns.
     Multiplying {
         /// Holds the sum of each column's deviations.
         #[serde(deserialize_with = "memory::deserialize")]
@@ -75,23 +65,22 @@ impl Moments {
         })
     }
 
-    /// The phase of the coming round.
-    pub fn phase(&self) -> Phase {
+    /// Names the coming round, for the reports of the plan's progress.
+    pub fn phase(&self) -> &'static str {
         match self.stage {
-            Stage::Measuring => Phase::Measuring,
-            Stage::Centering => Phase::Centering,
-            Stage::Multiplying { .. } => Phase::Multiplying,
-            Stage::Done(_) => Phase::Done,
+            Stage::Measuring => "measuring",
+            Stage::Centering => "centring",
+            Stage::Multiplying { .. } | Stage::Done(_) => "multiplying",
         }
     }
 
-    /// The result, once the plan is done.
+    /// Returns the result, once the plan is done.
     pub fn matrix(&self) -> Option<SymmetricMatrix<'_>> {
         let Stage::Done(cells) = &self.stage else { return None };
         Some(SymmetricMatrix { size: self.input.columns, cells })
     }
 
-    /// The most memory that any round takes, for a worker with these `rows`.
+    /// Returns the most memory that any round takes, for a worker with these `rows`.
     pub fn need(&self, rows: &LocalRows) -> Need {
         let sums = Need { shared: 0, per_thread: ColumnSums::working_bytes(&self.input) };
         products::need(rows, self.input.columns) + sums
@@ -168,7 +157,7 @@ impl Plan for Moments {
     type Error = Error;
 
     fn is_done(&self) -> bool {
-        self.phase() == Phase::Done
+        self.matrix().is_some()
     }
 
     fn answer(&self, rows: &mut LocalRows, cancel: &Cancel) -> Result<Answer> {

@@ -1,4 +1,4 @@
-//! The round that sums the products of the deviations of all pairs of columns.
+//! Sums the products of the deviations of all pairs of columns.
 
 use std::sync::Mutex;
 
@@ -28,10 +28,10 @@ fn triangle_bytes(columns: usize) -> u64 {
     8 * cell_count(columns) as u64
 }
 
-/// How a row's values become the numbers that are multiplied.
+/// Shifts and scales each row's values, and sums their products.
 pub(crate) struct Products<'a> {
     shifts: &'a Shifts<'a>,
-    /// One over each column's unit.
+    /// Holds one over each column's unit.
     scales: Vec<f64>,
 }
 
@@ -80,7 +80,7 @@ impl<'a> Products<'a> {
         Ok(Answer { sums: total.map_or_else(|| memory::zeroed(count), Ok)?, records: Vec::new() })
     }
 
-    /// Whether going entry by entry is faster. It changes the rounding, so only the rows may
+    /// Tells whether going entry by entry is faster. It changes the rounding, so only the rows may
     /// decide.
     fn is_sparse(&self, span: &Span) -> bool {
         let mut allowed = span.range.len() * cell_count(self.scales.len()) / SPARSE_COST;

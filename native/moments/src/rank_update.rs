@@ -1,4 +1,4 @@
-//! The symmetric rank-k update: adds the products of all pairs of columns over some dense rows.
+//! Adds the products of all pairs of columns over some dense rows (a symmetric rank-k update).
 //!
 //! A cell's term is one chain of fused multiply-adds in row order. So its bits depend neither on
 //! the shape of a tile nor on the instruction set.
@@ -15,7 +15,8 @@ const HEIGHT: usize = 6;
 /// turn.
 const CACHED_PANELS: usize = 12;
 
-/// Rows, cut into panels of a few columns. Both sides of a tile have a copy, in their own width.
+/// Holds rows, cut into panels of a few columns. Both sides of a tile have a copy, in their own
+/// width.
 #[derive(Default)]
 pub(crate) struct Panels {
     columns: usize,
@@ -25,7 +26,7 @@ pub(crate) struct Panels {
 }
 
 impl Panels {
-    /// How long a row must be for [`Panels::set_row`], with zeros after its columns.
+    /// Returns how long a row must be for [`Panels::set_row`], with zeros after its columns.
     pub(crate) fn padded(columns: usize) -> usize {
         columns.next_multiple_of(HEIGHT).max(columns.next_multiple_of(WIDE))
     }

@@ -1,11 +1,11 @@
-//! What is taken off each column before it is summed or multiplied.
+//! Subtracts a shift from each column before it is summed or multiplied, so that few digits cancel.
 
 use firesteel_numerics::memory::{self, AllocationError};
 
-/// A shift for each column. A value less its column's shift is a deviation.
+/// Holds a shift for each column. A value less its column's shift is a deviation.
 pub(crate) struct Shifts<'a> {
     pub values: &'a [f64],
-    /// The columns whose shift is not zero, in order.
+    /// Holds the columns whose shift is not zero, in order.
     pub shifted: Vec<usize>,
 }
 

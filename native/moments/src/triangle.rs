@@ -1,4 +1,4 @@
-//! The upper triangle of a symmetric matrix, row after row, and its cells as integer sums.
+//! Holds the upper triangle of a symmetric matrix, row after row, with integer sums as its cells.
 //!
 //! Each column is divided by its unit, a power of two that brings its norm just below 2³¹. By the
 //! Cauchy-Schwarz inequality every sum of products then lies below 2⁶². Terms are rounded to whole
@@ -7,7 +7,7 @@
 
 use firesteel_numerics::exact_sum::{exponent, power_of_two};
 
-/// How many cells the triangle has.
+/// Returns how many cells the triangle has.
 pub(crate) fn cell_count(columns: usize) -> usize {
     columns * (columns + 1) / 2
 }
@@ -18,7 +18,7 @@ pub(crate) fn row_offset(columns: usize, row: usize) -> usize {
     row * columns - cell_count(row)
 }
 
-/// The unit of a column with this sum of squares.
+/// Returns the unit of a column with this sum of squares.
 pub(crate) fn unit(squares: f64) -> f64 {
     // The floor makes up for squares that have underflowed.
     power_of_two(exponent(squares.max(power_of_two(-1000)).sqrt()) - 30)
@@ -36,7 +36,7 @@ pub(crate) fn add_rounded(cell: &mut i64, term: f64) {
     *cell = cell.wrapping_add(whole as i64);
 }
 
-/// A finished covariance or Gramian.
+/// Reads a finished covariance or Gramian from its upper triangle.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct SymmetricMatrix<'a> {
     pub(crate) size: usize,
@@ -44,12 +44,12 @@ pub struct SymmetricMatrix<'a> {
 }
 
 impl SymmetricMatrix<'_> {
-    /// How many rows it has, and how many columns.
+    /// Returns how many rows it has, and how many columns.
     pub fn size(&self) -> usize {
         self.size
     }
 
-    /// The values of one column.
+    /// Returns the values of one column.
     pub fn column(&self, column: usize) -> impl Iterator<Item = f64> {
         (0..self.size)
             .map(move |row| self.cells[row_offset(self.size, row.min(column)) + row.max(column)])

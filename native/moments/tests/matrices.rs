@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_blocks::{Batch, Budget, DENSE_ROW, Partition, PartitionBuilder, Store, Values};
-use firesteel_moments::{Error, Moments, Phase, Statistic};
+use firesteel_moments::{Error, Moments, Statistic};
 use firesteel_numerics::simd::Isa;
 use firesteel_rounds::{Cancel, Host, Plan, Total};
 use firesteel_scan::{InputStats, LocalRows};
@@ -206,7 +206,7 @@ fn a_small_budget_gives_the_same_bits_or_is_refused_in_the_first_round() {
     for budget in [13 << 20, 17 << 20] {
         assert!(within(budget).compute(Statistic::Covariance, &rows).unwrap() == expected);
     }
-    let first_only = |plan: &Moments| assert_eq!(plan.phase(), Phase::Measuring);
+    let first_only = |plan: &Moments| assert_eq!(plan.phase(), "measuring");
     let refusal = within(8 << 20).compute_watching(Statistic::Covariance, &rows, first_only);
     assert!(refusal.unwrap_err().to_string().contains("pairs of columns need"));
 }

@@ -1,7 +1,8 @@
-//! Answers, how they merge, and how they travel to the driver.
+//! Merges answers, and encodes them for their way to the driver.
 
 use std::io::{self, Read, Write};
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use firesteel_numerics::memory::{self, TryGrow};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -9,10 +10,10 @@ use serde::de::DeserializeOwned;
 use crate::encoding;
 use crate::error::Error;
 
-/// Sums are encoded and decoded so many at a time.
+/// The driver reads this many sums at a time, so that it never holds a whole second answer.
 const BATCH: usize = 512;
 
-/// One worker's part of a round. The order in which parts are merged never matters.
+/// Holds one worker's part of a round. The order in which parts are merged never matters.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Answer {
     /// All parts of a round have equally many sums, which are merged by wrapping addition
@@ -23,7 +24,7 @@ pub struct Answer {
 }
 
 impl Answer {
-    /// An answer with `sums` sums that are zero, and no records.
+    /// Makes an answer with `sums` sums that are zero, and no records.
     pub fn zeroed(sums: usize) -> Result<Self, Error> {
         Ok(Self { sums: memory::zeroed(sums)?, records: Vec::new() })
     }
@@ -56,8 +57,8 @@ impl Answer {
         Ok(records)
     }
 
-    /// The bytes for [`Total::add`]: the count of sums, the length of the records, the sums and the
-    /// records. Each number takes 8 bytes, little-endian.
+    /// Returns the bytes for [`Total::add`]: the count of sums, the length of the records, the sums
+    /// and the records. Each number takes 8 bytes, in the machine's order.
     pub fn encode(&self) -> Result<Vec<u8>, Error> {
         let mut bytes = memory::with_capacity(16 + size_of_val(&*self.sums) + self.records.len())?;
         self.encode_to(&mut bytes).expect("the vector has room");
@@ -66,18 +67,14 @@ impl Answer {
 
     /// Writes what [`Answer::encode`] returns, without holding it all.
     pub fn encode_to(&self, target: &mut impl Write) -> io::Result<()> {
-        let lengths = [self.sums.len() as i64, self.records.len() as i64];
-        let mut words = [[0; 8]; BATCH];
-        for numbers in [&lengths[..]].into_iter().chain(self.sums.chunks(BATCH)) {
-            words.iter_mut().zip(numbers).for_each(|(word, number)| *word = number.to_le_bytes());
-            target.write_all(words[..numbers.len()].as_flattened())?;
-        }
+        target.write_all(cast_slice(&[self.sums.len() as u64, self.records.len() as u64]))?;
+        target.write_all(cast_slice(&self.sums))?;
         target.write_all(&self.records)
     }
 }
 
 /// Adds `part` to the first sums of `total`, as merging does.
-#[inline]
+#[inline(always)]
 pub fn add_into(total: &mut [i64], part: &[i64]) {
     total.iter_mut().zip(part).for_each(|(total, part)| *total = total.wrapping_add(*part));
 }
@@ -105,10 +102,10 @@ impl Total {
         total.records.try_resize(known + records, 0)?;
         let mut read =
             |bytes: &mut [u8]| source.read_exact(bytes).map_err(|_| Error::Unreadable("an answer"));
-        let mut words = [[0; 8]; BATCH];
+        let mut words = [0; BATCH];
         for sums in total.sums.chunks_mut(BATCH) {
-            read(words[..sums.len()].as_flattened_mut())?;
-            add_into(sums, &words.map(i64::from_le_bytes));
+            read(cast_slice_mut(&mut words[..sums.len()]))?;
+            add_into(sums, &words);
         }
         read(&mut total.records[known..])
     }
@@ -119,14 +116,13 @@ impl Total {
     }
 }
 
-/// The count of sums and the length of the records, if they agree with the answer's `len`.
+/// Returns the count of sums and the length of the records, if they agree with the answer's `len`.
 fn lengths(source: &mut impl Read, len: usize) -> Option<(usize, usize)> {
-    let mut words = [[0; 8]; 2];
-    source.read_exact(words.as_flattened_mut()).ok()?;
-    let [sums, records] = words.map(|word| usize::try_from(u64::from_le_bytes(word)).ok());
-    let lengths = sums.zip(records)?;
-    let expected = lengths.0.checked_mul(8)?.checked_add(lengths.1)?.checked_add(16)?;
-    (expected == len).then_some(lengths)
+    let mut words = [0_u64; 2];
+    source.read_exact(cast_slice_mut(&mut words)).ok()?;
+    let [sums, records] = words;
+    let expected = sums.checked_mul(8)?.checked_add(records)?.checked_add(16)?;
+    (expected == len as u64).then_some((sums as usize, records as usize))
 }
 
 #[cfg(test)]

@@ -24,7 +24,7 @@ pub fn deserialize<'de, D: Deserializer<'de>, T: Pod>(deserializer: D) -> Result
     deserializer.deserialize_seq(Runs(PhantomData))
 }
 
-/// Numbers that are saved as by [`serialize`], for a `Serialize` that is not derived.
+/// Saves numbers as [`serialize`] does, for a `Serialize` that is not derived.
 pub struct Bulk<'a, T>(pub &'a [T]);
 
 impl<T: Pod> Serialize for Bulk<'_, T> {

@@ -1,6 +1,6 @@
 use firesteel_numerics::memory::AllocationError;
 
-/// The ways in which a round of any algorithm can fail.
+/// Says the ways in which a round of any algorithm can fail.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[allow(missing_docs, reason = "the messages say it")]
 pub enum Error {

@@ -1,23 +1,23 @@
-//! What the process that advances a plan lends to it.
+//! Defines what the process that advances a plan lends to it.
 
 use firesteel_numerics::simd::Isa;
 
 use crate::cancel::Cancel;
 use crate::peers::{Alone, Peers};
 
-/// The means with which a plan advances. None of them may change the plan that results.
+/// Holds what a plan may use while it advances. None of them may change the plan that results.
 #[derive(Clone, Copy)]
 pub struct Host<'a> {
-    /// The instruction set for the kernels.
+    /// The kernels use this instruction set.
     pub isa: Isa,
-    /// The ranks that advance their copies at the same time, and can share heavy work.
+    /// These ranks advance their copies at the same time, and can share heavy work.
     pub peers: &'a dyn Peers,
     /// Stops the work early.
     pub cancel: &'a Cancel,
 }
 
 impl<'a> Host<'a> {
-    /// A host without peers, such as the driver.
+    /// Makes a host without peers, such as the driver.
     pub fn alone(isa: Isa, cancel: &'a Cancel) -> Self {
         Self { isa, peers: &Alone, cancel }
     }

@@ -1,4 +1,4 @@
-//! The shape of a distributed algorithm, independent of how its messages travel.
+//! Defines the shape of a distributed algorithm, independent of how its messages travel.
 //!
 //! An algorithm is a [`Plan`] that moves through rounds. In each round every worker gives an
 //! [`Answer`], the answers are merged, and the plan advances on the total. Over UCX each rank

@@ -2,10 +2,11 @@ use firesteel_numerics::memory;
 
 use crate::error::Error;
 
-/// The ranks that advance copies of one plan together. All must make the same calls in the same
-/// order, so nothing that differs among them, such as the CPU or the budget, may decide on one.
+/// Connects the ranks that advance copies of one plan together. All must make the same calls in the
+/// same order, so nothing that differs among them, such as the CPU or the budget, may decide on
+/// one.
 pub trait Peers: Sync {
-    /// This rank's number, and how many there are.
+    /// Returns this rank's number, and how many there are.
     fn place(&self) -> [usize; 2];
 
     /// Sends `own` to all ranks, and returns the bytes of every rank in rank order.

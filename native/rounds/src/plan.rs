@@ -9,21 +9,21 @@ use crate::error::Error;
 use crate::host::Host;
 use crate::{bulk, encoding};
 
-/// The whole state of an algorithm between two rounds, and thus also its checkpoint.
+/// Holds the whole state of an algorithm between two rounds, and thus also its checkpoint.
 ///
 /// `answer` and `advance` run on the current rayon pool. Give each `Vec` in a plan the attribute
 /// `#[serde(deserialize_with = "memory::deserialize")]`, so that loading it cannot abort. For many
 /// numbers, [`bulk`] does the same faster.
 pub trait Plan: Serialize + DeserializeOwned + Send + Sync {
-    /// Some partitions, and whatever speeds up the next answer for them.
+    /// Holds some partitions, and whatever speeds up the next answer for them.
     type Worker: Send;
-    /// Why a round failed.
+    /// Says why a round failed.
     type Error: std::error::Error + From<Error> + Send + Sync + 'static;
 
-    /// Whether no round is left.
+    /// Tells whether no round is left.
     fn is_done(&self) -> bool;
 
-    /// This round's answer for the worker's partitions.
+    /// Returns this round's answer for the worker's partitions.
     ///
     /// The answer's effect on the plan depends on the plan and the rows alone, never on what the
     /// worker did before. So a round may be repeated or moved, and a worker may serve one plan
@@ -35,11 +35,11 @@ pub trait Plan: Serialize + DeserializeOwned + Send + Sync {
     /// After an error the plan is unusable; go on from a saved one.
     fn advance(&mut self, total: Answer, host: Host) -> Result<(), Self::Error>;
 
-    /// Whether the parts of a plan that came over the network agree, as far as `answer` and
+    /// Tells whether the parts of a plan that came over the network agree, as far as `answer` and
     /// `advance` rely on it: lengths, indices and ranges.
     fn is_consistent(&self) -> bool;
 
-    /// The plan as bytes, for [`Plan::load`] of the same build.
+    /// Returns the plan as bytes, for [`Plan::load`] of the same build.
     fn save(&self) -> Result<Vec<u8>, Error> {
         let mut bytes = Vec::new();
         encoding::append(self, &mut bytes)?;
@@ -48,7 +48,7 @@ pub trait Plan: Serialize + DeserializeOwned + Send + Sync {
 
     /// Writes what [`Plan::save`] returns, without holding it all.
     fn write_to(&self, target: &mut impl Write) -> io::Result<()> {
-        encoding::write(self, target)
+        encoding::encode(self, |part| target.write_all(part))
     }
 
     /// Reads and checks what [`Plan::save`] wrote.

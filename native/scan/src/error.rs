@@ -15,6 +15,10 @@ pub enum Error {
          columns and earlier ones {expected}"
     )]
     Ragged { partition: u32, expected: usize, found: usize },
+    #[error("The input has no rows, or its rows have no columns")]
+    Empty,
+    #[error("With k = {k}, rows may have at most {most} columns, but have {found}")]
+    TooWide { found: usize, most: usize, k: usize },
     #[error("the statistics of partition {0} are impossible")]
     BadStats(u32),
     #[error("the plan was made for other rows than this executor holds")]

@@ -39,6 +39,15 @@ impl InputStats {
         partitions.into_iter().filter(|stats| stats.rows > 0).try_fold(Self::EMPTY, Self::with)
     }
 
+    /// Refuses an empty input, and rows wider than the `most` columns that `k` clusters can have.
+    pub fn require_columns(&self, most: usize, k: usize) -> Result<(), Error> {
+        match self.columns {
+            found if found == 0 || self.rows == 0 => Err(Error::Empty),
+            found if found > most => Err(Error::TooWide { found, most, k }),
+            _ => Ok(()),
+        }
+    }
+
     /// Whether some rows could have these statistics, which those from the network may not.
     pub fn is_consistent(&self) -> bool {
         self.rows <= MAX_ROWS

@@ -1,4 +1,4 @@
-//! Bisecting k-means: starting the plan of each level, loading one, and reading the tree.
+//! Starts or loads the plan of each level of a bisecting k-means, and reads the tree.
 
 use std::sync::Mutex;
 
@@ -9,39 +9,24 @@ use jni::objects::{JByteArray, JDoubleArray, JIntArray, JLongArray, JObjectArray
 
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
-use crate::boundary::handles::{self, Handle, poisoned};
+use crate::boundary::handles::{self, Handle, locked};
 use crate::boundary::java;
-use crate::library::algorithm::{Algorithm, Progress, partition_stats};
+use crate::library::algorithm::{Algorithm, AnyWorker, PlanHandles, Progress, partition_stats};
 
 const CLASS: &str = "firesteel/ml/clustering/bisecting/BisectingLibrary";
 
 impl Algorithm for Bisection {
     fn progress(&self) -> Progress {
-        let phase = if self.is_counting() {
-            "finishing"
-        } else if self.is_of_root() {
-            "seeding"
-        } else {
-            "iterating"
-        };
-        Progress { phase, iteration: self.iterations(), cost: None }
-    }
-
-    fn new_worker(rows: LocalRows) -> Worker {
-        Worker::new(rows)
+        Progress { phase: self.phase(), iteration: self.iterations(), cost: None }
     }
 
     fn need(&self, rows: &LocalRows) -> Need {
         Bisection::need(self, rows)
     }
 
-    fn effort(worker: &Worker) -> (u64, u64) {
-        worker.effort()
+    fn effort(&self, worker: &mut AnyWorker) -> Result<(u64, u64)> {
+        Ok(worker.state::<Worker>()?.effort())
     }
-}
-
-fn with_tree<T>(tree: Handle, work: impl FnOnce(&mut Growth) -> Result<T>) -> Result<T> {
-    work(&mut *handles::get::<Mutex<Growth>>(tree)?.lock().map_err(poisoned)?)
 }
 
 /// Shows `read` the node at `position`, and the number of columns.
@@ -50,7 +35,7 @@ fn read_node<T>(
     position: i32,
     read: impl FnOnce(&Node, usize) -> Result<T>,
 ) -> Result<T> {
-    with_tree(tree, |tree| {
+    locked(tree, |tree: &mut Growth| {
         let found = tree.nodes().get(usize::try_from(position)?);
         read(found.ok_or_else(|| Failure::new("the tree has no such node"))?, tree.columns())
     })
@@ -74,7 +59,7 @@ entry_points!(
     }
 
     fn root(_: &mut Env, tree: Handle) -> Result<Handle> {
-        with_tree(tree, |tree| Ok(tree.root()?.into_handle()))
+        locked(tree, |tree: &mut Growth| Ok(tree.root()?.into_handle()))
     }
 
     fn divide(
@@ -86,11 +71,13 @@ entry_points!(
     ) -> Result<Handle> {
         let parents = java::numbers(env, &parents)?;
         let (parents, iterations) = (bytemuck::cast_slice(&parents), iterations.try_into()?);
-        with_tree(tree, |tree| Ok(tree.divide(parents, iterations, then_count)?.into_handle()))
+        locked(tree, |tree: &mut Growth| {
+            Ok(tree.divide(parents, iterations, then_count)?.into_handle())
+        })
     }
 
     fn count(_: &mut Env, tree: Handle) -> Result<Handle> {
-        with_tree(tree, |tree| Ok(tree.count()?.into_handle()))
+        locked(tree, |tree: &mut Growth| Ok(tree.count()?.into_handle()))
     }
 
     fn loadPlan(_: &mut Env, bytes: Handle) -> Result<Handle> {
@@ -98,11 +85,11 @@ entry_points!(
     }
 
     fn add(_: &mut Env, tree: Handle, done: Handle) -> Result<()> {
-        with_tree(tree, |tree| Bisection::read(done, |done| Ok(tree.add(done)?)))
+        locked(tree, |tree: &mut Growth| Bisection::read(done, |done| Ok(tree.add(done)?)))
     }
 
     fn nodeCount(_: &mut Env, tree: Handle) -> Result<i32> {
-        with_tree(tree, |tree| Ok(tree.nodes().len().try_into()?))
+        locked(tree, |tree: &mut Growth| Ok(tree.nodes().len().try_into()?))
     }
 
     fn facts<'local>(env: &mut Env<'local>, tree: Handle, at: i32) -> Result<JDoubleArray<'local>> {
@@ -121,6 +108,6 @@ entry_points!(
     }
 
     fn counts<'local>(env: &mut Env<'local>, tree: Handle) -> Result<JLongArray<'local>> {
-        with_tree(tree, |tree| java::new_array(env, tree.counts()))
+        locked(tree, |tree: &mut Growth| java::new_array(env, tree.counts()))
     }
 );

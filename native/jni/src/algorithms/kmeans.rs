@@ -1,4 +1,4 @@
-//! K-means: starting a plan, loading one, and reading its model.
+//! Starts or loads a plan of k-means, and reads its model.
 
 use firesteel_blocks::MAX_COLUMNS;
 use firesteel_kmeans::{
@@ -14,7 +14,7 @@ use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::Handle;
 use crate::boundary::java;
-use crate::library::algorithm::{Algorithm, Progress, partition_stats};
+use crate::library::algorithm::{Algorithm, AnyWorker, PlanHandles, Progress, partition_stats};
 
 const CLASS: &str = "firesteel/ml/clustering/kmeans/KMeansLibrary";
 
@@ -30,17 +30,13 @@ impl Algorithm for Training {
         Progress { phase, iteration: history.len(), cost: history.last().map(|last| last.cost) }
     }
 
-    fn new_worker(rows: LocalRows) -> Worker {
-        Worker::new(rows)
-    }
-
     fn need(&self, rows: &LocalRows) -> Need {
         Training::need(self, rows)
     }
 
-    fn effort(worker: &Worker) -> (u64, u64) {
-        let statistics = worker.statistics();
-        (statistics.distances_computed, statistics.distances_possible)
+    fn effort(&self, worker: &mut AnyWorker) -> Result<(u64, u64)> {
+        let statistics = worker.state::<Worker>()?.statistics();
+        Ok((statistics.distances_computed, statistics.distances_possible))
     }
 }
 

@@ -1,4 +1,4 @@
-//! The Gaussian mixture: starting a plan, loading one, and reading its model.
+//! Starts or loads the plan of a Gaussian mixture, and reads its model.
 
 use firesteel_mixture::{Gaussian, Mixture, Params, Phase};
 use firesteel_numerics::memory;
@@ -10,7 +10,7 @@ use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::Handle;
 use crate::boundary::java;
-use crate::library::algorithm::{Algorithm, Progress, partition_stats};
+use crate::library::algorithm::{Algorithm, PlanHandles, Progress, partition_stats};
 
 const CLASS: &str = "firesteel/ml/clustering/mixture/MixtureLibrary";
 
@@ -23,10 +23,6 @@ impl Algorithm for Mixture {
         };
         let history = self.likelihoods();
         Progress { phase, iteration: history.len(), cost: history.last().map(|last| -last) }
-    }
-
-    fn new_worker(rows: LocalRows) -> LocalRows {
-        rows
     }
 
     fn need(&self, rows: &LocalRows) -> Need {

@@ -1,4 +1,4 @@
-//! One module for each algorithm. Its entry points register themselves, so a line here is enough.
+//! Each algorithm has a module. Its entry points register themselves, so a line here is enough.
 
 mod bisecting;
 mod kmeans;

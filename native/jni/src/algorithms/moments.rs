@@ -1,6 +1,6 @@
-//! The covariance and the Gramian: starting a plan, loading one, and reading its matrix.
+//! Starts or loads the plan of a covariance or Gramian, and reads its matrix.
 
-use firesteel_moments::{Moments, Phase, Statistic};
+use firesteel_moments::{Moments, Statistic};
 use firesteel_numerics::memory;
 use firesteel_scan::{InputStats, LocalRows, Need};
 use jni::Env;
@@ -9,22 +9,13 @@ use jni::objects::{JByteArray, JDoubleArray, JObjectArray};
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::Handle;
-use crate::library::algorithm::{Algorithm, Progress, partition_stats};
+use crate::library::algorithm::{Algorithm, PlanHandles, Progress, partition_stats};
 
 const CLASS: &str = "firesteel/ml/stat/moments/MomentsLibrary";
 
 impl Algorithm for Moments {
     fn progress(&self) -> Progress {
-        let phase = match self.phase() {
-            Phase::Measuring => "measuring",
-            Phase::Centering => "centring",
-            Phase::Multiplying | Phase::Done => "multiplying",
-        };
-        Progress { phase, iteration: 0, cost: None }
-    }
-
-    fn new_worker(rows: LocalRows) -> LocalRows {
-        rows
+        Progress { phase: self.phase(), iteration: 0, cost: None }
     }
 
     fn need(&self, rows: &LocalRows) -> Need {

@@ -1,4 +1,4 @@
-//! Prediction: the nearest centers of one batch after another, with no plan and no loaded rows.
+//! Labels one batch after another with the nearest centers, without a plan or loaded rows.
 
 use firesteel_blocks::{Error::BadRow, Reservation, Row};
 use firesteel_nearest::{BatchError, Centers, Distance, NearestCenters};
@@ -15,7 +15,7 @@ use crate::library::rows::batch;
 
 const CLASS: &str = "firesteel/sql/batch/PredictionLibrary";
 
-/// The centers that both prediction and ranking search, with their room in the budget.
+/// Holds the centers that both prediction and ranking search, with their room in the budget.
 pub(super) struct Model {
     pub centers: NearestCenters,
     _room: Reservation,

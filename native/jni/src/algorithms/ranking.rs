@@ -1,4 +1,4 @@
-//! `nearest_centers`: the n nearest centers of one batch of rows after another.
+//! Finds the n nearest centers of one batch after another, for `nearest_centers`.
 
 use firesteel_numerics::memory;
 use jni::Env;

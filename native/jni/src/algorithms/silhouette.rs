@@ -1,4 +1,4 @@
-//! `ClusteringEvaluator`: starting a plan, loading one, and reading its outcome.
+//! Starts or loads the plan of `ClusteringEvaluator`, and reads its outcome.
 
 use firesteel_blocks::MAX_COLUMNS;
 use firesteel_scan::{LocalRows, Need};
@@ -11,17 +11,13 @@ use jni::objects::{JByteArray, JObjectArray, JString};
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::Handle;
-use crate::library::algorithm::{Algorithm, Progress, partition_stats};
+use crate::library::algorithm::{Algorithm, PlanHandles, Progress, partition_stats};
 
 const CLASS: &str = "firesteel/ml/evaluation/silhouette/SilhouetteLibrary";
 
 impl Algorithm for Evaluation {
     fn progress(&self) -> Progress {
         Progress { phase: "scoring", iteration: 0, cost: None }
-    }
-
-    fn new_worker(rows: LocalRows) -> LocalRows {
-        rows
     }
 
     fn need(&self, rows: &LocalRows) -> Need {

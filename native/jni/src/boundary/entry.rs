@@ -1,4 +1,4 @@
-//! The one way in from the JVM: every error and every panic leaves as a Java exception.
+//! Every call from the JVM enters here, and every error or panic leaves as a Java exception.
 
 use std::any::Any;
 use std::ffi::c_void;
@@ -8,7 +8,7 @@ use jni::{Env, EnvUnowned, Outcome};
 
 use super::failure::{Failure, Result};
 
-/// The Rust side of one `@native` method. Only [`entry_points`] makes these.
+/// Describes the Rust side of one `@native` method. Only [`entry_points`] makes these.
 pub struct EntryPoint {
     pub class: &'static str,
     pub name: &'static str,

@@ -1,4 +1,4 @@
-//! Why a call failed, and the Java exception that says so.
+//! Turns the errors of all crates into Java exceptions.
 
 use std::error::Error;
 
@@ -19,7 +19,7 @@ java_class!(
     BadRowException(problem: JString, row: i64, kind: i32) = "firesteel/jni/BadRowException"
 );
 
-/// Why a call failed, by the exception that it becomes.
+/// Says why a call failed, and which exception that becomes.
 #[derive(Debug, PartialEq)]
 pub enum Failure {
     /// Becomes a `NativeException`. A lack of native memory is among these.

@@ -1,4 +1,4 @@
-//! Objects that the JVM refers to by number. A number is looked up, never cast, and never reused.
+//! Keeps the objects that the JVM refers to by number. A number is never cast, and never reused.
 
 use std::any::{Any, type_name};
 use std::collections::BTreeMap;
@@ -36,6 +36,14 @@ pub fn insert_shared<T: Any + Send + Sync>(object: Arc<T>) -> Handle {
 pub fn get<T: Any + Send + Sync>(handle: Handle) -> Result<Arc<T>> {
     let object = table().get(&handle).cloned();
     object.and_then(|object| object.downcast().ok()).ok_or_else(|| stale::<T>(handle))
+}
+
+/// Runs `work` on the object behind a handle to a `Mutex<T>`.
+pub fn locked<T: Any + Send, R>(
+    handle: Handle,
+    work: impl FnOnce(&mut T) -> Result<R>,
+) -> Result<R> {
+    work(&mut *get::<Mutex<T>>(handle)?.lock().map_err(poisoned)?)
 }
 
 pub fn stale<T>(handle: Handle) -> Failure {

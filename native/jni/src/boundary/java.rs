@@ -1,4 +1,4 @@
-//! Reading and making the JVM's values.
+//! Reads and makes the JVM's values.
 
 use std::ptr::NonNull;
 
@@ -31,14 +31,14 @@ pub fn each<'local, E: Reference, T>(
     Ok(converted)
 }
 
-/// A copy of an array of numbers.
+/// Returns a copy of an array of numbers.
 pub fn numbers<T: TypeArray + Zeroable>(env: &Env, array: &JPrimitiveArray<T>) -> Result<Vec<T>> {
     let mut values = memory::zeroed(array.len(env)?)?;
     array.get_region(env, 0, &mut values)?;
     Ok(values)
 }
 
-/// A copy of an array of bytes, which Java takes to be signed.
+/// Returns a copy of an array of bytes, which Java takes to be signed.
 pub fn bytes(env: &Env, array: &JByteArray) -> Result<Vec<u8>> {
     numbers(env, array).map(bytemuck::cast_vec)
 }
@@ -52,7 +52,8 @@ pub fn new_array<'local, T: TypeArray>(
     Ok(array)
 }
 
-/// All of a direct buffer's memory. It stays in place for as long as the buffer is referenced.
+/// Returns all of a direct buffer's memory. It stays in place for as long as the buffer is
+/// referenced.
 pub fn direct_memory(env: &Env, buffer: &JByteBuffer) -> Result<NonNull<[u8]>> {
     let start = env.get_direct_buffer_address(buffer).ok().and_then(NonNull::new);
     let start = start.ok_or_else(|| {

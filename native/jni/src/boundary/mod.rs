@@ -1,4 +1,4 @@
-//! The mechanics of JNI. Nothing here knows what any entry point does.
+//! These modules do the mechanics of JNI, and do not know what any entry point does.
 
 pub mod entry;
 pub mod failure;

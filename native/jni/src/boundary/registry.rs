@@ -11,7 +11,7 @@ use super::entry::EntryPoint;
 use super::failure::{Failure, Result};
 use super::types::{Constructor, own_class};
 
-/// `java.lang.reflect.Modifier`'s bits.
+/// These are bits of `java.lang.reflect.Modifier`.
 const NATIVE: i32 = 0x100;
 const STATIC: i32 = 0x8;
 
@@ -31,7 +31,7 @@ pub fn register_all(env: &mut Env) -> Result<()> {
     if mismatches.is_empty() { Ok(()) } else { Err(Failure::new(mismatches.join("; "))) }
 }
 
-/// Whether any entry point belongs to `class`.
+/// Tells whether any entry point belongs to `class`.
 pub fn knows(class: &str) -> bool {
     inventory::iter::<EntryPoint>().any(|entry| entry.class == class)
 }
@@ -73,7 +73,7 @@ fn look_up(env: &mut Env, constructor: &Constructor) -> Result<Option<String>> {
     }
 }
 
-/// The name and signature of each `@native` method of `class`.
+/// Returns the name and signature of each `@native` method of `class`.
 fn native_methods(env: &mut Env, class: &JClass) -> Result<BTreeSet<String>> {
     let signature = jni_sig!("()[Ljava/lang/reflect/Method;");
     let methods = env.call_method(class, jni_str!("getDeclaredMethods"), signature, &[])?.l()?;

@@ -1,4 +1,4 @@
-//! The JNI descriptor of each type that crosses the boundary. Signatures are derived from these,
+//! Gives each type that crosses the boundary its descriptor. Signatures are derived from these,
 //! never written by hand, so they cannot disagree with the Rust code.
 
 use jni::Env;
@@ -10,7 +10,7 @@ use jni::refs::Reference;
 use jni::signature::RuntimeMethodSignature;
 use jni::strings::JNIString;
 
-/// A type that an entry point takes or returns.
+/// Marks a type that an entry point can take or return.
 ///
 /// # Safety
 /// The type must have the layout in which JNI passes the Java type of its descriptor.
@@ -51,7 +51,7 @@ unsafe impl<E: JavaType + Reference> JavaType for JObjectArray<'_, E> {
     }
 }
 
-/// A class of the jar that loaded this library.
+/// Returns a class of the jar that loaded this library.
 ///
 /// Never pass the name of such a class to the `jni` crate. It asks the thread's context class
 /// loader first, which may have another copy of the jar, and the JVM crashes on the wrong class.
@@ -59,7 +59,8 @@ pub fn own_class<'local>(env: &mut Env<'local>, name: &str) -> jni::errors::Resu
     env.find_class(JNIString::new(name))
 }
 
-/// A constructor of one of our Scala classes, which is looked up when the library is loaded.
+/// Describes a constructor of one of our Scala classes, which is looked up when the library is
+/// loaded.
 pub struct Constructor {
     pub class: &'static str,
     pub signature: fn() -> String,
@@ -101,8 +102,8 @@ macro_rules! java_class {
                     env: &mut jni::Env<'local>,
                     $($argument: $kind),*
                 ) -> jni::errors::Result<Self> {
-                    use $crate::boundary::types::Argument;
-                    CONSTRUCTOR.call(env, &[$($argument.as_value()),*]).map(Self)
+                    $(let $argument = jni::objects::JValueOwned::from($argument);)*
+                    CONSTRUCTOR.call(env, &[$($argument.borrow()),*]).map(Self)
                 }
             }
 
@@ -116,26 +117,3 @@ macro_rules! java_class {
     };
 }
 pub(crate) use java_class;
-
-/// A value that a constructor takes.
-pub trait Argument {
-    fn as_value(&self) -> JValue<'_>;
-}
-
-macro_rules! primitive_arguments {
-    ($($kind:ty),*) => {$(
-        impl Argument for $kind {
-            fn as_value(&self) -> JValue<'_> {
-                JValue::from(*self)
-            }
-        }
-    )*};
-}
-
-primitive_arguments!(bool, i32, i64, f64);
-
-impl Argument for JString<'_> {
-    fn as_value(&self) -> JValue<'_> {
-        JValue::Object(self)
-    }
-}

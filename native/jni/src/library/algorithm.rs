@@ -1,4 +1,4 @@
-//! What an algorithm adds to its [`Plan`] to run under Spark, and the plan with its type erased.
+//! Defines what an algorithm adds to its [`Plan`] to run under Spark.
 
 use std::any::Any;
 use std::sync::{Arc, RwLock};
@@ -10,23 +10,22 @@ use firesteel_scan::{LocalRows, Need, Workspace};
 use jni::Env;
 use jni::objects::{JByteArray, JObjectArray};
 
-use super::bytes::Bytes;
+use super::bytes;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::{self, Handle, poisoned};
 use crate::boundary::java;
 
-/// Where a plan stands.
+/// Says where a plan stands.
 pub struct Progress {
     pub phase: &'static str,
     pub iteration: usize,
     pub cost: Option<f64>,
 }
 
-/// Implement this, and add entry points that start a plan, load one and read its result.
-pub trait Algorithm: Plan<Worker: 'static> + 'static {
+/// Implement this for a [`Plan`] whose worker can be made `From<LocalRows>`. Then add entry points
+/// that start a plan, load one and read its result.
+pub trait Algorithm: AnyPlan {
     fn progress(&self) -> Progress;
-
-    fn new_worker(rows: LocalRows) -> Self::Worker;
 
     /// Returns the most memory that the rounds from now on take, for a worker with these `rows`.
     /// Without rows, that is what the driver needs.
@@ -36,18 +35,21 @@ pub trait Algorithm: Plan<Worker: 'static> + 'static {
 
     /// Returns the units of work that a worker has done, and those that brute force would have. Both
     /// are zero for an algorithm that does not count them.
-    fn effort(_worker: &Self::Worker) -> (u64, u64) {
-        (0, 0)
+    fn effort(&self, _worker: &mut AnyWorker) -> Result<(u64, u64)> {
+        Ok((0, 0))
     }
+}
 
+/// Moves the plans of one algorithm across the boundary.
+pub trait PlanHandles: Algorithm + Plan {
     /// Hands the plan to the JVM.
     fn into_handle(self) -> Handle {
         handles::insert::<SharedPlan>(RwLock::new(Box::new(self)))
     }
 
-    /// Loads the saved plan that `bytes` names.
-    fn load_from(bytes: Handle) -> Result<Self> {
-        Bytes::read(bytes, |saved| Ok(Self::read_from(saved.reader(0))?))
+    /// Loads the saved plan that `saved` names.
+    fn load_from(saved: Handle) -> Result<Self> {
+        bytes::read(saved, |saved| Ok(Self::read_from(saved.reader(0))?))
     }
 
     /// Looks at the plan that `handle` names.
@@ -58,6 +60,8 @@ pub trait Algorithm: Plan<Worker: 'static> + 'static {
         read(plan.downcast_ref().ok_or_else(|| handles::stale::<Self>(handle))?)
     }
 }
+
+impl<A: Algorithm + Plan> PlanHandles for A {}
 
 /// Reads what `Library.partitionStats` gave for each partition.
 pub fn partition_stats(
@@ -70,7 +74,7 @@ pub fn partition_stats(
 }
 
 /// The tasks of one executor answer from the same plan at once.
-pub type SharedPlan = RwLock<Box<dyn AnyPlan>>;
+pub type SharedPlan = RwLock<Box<dyn Algorithm>>;
 
 pub struct AnyWorker {
     state: Box<dyn Any + Send>,
@@ -78,54 +82,41 @@ pub struct AnyWorker {
     pub workspace: Arc<Workspace>,
 }
 
-/// An [`Algorithm`], as the entry points that serve all of them see it.
+impl AnyWorker {
+    pub fn state<W: Any>(&mut self) -> Result<&mut W> {
+        let state = self.state.downcast_mut();
+        state.ok_or_else(|| Failure::new("the worker belongs to another algorithm"))
+    }
+}
+
+/// Erases the type of a [`Plan`], so that the same entry points can run the rounds of any.
 pub trait AnyPlan: Any + Send + Sync {
     fn is_done(&self) -> bool;
-    fn progress(&self) -> Progress;
-    fn save(&self) -> Result<Bytes>;
-    fn need(&self, rows: &LocalRows) -> Need;
+    fn save(&self) -> Result<Handle>;
     fn new_worker(&self, rows: LocalRows) -> AnyWorker;
-    fn effort(&self, worker: &AnyWorker) -> Result<(u64, u64)>;
     fn answer(&self, worker: &mut AnyWorker, cancel: &Cancel) -> Result<Answer>;
     fn advance(&mut self, total: Answer, host: Host) -> Result<()>;
 }
 
-impl<A: Algorithm> AnyPlan for A {
+impl<P: Plan<Worker: From<LocalRows> + 'static> + 'static> AnyPlan for P {
     fn is_done(&self) -> bool {
         Plan::is_done(self)
     }
 
-    fn progress(&self) -> Progress {
-        Algorithm::progress(self)
-    }
-
-    fn save(&self) -> Result<Bytes> {
-        Bytes::written_by(|bytes| Plan::write_to(self, bytes))
-    }
-
-    fn need(&self, rows: &LocalRows) -> Need {
-        Algorithm::need(self, rows)
+    fn save(&self) -> Result<Handle> {
+        bytes::written_by(|bytes| self.write_to(bytes))
     }
 
     fn new_worker(&self, rows: LocalRows) -> AnyWorker {
         let (isa, workspace) = (rows.isa, Arc::clone(&rows.workspace));
-        AnyWorker { state: Box::new(<A as Algorithm>::new_worker(rows)), isa, workspace }
-    }
-
-    fn effort(&self, worker: &AnyWorker) -> Result<(u64, u64)> {
-        Ok(<A as Algorithm>::effort(worker.state.downcast_ref().ok_or_else(foreign_worker)?))
+        AnyWorker { state: Box::new(P::Worker::from(rows)), isa, workspace }
     }
 
     fn answer(&self, worker: &mut AnyWorker, cancel: &Cancel) -> Result<Answer> {
-        let worker = worker.state.downcast_mut().ok_or_else(foreign_worker)?;
-        Ok(Plan::answer(self, worker, cancel)?)
+        Ok(Plan::answer(self, worker.state()?, cancel)?)
     }
 
     fn advance(&mut self, total: Answer, host: Host) -> Result<()> {
         Ok(Plan::advance(self, total, host)?)
     }
-}
-
-fn foreign_worker() -> Failure {
-    Failure::new("the worker belongs to another algorithm")
 }

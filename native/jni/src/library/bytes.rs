@@ -1,4 +1,4 @@
-//! Byte strings that the JVM moves in chunks, since they can be longer than a Java array.
+//! Keeps byte strings that the JVM moves in chunks, since they can be longer than a Java array.
 
 use std::io::{self, Read, Write};
 use std::sync::RwLock;
@@ -15,36 +15,29 @@ use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::{self, Handle, poisoned};
 use crate::boundary::java;
 
-pub struct Bytes(Spool);
+/// Makes a byte string with what `write` writes, and returns its handle.
+pub fn written_by(write: impl FnOnce(&mut Spool) -> io::Result<()>) -> Result<Handle> {
+    let mut spool = new_spool()?;
+    write(&mut spool)?;
+    Ok(handles::insert(RwLock::new(spool)))
+}
 
-impl Bytes {
-    pub fn written_by(write: impl FnOnce(&mut Spool) -> io::Result<()>) -> Result<Self> {
-        let mut spool = new_spool()?;
-        write(&mut spool)?;
-        Ok(Self(spool))
-    }
-
-    pub fn into_handle(self) -> Handle {
-        handles::insert(RwLock::new(self))
-    }
-
-    pub fn read<T>(handle: Handle, read: impl FnOnce(&Spool) -> Result<T>) -> Result<T> {
-        read(&handles::get::<RwLock<Self>>(handle)?.read().map_err(poisoned)?.0)
-    }
+pub fn read<T>(handle: Handle, read: impl FnOnce(&Spool) -> Result<T>) -> Result<T> {
+    read(&*handles::get::<RwLock<Spool>>(handle)?.read().map_err(poisoned)?)
 }
 
 entry_points!(
     fn newBytes(_: &mut Env) -> Result<Handle> {
-        Ok(Bytes(new_spool()?).into_handle())
+        written_by(|_| Ok(()))
     }
 
     fn appendBytes(env: &mut Env, bytes: Handle, chunk: JByteArray) -> Result<()> {
         let chunk = java::bytes(env, &chunk)?;
-        Ok(handles::get::<RwLock<Bytes>>(bytes)?.write().map_err(poisoned)?.0.write_all(&chunk)?)
+        Ok(handles::get::<RwLock<Spool>>(bytes)?.write().map_err(poisoned)?.write_all(&chunk)?)
     }
 
     fn countBytes(_: &mut Env, bytes: Handle) -> Result<i64> {
-        Bytes::read(bytes, |bytes| Ok(bytes.count() as i64))
+        read(bytes, |bytes| Ok(bytes.count() as i64))
     }
 
     fn readBytes<'local>(
@@ -53,7 +46,7 @@ entry_points!(
         offset: i64,
         at_most: i32,
     ) -> Result<JByteArray<'local>> {
-        Bytes::read(bytes, |bytes| {
+        read(bytes, |bytes| {
             let start = usize::try_from(offset)?;
             let rest = bytes.count().checked_sub(start);
             let rest =

@@ -1,4 +1,4 @@
-//! The threads that compute for one task or rank, and the flag that stops them.
+//! Runs the threads that compute for one task or rank, and has the flag that stops them.
 
 use std::sync::mpsc;
 
@@ -12,25 +12,15 @@ use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::{self, Handle};
 
-/// A pool of threads, which end when it is dropped.
 pub struct ComputePool {
     pool: ThreadPool,
     cancel: Cancel,
 }
 
 impl ComputePool {
-    /// Runs `work` on the pool. The caller sleeps, or keeps its `group` alive meanwhile.
+    /// Runs `work` on the pool. Meanwhile the caller sleeps, or else keeps its `group` alive and
+    /// does the all-gathers that the work asks of its [`Peers`].
     pub fn run<T: Send>(
-        &self,
-        group: Option<&mut Group>,
-        work: impl FnOnce(&Cancel) -> Result<T> + Send,
-    ) -> Result<T> {
-        self.run_among(group, |_, cancel| work(cancel))
-    }
-
-    /// Does what [`ComputePool::run`] does, for work that may ask the caller to exchange bytes with
-    /// its `group`.
-    pub fn run_among<T: Send>(
         &self,
         group: Option<&mut Group>,
         work: impl FnOnce(&dyn Peers, &Cancel) -> Result<T> + Send,
@@ -50,7 +40,7 @@ impl ComputePool {
     }
 }
 
-/// What the work asks of the thread that has the group.
+/// The work sends these to the thread that has the group.
 enum Request<T> {
     AllGather(Vec<u8>, mpsc::Sender<Vec<u8>>),
     Return(Result<T>),

@@ -1,4 +1,4 @@
-//! The entry points that serve every algorithm.
+//! These entry points serve every algorithm.
 
 pub mod algorithm;
 mod bytes;

@@ -1,4 +1,4 @@
-//! What belongs to the whole process: the checks at loading, logging, memory and cleanup.
+//! Does what concerns the whole process: the checks at loading, logging, memory and cleanup.
 
 use jni::objects::{JObject, JString};
 use jni::{Env, EnvUnowned};
@@ -12,13 +12,13 @@ use crate::boundary::handles::{self, Handle};
 use crate::boundary::registry;
 use crate::boundary::types::java_class;
 
-/// Changes whenever an entry point's meaning does; `Library.scala` has the same number.
+/// This number changes whenever an entry point's meaning does. `Library.scala` has the same one.
 const ABI: i32 = 6;
 
 java_class!(MemoryUse(handles: i64, used: i64, peak: i64, limit: i64) = "firesteel/jni/MemoryUse");
 
-/// The only method that the JVM finds by name; it registers the others. Its signature never changes,
-/// so that any jar can ask any library for its ABI.
+/// This is the only method that the JVM finds by name, and it registers the others. Its signature
+/// never changes, so that any jar can ask any library for its ABI.
 // SAFETY: the prefix is that of our own Java package, so no other symbol has this name.
 #[unsafe(export_name = "Java_firesteel_jni_Library_init")]
 extern "system" fn exported_init(env: EnvUnowned, _this: JObject, abi: i32) {

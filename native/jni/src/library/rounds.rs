@@ -1,4 +1,4 @@
-//! The rounds of any plan: whole on a rank, or in halves for the driver exchange.
+//! Runs the rounds of any plan: whole on a rank, or in halves for the driver exchange.
 
 use std::sync::Mutex;
 
@@ -11,14 +11,14 @@ use jni::Env;
 use jni::objects::{JLongArray, JString};
 
 use super::CLASS;
-use super::algorithm::{AnyPlan, AnyWorker, SharedPlan};
-use super::bytes::Bytes;
+use super::algorithm::{Algorithm, AnyWorker, SharedPlan};
+use super::bytes;
 use super::compute_pool::ComputePool;
 use super::link;
 use super::memory::{BUDGET, reserve};
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
-use crate::boundary::handles::{self, Handle, poisoned};
+use crate::boundary::handles::{self, Handle, locked, poisoned};
 use crate::boundary::java;
 use crate::boundary::types::java_class;
 
@@ -27,18 +27,12 @@ java_class!(
 );
 java_class!(Effort(instruction_set: JString, done: i64, possible: i64) = "firesteel/jni/Effort");
 
-type SharedWorker = Mutex<AnyWorker>;
-
-fn read<T>(plan: Handle, read: impl FnOnce(&dyn AnyPlan) -> Result<T>) -> Result<T> {
+fn read<T>(plan: Handle, read: impl FnOnce(&dyn Algorithm) -> Result<T>) -> Result<T> {
     read(&**handles::get::<SharedPlan>(plan)?.read().map_err(poisoned)?)
 }
 
-fn change(plan: Handle, change: impl FnOnce(&mut dyn AnyPlan) -> Result<()>) -> Result<()> {
+fn change(plan: Handle, change: impl FnOnce(&mut dyn Algorithm) -> Result<()>) -> Result<()> {
     change(&mut **handles::get::<SharedPlan>(plan)?.write().map_err(poisoned)?)
-}
-
-fn with_worker<T>(worker: Handle, work: impl FnOnce(&mut AnyWorker) -> Result<T>) -> Result<T> {
-    work(&mut *handles::get::<SharedWorker>(worker)?.lock().map_err(poisoned)?)
 }
 
 fn run_round(
@@ -47,15 +41,15 @@ fn run_round(
     pool: &ComputePool,
     mut group: Option<&mut Group>,
 ) -> Result<()> {
-    let mut total = pool.run(group.as_deref_mut(), |cancel| {
-        read(plan, |plan| with_worker(worker, |worker| plan.answer(worker, cancel)))
+    let mut total = pool.run(group.as_deref_mut(), |_, cancel| {
+        read(plan, |plan| locked(worker, |worker| plan.answer(worker, cancel)))
     })?;
     if let Some(group) = group.as_deref_mut() {
         group.all_reduce(&mut total.sums)?;
         total.records = group.all_gather(&total.records)?;
     }
-    let (isa, workspace) = with_worker(worker, |it| Ok((it.isa, it.workspace.clone())))?;
-    pool.run_among(group, |peers, cancel| {
+    let (isa, workspace) = locked(worker, |it: &mut AnyWorker| Ok((it.isa, it.workspace.clone())))?;
+    pool.run(group, |peers, cancel| {
         workspace.run(|| change(plan, |plan| plan.advance(total, Host { isa, peers, cancel })))
     })
 }
@@ -82,26 +76,25 @@ entry_points!(
     }
 
     fn answer(_: &mut Env, plan: Handle, worker: Handle, pool: Handle) -> Result<Handle> {
-        let answer = handles::get::<ComputePool>(pool)?.run(None, |cancel| {
-            read(plan, |plan| with_worker(worker, |worker| plan.answer(worker, cancel)))
+        let answer = handles::get::<ComputePool>(pool)?.run(None, |_, cancel| {
+            read(plan, |plan| locked(worker, |worker| plan.answer(worker, cancel)))
         })?;
-        Ok(Bytes::written_by(|bytes| answer.encode_to(bytes))?.into_handle())
+        bytes::written_by(|bytes| answer.encode_to(bytes))
     }
 
     fn newTotal(_: &mut Env) -> Result<Handle> {
         Ok(handles::insert(Mutex::new(Total::default())))
     }
 
-    fn addAnswer(_: &mut Env, total: Handle, bytes: Handle) -> Result<()> {
-        let total = handles::get::<Mutex<Total>>(total)?;
-        Bytes::read(bytes, |answer| {
-            Ok(total.lock().map_err(poisoned)?.add_from(answer.reader(0), answer.count())?)
+    fn addAnswer(_: &mut Env, total: Handle, answer: Handle) -> Result<()> {
+        locked(total, |total: &mut Total| {
+            bytes::read(answer, |answer| Ok(total.add_from(answer.reader(0), answer.count())?))
         })
     }
 
     fn advance(_: &mut Env, plan: Handle, total: Handle, pool: Handle) -> Result<()> {
-        let total = handles::get::<Mutex<Total>>(total)?.lock().map_err(poisoned)?.take()?;
-        handles::get::<ComputePool>(pool)?.run(None, |cancel| {
+        let total = locked(total, |total: &mut Total| Ok(total.take()?))?;
+        handles::get::<ComputePool>(pool)?.run(None, |_, cancel| {
             change(plan, |plan| plan.advance(total, Host::alone(Isa::best(), cancel)))
         })
     }
@@ -114,7 +107,7 @@ entry_points!(
     }
 
     fn savePlan(_: &mut Env, plan: Handle) -> Result<Handle> {
-        Ok(read(plan, |plan| plan.save())?.into_handle())
+        read(plan, |plan| plan.save())
     }
 
     fn progress<'local>(env: &mut Env<'local>, plan: Handle) -> Result<Progress<'local>> {
@@ -138,7 +131,7 @@ entry_points!(
         let isa = instruction_set(java::text_or_none(env, &isa)?)?;
         let rows = LocalRows::new(BUDGET.clone(), &partitions, isa)?;
         let worker = read(plan, |plan| Ok(plan.new_worker(rows)))?;
-        Ok(handles::insert::<SharedWorker>(Mutex::new(worker)))
+        Ok(handles::insert(Mutex::new(worker)))
     }
 
     fn effort<'local>(
@@ -147,7 +140,7 @@ entry_points!(
         worker: Handle,
     ) -> Result<Effort<'local>> {
         let (isa, (done, possible)) = read(plan, |plan| {
-            with_worker(worker, |worker| Ok((worker.isa.name(), plan.effort(worker)?)))
+            locked(worker, |worker: &mut AnyWorker| Ok((worker.isa.name(), plan.effort(worker)?)))
         })?;
         let isa = env.new_string(isa)?;
         Ok(Effort::new(env, isa, done as i64, possible as i64)?)
