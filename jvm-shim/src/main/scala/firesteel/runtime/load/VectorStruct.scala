@@ -8,7 +8,7 @@ import org.apache.spark.sql.catalyst.util.ArrayData
  * Reads the struct of Spark's `VectorUDT` where it lies. The fields describe the vector that was read
  * last. For an `UnsafeRow` the arrays are `UnsafeArrayData`, and nothing is allocated.
  */
-private[load] final class VectorStruct {
+private[firesteel] final class VectorStruct {
   import VectorStruct._
 
   var isSparse: Boolean = false

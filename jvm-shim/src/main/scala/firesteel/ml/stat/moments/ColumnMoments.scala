@@ -8,7 +8,7 @@ import firesteel.Logging.Log
 import firesteel.ml.common.{FitInput, JobDescriptions}
 import firesteel.runtime.{SinglePass, StreamedRows}
 import firesteel.runtime.failure.Unsupported
-import firesteel.runtime.load.{RowRules, VectorBuffer}
+import firesteel.runtime.load.{RowRules, VectorBuffer, VectorStruct}
 import firesteel.runtime.load.VectorStruct.VectorFields
 
 /** Holds the mean and the sample standard deviation of each column. */
@@ -75,6 +75,7 @@ private[ml] object ColumnMoments {
   }
 
   private final class Reader {
+    private val view = new VectorStruct
     private val vector = new VectorBuffer
     private var moments = new RunningMoments(0)
     private var rows = 0L
@@ -82,7 +83,20 @@ private[ml] object ColumnMoments {
 
     def read(row: InternalRow): Unit =
       if (row.isNullAt(0)) problem = Some("null vectors")
-      else if (!vector.read(row.getStruct(0, VectorFields))) {
+      else readVector(row.getStruct(0, VectorFields))
+
+    /** A short dense vector is read where it lies, since copying it would take longer. */
+    private def readVector(struct: InternalRow): Unit =
+      if (view.read(struct).isEmpty && !view.isSparse && view.size <= 8) {
+        if (hasWidth(view.size)) {
+          var column = 0
+          while (column < view.size) {
+            moments.add(column, view.values.getDouble(column))
+            column += 1
+          }
+          rows += 1
+        }
+      } else if (!vector.read(struct)) {
         problem = Some("vectors whose indices do not fit their values")
       } else if (hasWidth(vector.size)) {
         var entry = 0
