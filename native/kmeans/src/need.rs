@@ -9,8 +9,8 @@ use firesteel_scan::{LocalBlock, LocalRows, Need};
 use firesteel_scores::Silhouette;
 
 use crate::Centers;
-use crate::seeding::Seeding;
 use crate::seeding::hierarchy::Hierarchy;
+use crate::seeding::{self, Seeding};
 use crate::shape::BYTES_PER_POINT;
 
 /// Each thread takes this many bytes for each center, to hold its scores against a few rows.
@@ -38,9 +38,9 @@ pub(crate) fn iterating(shape: &Shape, rows: &LocalRows, centers: &Centers, scor
 /// Returns the need of the rest of a seeding, and of all that follows it.
 pub(crate) fn seeding(shape: &Shape, rows: &LocalRows, seeding: &Seeding, scores: bool) -> Need {
     let (in_all, in_one_step) = seeding.most_candidates(shape);
-    let chunk = in_all.min(Seeding::chunk(shape) as u64);
+    let chunk = in_all.min(seeding::chunk(shape) as u64);
     let shared = Seeding::shared_bytes(shape, in_all, in_one_step, chunk);
-    let per_thread = per_thread(shape, rows, chunk) + 8 * in_all + Seeding::part_bytes(rows);
+    let per_thread = per_thread(shape, rows, chunk) + 8 * in_all + seeding::part_bytes(rows);
     let later = iterating(shape, rows, &seeding.candidates.cleared(), scores);
     Need { shared: shared.max(later.shared), per_thread: per_thread.max(later.per_thread) }
 }

@@ -11,12 +11,14 @@ use firesteel_scores::Scores;
 use serde::{Deserialize, Serialize};
 
 use crate::error::{Error, Result};
-use crate::lloyd::{Finish, Lloyd};
+use crate::lloyd::{Assignment, Finish, Lloyd};
 use crate::need;
+use crate::pass::Pass;
 use crate::scoring::Scoring;
 use crate::seeding::Seeding;
 use crate::seeding::hierarchy::Hierarchy;
 use crate::shape::shape_of;
+use crate::worker::Cache;
 use crate::{Centers, Init, Iteration, MAX_SCORED_K, Params, Worker};
 
 /// One fit of k-means, between two rounds.
@@ -199,18 +201,26 @@ impl Plan for Training {
     }
 
     fn answer(&self, worker: &mut Worker, cancel: &Cancel) -> Result<Answer> {
-        let (shape, is_seeding) = (&self.shape, self.phase() == Phase::Seeding);
-        let round = |worker: &mut Worker| match &self.stage {
-            Stage::Seeding(seeding) => worker.seed(shape, seeding, cancel),
-            Stage::Hierarchy(hierarchy) => worker.seed_in_cells(shape, hierarchy, cancel),
-            Stage::Iterating(lloyd) => worker.iterate(shape, lloyd, self.previous.as_ref(), cancel),
-            Stage::Scoring(scoring, finish) => {
-                worker.score(shape, scoring, &finish.centers, cancel)
+        let round = |pass: Pass, cache: &mut Cache| match &self.stage {
+            Stage::Seeding(seeding) => seeding.answer(pass, &mut cache.seeding),
+            Stage::Hierarchy(hierarchy) => hierarchy.answer(pass, &mut cache.cells),
+            Stage::Iterating(lloyd) => cache.iterate(pass, lloyd, self.previous.as_ref()),
+            Stage::Scoring(scoring, Finish { centers, .. }) => {
+                let mut assignment =
+                    Assignment::resume(cache.assignment.take(), pass, centers, false)?;
+                let answer = scoring.answer(pass, &mut assignment, centers)?;
+                cache.assignment = Some(assignment);
+                Ok(answer)
             }
-            Stage::Finishing(finish) => worker.finish(shape, finish, cancel),
+            Stage::Finishing(finish) => {
+                let first = finish.previous.as_ref().unwrap_or(&finish.centers);
+                Assignment::resume(cache.assignment.take(), pass, first, false)?
+                    .finish(pass, finish)
+            }
             Stage::Done { .. } => Ok(Answer::default()),
         };
-        worker.within(shape, is_seeding, |rows| self.need(rows), round)
+        let is_seeding = self.phase() == Phase::Seeding;
+        worker.within(&self.shape, is_seeding, cancel, |rows| self.need(rows), round)
     }
 
     fn advance(&mut self, total: Answer, host: Host) -> Result<()> {

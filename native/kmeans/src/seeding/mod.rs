@@ -21,10 +21,10 @@ use firesteel_numerics::memory;
 use firesteel_numerics::random::XorShift;
 use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Answer, Host};
-use firesteel_scan::{ExactTotals, LocalRows, Span};
+use firesteel_scan::{ExactTotals, Span};
 use serde::{Deserialize, Serialize};
 
-pub(crate) use nearest::NearestCandidates;
+pub(crate) use nearest::{NearestCandidates, chunk, part_bytes};
 use sample::{Position, take_sample};
 
 use crate::Centers;
@@ -102,16 +102,6 @@ impl Seeding {
         let [all, drawn] = [in_all, in_one_step].map(|it| nearest::candidate_bytes(shape, it));
         let picking = all / 2 + plus_plus::BYTES_PER_POINT * in_all;
         all + nearest::search_bytes(shape, chunk).max(drawn).max(picking)
-    }
-
-    /// How many candidates are searched at a time.
-    pub(crate) fn chunk(shape: &Shape) -> usize {
-        nearest::chunk(shape)
-    }
-
-    /// What each thread takes for rows whose nearest candidates the budget has no room to keep.
-    pub(crate) fn part_bytes(rows: &LocalRows) -> u64 {
-        nearest::part_bytes(rows)
     }
 
     pub(crate) fn answer(&self, pass: Pass, nearest: &mut NearestCandidates) -> Result<Answer> {

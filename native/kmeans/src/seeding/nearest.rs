@@ -38,7 +38,7 @@ pub(super) struct Nearest {
 
 /// Returns how many candidates are searched at a time. A search of all at once would take twice
 /// their memory.
-pub(super) fn chunk(shape: &Shape) -> usize {
+pub(crate) fn chunk(shape: &Shape) -> usize {
     shape.k.max((CHUNK_VALUES / values_per_row(shape)).min(4 * shape.k + 64))
 }
 
@@ -58,7 +58,8 @@ fn values_of(shape: &Shape, count: u64) -> u64 {
     if shape.sparse { cells.min(shape.input.entries) } else { cells }
 }
 
-pub(super) fn part_bytes(rows: &LocalRows) -> u64 {
+/// Returns what each thread takes for rows whose nearest candidates there is no room to keep.
+pub(crate) fn part_bytes(rows: &LocalRows) -> u64 {
     (rows.stats().rows).min(PART_ROWS.max(rows.longest_block()) as u64) * BYTES_PER_ROW as u64
 }
 

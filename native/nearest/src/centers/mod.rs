@@ -7,7 +7,7 @@ use std::hash::{Hash, Hasher};
 
 use firesteel_blocks::{Row, Rows};
 use firesteel_numerics::memory::{self, AllocationError, TryGrow};
-use ndarray::{Array2, ArrayView2};
+use ndarray::ArrayView2;
 use xxhash_rust::xxh3::Xxh3Default;
 
 use crate::error::Result;
@@ -16,7 +16,11 @@ use crate::point::Point;
 /// Centers, or candidates for them. Those of sparse data are kept sparse.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Centers {
-    storage: Storage,
+    columns: usize,
+    /// Holds the stored values of one center after another.
+    values: Vec<f64>,
+    /// Says where the values belong, if the centers are stored as compressed sparse rows.
+    sparse: Option<Compressed>,
     /// Holds the norms that MLlib would use, which for a cosine center is exactly one.
     norms: Vec<f64>,
     /// Has a 1 for each center that MLlib holds as a sparse vector, which only `random` seeding
@@ -25,34 +29,22 @@ pub struct Centers {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-enum Storage {
-    /// The matrix has one row for each center, and is in row-major order.
-    Dense(Array2<f64>),
-    /// Compressed sparse rows.
-    Sparse { columns: usize, offsets: Vec<u32>, indices: Vec<u32>, values: Vec<f64> },
+struct Compressed {
+    offsets: Vec<u32>,
+    indices: Vec<u32>,
 }
 
 impl Centers {
     /// Makes an empty set for centers with so many `columns`.
     pub fn empty(columns: usize, sparse: bool) -> Self {
-        let storage = match sparse {
-            true => Storage::Sparse {
-                columns,
-                offsets: vec![0],
-                indices: Vec::new(),
-                values: Vec::new(),
-            },
-            false => Storage::Dense(Array2::zeros((0, columns))),
-        };
-        Self { storage, norms: Vec::new(), sparse_flags: Vec::new() }
+        let sparse = sparse.then(|| Compressed { offsets: vec![0], indices: Vec::new() });
+        Self { columns, values: Vec::new(), sparse, norms: Vec::new(), sparse_flags: Vec::new() }
     }
 
     /// Returns a matrix with one row for each center, unless they are stored sparse.
     pub fn as_matrix(&self) -> Option<ArrayView2<'_, f64>> {
-        match &self.storage {
-            Storage::Dense(matrix) => Some(matrix.view()),
-            Storage::Sparse { .. } => None,
-        }
+        let matrix = ArrayView2::from_shape((self.len(), self.columns), &self.values);
+        matrix.ok().filter(|_| !self.is_sparse())
     }
 
     /// Returns an empty set with the same columns and the same kind of storage.
@@ -62,14 +54,11 @@ impl Centers {
 
     /// Removes all centers, and keeps their memory for later ones.
     pub fn clear(&mut self) {
-        match &mut self.storage {
-            Storage::Dense(matrix) => with_cells(matrix, Vec::clear),
-            Storage::Sparse { offsets, indices, values, .. } => {
-                offsets.truncate(1);
-                indices.clear();
-                values.clear();
-            }
+        if let Some(Compressed { offsets, indices }) = &mut self.sparse {
+            offsets.truncate(1);
+            indices.clear();
         }
+        self.values.clear();
         self.norms.clear();
         self.sparse_flags.clear();
     }
@@ -91,12 +80,8 @@ impl Centers {
 
     /// Makes room for `more` values, which spares copying them as they come.
     pub fn reserve(&mut self, more: usize) -> Result<()> {
-        Ok(match &mut self.storage {
-            Storage::Dense(matrix) => with_cells(matrix, |cells| cells.try_room(more)),
-            Storage::Sparse { indices, values, .. } => {
-                indices.try_room(more).and(values.try_room(more))
-            }
-        }?)
+        self.sparse.iter_mut().try_for_each(|sparse| sparse.indices.try_room(more))?;
+        Ok(self.values.try_room(more)?)
     }
 
     /// Returns the number of centers.
@@ -109,10 +94,7 @@ impl Centers {
     /// Returns the number of columns.
     #[inline]
     pub fn columns(&self) -> usize {
-        match &self.storage {
-            Storage::Dense(matrix) => matrix.ncols(),
-            Storage::Sparse { columns, .. } => *columns,
-        }
+        self.columns
     }
 
     /// Returns the center at `index` with all its columns, including the zeros.
@@ -125,7 +107,7 @@ impl Centers {
     /// Whether only their entries other than zero are stored.
     #[inline]
     pub fn is_sparse(&self) -> bool {
-        matches!(self.storage, Storage::Sparse { .. })
+        self.sparse.is_some()
     }
 
     /// How many values are stored.
@@ -136,19 +118,16 @@ impl Centers {
     /// Returns the stored values of one center after another.
     #[inline(always)]
     pub(crate) fn values(&self) -> &[f64] {
-        match &self.storage {
-            Storage::Dense(matrix) => matrix.as_slice().expect("the matrix is in row-major order"),
-            Storage::Sparse { values, .. } => values,
-        }
+        &self.values
     }
 
     /// Views the centers as rows, so that they can be searched or packed like any others.
     #[inline(always)]
     pub fn rows(&self) -> Rows<'_> {
-        let rows = match &self.storage {
-            Storage::Dense(matrix) => Rows::dense(matrix.ncols(), self.values(), &self.norms),
-            Storage::Sparse { columns, offsets, indices, values } => {
-                Rows::compressed(*columns, offsets, indices, values, &self.norms)
+        let rows = match &self.sparse {
+            None => Rows::dense(self.columns, &self.values, &self.norms),
+            Some(Compressed { offsets, indices }) => {
+                Rows::compressed(self.columns, offsets, indices, &self.values, &self.norms)
             }
         };
         rows.with_sparse_flags(&self.sparse_flags)
@@ -192,9 +171,10 @@ impl Centers {
             _ => columns,
         };
         self.reserve(entries)?;
-        match &mut self.storage {
-            Storage::Dense(matrix) => with_cells(matrix, |cells| row.append_to(columns, cells)),
-            Storage::Sparse { offsets, indices, values, .. } => {
+        let values = &mut self.values;
+        match &mut self.sparse {
+            None => row.append_to(columns, values),
+            Some(Compressed { offsets, indices }) => {
                 offsets.try_room(1)?;
                 let most = indices.len() + entries;
                 u32::try_from(most).map_err(|_| AllocationError::of::<f64>(most))?;
@@ -234,10 +214,10 @@ impl Centers {
         seen.try_reserve(self.len()).map_err(|_| AllocationError::of::<Bits>(self.len()))?;
         let kept = memory::collect((0..self.len()).filter(|&at| seen.insert(Bits(self.row(at)))))?;
         drop(seen);
-        let columns = self.columns();
-        match &mut self.storage {
-            Storage::Dense(matrix) => with_cells(matrix, |cells| keep(cells, &kept, columns)),
-            Storage::Sparse { offsets, indices, values, .. } => {
+        let values = &mut self.values;
+        match &mut self.sparse {
+            None => keep(values, &kept, self.columns),
+            Some(Compressed { offsets, indices }) => {
                 let mut end = 0;
                 for (to, &from) in kept.iter().enumerate() {
                     let entries = offsets[from] as usize..offsets[from + 1] as usize;
@@ -277,17 +257,6 @@ fn keep<T: Copy>(items: &mut Vec<T>, kept: &[usize], width: usize) {
         items.copy_within(from * width..(from + 1) * width, to * width);
     }
     items.truncate(kept.len() * width);
-}
-
-/// Lets `change` add whole rows to the cells of `matrix`. `Array2::push_row` would abort where
-/// memory is refused.
-fn with_cells<T>(matrix: &mut Array2<f64>, change: impl FnOnce(&mut Vec<f64>) -> T) -> T {
-    let columns = matrix.ncols();
-    let (mut cells, _) = std::mem::take(matrix).into_raw_vec_and_offset();
-    let result = change(&mut cells);
-    let shape = (cells.len() / columns.max(1), columns);
-    *matrix = Array2::from_shape_vec(shape, cells).expect("only whole rows are added");
-    result
 }
 
 /// Visits the entries other than +0. MLlib tells a dense vector's -0 from +0, so that one is kept.

@@ -2,10 +2,9 @@
 
 use firesteel_blocks::MAX_COLUMNS;
 use firesteel_rounds::bulk::{self, Bulk};
-use ndarray::Array2;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Centers, Storage};
+use super::{Centers, Compressed};
 
 /// What [`Centers`] are saved as. Both `offsets` and `indices` are empty for dense ones.
 #[derive(Deserialize)]
@@ -25,10 +24,8 @@ struct Saved {
 
 impl Serialize for Centers {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let (offsets, indices): (&[u32], &[u32]) = match &self.storage {
-            Storage::Dense(_) => (&[], &[]),
-            Storage::Sparse { offsets, indices, .. } => (offsets, indices),
-        };
+        let (offsets, indices): (&[u32], &[u32]) =
+            self.sparse.as_ref().map_or((&[], &[]), |it| (&it.offsets, &it.indices));
         let (values, norms, flags) = (Bulk(self.values()), Bulk(&self.norms), &self.sparse_flags);
         (self.columns(), Bulk(offsets), Bulk(indices), values, norms, Bulk(flags))
             .serialize(serializer)
@@ -49,8 +46,8 @@ impl Saved {
         if columns > MAX_COLUMNS || sparse_flags.len() > norms.len() {
             return None;
         }
-        let storage = if offsets.is_empty() && indices.is_empty() {
-            Storage::Dense(Array2::from_shape_vec((norms.len(), columns), values).ok()?)
+        let sparse = if offsets.is_empty() && indices.is_empty() {
+            (norms.len().checked_mul(columns)? == values.len()).then_some(None)?
         } else {
             let is_row = |ends: &[u32]| {
                 indices.get(ends[0] as usize..ends[1] as usize).is_some_and(|row| {
@@ -62,8 +59,8 @@ impl Saved {
                 && (offsets[0], offsets[norms.len()] as usize) == (0, values.len())
                 && indices.len() == values.len()
                 && offsets.windows(2).all(is_row);
-            fits.then_some(Storage::Sparse { columns, offsets, indices, values })?
+            fits.then_some(Some(Compressed { offsets, indices }))?
         };
-        Some(Centers { storage, norms, sparse_flags })
+        Some(Centers { columns, values, sparse, norms, sparse_flags })
     }
 }
