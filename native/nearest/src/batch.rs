@@ -19,7 +19,7 @@ use crate::search::scratch::Scratch;
 use crate::search::selection::Selection;
 use crate::space::Space;
 
-/// Below one given value in this many, the sparse search beats the dense one.
+/// The sparse search is the faster when a batch stores fewer than one in this many of its cells.
 const SPARSE_BELOW: usize = 12;
 /// In more columns, the error of MLlib's distance by norms leaves the screens too many ties.
 const WIDEST_SCREENED_BY_NORMS: usize = 1 << 12;

@@ -5,5 +5,4 @@ mod kmeans;
 mod mixture;
 mod moments;
 mod prediction;
-mod ranking;
 mod silhouette;

@@ -1,7 +1,8 @@
-//! Labels one batch after another with the nearest centers, without a plan or loaded rows.
+//! Labels or ranks one batch after another by a model's centers, without a plan or loaded rows.
 
 use firesteel_blocks::{Error::BadRow, Reservation, Row};
 use firesteel_nearest::{BatchError, Centers, Distance, NearestCenters};
+use firesteel_numerics::memory;
 use jni::Env;
 use jni::objects::{JByteBuffer, JDoubleArray, JIntArray, JObjectArray, JString};
 
@@ -16,8 +17,8 @@ use crate::library::rows::batch;
 const CLASS: &str = "firesteel/sql/batch/PredictionLibrary";
 
 /// Holds the centers that both prediction and ranking search, with their room in the budget.
-pub(super) struct Model {
-    pub centers: NearestCenters,
+struct Model {
+    centers: NearestCenters,
     _room: Reservation,
 }
 
@@ -28,7 +29,20 @@ entry_points!(
         cosine: bool,
         isa: JString,
     ) -> Result<Handle> {
-        Ok(handles::insert(Model::new(env, &arrays, cosine, &isa)?))
+        let count = arrays.len(env)?;
+        let columns = if count == 0 { 0 } else { arrays.get_element(env, 0)?.len(env)? };
+        let _room = reserve(NearestCenters::bytes(count, columns), "the centers")?;
+        let mut centers = Centers::empty(columns, false);
+        java::each(env, &arrays, |env, array| {
+            let values = java::numbers::<f64>(env, array)?;
+            if values.len() != columns {
+                return Err(Failure::new("the model's centers differ in length"));
+            }
+            Ok(centers.push(Row::F64(&values))?)
+        })?;
+        let distance = if cosine { Distance::Cosine } else { Distance::Euclidean };
+        let isa = instruction_set(java::text_or_none(env, &isa)?)?;
+        Ok(handles::insert(Model { centers: NearestCenters::new(centers, distance, isa)?, _room }))
     }
 
     fn labels<'local>(
@@ -46,37 +60,29 @@ entry_points!(
             None => Ok(JIntArray::null()),
         }
     }
+
+    fn rank<'local>(
+        env: &mut Env<'local>,
+        search: Handle,
+        n: i32,
+        columns: i32,
+        entries: JByteBuffer,
+        values: JByteBuffer,
+        values_are_floats: bool,
+        indices: JByteBuffer,
+    ) -> Result<JDoubleArray<'local>> {
+        let rows = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        let found = handles::get::<Model>(search)?.centers.rank(rows, n.try_into()?);
+        let Some(found) = unless_refused(found)? else { return Ok(JDoubleArray::null()) };
+        let pairs = memory::collect(found.iter().map(|it| [it.center.into(), it.cost]))?;
+        java::new_array(env, pairs.as_flattened())
+    }
 );
 
 /// Returns `None` for a batch with a bad row, which the JVM then goes through row by row.
-pub(super) fn unless_refused<T>(outcome: std::result::Result<T, BatchError>) -> Result<Option<T>> {
+fn unless_refused<T>(outcome: std::result::Result<T, BatchError>) -> Result<Option<T>> {
     match outcome {
         Err(BatchError::WrongLength { .. } | BatchError::Rows(BadRow { .. })) => Ok(None),
         outcome => Ok(Some(outcome?)),
-    }
-}
-
-impl Model {
-    pub(super) fn new(
-        env: &mut Env,
-        arrays: &JObjectArray<JDoubleArray>,
-        cosine: bool,
-        isa: &JString,
-    ) -> Result<Self> {
-        let count = arrays.len(env)?;
-        let columns = if count == 0 { 0 } else { arrays.get_element(env, 0)?.len(env)? };
-        let _room = reserve(NearestCenters::bytes(count, columns), "the centers")?;
-        let mut centers = Centers::empty(columns, false);
-        java::each(env, arrays, |env, array| {
-            let values = java::numbers::<f64>(env, array)?;
-
-            if values.len() != columns {
-                return Err(Failure::new("the model's centers differ in length"));
-            }
-            Ok(centers.push(Row::F64(&values))?)
-        })?;
-        let distance = if cosine { Distance::Cosine } else { Distance::Euclidean };
-        let isa = instruction_set(java::text_or_none(env, isa)?)?;
-        Ok(Self { centers: NearestCenters::new(centers, distance, isa)?, _room })
     }
 }

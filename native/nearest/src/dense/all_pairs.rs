@@ -1,5 +1,5 @@
-//! Scores a list of points against a run of panels, one micro-tile after another. Every dense scan
-//! is this loop, and differs only in what it keeps of the scores.
+//! Scores a list of points against a run of panels, one micro-tile after another. The scans that
+//! use this loop differ only in what they keep of the scores.
 
 use std::ops::DerefMut;
 

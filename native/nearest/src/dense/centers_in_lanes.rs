@@ -1,4 +1,5 @@
-//! Screens with centers in the lanes: a few panels of centers against any list of rows.
+//! Scores any list of rows approximately against a few panels of centers. A panel is sixteen
+//! centers, one in each SIMD lane.
 
 use std::ops::Range;
 

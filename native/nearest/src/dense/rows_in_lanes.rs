@@ -23,6 +23,8 @@ impl Screen<'_> {
         buffers.panels.try_resize(PANELS * len, Lanes::default())?;
         buffers.packing.prepare(encoding, tile.rows, true)?;
         let Buffers { panels, packing, .. } = buffers;
+        // What another precision left in an unused panel could read as NaN.
+        panels[tile.offsets.len().div_ceil(LANES) * len..].fill(Lanes::default());
         let each = panels.chunks_exact_mut(len).zip(tile.offsets.chunks(LANES));
         with_simd!(self.isa, |simd| for (panel, offsets) in each {
             let mut indices = [tile.first + offsets[0] as usize; LANES];

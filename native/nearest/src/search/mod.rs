@@ -2,7 +2,8 @@
 //!
 //! A new kind of search implements [`Search`], and gets a case in `prepare.rs`. It may compute in
 //! any precision, because every result is decided by the [`Refiner`], in f64. `exhaustive.rs` is
-//! the smallest example.
+//! the smallest example. To serve the iterations of dense rows too, it must be faster than the
+//! pruning strategies, and `choose.rs` must then pick `Unpruned` for it.
 
 pub(crate) mod exhaustive;
 pub(crate) mod refiner;

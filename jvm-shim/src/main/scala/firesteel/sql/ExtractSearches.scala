@@ -20,7 +20,19 @@ private[sql] final class ExtractSearches(settings: Settings) {
   import ExtractSearches._
 
   def apply(plan: LogicalPlan): LogicalPlan =
-    if (endsInRepartition(plan)) plan.mapChildren(apply) else extractAll(withScansMerged(plan))
+    if (endsInRepartition(plan)) plan.mapChildren(apply)
+    else
+      extractAll(withScansMerged(plan)).transform { case LocalLimit(rows, child) =>
+        LocalLimit(rows, readingAtMost(rows, child))
+      }
+
+  /** Repeats a limit below the operators, which would otherwise read on to fill their batches. */
+  private def readingAtMost(rows: Expression, plan: LogicalPlan): LogicalPlan = plan match {
+    case _: Project => plan.mapChildren(readingAtMost(rows, _))
+    case operator: BatchSearch if !operator.child.isInstanceOf[LocalLimit] =>
+      operator.mapChildren(LocalLimit(rows, _))
+    case _ => plan
+  }
 
   /**
    * The planner merges the projections and filters above a scan, which decides what the scan prunes
@@ -205,7 +217,10 @@ private[sql] object ExtractSearches {
       case Project(columns, child) => !child.isInstanceOf[Filter] && isTooWide(columns)
       case _ => false
     })
-    isTooWide(operator.output) && !isEagerAnyway
+    val restored = extracted.collectFirst {
+      case it @ Project(columns, child) if (child eq operator) && (it ne extracted) => columns
+    }
+    (isTooWide(operator.output) || restored.exists(isTooWide)) && !isEagerAnyway
   }
 
   private def isTooWide(columns: Seq[NamedExpression]): Boolean = SQLConf.get.wholeStageEnabled &&

@@ -12,7 +12,7 @@ import org.apache.spark.ml.clustering.GaussianMixtureModel
 import org.apache.spark.ml.feature.StandardScaler
 import org.apache.spark.ml.linalg.{Matrices, Vector, Vectors}
 import org.apache.spark.ml.stat.distribution.MultivariateGaussian
-import org.apache.spark.sql.{DataFrame, functions}
+import org.apache.spark.sql.{Column, DataFrame, functions}
 import org.apache.spark.sql.functions._
 
 import firesteel.jni.Library
@@ -79,7 +79,8 @@ class OperatorSuite extends QuerySuite {
   test("columns that fail for a dropped row do no harm, up to the widest generated code") {
     val rows = points(40, 4)
     val wanted = spark.range(32).selectExpr("id + id div 4 + 1 id")
-    def divided(columns: Int) = numbered(rows)
+    def divided(columns: Int, more: Column*) = numbered(rows)
+      .select(col("*") +: more: _*)
       .selectExpr("*" +: (1 to columns).map(it => s"$it div (id % 5) share$it"): _*)
       .join(broadcast(spark.range(40)), "id")
     def query(columns: Int) = model.transform(divided(columns)).drop("features")
@@ -90,6 +91,12 @@ class OperatorSuite extends QuerySuite {
       assert(
         native(divided(94).withColumn("features", nearest_centers(model, col("features")))) == 0
       )
+      // Here the operator has room, but the projection that unpacks its columns would have none.
+      def withVector(columns: Int) =
+        divided(columns, functions.udf(Vectors.dense(_: Double)).apply(col("id")))
+      def ranked(columns: Int) =
+        withVector(columns).withColumn("features", nearest_centers(model, col("features")))
+      assert(native(ranked(89)) == 40 && native(ranked(90)) == 0)
       val failure = outcome(query(60).coalesce(1))
       assert(!failure.isInstanceOf[Seq[_]] && fast(outcome(query(60).coalesce(1))) == failure)
     }
@@ -105,6 +112,37 @@ class OperatorSuite extends QuerySuite {
     def query =
       model.transform(scaling.transform(holed)).where("prediction > 1 and raw is not null")
     assert(nativeRows(likeStock(query.select("id", "serial"))) == 32)
+  }
+
+  test("a test for null that can fail comes after the prediction's, as it does for stock") {
+    val plain = numbered(points(60, 4))
+    val labelled = model.transform(plain).collect()
+    val label = labelled.head.getInt(2)
+    val wanted = labelled.filter(_.getInt(2) == label).map(_.getInt(0)).mkString(",")
+    def rows = plain.selectExpr(
+      "*",
+      s"if(id in ($wanted), '1', 'x') text",
+      "monotonically_increasing_id() serial"
+    )
+    withConf("spark.sql.ansi.enabled", true) {
+      def query =
+        model.transform(rows).where(s"cast(text as int) is not null and prediction = $label")
+      assert(query.collect().nonEmpty && nativeRows(likeStock(query)) == 60)
+    }
+  }
+
+  test("a limit stops the reading where it does for stock") {
+    val read = spark.sparkContext.longAccumulator
+    val isWanted = functions.udf { (id: Long) => read.add(1); id % 100 == 7 }
+    val rows = spark.range(0, 10000, 1, 1).where(isWanted(col("id")))
+    val input = rows.withColumn(
+      "features",
+      functions.udf((id: Long) => Vectors.dense(id.toDouble, 1, 2, 3)).apply(col("id"))
+    )
+    def query = model.transform(input).limit(3)
+    assert(nativeRows(likeStock(query)) == 3)
+    def rowsRead(collect: => Any) = { read.reset(); collect; read.sum }
+    assert(rowsRead(fast(query.collect())) == 208 && rowsRead(query.collect()) == 208)
   }
 
   test("a repartition keeps each key in one partition, though a join turns into a broadcast") {
@@ -201,6 +239,13 @@ class OperatorSuite extends QuerySuite {
       val calls = plan.flatMap(_.expressions).flatMap(_.collect { case it: FastUdf => it })
       assert(calls.nonEmpty && calls.forall(sizeOf(_) < sizeOf(model) / 3), model)
     }
+    // A mixture's label and its probabilities are two calls, with one model between them.
+    val mixture = models(1)._1
+    val copies = Seq("label", "probability").map { name =>
+      val sent = serializer.serialize(Shared(name -> mixture, spark.sparkContext, Some(mixture)))
+      serializer.deserialize[Shared[(String, Transformer)]](sent).value._2
+    }
+    assert((copies(0) eq copies(1)) && copies(0).uid == mixture.uid)
     val sent = serializer.serialize(Shared(Centers.of(model), spark.sparkContext))
     def inTask = serializer.deserialize[Shared[Centers]](sent.duplicate()).value
     assert(

@@ -4,7 +4,7 @@ import java.nio.ByteBuffer
 
 import firesteel.jni.Library
 
-/** Declares the entry points that label batches of rows with a model's centres. */
+/** Declares the entry points that label or rank batches of rows with a model's centres. */
 private[sql] final class PredictionLibrary private () {
 
   /** Copies the centres into native memory. A null `instructionSet` chooses the fastest. */
@@ -23,6 +23,20 @@ private[sql] final class PredictionLibrary private () {
       valuesAreFloats: Boolean,
       indices: ByteBuffer
   ): Array[Int]
+
+  /**
+   * Returns `n` pairs of a centre and its cost for each row, or null if any row is bad. The batch is
+   * as for `Library.loadRows`.
+   */
+  @native def rank(
+      search: Long,
+      n: Int,
+      columns: Int,
+      entries: ByteBuffer,
+      values: ByteBuffer,
+      valuesAreFloats: Boolean,
+      indices: ByteBuffer
+  ): Array[Double]
 }
 
 private[sql] object PredictionLibrary {

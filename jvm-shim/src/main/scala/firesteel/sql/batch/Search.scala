@@ -4,7 +4,7 @@ import org.apache.spark.sql.catalyst.expressions.{UnsafeArrayData, UnsafeRow}
 import org.apache.spark.unsafe.Platform
 
 import firesteel.runtime.load.RowBatch.Full
-import firesteel.sql.nearest.{Centers, RankingLibrary, Shared}
+import firesteel.sql.nearest.{Centers, Shared}
 
 /**
  * Asks a question about a set of centres, which the native library answers for a batch of rows at a
@@ -19,9 +19,6 @@ private[sql] trait Search extends Serializable {
   /** A row has this many spare bytes at its end, for a result that does not fit into its field. */
   def resultBytes: Int
 
-  /** Copies the centres into native memory, and returns their handle. */
-  def prepare(instructionSet: String): Long
-
   /**
    * Writes the results of `batch` into the last field of the first `rows`, and returns their number.
    * That is zero if the batch has a bad row.
@@ -34,9 +31,6 @@ private[sql] final case class LabelSearch(centers: Shared[Centers]) extends Sear
   override def name: String = "FiresteelPredict"
   override def toString: String = s"k=${centers.value.count}, ${centers.value.distanceMeasure}"
   override def resultBytes: Int = 0
-
-  override def prepare(instructionSet: String): Long =
-    PredictionLibrary.get.newSearch(centers.value.values, centers.value.isCosine, instructionSet)
 
   override def run(handle: Long, batch: Full, floats: Boolean, rows: Array[UnsafeRow]): Int = {
     import batch.{columns, entries, indices, values}
@@ -58,12 +52,9 @@ private[sql] final case class NearestSearch(centers: Shared[Centers], n: Int) ex
   override def toString: String = s"n=$n, ${LabelSearch(centers)}"
   override def resultBytes: Int = headerBytes + 32 * n
 
-  override def prepare(instructionSet: String): Long =
-    RankingLibrary.get.newRanking(centers.value.values, centers.value.isCosine, instructionSet)
-
   override def run(handle: Long, batch: Full, floats: Boolean, rows: Array[UnsafeRow]): Int = {
     import batch.{columns, entries, indices, values}
-    val pairs = RankingLibrary.get.rank(handle, n, columns, entries, values, floats, indices)
+    val pairs = PredictionLibrary.get.rank(handle, n, columns, entries, values, floats, indices)
     val count = if (pairs == null) 0 else pairs.length / (2 * n)
     for (at <- 0 until count) write(pairs, 2 * n * at, rows(at))
     count

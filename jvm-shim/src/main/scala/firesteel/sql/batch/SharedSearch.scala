@@ -27,7 +27,10 @@ private[batch] final class SharedSearch private (search: Search, settings: Setti
     if (isClosed) throw new TaskKilledException("its task has ended")
     if (created.isEmpty) {
       budget.open()
-      created = Some(budget.explaining(search.prepare(settings.instructionSet.orNull)))
+      val (centers, isa) = (search.centers.value, settings.instructionSet.orNull)
+      created = Some(
+        budget.explaining(PredictionLibrary.get.newSearch(centers.values, centers.isCosine, isa))
+      )
     }
     created.get
   }
@@ -62,7 +65,7 @@ private[batch] object SharedSearch {
   /** A search outlives its last task by this long, so that the next task finds it ready. */
   private val LingerMillis = 500L
 
-  private final case class Key(centers: UUID, kind: String, settings: Settings)
+  private final case class Key(centers: UUID, settings: Settings)
 
   private val searches = mutable.Map.empty[Key, SharedSearch]
 
@@ -82,7 +85,7 @@ private[batch] object SharedSearch {
 
   /** Returns the shared search, which stays at least until the calling task ends. */
   def ofTask(wanted: Search, settings: Settings): SharedSearch = {
-    val id = Key(wanted.centers.id, wanted.name, settings)
+    val id = Key(wanted.centers.id, settings)
     val search = synchronized {
       searches.getOrElseUpdate(id, new SharedSearch(wanted, settings)).users += 1
       searches(id)

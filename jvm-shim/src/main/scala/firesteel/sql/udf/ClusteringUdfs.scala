@@ -23,12 +23,13 @@ private[sql] object ClusteringUdfs {
         if model.getClass == classOf[BisectingKMeansModel] =>
       val trained = FiresteelModels.rddModel(model)
       val (nodes, isCosine) = (FiresteelTree.nodes(trained), trained.distanceMeasure == "cosine")
-      replacing(udf, udf, "predict")(new Descend(nodes, isCosine, _))
+      replacing(udf, udf, "predict", None)(new Descend(nodes, isCosine, _))
     case Mixture(udf, List(StockMixture(model))) if udf.dataType == IntegerType =>
       labelling(udf, udf, model)
     case Mixture(udf, List(StockMixture(model))) =>
-      val (weights, gaussians) = (model.weights, model.gaussians)
-      replacing(udf, udf, "probability")(new Probabilities(weights, gaussians, _))
+      replacing(udf, udf, "probability", Some(model))(
+        new Probabilities(model.weights, model.gaussians, _)
+      )
     case Mixture(argmax, Nil) =>
       argmax.children.head match {
         case Mixture(udf, List(StockMixture(model))) => labelling(argmax, udf, model)
@@ -38,7 +39,7 @@ private[sql] object ClusteringUdfs {
 
   private def labelling(whole: Expression, udf: ScalaUDF, model: GaussianMixtureModel) = {
     val whitening = Whitening.of(model)
-    replacing(whole, udf, "predict")(new MostProbable(whitening, _))
+    replacing(whole, udf, "predict", Some(model))(new MostProbable(whitening, _))
   }
 
   private object StockMixture {
@@ -48,11 +49,11 @@ private[sql] object ClusteringUdfs {
   }
 
   /** `udf` is the part of `whole` that takes the features. `newFast` is told if they are floats. */
-  private def replacing(whole: Expression, udf: ScalaUDF, name: String)(
+  private def replacing(whole: Expression, udf: ScalaUDF, name: String, common: Option[AnyRef])(
       newFast: Boolean => RowFunction
   ): Expression = {
     val features = ClusteringFeatures.of(udf)
     val holdsFloats = ClusteringFeatures.areFloats(features)
-    FastUdf.sharing(whole, features, name)(() => newFast(holdsFloats))
+    FastUdf.sharing(whole, features, name, common)(() => newFast(holdsFloats))
   }
 }

@@ -63,14 +63,19 @@ private[sql] object FastUdf {
 
   /**
    * Does what `replacing` does, where the UDF and `newFast` hold a model that can be large. Both then
-   * travel as one broadcast, and not with every task.
+   * travel as one broadcast, and not with every task. Calls that have a `common` model share that.
    */
-  private[udf] def sharing(udf: Expression, input: Expression, name: String)(
+  private[udf] def sharing(
+      udf: Expression,
+      input: Expression,
+      name: String,
+      common: Option[AnyRef] = None
+  )(
       newFast: () => RowFunction
   ): FastUdf = {
     val stock = bind(udf, input)
     val functions = stock.collect { case call: ScalaUDF => call.function }.toVector
-    val shared = Shared(Functions(functions, newFast), SparkSession.active.sparkContext)
+    val shared = Shared(Functions(functions, newFast), SparkSession.active.sparkContext, common)
     val light = stock.transformDown { case call: ScalaUDF =>
       val function = SharedFunction(shared, functions.indexOf(call.function))
       TreeArguments.replace[Expression](call, call.function, function)
