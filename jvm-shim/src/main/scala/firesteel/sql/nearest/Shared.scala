@@ -60,7 +60,7 @@ private[firesteel] object Shared {
       context: SparkContext,
       commonPart: Option[AnyRef] = None
   ): Shared[T] = {
-    val (parts, common) = (takeApart(model, commonPart), commonPart.map(Shared(_, context)))
+    val (parts, common) = (takeApart(model, commonPart), commonPart.map(Shared(_, context, None)))
     val hash = Arrays.deepHashCode(parts)
     synchronized {
       val known = live.keys.find { other =>
