@@ -1,7 +1,7 @@
 //! The caller hands rows over in batches, which are cut into blocks and validated here.
 
 use firesteel_numerics::ablation::is_enabled;
-use firesteel_numerics::memory::TryGrow;
+use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
 
 use crate::dictionary::Coded;
@@ -156,10 +156,12 @@ impl<'a> Batch<'a> {
                 weight => (row, Problem::WeightOutOfRange(weight)),
             }));
         }
-        let mut norms = Vec::new();
-        if needs_direction || has_sparse_rows {
-            norms.try_extend(self.rows().map(Row::norm))?;
-        }
+        let norms = match self.values {
+            _ if has_sparse_rows => memory::collect(self.rows().map(Row::norm))?,
+            _ if !needs_direction => Vec::new(),
+            Values::F64(values) => self.dense_norms(values)?,
+            Values::F32(values) => self.dense_norms(values)?,
+        };
         if let Some(row) = norms.iter().position(|&norm| needs_direction && norm == 0.0) {
             return Err(bad((row, Problem::NoDirection)));
         }
@@ -170,6 +172,24 @@ impl<'a> Batch<'a> {
             coded,
             norms,
         })
+    }
+
+    /// Gives the bits of [`Row::norm`]. Each addition there waits for the last, so this sums four
+    /// rows side by side.
+    fn dense_norms<T: Copy + Into<f64>>(&self, values: &[T]) -> Result<Vec<f64>, Error> {
+        let mut norms = memory::zeroed::<f64>(self.entries.len())?;
+        let last = norms.len().saturating_sub(1);
+        let row = |index: usize| &values[index.min(last) * self.columns..][..self.columns];
+        for (first, norms) in (0..).step_by(4).zip(norms.chunks_mut(4)) {
+            let (rows, mut squares) = ([0, 1, 2, 3].map(|at| row(first + at)), [0.0; 4]);
+            for column in 0..self.columns {
+                for (sum, row) in squares.iter_mut().zip(rows) {
+                    *sum += row[column].into() * row[column].into();
+                }
+            }
+            norms.iter_mut().zip(squares).for_each(|(norm, sum)| *norm = f64::sqrt(sum));
+        }
+        Ok(norms)
     }
 
     /// Checks that the arrays agree in length, and returns whether any row is sparse.

@@ -100,6 +100,20 @@ fn a_nan_among_few_distinct_values_is_named() {
 }
 
 #[test]
+fn kept_norms_have_the_bits_of_a_sum_in_column_order() {
+    let doubles: Vec<_> = (1..=9 * 37).map(|at| f64::from(at).tan()).collect();
+    let floats: Vec<_> = doubles.iter().map(|&x| x as f32).collect();
+    for rows in 1..=9 {
+        for values in [Values::F64(&doubles[..rows * 37]), Values::F32(&floats[..rows * 37])] {
+            let batch = Batch { values, ..dense(37, &[DENSE_ROW; 9][..rows], &[]) };
+            let checked = BatchRows::new(batch, true, Isa::best()).unwrap();
+            let rows = checked.rows();
+            assert!((0..rows.count()).all(|at| rows.norm(at) == Some(rows.row(at).norm())));
+        }
+    }
+}
+
+#[test]
 fn sparse_rows_stay_sparse() {
     let budget = Budget::new(1 << 30);
     let batch = Batch { indices: &[5, 200_000, 7], ..dense(1 << 18, &[2, 0, 1], &[3.0, 4.0, 0.1]) };
