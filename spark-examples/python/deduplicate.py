@@ -13,7 +13,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from firesteel.ml.clustering import KMeans
-from firesteel.ml.functions import nearest_centers, non_null_array
+from firesteel.ml.functions import nearest_centers
 
 LEAST_COSINE = 0.99
 
@@ -27,7 +27,6 @@ def duplicates_among(cluster: Any) -> Any:
 
 
 def deduplicated(rows: DataFrame, k: int) -> DataFrame:
-    rows = rows.withColumn("features", non_null_array("features"))
     model = KMeans(k=k, distanceMeasure="cosine", seed=1).fit(rows)
     # Each row joins two clusters, so that two rows on either side of a border still meet.
     clusters = sql.explode(nearest_centers(model, "features", 2)["cluster"]).alias("cluster")

@@ -11,12 +11,11 @@ from pyspark.sql import DataFrame, SparkSession, Window
 from pyspark.sql import functions as sql
 
 from firesteel.ml.clustering import KMeans, KMeansModel
-from firesteel.ml.functions import nearest_centers, non_null_array
+from firesteel.ml.functions import nearest_centers
 
 
 def build(rows: DataFrame, k: int, index: str) -> KMeansModel:
     """Write each row to the folder of its cell, which is its nearest centre."""
-    rows = rows.withColumn("features", non_null_array("features"))
     model = KMeans(k=k, seed=1, predictionCol="cell").fit(rows)
     model.transform(rows).repartition("cell").write.partitionBy("cell").parquet(index)
     return model

@@ -36,6 +36,7 @@ def test_a_clients_stock_kmeans_trains_natively_unless_its_session_says_no(tmp_p
     assert steps == ["covariance", "column moments"]
     for step in ["silhouette", "bisecting k-means", "Gaussian mixture"]:
         assert log.count(f"Firesteel {step}: rows=200 ") == 1
+        assert log.count(f"Firesteel {step}: rows=99 ") == 1
     assert "firesteel_predict" in (tmp_path / "plan").read_text()
 
 

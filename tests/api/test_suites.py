@@ -35,10 +35,12 @@ def test_on_three_executors():
 
 def test_what_depends_on_spark_and_scala_on_spark_4():
     names = ("Smoke", "Model", "Params", "Pipeline", "BadInput", "UserData", "Bisecting")
-    chosen = suites("NonNullArray", *(f"clustering.{name}" for name in names))
+    chosen = suites("NonNullArray", "NullableArray")
+    chosen += suites(*(f"clustering.{name}" for name in names))
     for name in (
         "runtime.Loading",
         "runtime.load.CachedColumn",
+        "runtime.load.ColumnBatch",
         "runtime.driver.Cancellation",
         "takeover.StockMethod",
         "sql.Predict",

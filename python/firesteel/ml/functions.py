@@ -10,12 +10,13 @@ from pyspark.sql.functions import col
 from firesteel import _jvm
 from firesteel._arguments import wrong_type
 
-__all__ = ["nearest_centers", "non_null_array"]
+__all__ = ["nearest_centers", "non_null_array", "unpack_floats"]
 
 
 def non_null_array(array: Union[Column, str]) -> Column:
     """Give an array of numbers the type that MLlib demands of features: no element may be null.
 
+    Only a model that Firesteel did not fit on such an array needs this, and not under the agent.
     Arrays read from Parquet or JSON lack that promise. Floats stay floats and other numbers
     become doubles. An element that is null fails the query; an array that is null stays null.
 
@@ -23,6 +24,20 @@ def non_null_array(array: Union[Column, str]) -> Column:
     """
     functions = _jvm.package().ml.functions
     return Column(functions.non_null_array(_java_column("non_null_array", array)))
+
+
+def unpack_floats(column: Union[Column, str], type: str) -> Column:
+    """Read the little-endian numbers that are packed in a binary column, as an `array<float>`.
+
+    `type` is "float16", "bfloat16" or "float32". A null row gives null. A row whose bytes end
+    within a number fails the query.
+
+    >>> rows.withColumn("features", unpack_floats("embedding", "float16"))
+    """
+    functions = _jvm.package().ml.functions
+    if not isinstance(type, str):
+        raise wrong_type("unpack_floats", "the name of a type, such as 'float16'", type)
+    return Column(functions.unpack_floats(_java_column("unpack_floats", column), type))
 
 
 def nearest_centers(model: KMeansModel, column: Union[Column, str], n: int = 1) -> Column:

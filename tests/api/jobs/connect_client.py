@@ -1,6 +1,6 @@
 """Runs a Connect client that lacks Firesteel: `connect_client.py URL DIRECTORY`.
 
-The server should run two of its k-means fits natively.
+The server should run two of its k-means fits of 200 rows natively.
 """
 
 import faulthandler
@@ -71,5 +71,18 @@ np.testing.assert_array_equal(loaded.clusterCenters(), native.clusterCenters())
 del native, stock, loaded
 spark.stop()
 spark = SparkSession.builder.remote(url).getOrCreate()
+# With no room for models, Spark 4.1 and later move each to disk, and load it again to use it.
+spark.conf.set("spark.connect.session.connectML.mlCache.memoryControl.maxInMemorySize", "1")
 fit(spark, estimator)
+
+# This table's type allows nulls. Its fits have another count of rows, which the log shows.
+arrays = spark.createDataFrame([(p.tolist(),) for p in points[:99]], "features array<double>")
+for one in [estimator, *others]:
+    model = one.fit(arrays)
+    labels = model.transform(arrays).select("prediction").collect()
+    model.write().overwrite().save(f"{directory}/of-arrays")
+    again = type(model).load(f"{directory}/of-arrays").transform(arrays)
+    assert again.select("prediction").collect() == labels
+assert -1 < evaluator.evaluate(again) < 1
+del model, again
 spark.stop()

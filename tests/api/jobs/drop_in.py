@@ -4,10 +4,11 @@ It saves a model in its first argument. Further ones name more tests to run in t
 """
 
 import inspect
+import struct
 import sys
 
 import pytest
-from pyspark.ml import Pipeline, clustering, feature, stat
+from pyspark.ml import Pipeline, PipelineModel, clustering, feature, stat
 from pyspark.ml.evaluation import ClusteringEvaluator
 from pyspark.ml.feature import VectorAssembler
 from pyspark.ml.linalg import Vectors
@@ -25,7 +26,7 @@ import firesteel
 from firesteel.ml import evaluation
 from firesteel.ml.clustering import KMeans
 from firesteel.ml.feature import PCA, StandardScaler
-from firesteel.ml.functions import non_null_array
+from firesteel.ml.functions import non_null_array, unpack_floats
 from firesteel.ml.stat import Correlation
 
 OURS = "firesteel.ml.clustering.KMeans"
@@ -149,10 +150,22 @@ def test_a_tuned_pipeline_saves_with_our_params(rows):
     assert loaded.getEstimatorParamMaps() == [{estimator.numRestarts: 2}]
 
 
-def test_arrays_that_may_contain_null_are_refused_and_cured(table):
+def test_halves_are_unpacked_as_python_does(spark):
+    halves = struct.pack("<65536H", *range(65536))
+    rows = spark.createDataFrame([(halves,)], "packed binary")
+    found = rows.select(unpack_floats("packed", "float16")).first()[0]
+    assert list(map(repr, found)) == list(map(repr, struct.unpack("<65536e", halves)))
+    with pytest.raises(TypeError, match="takes the name of a type"):
+        unpack_floats("packed", float)
+
+
+def test_arrays_that_may_contain_null_are_taken_as_they_are(table, tmp_path):
     rows = table.selectExpr("cast(array(x, y) as array<float>) features")
-    with pytest.raises(Exception, match=r"may contain null.*non_null_array"):
-        KMeans().fit(rows)
+    assert rows.schema["features"].dataType.containsNull
+    model = Pipeline(stages=[KMeans(k=3, seed=1)]).fit(rows)
+    assert evaluation.ClusteringEvaluator().evaluate(model.transform(rows)) > 0.99
+    model.save(f"{tmp_path}/model")
+    assert type(PipelineModel.load(f"{tmp_path}/model").stages[0]) is clustering.KMeansModel
     for column in ("features", rows.features):
         cured = rows.select(non_null_array(column).alias("features"))
         assert cured.schema["features"].dataType == ArrayType(FloatType(), containsNull=False)

@@ -15,7 +15,7 @@ import org.objectweb.asm.Opcodes;
 import org.objectweb.asm.Type;
 
 /**
- * Puts these lines at the start of an instance method that returns a value, and changes nothing else:
+ * Puts these lines at the start of an instance method, and changes nothing else:
  *
  * <pre>
  * Result result = Handler.method(this, arguments, fields);
@@ -103,7 +103,7 @@ final class Prologue extends ClassVisitor {
     Label stock = new Label();
     code.visitInsn(Opcodes.DUP);
     code.visitJumpInsn(Opcodes.IFNULL, stock);
-    if (!boxed(result).equals(result)) {
+    if (!boxed(result).equals(result) && !result.equals(Type.VOID_TYPE)) {
       String unbox = result.getClassName() + "Value";
       code.visitMethodInsn(
           Opcodes.INVOKEVIRTUAL, box, unbox, Type.getMethodDescriptor(result), false);
@@ -115,9 +115,11 @@ final class Prologue extends ClassVisitor {
     code.visitInsn(Opcodes.POP);
   }
 
-  /** MLlib's methods return objects, or numbers of these types. */
+  /** MLlib's methods return objects, numbers of these types, or nothing. */
   private static Type boxed(Type type) {
     switch (type.getSort()) {
+      case Type.VOID:
+        return Type.getType(Boolean.class);
       case Type.INT:
         return Type.getType(Integer.class);
       case Type.LONG:

@@ -10,7 +10,8 @@ import java.util.Optional;
  *
  * <p>Under the agent, the method first calls the static method of the same name in {@link #handler},
  * with the object, the arguments and the {@link #fields}. That returns the result, boxed if it is a
- * primitive, or null to let Spark's own code run.
+ * primitive, or null to let Spark's own code run. For a {@code void} method, any
+ * {@code Boolean} stands for the result.
  */
 public enum StockMethod {
   PCA_FIT(
@@ -83,9 +84,21 @@ public enum StockMethod {
       "firesteel.ml.clustering.MixtureFits",
       "firesteel.ml.clustering.ConnectGaussianMixture"),
 
-  KMEANS_TRANSFORM("org.apache.spark.ml.clustering.KMeansModel"),
-  BISECTING_TRANSFORM("org.apache.spark.ml.clustering.BisectingKMeansModel"),
-  MIXTURE_TRANSFORM("org.apache.spark.ml.clustering.GaussianMixtureModel"),
+  FEATURES_CHECK(
+      "org.apache.spark.ml.util.SchemaUtils$",
+      "validateVectorCompatibleColumn(Lorg/apache/spark/sql/types/StructType;Ljava/lang/String;)V",
+      "org.apache.spark.ml.clustering.FiresteelArrays",
+      null),
+
+  KMEANS_TRANSFORM(
+      "org.apache.spark.ml.clustering.KMeansModel",
+      "org.apache.spark.ml.clustering.FiresteelKMeansModel"),
+  BISECTING_TRANSFORM(
+      "org.apache.spark.ml.clustering.BisectingKMeansModel",
+      "org.apache.spark.ml.clustering.FiresteelBisectingKMeansModel"),
+  MIXTURE_TRANSFORM(
+      "org.apache.spark.ml.clustering.GaussianMixtureModel",
+      "org.apache.spark.ml.clustering.FiresteelGaussianMixtureModel"),
   PCA_TRANSFORM("org.apache.spark.ml.feature.PCAModel"),
   SCALER_TRANSFORM("org.apache.spark.ml.feature.StandardScalerModel"),
   ASSEMBLER_TRANSFORM("org.apache.spark.ml.feature.VectorAssembler"),
@@ -135,11 +148,15 @@ public enum StockMethod {
 
   /** Stands for the {@code transform} of a stage whose UDF Firesteel's optimizer rule knows. */
   StockMethod(String owner) {
+    this(owner, null);
+  }
+
+  StockMethod(String owner, String connectClass) {
     this(
         owner,
         "transform(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/sql/Dataset;",
         "firesteel.sql.TransformTakeover",
-        null);
+        connectClass);
   }
 
   public static Optional<String> connectClassFor(String stockClass) {

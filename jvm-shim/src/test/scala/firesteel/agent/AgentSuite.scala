@@ -4,8 +4,13 @@ import java.util.concurrent.atomic.AtomicInteger
 
 import org.apache.spark.SparkException
 import org.apache.spark.firesteelbridge.CoreBridge
-import org.apache.spark.ml.Pipeline
-import org.apache.spark.ml.clustering.{KMeans, PowerIterationClustering}
+import org.apache.spark.ml.{Pipeline, PipelineStage}
+import org.apache.spark.ml.clustering.{
+  BisectingKMeans,
+  GaussianMixture,
+  KMeans,
+  PowerIterationClustering
+}
 import org.apache.spark.ml.evaluation.ClusteringEvaluator
 import org.apache.spark.ml.feature.{PCA, StandardScaler}
 import org.apache.spark.ml.linalg.{Matrix, Vectors}
@@ -14,6 +19,8 @@ import org.apache.spark.mllib.clustering.{KMeans => RddKMeans, KMeansModel => Rd
 import org.apache.spark.mllib.linalg.{Vector => RddVector, Vectors => RddVectors}
 import org.apache.spark.mllib.linalg.distributed.RowMatrix
 import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.DataFrame
+import org.apache.spark.sql.types.{ArrayType, DoubleType, IntegerType}
 import org.scalatest.DoNotDiscover
 
 import firesteel.ml.{Fitted, SparkSuite}
@@ -227,6 +234,26 @@ class AgentSuite extends SparkSuite {
     val marked = rddRows.map(identity).localCheckpoint()
     nativeFits(1)(RddKMeans.train(marked, 1, 1))
     assert(marked.isCheckpointed)
+  }
+
+  test("an array whose type allows nulls works in stock's own classes, and a null is named") {
+    val arrays = features(ArrayType(DoubleType), points.map(_.toArray))
+    def labels(rows: DataFrame) = rows.select("prediction").collect().toList
+    for (estimator <- Seq[PipelineStage](new KMeans, new BisectingKMeans, new GaussianMixture)) {
+      val pipeline =
+        new Pipeline().setStages(Array(estimator.set(estimator.getParam("maxIter"), 2)))
+      val model = nativeFits(1)(pipeline.fit(arrays))
+      assert(model.stages.head.getClass.getName == s"${estimator.getClass.getName}Model")
+      val stock = without("enabled")(nativeFits(0)(pipeline.fit(vectors(points))))
+      val (ours, theirs) = (model.transform(arrays), stock.transform(vectors(points)))
+      assert(labels(ours) == labels(theirs))
+      val evaluator = new ClusteringEvaluator()
+      assert(nativeFits(2)(evaluator.evaluate(ours) == evaluator.evaluate(theirs)))
+    }
+    val holed = features(ArrayType(DoubleType), Seq(Seq[Any](1.0, null)))
+    val error = withSetting("strict", "false")(intercept[Exception](new KMeans().fit(holed)))
+    assert(error.getMessage.contains("null at index 1 (column features, partition 0, row 0)"))
+    intercept[IllegalArgumentException](new KMeans().fit(features(ArrayType(IntegerType), Nil)))
   }
 
   test("a subclass is left alone") {

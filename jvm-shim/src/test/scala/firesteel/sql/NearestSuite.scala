@@ -89,7 +89,7 @@ class NearestSuite extends QuerySuite {
       likeStock(rows.select(when(col("id") =!= 5, cosine)))
     }
     val holed = numbered(Seq(Seq[Any](1.0, null, 3.0, 4.0)), ArrayType(DoubleType))
-    assert(failure(holed.select(nearest)).contains("nor null, but got NaN at index 1"))
+    assert(failure(holed.select(nearest)).contains("nor null, but got null at index 1"))
     assert(failure(input.select(nearest_centers(model, col("id")))).contains("but got int."))
     assert(intercept[Exception](nearest_centers(model, col("x"), 0)).getMessage.contains("got 0"))
   }

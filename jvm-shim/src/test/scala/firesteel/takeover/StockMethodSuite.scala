@@ -6,7 +6,7 @@ import java.lang.reflect.Modifier
 import scala.io.Source
 
 import org.apache.spark.SPARK_VERSION
-import org.apache.spark.ml.Estimator
+import org.apache.spark.ml.{Estimator, Transformer}
 import org.apache.spark.ml.evaluation.Evaluator
 import org.scalatest.funsuite.AnyFunSuite
 
@@ -24,7 +24,10 @@ class StockMethodSuite extends AnyFunSuite {
     val parameters: List[Class[_]] = owner :: types.parameterArray.toList ::: fields
     val handler = Class.forName(method.handler).getMethod(name, parameters: _*)
     assert(Modifier.isStatic(handler.getModifiers))
-    assert(handler.getReturnType == types.wrap.returnType)
+    val isVoid = types.returnType == Void.TYPE
+    assert(
+      handler.getReturnType == (if (isVoid) classOf[java.lang.Boolean] else types.wrap.returnType)
+    )
   }
 
   test("Spark Connect finds a subclass for each class that the table gives one") {
@@ -38,7 +41,7 @@ class StockMethodSuite extends AnyFunSuite {
     assert(standIns.nonEmpty && !StockMethod.connectClassFor("org.example.KMeans").isPresent)
     if (!SPARK_VERSION.startsWith("3.")) {
       val jar = classOf[StockMethod].getProtectionDomain.getCodeSource.getLocation
-      for (service <- Seq(classOf[Estimator[_]], classOf[Evaluator])) {
+      for (service <- Seq(classOf[Estimator[_]], classOf[Evaluator], classOf[Transformer])) {
         val listed = Source.fromURL(s"jar:$jar!/META-INF/services/${service.getName}").getLines()
         val expected = standIns.filter(name => service.isAssignableFrom(Class.forName(name)))
         assert(listed.toSet == expected.toSet)

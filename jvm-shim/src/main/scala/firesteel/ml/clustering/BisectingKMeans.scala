@@ -41,10 +41,10 @@ class BisectingKMeans(uid: String)
   }
 
   override def fit(dataset: Dataset[_]): BisectingKMeansModel =
-    BisectingFits.fitOwn(this, dataset, listener)(super.fit(dataset))
+    BisectingFits.fitOwn(this, dataset, listener)(super.fit(_))
 
   override def transformSchema(schema: StructType): StructType =
-    FeaturesColumn.explainingRefusal(schema, getFeaturesCol)(super.transformSchema(schema))
+    FeaturesColumn.check(schema, getFeaturesCol)(super.transformSchema(_))
 
   override def copy(extra: ParamMap): BisectingKMeans =
     defaultCopy[BisectingKMeans](extra).setProgressListener(listener)

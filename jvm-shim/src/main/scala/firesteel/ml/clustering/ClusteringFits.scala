@@ -1,14 +1,14 @@
 package firesteel.ml.clustering
 
 import org.apache.spark.ml.{Estimator, Model}
-import org.apache.spark.ml.clustering.ClusteringSummary
+import org.apache.spark.ml.clustering.{ClusteringSummary, FiresteelArrayModels, FiresteelArrays}
 import org.apache.spark.ml.param.shared.{HasFeaturesCol, HasWeightCol}
 import org.apache.spark.mllib.linalg.Vector
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.Dataset
 
 import firesteel.ml.clustering.ProgressRelay.Listener
-import firesteel.ml.common.{Fallback, FallbackReason, FitInput, StockCall}
+import firesteel.ml.common.{Fallback, FallbackReason, FeaturesColumn, FitInput, StockCall}
 import firesteel.runtime.conf.{Settings, Step}
 import firesteel.runtime.driver.ExecutionReport
 import firesteel.runtime.failure.NoFallback
@@ -30,20 +30,20 @@ private[clustering] abstract class ClusteringFits[
   protected def train(estimator: E, dataset: Dataset[_], input: FitInput, listener: Listener): M
 
   /** Fits Firesteel's own class. `stock` is MLlib's fit, and `listener` may be null. */
-  def fitOwn(estimator: E, dataset: Dataset[_], listener: Listener)(stock: => M): M =
+  def fitOwn(estimator: E, dataset: Dataset[_], listener: Listener)(stock: Dataset[_] => M): M =
     Fallback.nativeOrStock(step, dataset.sparkSession.conf.getAll) { settings =>
       train(estimator, dataset, inputOf(estimator, dataset, settings), listener)
-    }(fitAsStock(stock))
+    }(fitAsStock(estimator, dataset)(stock))
 
   /** Fits for a job that asked for stock's class. */
-  def fitInPlaceOf(estimator: E, dataset: Dataset[_])(stock: => M): M = Fallback
+  def fitInPlaceOf(estimator: E, dataset: Dataset[_])(stock: Dataset[_] => M): M = Fallback
     .inPlaceOfStock(step, dataset.sparkSession.conf.getAll) { settings =>
       train(estimator, dataset, inputOf(estimator, dataset, settings), listener = null)
     }
-    .fold(fitAsStock(stock), identity)
+    .fold(fitAsStock(estimator, dataset)(stock), identity)
 
   protected def takeOver(stock: E, stockClass: Class[E], dataset: Dataset[_]): M =
-    StockCall.handlingExactly(stock, stockClass)(fitInPlaceOf(stock, dataset)(stock.fit(dataset)))
+    StockCall.handlingExactly(stock, stockClass)(fitInPlaceOf(stock, dataset)(stock.fit))
 
   /** Returns `None` where stock's RDD API must run, which alone can refuse an unknown distance. */
   protected def takeOverRdd[T](data: RDD[Vector], distance: String)(run: FitInput => T): Option[T] =
@@ -55,8 +55,11 @@ private[clustering] abstract class ClusteringFits[
         }
         .toOption
 
-  protected def fitAsStock(stock: => M)(reason: FallbackReason): M = {
-    val model = StockCall.run(stock)
+  protected def fitAsStock(estimator: E, dataset: Dataset[_])(stock: Dataset[_] => M)(
+      reason: FallbackReason
+  ): M = {
+    val rows = FeaturesColumn.forStock(dataset, estimator.getFeaturesCol)
+    val model = FiresteelArrayModels.suitedTo(StockCall.run(stock(rows)), dataset)
     FitReport.note(summaryOf(model), ExecutionReport.ofMllib(reason.message))
     model
   }
@@ -64,7 +67,11 @@ private[clustering] abstract class ClusteringFits[
   /** Checks the dataset's schema, and says how to read its rows. */
   protected def inputOf(estimator: E, dataset: Dataset[_], settings: Settings): FitInput = {
     FastTransform.install(dataset.sparkSession)
-    NoFallback.marking(estimator.transformSchema(dataset.schema))
+    NoFallback.marking {
+      FiresteelArrays.allowingNulls(dataset.schema, estimator.getFeaturesCol)(
+        estimator.transformSchema
+      )
+    }
     val weights = estimator.get(estimator.weightCol).filter(_.nonEmpty)
     FitInput(dataset.sparkSession.sparkContext, settings) {
       RowSource.of(dataset, estimator.getFeaturesCol, weights, _)

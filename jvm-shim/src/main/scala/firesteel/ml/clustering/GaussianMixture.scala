@@ -41,10 +41,10 @@ class GaussianMixture(uid: String)
   }
 
   override def fit(dataset: Dataset[_]): GaussianMixtureModel =
-    MixtureFits.fitOwn(this, dataset, listener)(super.fit(dataset))
+    MixtureFits.fitOwn(this, dataset, listener)(super.fit(_))
 
   override def transformSchema(schema: StructType): StructType =
-    FeaturesColumn.explainingRefusal(schema, getFeaturesCol)(super.transformSchema(schema))
+    FeaturesColumn.check(schema, getFeaturesCol)(super.transformSchema(_))
 
   override def copy(extra: ParamMap): GaussianMixture =
     defaultCopy[GaussianMixture](extra).setProgressListener(listener)

@@ -88,7 +88,7 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
   }
 
   override def fit(dataset: Dataset[_]): KMeansModel =
-    KMeansFits.fitOwn(this, dataset, listener)(StockTrainer.fit(this, dataset))
+    KMeansFits.fitOwn(this, dataset, listener)(StockTrainer.fit(this, _))
 
   /** Fits a model for each of `ks` on rows that are loaded once, and scores it. */
   def searchK(dataset: Dataset[_], ks: Array[Int]): KSearch =
@@ -110,7 +110,7 @@ class KMeans(uid: String) extends StockKMeans(uid) with ReportsProgress with Nee
     KMeansFits.search(defaultCopy[KMeans](ParamMap.empty), dataset, ks, listener, skipOutlierSplits)
 
   override def transformSchema(schema: StructType): StructType =
-    FeaturesColumn.explainingRefusal(schema, getFeaturesCol)(super.transformSchema(schema))
+    FeaturesColumn.check(schema, getFeaturesCol)(super.transformSchema(_))
 
   override def copy(extra: ParamMap): KMeans =
     defaultCopy[KMeans](extra).setProgressListener(listener)

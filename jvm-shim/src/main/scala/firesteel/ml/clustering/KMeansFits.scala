@@ -2,6 +2,7 @@ package firesteel.ml.clustering
 
 import org.apache.spark.ml.clustering.{
   ClusteringSummary,
+  FiresteelArrayModels,
   FiresteelBridge,
   KMeansModel,
   KMeans => StockKMeans
@@ -42,7 +43,7 @@ private[firesteel] object KMeansFits extends ClusteringFits[StockKMeans, KMeansM
       val models = estimators.zip(outcomes).map { case (it, run) => modelOf(it, dataset, run) }
       new KSearch(models, outcomes.map(_.scores), skipOutlierSplits)
     } { reason =>
-      val models = estimators.map(it => fitAsStock(StockTrainer.fit(it, dataset))(reason))
+      val models = estimators.map(it => fitAsStock(it, dataset)(StockTrainer.fit(it, _))(reason))
       new KSearch(models, models.toList.map(StockScores.of), skipOutlierSplits)
     }
   }
@@ -101,8 +102,9 @@ private[firesteel] object KMeansFits extends ClusteringFits[StockKMeans, KMeansM
       outcome: KMeansOutcome
   ): KMeansModel = {
     val stats = outcome.stats
-    val model = FiresteelBridge.model(estimator, outcome.centers, stats.cost, stats.numIter)
-    FiresteelBridge.summarize(copyParams(estimator, model), dataset, stats.clusterSizes)
+    val stock = FiresteelBridge.model(estimator, outcome.centers, stats.cost, stats.numIter)
+    val model = FiresteelArrayModels.suitedTo(copyParams(estimator, stock), dataset)
+    FiresteelBridge.summarize(model, dataset, stats.clusterSizes)
     FitReport.note(model.summary, outcome)
     model
   }

@@ -22,7 +22,7 @@ private[firesteel] final class ConnectKMeans(uid: String) extends StockKMeans(ui
   def this() = this(Identifiable.randomUID("kmeans"))
   override def write: MLWriter = copyValues(new StockKMeans(uid)).write
   override def fit(dataset: Dataset[_]): KMeansModel =
-    KMeansFits.fitInPlaceOf(this, dataset)(super.fit(dataset))
+    KMeansFits.fitInPlaceOf(this, dataset)(super.fit(_))
 }
 
 private[firesteel] object ConnectKMeans extends MLReadable[StockKMeans] {
@@ -35,7 +35,7 @@ private[firesteel] final class ConnectBisectingKMeans(uid: String) extends Stock
   def this() = this(Identifiable.randomUID("bisecting-kmeans"))
   override def write: MLWriter = copyValues(new StockBisecting(uid)).write
   override def fit(dataset: Dataset[_]): BisectingKMeansModel =
-    BisectingFits.fitInPlaceOf(this, dataset)(super.fit(dataset))
+    BisectingFits.fitInPlaceOf(this, dataset)(super.fit(_))
 }
 
 private[firesteel] object ConnectBisectingKMeans extends MLReadable[StockBisecting] {
@@ -48,7 +48,7 @@ private[firesteel] final class ConnectGaussianMixture(uid: String) extends Stock
   def this() = this(Identifiable.randomUID("GaussianMixture"))
   override def write: MLWriter = copyValues(new StockMixture(uid)).write
   override def fit(dataset: Dataset[_]): GaussianMixtureModel =
-    MixtureFits.fitInPlaceOf(this, dataset)(super.fit(dataset))
+    MixtureFits.fitInPlaceOf(this, dataset)(super.fit(_))
 }
 
 private[firesteel] object ConnectGaussianMixture extends MLReadable[StockMixture] {

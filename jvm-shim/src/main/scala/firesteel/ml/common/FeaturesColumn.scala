@@ -1,20 +1,42 @@
 package firesteel.ml.common
 
+import org.apache.spark.ml.clustering.FiresteelArrays
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.mllib.linalg.{VectorUDT => RddVectorType}
+import org.apache.spark.sql.{Column, Dataset}
+import org.apache.spark.sql.functions.{coalesce, col, lit, nanvl, raise_error, transform}
 import org.apache.spark.sql.types._
 
-/** Says why a column cannot serve as features, and how to make one that can. */
+/** Makes a column serve as features, or says why it cannot. */
 private[ml] object FeaturesColumn {
 
-  /** Runs MLlib's own `check`, which stays the judge, and rewords its verdict on the column. */
-  def explainingRefusal[T](schema: StructType, name: String)(check: => T): T =
-    try check
+  /** Runs MLlib's `transformSchema`, lets arrays allow nulls, and rewords any other refusal. */
+  def check(schema: StructType, name: String)(stock: StructType => StructType): StructType =
+    try FiresteelArrays.allowingNulls(schema, name)(stock)
     catch {
       case refusal: IllegalArgumentException =>
         val explained = typeOf(schema, name).flatMap(problem(name, _))
         throw explained.fold(refusal)(new IllegalArgumentException(_, refusal))
     }
+
+  /** Returns the same rows, with a type of features that MLlib's own code takes. */
+  def forStock(dataset: Dataset[_], name: String): Dataset[_] =
+    if (!FiresteelArrays.isRefusedForNulls(dataset.schema, name)) dataset
+    else dataset.withColumn(name, nonNull(col(name)).as(name, dataset.schema(name).metadata))
+
+  /** Uses only Spark's own functions, since a fall-back may have no Firesteel on the executors. */
+  def nonNull(array: Column): Column =
+    transform(
+      array,
+      (element: Column) =>
+        coalesce(
+          // The value is unchanged, but any type other than float is widened to double.
+          nanvl(element, element),
+          raise_error(lit("Vector values MUST NOT be Null, but Firesteel found a null element")),
+          // This is never reached, but it tells Spark that the result cannot be null.
+          lit(0f)
+        )
+    )
 
   private def typeOf(schema: StructType, name: String): Option[DataType] =
     schema.find(_.name == name).map(_.dataType)
@@ -25,16 +47,11 @@ private[ml] object FeaturesColumn {
     )
     val nonNullArray = s"""firesteel.ml.functions.non_null_array(col("$name"))"""
     dataType match {
-      case VectorType | ArrayType(DoubleType | FloatType, false) => None
-      case ArrayType(DoubleType | FloatType, true) =>
-        Some(
-          s"Column $name is an ${dataType.catalogString} whose type says that it may contain " +
-            "null, as arrays read from Parquet or JSON do. MLlib's models refuse such a column. " +
-            s"Replace it with $nonNullArray, which keeps floats as floats, or with Spark's " +
-            s"""array_to_vector(col("$name"))."""
-        )
+      case VectorType | ArrayType(DoubleType | FloatType, _) => None
       case ArrayType(_: NumericType, _) =>
         wrongType(dataType.catalogString, s"Replace it with $nonNullArray.")
+      case BinaryType =>
+        wrongType("binary", "firesteel.ml.functions.unpack_floats reads packed numbers.")
       case _: RddVectorType =>
         wrongType(
           "the RDD API's org.apache.spark.mllib.linalg.Vector",

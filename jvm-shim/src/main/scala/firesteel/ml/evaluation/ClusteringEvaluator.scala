@@ -1,12 +1,12 @@
 package firesteel.ml.evaluation
 
-import org.apache.spark.ml.evaluation.{ClusteringEvaluator => StockEvaluator}
+import org.apache.spark.ml.evaluation.{ClusteringMetrics, ClusteringEvaluator => StockEvaluator}
 import org.apache.spark.ml.param.ParamMap
 import org.apache.spark.ml.util.{Identifiable, MLReadable, MLReader}
 import org.apache.spark.sql.Dataset
 
 import firesteel.NeedsItsSpark
-import firesteel.ml.common.DropInReader
+import firesteel.ml.common.{DropInReader, FeaturesColumn}
 
 /**
  * Replaces MLlib's `ClusteringEvaluator`. It reads its input once, and measures the silhouette in
@@ -21,6 +21,9 @@ class ClusteringEvaluator(uid: String) extends StockEvaluator(uid) with NeedsIts
 
   override def evaluate(dataset: Dataset[_]): Double =
     EvaluatorTakeover.nativeOrStock(this, dataset)(super.evaluate(dataset))
+
+  override def getMetrics(dataset: Dataset[_]): ClusteringMetrics =
+    super.getMetrics(FeaturesColumn.forStock(dataset, getFeaturesCol))
 
   override def copy(extra: ParamMap): ClusteringEvaluator = defaultCopy[ClusteringEvaluator](extra)
 

@@ -1,8 +1,10 @@
 package firesteel.ml.evaluation
 
-import org.apache.spark.ml.evaluation.{ClusteringEvaluator => StockEvaluator}
+import org.apache.spark.ml.evaluation.{ClusteringMetrics, ClusteringEvaluator => StockEvaluator}
 import org.apache.spark.ml.util.{Identifiable, MLReadable, MLReader, MLWriter}
 import org.apache.spark.sql.Dataset
+
+import firesteel.ml.common.FeaturesColumn
 
 /**
  * A Spark Connect server makes this class when a client asks for stock's `ClusteringEvaluator`. It
@@ -15,6 +17,9 @@ private[firesteel] final class ConnectClusteringEvaluator(uid: String) extends S
 
   override def evaluate(dataset: Dataset[_]): Double =
     EvaluatorTakeover.nativeOrStock(this, dataset)(super.evaluate(dataset))
+
+  override def getMetrics(dataset: Dataset[_]): ClusteringMetrics =
+    super.getMetrics(FeaturesColumn.forStock(dataset, getFeaturesCol))
 
   override def write: MLWriter = copyValues(new StockEvaluator(uid)).write
 }

@@ -13,7 +13,7 @@ import firesteel.Logging.Log
 import firesteel.jni.Site
 import firesteel.runtime.executor.{AnswerAfterLoad, LoadTask}
 import firesteel.runtime.failure.{InputRefused, NoFallback}
-import firesteel.runtime.load.{RowSource, Scan}
+import firesteel.runtime.load.{BadRow, RowSource, Scan}
 import firesteel.runtime.rpc.{Command, ExecutorRef, LoadedPartition, Report}
 
 /** Loads the input's partitions, and knows which executor has each in its native memory. */
@@ -88,7 +88,10 @@ private[runtime] final class LoadedRows(
             cachedBy(partition.index) = reports
             answer.foreach(accept(job, partition, _))
           }
-        case Report.Refused(index, row) => throw new InputRefused(source.errorFor(index, row))
+        case Report.Refused(index, row) =>
+          val error = source.errorFor(index, row)
+          throw if (row.kind == BadRow.NullElement) new NoFallback(error)
+          else new InputRefused(error)
         case failure: Report.Failed => job.fail(failure, Set(failure.executor))
         case other => throw new IllegalStateException(s"a load ended with $other")
       }

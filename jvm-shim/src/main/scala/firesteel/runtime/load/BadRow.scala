@@ -16,6 +16,9 @@ private[firesteel] object BadRow {
   case object ZeroVector extends Kind
   case object Shape extends Kind
 
+  /** An array holds a null. MLlib refuses the whole type of such arrays, so it cannot judge the row. */
+  case object NullElement extends Kind
+
   /** The row is too wide. MLlib checks such limits on the driver, so the error is not wrapped. */
   case object Width extends Kind
 

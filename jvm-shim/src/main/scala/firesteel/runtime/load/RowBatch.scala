@@ -2,7 +2,8 @@ package firesteel.runtime.load
 
 import java.nio.ByteBuffer
 
-import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData
+import org.apache.spark.sql.catalyst.util.ArrayData
+import org.apache.spark.sql.types.{DataType, DoubleType, FloatType, IntegerType}
 import org.apache.spark.unsafe.Platform
 
 import firesteel.jni.{DirectBuffers, Library}
@@ -15,7 +16,8 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
     extends AutoCloseable {
   import RowBatch._
 
-  private val valueBytes = if (format.holdsFloats) 4 else 8
+  private val valueType = if (format.holdsFloats) FloatType else DoubleType
+  private val valueBytes = NumberArrays.bytesOf(valueType)
   private val entries = new BatchArray(entryBuffers)
   private val values = new BatchArray(valueBuffers)
   private val indices = new BatchArray(indexBuffers)
@@ -23,12 +25,12 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
   private val isWeighted = format.isWeighted
   private var columns = 0
 
-  def addDense(row: UnsafeArrayData, weight: Double): Unit =
-    add(row.numElements, DenseRow, row, weight)
+  def addDense(row: ArrayData, weight: Double): Unit =
+    add(row.numElements(), DenseRow, row, weight)
 
-  def addSparse(size: Int, at: UnsafeArrayData, row: UnsafeArrayData, weight: Double): Unit = {
-    add(size, row.numElements, row, weight)
-    indices.copy(at, 4)
+  def addSparse(size: Int, at: ArrayData, row: ArrayData, weight: Double): Unit = {
+    add(size, row.numElements(), row, weight)
+    indices.copy(at, IntegerType)
   }
 
   /**
@@ -56,12 +58,12 @@ private[firesteel] final class RowBatch(format: RowFormat)(consume: RowBatch.Ful
 
   override def close(): Unit = Seq(entries, values, indices, weights, labels).foreach(_.close())
 
-  private def add(size: Int, entryCount: Int, row: UnsafeArrayData, weight: Double): Unit = {
-    val count = row.numElements
+  private def add(size: Int, entryCount: Int, row: ArrayData, weight: Double): Unit = {
+    val count = row.numElements()
     if (entries.room == 0 || count.toLong * valueBytes > values.room) offer(count)
     columns = size
     Platform.putInt(null, entries.claim(4), entryCount)
-    values.copy(row, valueBytes)
+    values.copy(row, valueType)
     if (isWeighted) Platform.putDouble(null, weights.claim(8), weight)
   }
 
@@ -114,11 +116,9 @@ private[firesteel] object RowBatch {
       address + used - bytes
     }
 
-    def copy(array: UnsafeArrayData, elementBytes: Int): Unit = {
-      val bytes = Math.multiplyExact(array.numElements, elementBytes)
-      val header = UnsafeArrayData.calculateHeaderPortionInBytes(array.numElements)
-      val first = array.getBaseOffset + header
-      Platform.copyMemory(array.getBaseObject, first, null, claim(bytes), bytes.toLong)
+    def copy(array: ArrayData, kind: DataType): Unit = {
+      val bytes = Math.multiplyExact(array.numElements(), NumberArrays.bytesOf(kind))
+      NumberArrays.copy(array, kind, null, claim(bytes))
     }
 
     def all: ByteBuffer = buffer.limit(used).asInstanceOf[ByteBuffer]

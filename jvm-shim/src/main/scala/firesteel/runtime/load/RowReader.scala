@@ -3,6 +3,7 @@ package firesteel.runtime.load
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{UnsafeArrayData, UnsafeProjection, UnsafeRow}
 import org.apache.spark.sql.catalyst.util.ArrayData
+import org.apache.spark.sql.vectorized.ColumnVector
 import org.apache.spark.unsafe.Platform
 
 /**
@@ -27,11 +28,20 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
       case other => toUnsafe(other)
     }
     if (row.isNullAt(0)) refuseNull()
-    // Null and NaN weights share a message.
-    val weight = if (!isWeighted) 1.0 else if (row.isNullAt(1)) Double.NaN else row.getDouble(1)
-    val label = if (labelField < 0) 0.0 else labelOf(row)
+    val weight = if (isWeighted) RowReader.number(row, 1) else 1.0
+    val label = if (labelField < 0) 0.0 else checkedLabel(RowReader.number(row, labelField))
     val place = row.getLong(0)
     readFeatures(row.getBaseObject, row.getBaseOffset + (place >> 32), place.toInt, weight)
+    if (labelField >= 0) batch.addLabel(label)
+  }
+
+  /** Reads one row of a column batch. The weight and the label count only if the format has them. */
+  def readColumn(features: ColumnVector, row: Int, weight: Double, label: Double): Unit = {
+    if (features.isNullAt(row)) refuseNull()
+    if (labelField >= 0) checkedLabel(label)
+    if (isVector) readVector(features.getStruct(row), weight)
+    else readDense(features.getArray(row), weight)
+    rows += 1
     if (labelField >= 0) batch.addLabel(label)
   }
 
@@ -46,7 +56,7 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
   def readAlike(bytes: Array[Byte], start: Int, stride: Int, most: Int): Int =
     if (isVector && vector.isSparse) 0
     else {
-      val values = if (isVector) unsafe(vector.values) else array
+      val values = if (isVector) vector.values.asInstanceOf[UnsafeArrayData] else array
       val first = values.getBaseOffset + UnsafeArrayData.calculateHeaderPortionInBytes(columns)
       val heading = (first - Platform.BYTE_ARRAY_OFFSET).toInt - start
       val count = batch.addAlike(bytes, start, stride, heading, most)
@@ -59,7 +69,7 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
   private def readFeatures(base: AnyRef, offset: Long, length: Int, weight: Double): Unit = {
     if (isVector) {
       struct.pointTo(base, offset, length)
-      readVector(weight)
+      readVector(struct, weight)
     } else {
       array.pointTo(base, offset, length)
       readDense(array, weight)
@@ -67,27 +77,23 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
     rows += 1
   }
 
-  private def labelOf(row: UnsafeRow): Double = {
-    val label = if (row.isNullAt(labelField)) Double.NaN else row.getDouble(labelField)
+  private def checkedLabel(label: Double): Double = {
     if (java.lang.Double.isNaN(label)) refuse("Labels MUST NOT be Null or NaN", BadRow.Label)
     label
   }
 
-  private def readVector(weight: Double): Unit = vector.read(struct) match {
+  private def readVector(row: InternalRow, weight: Double): Unit = vector.read(row) match {
     case Some(problem) => refuse(problem)
     case None if vector.isSparse =>
       checkWidth(vector.size)
-      batch.addSparse(vector.size, unsafe(vector.indices), unsafe(vector.values), weight)
-    case None => readDense(unsafe(vector.values), weight)
+      batch.addSparse(vector.size, vector.indices, vector.values, weight)
+    case None => readDense(vector.values, weight)
   }
 
-  private def readDense(array: UnsafeArrayData, weight: Double): Unit = {
-    checkWidth(array.numElements)
-    if (!isVector && holdsNull(array)) {
-      val at = (0 until columns).indexWhere(array.isNullAt)
-      val problem = "Vector values MUST NOT be NaN or Infinity, nor null"
-      refuse(s"$problem, but got null at index $at", BadRow.Value)
-    }
+  private def readDense(array: ArrayData, weight: Double): Unit = {
+    checkWidth(array.numElements())
+    val index = if (isVector) -1 else NumberArrays.firstNull(array)
+    if (index >= 0) refuse(NumberArrays.nullProblem(index), BadRow.NullElement)
     batch.addDense(array, weight)
   }
 
@@ -100,19 +106,16 @@ private[firesteel] final class RowReader(format: RowFormat, batch: RowBatch) {
       refuse(s"All rows must have the same length, but got $width after rows of length $columns")
     }
 
-  private def unsafe(array: ArrayData): UnsafeArrayData = array.asInstanceOf[UnsafeArrayData]
-
-  /** An array starts with its length, in 8 bytes, and one bit for each element that is null. */
-  private def holdsNull(array: UnsafeArrayData): Boolean = {
-    val end = UnsafeArrayData.calculateHeaderPortionInBytes(array.numElements)
-    var at = 8
-    while (at < end && Platform.getLong(array.getBaseObject, array.getBaseOffset + at) == 0) at += 8
-    at < end
-  }
-
   private def refuse(problem: String, kind: BadRow.Kind = BadRow.Shape): Nothing = {
     // An earlier row may be bad too, and the first one should be named.
     batch.flush()
     throw new BadRow(problem, rows, kind)
   }
+}
+
+private[load] object RowReader {
+
+  /** Reads a weight or a label. Null becomes NaN, since the two share a message. */
+  def number(row: InternalRow, field: Int): Double =
+    if (row.isNullAt(field)) Double.NaN else row.getDouble(field)
 }

@@ -39,7 +39,7 @@ private[firesteel] sealed abstract class RowSource(
     val column = otherCols.getOrElse(bad.kind, featuresCol)
     val message = s"${bad.getMessage} (column $column, partition $partition, row ${bad.row})"
     val inTask = bad.kind match {
-      case BadRow.Value | BadRow.Weight | BadRow.Label =>
+      case BadRow.Value | BadRow.NullElement | BadRow.Weight | BadRow.Label =>
         Try(new RaiseError(Literal(message)).eval()).failed.get
       case BadRow.ZeroVector => new AssertionError(bad.getMessage)
       case BadRow.Shape => new IllegalArgumentException(bad.getMessage)
@@ -114,10 +114,13 @@ private[firesteel] object RowSource {
       announce(query.toRdd, load)
 
     override private[runtime] def scan[T](load: Scan[_ <: AnyRef] => T): T = {
-      def cached =
-        try if (format.schema.length == 1) CachedColumn.scannedBy(query.executedPlan) else None
-        catch { case _: LinkageError => None } // A vendor's Spark may have another cache.
-      announce[Scan[_ <: AnyRef], T](cached.getOrElse(Scan.ofRows(query.toRdd)), load)
+      def inBulk: Option[Scan[_ <: AnyRef]] =
+        try {
+          val plan = query.executedPlan
+          val cached = if (format.schema.length == 1) CachedColumn.scannedBy(plan) else None
+          cached.orElse(ColumnBatch.scannedBy(plan))
+        } catch { case _: LinkageError => None } // A vendor's Spark may have other operators.
+      announce[Scan[_ <: AnyRef], T](inBulk.getOrElse(Scan.ofRows(query.toRdd)), load)
     }
 
     override private[runtime] def recompute[T](load: => T): T =

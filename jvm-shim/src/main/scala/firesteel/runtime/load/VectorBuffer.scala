@@ -6,6 +6,7 @@ import org.apache.spark.ml.linalg.{DenseVector, SparseVector, Vector}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{GenericInternalRow, UnsafeArrayData}
 import org.apache.spark.sql.catalyst.util.ArrayData
+import org.apache.spark.sql.types.{DoubleType, IntegerType}
 import org.apache.spark.unsafe.Platform
 
 import firesteel.runtime.load.VectorStruct._
@@ -23,8 +24,8 @@ private[firesteel] final class VectorBuffer {
 
   private val input = new VectorStruct
   private val struct = new GenericInternalRow(VectorFields)
-  private val indexArray = new VectorBuffer.Output(elementBytes = 4)
-  private val valueArray = new VectorBuffer.Output(elementBytes = 8)
+  private val indexArray = new ArrayOutput(IntegerType)
+  private val valueArray = new ArrayOutput(DoubleType)
 
   /** Makes room for `entries` values, and keeps those that are there. */
   def reserve(entries: Int): Unit = if (entries > values.length) {
@@ -140,29 +141,5 @@ private[firesteel] final class VectorBuffer {
       entry += 1
     }
     isValid && previous < size
-  }
-}
-
-private object VectorBuffer {
-
-  /** Lays out an `UnsafeArrayData`: the length, a null bit for each element, and the elements. */
-  private final class Output(elementBytes: Int) {
-    private val array = new UnsafeArrayData
-    private var words = Array.emptyLongArray
-
-    def of(elements: AnyRef, offset: Int, count: Int): UnsafeArrayData = {
-      val header = UnsafeArrayData.calculateHeaderPortionInBytes(count)
-      val bytes = count.toLong * elementBytes
-      val length = Math.toIntExact((header + bytes + 7) / 8)
-      if (length > words.length) words = new Array[Long](length)
-      // Spark compares and hashes the padding too.
-      words(length - 1) = 0
-      Arrays.fill(words, 0, header / 8, 0L)
-      words(0) = count.toLong
-      val start = Platform.LONG_ARRAY_OFFSET.toLong
-      Platform.copyMemory(elements, offset.toLong, words, start + header, bytes)
-      array.pointTo(words, start, Math.multiplyExact(length, 8))
-      array
-    }
   }
 }

@@ -3,9 +3,15 @@ package firesteel.sql.batch
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
-import org.apache.spark.sql.catalyst.plans.logical.{LogicalPlan, Statistics, UnaryNode}
+import org.apache.spark.sql.catalyst.plans.logical.{
+  Filter,
+  LogicalPlan,
+  Project,
+  Statistics,
+  UnaryNode
+}
 import org.apache.spark.sql.catalyst.plans.physical.Partitioning
-import org.apache.spark.sql.execution.{SparkPlan, SparkStrategy, UnaryExecNode}
+import org.apache.spark.sql.execution.{ProjectExec, SparkPlan, SparkStrategy, UnaryExecNode}
 import org.apache.spark.sql.execution.metric.{SQLMetric, SQLMetrics}
 
 import firesteel.runtime.conf.Settings
@@ -77,7 +83,17 @@ private[sql] final case class BatchSearchExec(
 private[sql] object BatchSearchStrategy extends SparkStrategy {
   override def apply(plan: LogicalPlan): Seq[SparkPlan] = plan match {
     case BatchSearch(result, search, settings, child) =>
-      Seq(BatchSearchExec(result, search, settings, planLater(child)))
+      val columns = child.output.map(InOnePiece.wrap)
+      val input =
+        if (columns == child.output || !isScan(child)) planLater(child)
+        else ProjectExec(columns, planLater(child))
+      Seq(BatchSearchExec(result, search, settings, input))
     case _ => Nil
+  }
+
+  /** Only the values of a scan can come straight from column batches. */
+  private def isScan(plan: LogicalPlan): Boolean = plan match {
+    case _: Project | _: Filter => isScan(plan.children.head)
+    case _ => plan.children.isEmpty && plan.nodeName.endsWith("Relation")
   }
 }

@@ -1,6 +1,11 @@
 package firesteel.sql.udf
 
-import org.apache.spark.ml.clustering.{BisectingKMeansModel, FiresteelModels, GaussianMixtureModel}
+import org.apache.spark.ml.clustering.{
+  BisectingKMeansModel,
+  FiresteelArrayModels,
+  GaussianMixtureModel
+}
+import org.apache.spark.ml.clustering.FiresteelArrayModels.predictsAs
 import org.apache.spark.mllib.clustering.FiresteelTree
 import org.apache.spark.sql.catalyst.expressions.{Expression, ScalaUDF}
 import org.apache.spark.sql.types.IntegerType
@@ -20,8 +25,8 @@ private[sql] object ClusteringUdfs {
   /** A subclass of a model may predict in its own way, so its UDF is not replaced. */
   val byRow: PartialFunction[Expression, Expression] = KMeansUdfs.byRow.orElse {
     case Tree(udf, List(model: BisectingKMeansModel))
-        if model.getClass == classOf[BisectingKMeansModel] =>
-      val trained = FiresteelModels.rddModel(model)
+        if predictsAs(model, classOf[BisectingKMeansModel]) =>
+      val trained = FiresteelArrayModels.rddModel(model)
       val (nodes, isCosine) = (FiresteelTree.nodes(trained), trained.distanceMeasure == "cosine")
       replacing(udf, udf, "predict", None)(new Descend(nodes, isCosine, _))
     case Mixture(udf, List(StockMixture(model))) if udf.dataType == IntegerType =>
@@ -44,7 +49,7 @@ private[sql] object ClusteringUdfs {
 
   private object StockMixture {
     def unapply(captured: Any): Option[GaussianMixtureModel] = PartialFunction.condOpt(captured) {
-      case model: GaussianMixtureModel if model.getClass == classOf[GaussianMixtureModel] => model
+      case model: GaussianMixtureModel if predictsAs(model, classOf[GaussianMixtureModel]) => model
     }
   }
 

@@ -5,8 +5,10 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.{CodeGenerator, CodegenContext, ExprCode}
 import org.apache.spark.sql.catalyst.expressions.codegen.Block._
+import org.apache.spark.sql.catalyst.util.ArrayData
 import org.apache.spark.sql.types.DataType
 
+import firesteel.runtime.load.NumberArrays
 import firesteel.sql.batch.Search
 import firesteel.sql.nearest.Shared
 
@@ -109,9 +111,18 @@ private[sql] object FastUdf {
       lazy val fast = newFast()
       lazy val slow = SafeProjection.create(Seq(stock))
       input => {
+        refuseNullElement(input)
         val output = if (input == null) null else fast(input)
         if (output != null) output else slow(InternalRow(input)).get(0, stock.dataType)
       }
+    }
+
+    /** Stock's functions expect no null in an array, so their errors would not name it. */
+    private def refuseNullElement(input: AnyRef): Unit = input match {
+      case array: ArrayData =>
+        val index = NumberArrays.firstNull(array)
+        if (index >= 0) throw new IllegalArgumentException(NumberArrays.nullProblem(index))
+      case _ =>
     }
   }
 }

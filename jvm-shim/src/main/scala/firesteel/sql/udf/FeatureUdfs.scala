@@ -17,9 +17,19 @@ private[sql] object FeatureUdfs {
 
   /** Tells whether this is the UDF of one of the stages, even in a form that `byRow` does not know. */
   def isOfAnyStage(expression: Expression): Boolean =
-    Seq(Assembler, Scaler, Normalizer, Pca).exists(_.unapply(expression).nonEmpty)
+    Seq(Assembler, Scaler, Normalizer, Pca).exists(_.unapply(expression).nonEmpty) ||
+      Unpack.unapply(expression).nonEmpty
+
+  private object Unpack {
+    def unapply(expression: Expression): Option[UnpackFloats] =
+      Some(expression).collect { case udf: ScalaUDF => udf.function }.collect {
+        case unpack: UnpackFloats => unpack
+      }
+  }
 
   val byRow: PartialFunction[Expression, Expression] = {
+    case udf @ Unpack(unpack) =>
+      FastUdf.replacing(udf, udf.children.head, "unpack_floats")(() => unpack.newRowFunction())
     case Assembler(udf, List(lengths: Array[Int], keepInvalid: java.lang.Boolean)) =>
       val fields = udf.children.head.dataType.asInstanceOf[StructType].fields
       val isVector = fields.map(_.dataType == VectorType)

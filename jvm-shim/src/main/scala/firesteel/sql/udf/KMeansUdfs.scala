@@ -1,6 +1,6 @@
 package firesteel.sql.udf
 
-import org.apache.spark.ml.clustering.{FiresteelBridge, KMeansModel}
+import org.apache.spark.ml.clustering.{FiresteelArrayModels, FiresteelBridge, KMeansModel}
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.ml.linalg.Vector
 import org.apache.spark.mllib.linalg.Vectors
@@ -37,7 +37,8 @@ private[sql] object KMeansUdfs {
   /** Describes the model if this is the UDF of a k-means model that only MLlib can predict with. */
   def obstacleIn(expression: Expression): Option[String] = expression match {
     case Transform(_, List(model: KMeansModel)) =>
-      if (model.getClass != classOf[KMeansModel]) Some(s"the subclass ${model.getClass.getName}")
+      if (!FiresteelArrayModels.predictsAs(model, classOf[KMeansModel]))
+        Some(s"the subclass ${model.getClass.getName}")
       else Centers.obstacleIn(FiresteelBridge.rddModel(model))
     case _ => None
   }

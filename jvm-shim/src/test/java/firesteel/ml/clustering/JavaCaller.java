@@ -1,6 +1,7 @@
 package firesteel.ml.clustering;
 
 import static firesteel.ml.functions.non_null_array;
+import static firesteel.ml.functions.unpack_floats;
 import static org.apache.spark.sql.functions.col;
 
 import java.io.IOException;
@@ -33,6 +34,10 @@ public final class JavaCaller {
     copy.write().overwrite().save(path);
     KMeans loaded = KMeans.load(path);
     return loaded.fit(rows.withColumn("features", non_null_array(col("features"))));
+  }
+
+  public static Dataset<Row> unpack(Dataset<Row> rows) {
+    return rows.withColumn("features", unpack_floats(col("features"), "float16"));
   }
 
   static FitReport explore(Dataset<Row> rows, List<String> phases) {

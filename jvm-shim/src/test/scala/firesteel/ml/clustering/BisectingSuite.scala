@@ -4,7 +4,7 @@ import java.util.Random
 
 import org.apache.spark.ml.clustering.{
   BisectingKMeansModel,
-  FiresteelModels,
+  FiresteelArrayModels,
   BisectingKMeans => StockBisecting
 }
 import org.apache.spark.ml.linalg.Vectors
@@ -18,7 +18,7 @@ class BisectingSuite extends DropInSuite[BisectingKMeansModel]("bisecting") {
 
   override protected def numbers(model: BisectingKMeansModel): Seq[Double] = {
     val summary = model.summary
-    TreeNumbers.of(FiresteelModels.rddModel(model)) ++ summary.clusterSizes.map(_.toDouble) ++
+    TreeNumbers.of(FiresteelArrayModels.rddModel(model)) ++ summary.clusterSizes.map(_.toDouble) ++
       Seq(summary.trainingCost, summary.numIter.toDouble, summary.k.toDouble)
   }
 

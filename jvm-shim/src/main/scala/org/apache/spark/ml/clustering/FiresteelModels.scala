@@ -18,7 +18,8 @@ object FiresteelModels {
       dataset: Dataset[_],
       sizes: Array[Long]
   ): BisectingKMeansModel = {
-    val model = copyParams(estimator, new BisectingKMeansModel(estimator.uid, trained))
+    val stock = copyParams(estimator, new BisectingKMeansModel(estimator.uid, trained))
+    val model = FiresteelArrayModels.suitedTo(stock, dataset)
     val summary = new BisectingKMeansSummary(
       model.transform(dataset),
       model.getPredictionCol,
@@ -38,7 +39,8 @@ object FiresteelModels {
       logLikelihoods: Array[Double],
       sizes: Array[Long]
   ): GaussianMixtureModel = {
-    val model = copyParams(estimator, new GaussianMixtureModel(estimator.uid, weights, gaussians))
+    val stock = copyParams(estimator, new GaussianMixtureModel(estimator.uid, weights, gaussians))
+    val model = FiresteelArrayModels.suitedTo(stock, dataset)
     val summary = new GaussianMixtureSummary(
       model.transform(dataset),
       model.getPredictionCol,
@@ -49,13 +51,6 @@ object FiresteelModels {
       logLikelihoods.length
     )
     model.setParent(estimator).setSummary(Some(withSizes(summary, sizes)))
-  }
-
-  def rddModel(model: BisectingKMeansModel): RddBisectingModel = {
-    val field = classOf[BisectingKMeansModel].getDeclaredFields
-      .filter(_.getType == classOf[RddBisectingModel])
-      .head
-    FieldUtils.readField(field, model, true).asInstanceOf[RddBisectingModel]
   }
 
   /** Fills in the lazy `clusterSizes`, which would otherwise take one more pass over the rows. */

@@ -1,0 +1,129 @@
+package firesteel.runtime.load
+
+import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.trees.TreePattern
+import org.apache.spark.sql.execution._
+import org.apache.spark.sql.execution.metric.SQLMetric
+import org.apache.spark.sql.vectorized.{ColumnarBatch, ColumnVector}
+
+/**
+ * Holds the chosen rows of one of Spark's column batches, whose features are read where they lie.
+ * Spark's own code would first copy them into rows, element by element.
+ */
+private[runtime] final class ColumnBatch private (features: ColumnVector, capacity: Int) {
+  private val rows = new Array[Int](capacity)
+  private val weights, labels = new Array[Double](capacity)
+  private var count = 0
+
+  private def readInto(reader: RowReader): Unit = {
+    var at = 0
+    while (at < count) {
+      reader.readColumn(features, rows(at), weights(at), labels(at))
+      at += 1
+    }
+  }
+}
+
+private[runtime] object ColumnBatch {
+
+  /**
+   * Returns the batches of `plan`, if it at most filters a columnar source and computes a weight and
+   * a label. Without generated code, Spark's expressions are not safe on the values of a batch.
+   */
+  def scannedBy(plan: SparkPlan): Option[Scan[ColumnBatch]] = plan match {
+    case WholeStageCodegenExec(project: ProjectExec) =>
+      selecting(project.projectList, project.child)
+    case WholeStageCodegenExec(child) => selecting(child.output, child)
+    case source: ColumnarToRowTransition => selecting(source.output, source)
+    case _ => None
+  }
+
+  private def selecting(columns: Seq[Expression], plan: SparkPlan) = {
+    val filter = PartialFunction.condOpt(plan) { case filter: FilterExec => filter }
+    val features = columns.head match {
+      case Alias(child, _) => child
+      case column => column
+    }
+    val computed = columns.tail ++ filter.map(_.condition)
+    // Random numbers and subqueries need the set-up that their own operators do.
+    val isPlain =
+      computed.forall(it => it.deterministic && !it.containsPattern(TreePattern.PLAN_EXPRESSION))
+    PartialFunction.condOpt(filter.fold(plan)(_.child)) {
+      case source: ColumnarToRowTransition if isPlain && features.isInstanceOf[Attribute] =>
+        def bound(expression: Expression) = BindReferences.bindReference(expression, source.output)
+        val select = new Select(
+          source.output.indexWhere(_.semanticEquals(features)),
+          columns.tail.map(bound).toList,
+          filter.map(it => bound(it.condition)),
+          Metrics(source, filter)
+        )
+        Scan(source.child.executeColumnar().mapPartitionsWithIndex(select), Decoder)
+    }
+  }
+
+  private object Decoder extends Scan.Decoder[ColumnBatch] {
+    override def read(batch: ColumnBatch, into: RowReader): Unit = batch.readInto(into)
+  }
+
+  /** Counts for the SQL tab what the operators that are passed over would have counted. */
+  private final class Metrics(
+      batches: Option[SQLMetric],
+      scanned: Option[SQLMetric],
+      kept: Option[SQLMetric]
+  ) extends Serializable {
+    def count(scannedRows: Int, keptRows: Int): Unit = {
+      batches.foreach(_ += 1L)
+      scanned.foreach(_ += scannedRows.toLong)
+      kept.foreach(_ += keptRows.toLong)
+    }
+  }
+
+  private object Metrics {
+    def apply(source: SparkPlan, filter: Option[SparkPlan]): Metrics = new Metrics(
+      source.metrics.get("numInputBatches"),
+      source.metrics.get("numOutputRows"),
+      filter.flatMap(_.metrics.get("numOutputRows"))
+    )
+  }
+
+  /**
+   * Evaluates the query's expressions as the batches are pulled, so that their errors are the
+   * input's. It is a class because Spark reads the bytecode of a closure each time that it gets one.
+   */
+  private final class Select(
+      column: Int,
+      numbers: List[Expression],
+      condition: Option[Expression],
+      metrics: Metrics
+  ) extends ((Int, Iterator[ColumnarBatch]) => Iterator[ColumnBatch])
+      with Serializable {
+
+    override def apply(partition: Int, batches: Iterator[ColumnarBatch]): Iterator[ColumnBatch] = {
+      val keeps = condition.map(Predicate.create).orNull
+      val compute = if (numbers.isEmpty) null else UnsafeProjection.create(numbers)
+      Option(keeps).foreach(_.initialize(partition))
+      Option(compute).foreach(_.initialize(partition))
+      batches.map(select(_, keeps, compute))
+    }
+
+    private def select(batch: ColumnarBatch, keeps: BasePredicate, compute: Projection) = {
+      val chosen = new ColumnBatch(batch.column(column), batch.numRows)
+      val labelField = numbers.length - 1
+      var row = 0
+      while (row < batch.numRows) {
+        if (keeps == null || keeps.eval(batch.getRow(row))) {
+          if (compute != null) {
+            val computed = compute(batch.getRow(row))
+            chosen.weights(chosen.count) = RowReader.number(computed, 0)
+            chosen.labels(chosen.count) = RowReader.number(computed, labelField)
+          }
+          chosen.rows(chosen.count) = row
+          chosen.count += 1
+        }
+        row += 1
+      }
+      metrics.count(batch.numRows, chosen.count)
+      chosen
+    }
+  }
+}
