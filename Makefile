@@ -25,6 +25,7 @@ BUILD_TOOLS := $(VENV)/builds-$(call checksum,tools/build-requirements.txt)
 TOOLS := $(VENV)/installed-$(call checksum,tools/requirements.txt)
 UCX := $(CACHE)/ucx-$(call checksum,tools/bundle_ucx.py tools/ucx.conf)
 MINI_YARN := $(CACHE)/yarn-$(call checksum,tests/harness/mini-yarn.xml)
+LAKE_PLUGINS := $(CACHE)/lake-plugins-$(call checksum,tests/api/lake-plugins.xml)
 
 JAR_3.5 := jvm-shim/target/spark3.5/firesteel-spark3.5_2.12-$(VERSION).jar
 JAR_4 := jvm-shim/target/spark4/firesteel-spark4_2.13-$(VERSION).jar
@@ -41,6 +42,7 @@ export PYSPARK_PYTHON := $(PYTHON)
 export PYTHONPATH := $(SPARK_DIR)
 export FIRESTEEL_UCX := $(UCX)
 export FIRESTEEL_MINI_YARN := $(MINI_YARN)
+export FIRESTEEL_LAKE_PLUGINS := $(LAKE_PLUGINS)
 export FIRESTEEL_JAR := $(CURDIR)/$(JAR_$(LINE))
 
 .PHONY: example dist jar jar-3.5 jar-4 native test cargo-test pytest suite soak matrix sanitize fuzz
@@ -142,7 +144,7 @@ suite: $(SPARK_DIR)
 	tools/run-suites -s $(SUITE) $(ARGS)
 
 soak: jar-3.5 jar-4 $(addprefix $(CACHE)/spark-,$(SPARK_3) $(OLDEST_SPARK_4) $(SPARK_4))
-soak: $(addprefix $(CACHE)/spark-tests-,3.5.7 4.0.1) $(MINI_YARN)
+soak: $(addprefix $(CACHE)/spark-tests-,3.5.7 4.0.1) $(MINI_YARN) $(LAKE_PLUGINS)
 	$(PYTHON) -m pytest -m soak $(ARGS)
 
 # Every minor of Spark on every Java that it supports, with two executors.
@@ -238,6 +240,12 @@ $(CACHE)/spark-tests-%:
 	$(subst jvm-shim/pom.xml,tests/api/sparks-suites.xml,$(MVN)) dependency:copy-dependencies \
 		$(if $(filter 3.%,$*),-Dscala=2.12 -Dpmml=1.4.8,-Dscala=2.13 -Dpmml=1.7.1) \
 		-Dspark=$* -DoutputDirectory=$@.part
+	mv $@.part $@
+
+$(LAKE_PLUGINS):
+	rm -rf $@.part
+	$(subst jvm-shim/pom.xml,tests/api/lake-plugins.xml,$(MVN)) dependency:copy-dependencies \
+		-DoutputDirectory=$@.part
 	mv $@.part $@
 
 # MiniYARNCluster runs on the Hadoop of Spark 3.5, whichever Spark is tested.
