@@ -1,6 +1,7 @@
 package firesteel.runtime.load
 
 import org.apache.spark.sql.catalyst.expressions._
+import org.apache.spark.sql.catalyst.expressions.codegen.GeneratePredicate
 import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.metric.SQLMetric
@@ -25,6 +26,10 @@ private[runtime] final class ColumnBatch private (features: ColumnVector, capaci
 }
 
 private[runtime] object ColumnBatch {
+  private val CometTransition = "org.apache.spark.sql.comet.CometColumnarToRowExec"
+
+  /** The first releases of Spark 3.5 lack this method, and leave each batch to its source. */
+  private val canFree = classOf[ColumnarBatch].getMethods.exists(_.getName == "closeIfFreeable")
 
   /**
    * Returns the batches of `plan`, if it at most filters a columnar source and computes a weight and
@@ -32,14 +37,18 @@ private[runtime] object ColumnBatch {
    */
   def scannedBy(plan: SparkPlan): Option[Scan[ColumnBatch]] = plan match {
     case WholeStageCodegenExec(project: ProjectExec) =>
-      selecting(project.projectList, project.child)
-    case WholeStageCodegenExec(child) => selecting(child.output, child)
-    case source: ColumnarToRowTransition => selecting(source.output, source)
-    case _ => None
+      selecting(project.projectList, project.child, isGenerated = true)
+    case WholeStageCodegenExec(child) => selecting(child.output, child, isGenerated = true)
+    case _ => selecting(plan.output, plan, isGenerated = false)
   }
 
-  private def selecting(columns: Seq[Expression], plan: SparkPlan) = {
-    val filter = PartialFunction.condOpt(plan) { case filter: FilterExec => filter }
+  /** Other plugins' transitions may do more than this one, such as copy from a GPU. */
+  private def onlyMakesRows(transition: SparkPlan): Boolean =
+    transition.getClass == classOf[ColumnarToRowExec] ||
+      transition.getClass.getName == CometTransition
+
+  private def selecting(columns: Seq[Expression], plan: SparkPlan, isGenerated: Boolean) = {
+    val filter = PartialFunction.condOpt(plan) { case filter: FilterExec if isGenerated => filter }
     val features = columns.head match {
       case Alias(child, _) => child
       case column => column
@@ -49,12 +58,14 @@ private[runtime] object ColumnBatch {
     val isPlain =
       computed.forall(it => it.deterministic && !it.containsPattern(TreePattern.PLAN_EXPRESSION))
     PartialFunction.condOpt(filter.fold(plan)(_.child)) {
-      case source: ColumnarToRowTransition if isPlain && features.isInstanceOf[Attribute] =>
+      case source: ColumnarToRowTransition
+          if onlyMakesRows(source) && isPlain && features.isInstanceOf[Attribute] =>
         def bound(expression: Expression) = BindReferences.bindReference(expression, source.output)
         val select = new Select(
           source.output.indexWhere(_.semanticEquals(features)),
           columns.tail.map(bound).toList,
-          filter.map(it => bound(it.condition)),
+          filter.map(it => bound(FilterOrder.of(it.condition, isGenerated).reduce(And))),
+          freesBatches = isGenerated && source.isInstanceOf[ColumnarToRowExec],
           Metrics(source, filter)
         )
         Scan(source.child.executeColumnar().mapPartitionsWithIndex(select), Decoder)
@@ -94,16 +105,24 @@ private[runtime] object ColumnBatch {
       column: Int,
       numbers: List[Expression],
       condition: Option[Expression],
+      freesBatches: Boolean,
       metrics: Metrics
   ) extends ((Int, Iterator[ColumnarBatch]) => Iterator[ColumnBatch])
       with Serializable {
 
     override def apply(partition: Int, batches: Iterator[ColumnarBatch]): Iterator[ColumnBatch] = {
-      val keeps = condition.map(Predicate.create).orNull
+      // A part that several conditions share would be computed before the one that guards it.
+      val keeps = condition.map(GeneratePredicate.generate(_, useSubexprElimination = false)).orNull
       val compute = if (numbers.isEmpty) null else UnsafeProjection.create(numbers)
       Option(keeps).foreach(_.initialize(partition))
       Option(compute).foreach(_.initialize(partition))
-      batches.map(select(_, keeps, compute))
+      batches.flatMap(batch => Iterator.single(select(batch, keeps, compute)) ++ release(batch))
+    }
+
+    /** This runs when the next batch is asked for, as in Spark's generated code. */
+    private def release(batch: ColumnarBatch): Iterator[ColumnBatch] = {
+      if (freesBatches && canFree) batch.closeIfFreeable()
+      Iterator.empty
     }
 
     private def select(batch: ColumnarBatch, keeps: BasePredicate, compute: Projection) = {

@@ -9,8 +9,10 @@ import org.apache.spark.sql.catalyst.plans.logical.{Aggregate, Filter, LogicalPl
 import org.apache.spark.sql.execution.WholeStageCodegenExec.isTooManyFields
 import org.apache.spark.sql.execution.datasources.{HadoopFsRelation, LogicalRelation}
 
+import firesteel.runtime.load.FilterOrder
+
 /** Knows what a query allows an operator that reads a batch of rows before it gives the first. */
-private[sql] object ReadAhead extends PredicateHelper {
+private[sql] object ReadAhead {
 
   /** Divides a filter's conditions between those below the operator and those above it. */
   final case class Conditions(below: Seq[Expression], above: Seq[Expression])
@@ -48,24 +50,14 @@ private[sql] object ReadAhead extends PredicateHelper {
     val ofFiles = fileColumns(filter.child)
     def choosesFiles(part: Expression) =
       part.references.nonEmpty && part.references.subsetOf(ofFiles)
-    val (before, rest) = inOrderOfTesting(filter).span(it => choosesFiles(it) || !needsBatch(it))
+    val isGenerated = filter.conf.wholeStageEnabled && !isTooManyFields(filter.conf, filter.schema)
+    val conditions = FilterOrder.of(filter.condition, isGenerated)
+    val (before, rest) = conditions.span(it => choosesFiles(it) || !needsBatch(it))
     // Spark has computed the inputs of these conditions by the time that it tests the first of the rest.
     val deferred = deferredColumns(filter.child) -- (before ++ rest.take(1)).flatMap(_.references)
     val tests = Seq[Expression => Boolean](choosesFiles, cannotFail(_, deferred))
     val parts = rest.flatMap(condition => tests.flatMap(implied(condition, _)))
     Conditions(before ++ parts.distinct, rest.filterNot(parts.contains))
-  }
-
-  /** Generated code tests a column for null just before its first use, and other values last. */
-  private def inOrderOfTesting(filter: Filter): Seq[Expression] = {
-    val isGenerated = filter.conf.wholeStageEnabled && !isTooManyFields(filter.conf, filter.schema)
-    val (nullChecks, others) = splitConjunctivePredicates(filter.condition).partition {
-      case IsNotNull(value) => isGenerated && isNullIntolerant(value)
-      case _ => false
-    }
-    val checked = AttributeSet(nullChecks.flatMap(_.references))
-    val guarded = others.flatMap(it => it.references.intersect(checked).toSeq.map(IsNotNull) :+ it)
-    ExpressionSet(guarded ++ nullChecks).toSeq
   }
 
   /** Weakens `condition` to the parts that pass `test`, if it implies anything about those. */

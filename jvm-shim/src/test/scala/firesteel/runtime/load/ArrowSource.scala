@@ -17,7 +17,7 @@ import org.apache.spark.sql.vectorized.{ArrowColumnVector, ColumnarBatch}
 
 /**
  * Gives one Arrow batch of 100 arrays of 21 floats, which count up from 0. The element that the
- * option `null` names is null.
+ * option `null` names is null. Its reader must free the batch, as Spark does.
  */
 class ArrowSource extends TableProvider with Table with SupportsRead {
   override def name: String = "arrow"
@@ -61,7 +61,10 @@ private class ArrowScan(override val readSchema: StructType, hole: Int)
     new PartitionReader[ColumnarBatch] {
       private val once =
         Iterator.single(new ColumnarBatch(Array(new ArrowColumnVector(lists)), 100))
-      override def next(): Boolean = once.hasNext
+      override def next(): Boolean = {
+        require(once.hasNext || lists.getValueCount == 0, "the batch was not freed")
+        once.hasNext
+      }
       override def get(): ColumnarBatch = once.next()
       override def close(): Unit = lists.close()
     }

@@ -1,8 +1,12 @@
 package firesteel.runtime.load
 
 import org.apache.spark.ml.linalg.{Vector, Vectors}
+import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{DataFrame, Observation}
-import org.apache.spark.sql.functions.{count, lit, monotonically_increasing_id}
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.Attribute
+import org.apache.spark.sql.execution.{ColumnarToRowExec, ColumnarToRowTransition, SparkPlan}
+import org.apache.spark.sql.functions.{col, count, lit, monotonically_increasing_id, udf}
 
 import firesteel.ml.SparkSuite
 import firesteel.runtime.DistributedRows
@@ -78,6 +82,31 @@ class ColumnBatchSuite extends SparkSuite {
     }
   }
 
+  test("a filter's guards protect its later conditions, and the weight") {
+    val others = Seq("id % 4 as d", "if(id % 3 = 0, null, repeat('x', int(id % 11))) as s")
+    val length = udf(ColumnBatchSuite.length _).apply(col("s"))
+    inParquet(table(60, ramp(2, "double(id)"), others: _*)) { rows =>
+      withConf("spark.sql.ansi.enabled", true) {
+        val divided = rows.where("d != 0 and id / d > 1 and id / d < 25")
+        val queries = Seq(
+          divided.selectExpr("features", "id / d as weight", "id / d as label"),
+          rows.where(col("s").isNotNull && length > 1 && length < 9),
+          rows.where(length > 1).where(col("s").isNotNull)
+        )
+        queries.foreach(sameAsByRow(_)(loaded))
+      }
+    }
+  }
+
+  test("an unknown plugin's way from batches to rows is not passed over") {
+    inParquet(table(5, ramp(2, "double(id)"))) { rows =>
+      val plan = rows.select("features").queryExecution.executedPlan
+      val scan = plan.collectLeaves().head
+      assert(ColumnBatch.scannedBy(ColumnarToRowExec(scan)).nonEmpty)
+      assert(ColumnBatch.scannedBy(ColumnBatchSuite.Foreign(scan)).isEmpty)
+    }
+  }
+
   test("a bad row gets the same message") {
     val bad = Seq("null", "array(1d, null)", "array(1d, double('nan'))", "array(1d)", "array()")
     val cases = bad.zipWithIndex.map { case (value, at) => s"when ${10 + at} then $value" }
@@ -92,7 +121,7 @@ class ColumnBatchSuite extends SparkSuite {
 
   test("Arrow's batches, and a null in any place of their bitmap") {
     def arrow = spark.read.format(classOf[ArrowSource].getName)
-    assert(isReadInPlace(arrow.load()))
+    assert(isReadInPlace(arrow.load()) && arrow.load().collect().length == 100)
     assert(loaded(arrow.load()) == loaded(table(100, ramp(21, "float(21 * id + i - 1)"))))
     for (hole <- Seq(0, 20, 21, 1000, 2099)) {
       val place = s"null at index ${hole % 21} (column features, partition 0, row ${hole / 21})"
@@ -127,5 +156,15 @@ class ColumnBatchSuite extends SparkSuite {
           expected
       )
     }
+  }
+}
+
+private object ColumnBatchSuite {
+  def length(text: String): Int = text.length
+
+  final case class Foreign(child: SparkPlan) extends ColumnarToRowTransition {
+    override def output: Seq[Attribute] = child.output
+    override protected def doExecute(): RDD[InternalRow] = ColumnarToRowExec(child).execute()
+    override protected def withNewChildInternal(newChild: SparkPlan): SparkPlan = copy(newChild)
   }
 }
