@@ -36,6 +36,11 @@ impl Block {
         Pages::footprint(self.layout.bytes())
     }
 
+    /// Lets the disk fetch a spilled block while the caller works on another.
+    pub fn read_ahead(&self) {
+        self.contents.read_ahead();
+    }
+
     /// Makes the rows readable. For a spilled block the caller accounts for [`Block::bytes`].
     pub fn open(&self) -> Result<OpenBlock, Error> {
         self.open_reusing(&mut None)

@@ -1,6 +1,6 @@
 //! Accounting for the native memory of one process.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
 
 use firesteel_numerics::memory::TryGrow;
 
@@ -17,6 +17,8 @@ const CACHES_SHARE: f64 = 0.4;
 pub struct Budget {
     ledger: Mutex<Ledger>,
     evictable: Mutex<Vec<Weak<dyn Evictable>>>,
+    /// Threads that spill blocks share this lock, so whoever takes it alone waits for them all.
+    writing: RwLock<()>,
 }
 
 /// Memory that can move to disk.
@@ -68,7 +70,7 @@ impl Budget {
     /// A budget of `limit` bytes.
     pub fn new(limit: u64) -> Arc<Self> {
         let ledger = Mutex::new(Ledger { limit, ..Ledger::default() });
-        Arc::new(Self { ledger, evictable: Mutex::default() })
+        Arc::new(Self { ledger, evictable: Mutex::default(), writing: RwLock::default() })
     }
 
     /// Changes the limit. The next reservation spills the rows that exceed it.
@@ -151,13 +153,18 @@ impl Budget {
 
     /// Spills anyone's rows until what has been `taken` is within the limit.
     fn make_room(&self, taken: Reservation) -> Result<Reservation, Error> {
-        // The lock is held while a block is written, so that no other thread goes on before there
-        // is room.
-        let mut evictable = lock(&self.evictable);
-        while let Some(victim) = evictable.pop_if(|_| self.used() > self.limit()) {
+        let is_over = || self.used() > self.limit();
+        let next_victim = || lock(&self.evictable).pop_if(|_| is_over());
+        let writing = self.writing.read();
+        while let Some(victim) = next_victim() {
             if let Some(block) = victim.upgrade() {
-                block.evict().inspect_err(|_| evictable.push(victim))?;
+                block.evict().inspect_err(|_| drop(self.mark_evictable(victim)))?;
             }
+        }
+        drop(writing);
+        if is_over() {
+            // There will be room once other threads have written the last blocks.
+            drop(self.writing.write());
         }
         self.note_peak();
         Ok(taken)
@@ -187,4 +194,47 @@ impl Drop for Reservation {
 /// No lock in this crate guards a half-made change, so one fit's panic need not fail the others.
 pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+#[cfg(test)]
+mod spilling_tests {
+    use std::sync::mpsc::{Receiver, Sender, channel};
+
+    use super::*;
+
+    /// Says when it is being written, and frees its memory only when it is told to.
+    struct SlowBlock {
+        memory: Mutex<Option<Reservation>>,
+        started: Sender<()>,
+        finish: Mutex<Receiver<()>>,
+    }
+
+    impl Evictable for SlowBlock {
+        fn evict(&self) -> Result<(), Error> {
+            self.started.send(()).unwrap();
+            lock(&self.finish).recv().unwrap();
+            *lock(&self.memory) = None;
+            Ok(())
+        }
+    }
+
+    #[test]
+    fn two_threads_spill_at_once() {
+        let (budget, (started, starts)) = (Budget::new(100), channel());
+        let blocks = [(); 2].map(|()| {
+            let (memory, (go, finish)) = (Mutex::new(budget.try_rows(30)), channel());
+            let block =
+                Arc::new(SlowBlock { memory, started: started.clone(), finish: finish.into() });
+            budget.mark_evictable(Arc::<SlowBlock>::downgrade(&block)).unwrap();
+            (block, go)
+        });
+        std::thread::scope(|scope| {
+            let workers = [(); 2].map(|()| scope.spawn(|| budget.try_work(45).unwrap().unwrap()));
+            let patience = std::time::Duration::from_secs(20);
+            let have_started = [(); 2].map(|()| starts.recv_timeout(patience).is_ok());
+            blocks.iter().for_each(|(_, go)| go.send(()).unwrap());
+            let _reserved = workers.map(|worker| worker.join().unwrap());
+            assert_eq!((have_started, budget.used()), ([true; 2], 90));
+        });
+    }
 }

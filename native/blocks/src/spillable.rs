@@ -53,6 +53,13 @@ impl Spillable {
         Ok(this)
     }
 
+    pub(crate) fn read_ahead(&self) {
+        let location = lock(&self.location).clone();
+        if let Location::Disk(extent) = location {
+            self.store.read_ahead(extent);
+        }
+    }
+
     /// Bytes that are on disk are read into `spare`, if that is large enough.
     pub(crate) fn open(&self, spare: &mut Option<Pages>) -> Result<Opened, Error> {
         let location = lock(&self.location).clone();
@@ -65,9 +72,11 @@ impl Spillable {
 
 impl Evictable for Spillable {
     fn evict(&self) -> Result<(), Error> {
-        let mut location = lock(&self.location);
-        if let Location::Memory(resident) = &*location {
-            *location = Location::Disk(self.store.write(resident.pages.bytes())?);
+        // Readers go on from memory while the bytes are written.
+        let location = lock(&self.location).clone();
+        if let Location::Memory(resident) = location {
+            let extent = self.store.write(resident.pages.bytes())?;
+            *lock(&self.location) = Location::Disk(extent);
         }
         Ok(())
     }

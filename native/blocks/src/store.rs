@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::io;
+use std::num::NonZero;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
@@ -9,6 +10,7 @@ use std::sync::{Arc, OnceLock};
 
 use aes::cipher::{KeyIvInit, StreamCipher};
 use firesteel_numerics::memory::{self, Pages};
+use rustix::fs::{Advice, fadvise};
 
 use crate::{Budget, Error};
 
@@ -16,6 +18,8 @@ type Cipher = ctr::Ctr64BE<aes::Aes256>;
 
 /// How much is encrypted at a time, so that spilling needs no second copy of a block.
 const CIPHER_CHUNK: usize = 64 << 10;
+/// One hint makes Linux read no more than the disk's read-ahead, which is seldom below this.
+const HINT_BYTES: u64 = 128 << 10;
 
 /// Where the blocks of one data set live: in memory under the budget, else in spill files.
 ///
@@ -25,6 +29,7 @@ pub struct Store {
     disks: Vec<Disk>,
     encrypt: bool,
     spilled_blocks: AtomicUsize,
+    read_bytes: AtomicU64,
 }
 
 struct Disk {
@@ -52,12 +57,18 @@ impl Store {
     pub fn new(budget: Arc<Budget>, directories: Vec<PathBuf>, encrypt: bool) -> Arc<Self> {
         let disk = |directory| Disk { directory, file: OnceLock::new(), length: AtomicU64::new(0) };
         let disks = directories.into_iter().map(disk).collect();
-        Arc::new(Self { budget, disks, encrypt, spilled_blocks: AtomicUsize::new(0) })
+        let (spilled_blocks, read_bytes) = Default::default();
+        Arc::new(Self { budget, disks, encrypt, spilled_blocks, read_bytes })
     }
 
     /// Bytes written to disk so far.
     pub fn spilled_bytes(&self) -> u64 {
         self.disks.iter().map(|disk| disk.length.load(Ordering::Relaxed)).sum()
+    }
+
+    /// Bytes read back from disk so far.
+    pub fn read_bytes(&self) -> u64 {
+        self.read_bytes.load(Ordering::Relaxed)
     }
 
     pub(crate) fn budget(&self) -> &Arc<Budget> {
@@ -74,12 +85,23 @@ impl Store {
         Ok(Extent { disk: index, offset, len: bytes.len() })
     }
 
+    /// Has the kernel start to read `extent` into its cache, which a container can reclaim.
+    pub(crate) fn read_ahead(&self, Extent { disk, offset, len }: Extent) {
+        let file = &self.disks[disk].file.get().expect("an extent's file is open").file;
+        for start in (0..len as u64).step_by(HINT_BYTES as usize) {
+            let len = NonZero::new(HINT_BYTES.min(len as u64 - start));
+            // If the disk has a fault, the read itself will report it.
+            let _ = fadvise(file, offset + start, len, Advice::WillNeed);
+        }
+    }
+
     pub(crate) fn read(&self, extent: Extent, spare: Option<Pages>) -> Result<Pages, Error> {
         let disk = &self.disks[extent.disk];
         let spare = spare.and_then(|pages| pages.reused(extent.len));
         let mut pages = spare.map_or_else(|| Pages::zeroed(extent.len), Ok)?;
         let file = disk.file.get().expect("an extent's file is open");
         file.read(extent.offset, pages.bytes_mut()).map_err(|source| disk.error(source))?;
+        self.read_bytes.fetch_add(extent.len as u64, Ordering::Relaxed);
         Ok(pages)
     }
 }

@@ -1,5 +1,6 @@
 //! A worker's rows, and parallel passes over them.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use firesteel_blocks::{Budget, Partition, Rows};
@@ -134,6 +135,22 @@ impl LocalRows {
         Ok(SpanCache { blocks })
     }
 
+    /// Shows `visit` each entry that `cache` has, with its block and its rows there. It reads no row.
+    pub fn visit_entries<T: Sync, E: Send>(
+        &self,
+        cache: &SpanCache<T>,
+        visit: impl Fn(&LocalBlock, Range<usize>, &T) -> Result<(), E> + Sync,
+    ) -> Result<(), E> {
+        self.blocks.par_iter().zip(&cache.blocks).try_for_each(|(place, cache)| {
+            let BlockCache { span_rows, piece_rows, .. } = *cache;
+            let spans = cut(0..place.block.row_count(), span_rows);
+            let mut pieces = spans.flat_map(|span| cut(span, piece_rows)).zip(&cache.pieces);
+            pieces.try_for_each(|(range, entry)| {
+                entry.iter().try_for_each(|it| visit(place, range.clone(), it))
+            })
+        })
+    }
+
     /// Visits every span of at most `span_rows` rows on the current rayon pool, and merges what the
     /// visits add to an answer with `sums` sums. The spans depend on the rows alone.
     pub fn scan<E: From<Error> + Send>(
@@ -177,12 +194,14 @@ impl LocalRows {
         let check = || cancel.check().map_err(Error::from);
         let (partials, spares) = (Partials::new(sums), Mutex::new(Vec::new()));
         let spares = || spares.lock().expect("pushing and popping do not panic");
-        let blocks = self.blocks.par_iter().zip(&mut cache.blocks).with_max_len(1);
-        blocks.try_for_each(|(place, cache)| {
+        let blocks = self.blocks.par_iter().zip(&mut cache.blocks).enumerate().with_max_len(1);
+        blocks.try_for_each(|(position, (place, cache))| {
             check()?;
             let mut spare = spares().pop();
             let open = place.block.open_reusing(&mut spare).map_err(Error::from)?;
             spares().extend(spare);
+            // A thread goes through the blocks in order, unless another takes over the rest.
+            self.blocks.get(position + 1).inspect(|next| next.block.read_ahead());
             let (rows, is_kept) = (open.rows(), cache.reservation.is_some());
             let BlockCache { span_rows, piece_rows, .. } = *cache;
             // A thread that waits for other work may open further blocks, each a copy if spilled.
@@ -222,6 +241,11 @@ impl LocalRows {
         })?;
         Ok(partials.merge()?)
     }
+}
+
+/// Cuts `rows` into runs of `size`, of which the last may be shorter.
+fn cut(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
+    rows.clone().step_by(size).map(move |start| start..rows.end.min(start + size))
 }
 
 /// Each thread's partial answers and scratch memory, while no visit uses them.

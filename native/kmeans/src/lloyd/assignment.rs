@@ -147,24 +147,36 @@ impl Assignment {
         Ok(answer)
     }
 
-    /// Answers the last round.
+    /// Answers the last round. The cost is that of the centers before the last, and the sizes are
+    /// those of the last.
     pub(crate) fn finish(mut self, pass: Pass, finish: &Finish) -> Result<Answer> {
-        let cost = finish.previous.as_ref().map(|previous| {
-            self.scan(
-                pass,
-                previous,
-                HEADER,
-                |span, labels, _| costs(pass, span, labels, previous),
-                add_cost,
-            )
-        });
-        let cost = cost.transpose()?.unwrap_or_default();
-        let sums = HEADER + finish.centers.len();
-        let count = |_: &Span, labels: &[u32], answer: &mut Answer| {
-            labels.iter().for_each(|&label| answer.sums[HEADER + label as usize] += 1);
-            Ok(Vec::<()>::new())
-        };
-        let mut answer = self.scan(pass, &finish.centers, sums, count, |_, _, _| Ok(()))?;
+        let (Pass { rows, cancel, .. }, Finish { previous, centers }) = (pass, finish);
+        // Rows whose labels by the previous centers are known give both in one pass.
+        let (mut unmeasured, mut cost) = (previous.as_ref(), Answer::default());
+        let is_known = |it: &Arc<Centers>| self.spans.is_filled() && are_equal(&self.centers, it);
+        if let Some(previous) = unmeasured.take_if(|it| !is_known(it)) {
+            let measure =
+                |span: &Span, labels: &[u32], _: &mut _| costs(pass, span, labels, previous);
+            cost = self.scan(pass, previous, HEADER, measure, add_cost)?;
+        }
+        self.sums = None;
+        let have_moved = !are_equal(&self.centers, centers);
+        let step = self.pruning.step([&self.centers, centers], rows.isa, cancel)?;
+        let visit =
+            |span: &Span, state: &mut Option<SpanState>, answer: &mut Answer, scratch: &mut _| {
+                let measured = unmeasured.zip(state.as_ref());
+                let costs =
+                    measured.map(|(previous, state)| costs(pass, span, &state.labels, previous));
+                if have_moved || state.is_none() {
+                    step.apply(&span.rows, span.range.clone(), state, scratch)?;
+                }
+                for &label in state.iter().flat_map(|state| &state.labels) {
+                    answer.sums[HEADER + label as usize] += 1;
+                }
+                costs.unwrap_or(Ok(Vec::new()))
+            };
+        let sums = HEADER + centers.len();
+        let mut answer = rows.scan_and_sum(&mut self.spans, sums, cancel, visit, add_cost)?;
         add_into(&mut answer.sums, &cost.sums);
         Ok(answer)
     }

@@ -16,12 +16,11 @@ use std::sync::{Arc, Mutex};
 
 use firesteel_blocks::PartitionStats;
 use firesteel_clusters::Shape;
-use firesteel_nearest::Point;
-use firesteel_numerics::memory;
+use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::XorShift;
 use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Answer, Host};
-use firesteel_scan::{ExactTotals, Span};
+use firesteel_scan::ExactTotals;
 use serde::{Deserialize, Serialize};
 
 pub(crate) use nearest::{NearestCandidates, chunk, part_bytes};
@@ -114,16 +113,7 @@ impl Seeding {
                 })
             }
             Round::Draw { step, total_cost } => {
-                let chance = |cost| 2.0 * cost * pass.shape.k as f64 / total_cost;
-                // All threads write to one list, since lists of their own would have to be copied
-                // once more.
-                let records = Mutex::default();
-                nearest.scan(pass, candidates, 0, |span, known, _| {
-                    self.draw(step, span, known.costs.iter().copied().map(chance), &records)?;
-                    Ok(Vec::new())
-                })?;
-                let records = records.into_inner().expect("no span has panicked");
-                Ok(Answer { sums: Vec::new(), records })
+                records::fetch(pass, &self.draw(pass, nearest, step, total_cost)?)
             }
             Round::Count => nearest.scan(pass, candidates, candidates.len(), |_, known, answer| {
                 known.labels.iter().for_each(|&label| answer.sums[label as usize] += 1);
@@ -132,31 +122,30 @@ impl Seeding {
         }
     }
 
-    /// Adds each row of `span` to `records` with its chance, by the random numbers that MLlib
-    /// draws.
+    /// Draws each row with a chance that grows with its cost, by MLlib's random numbers.
     fn draw(
         &self,
+        pass: Pass,
+        nearest: &mut NearestCandidates,
         step: u32,
-        span: &Span,
-        chances: impl Iterator<Item = f64>,
-        records: &Mutex<Vec<u8>>,
-    ) -> Result<()> {
-        let (partition, first_row) = (span.place.partition, span.place.first_row);
-        let mut random = XorShift::new((self.seed ^ (step << 16 ^ partition) as i32).into());
-        random.skip_units(first_row + span.range.start as u64);
-        for (index, chance) in span.range.clone().zip(chances) {
-            if random.unit() < chance {
-                let position = Position { partition, row: first_row + index as u64 };
-                let (point, columns) = (Point::of(&span.rows, index), span.rows.columns());
-                records::write(
-                    position,
-                    point,
-                    columns,
-                    &mut records.lock().expect("no span has panicked"),
-                )?;
+        total_cost: f64,
+    ) -> Result<Vec<Position>> {
+        let drawn = Mutex::new(Vec::new());
+        nearest.visit_costs(pass, &self.candidates, |place, range, costs| {
+            let (partition, first) = (place.partition, place.first_row + range.start as u64);
+            let mut random = XorShift::new((self.seed ^ (step << 16 ^ partition) as i32).into());
+            random.skip_units(first);
+            for (row, cost) in (first..).zip(costs) {
+                if random.unit() < 2.0 * cost * pass.shape.k as f64 / total_cost {
+                    drawn
+                        .lock()
+                        .expect("no piece has panicked")
+                        .try_push(Position { partition, row })?;
+                }
             }
-        }
-        Ok(())
+            Ok(())
+        })?;
+        Ok(drawn.into_inner().expect("no piece has panicked"))
     }
 
     /// Moves to the next round, or returns the initial centers.

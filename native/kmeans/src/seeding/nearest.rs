@@ -8,7 +8,7 @@ use firesteel_nearest::{AnySearch, Point, Selection, Space, labeling_bytes, prep
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::Answer;
-use firesteel_scan::{ExactTotals, LocalRows, Span, SpanCache};
+use firesteel_scan::{ExactTotals, LocalBlock, LocalRows, Span, SpanCache};
 
 use super::duplicates::{Duplicates, is_zero_least, search_is_slow};
 use crate::Centers;
@@ -64,6 +64,28 @@ pub(crate) fn part_bytes(rows: &LocalRows) -> u64 {
 }
 
 impl NearestCandidates {
+    /// Shows `visit` where every piece lies, and its rows' costs against `candidates`. It reads no
+    /// row if those costs are known.
+    pub(super) fn visit_costs(
+        &mut self,
+        pass: Pass,
+        candidates: &Centers,
+        visit: impl Fn(&LocalBlock, Range<usize>, &[f64]) -> Result<()> + Sync,
+    ) -> Result<()> {
+        if let Some((seen, digest, cache)) = &self.known
+            && (*seen, *digest) == (candidates.len(), candidates.digest(*seen))
+        {
+            return pass.rows.visit_entries(cache, |place, range, known| {
+                pass.cancel.check()?;
+                visit(place, range, &known.costs)
+            });
+        }
+        self.scan(pass, candidates, 0, |span, known, _| {
+            visit(span.place, span.range.clone(), &known.costs).map(|()| Vec::new())
+        })?;
+        Ok(())
+    }
+
     /// Shows `visit` every piece of the rows with their nearest `candidates`. Any terms that it
     /// returns are added to an exact total at the start of the answer.
     pub(super) fn scan(

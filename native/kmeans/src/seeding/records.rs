@@ -3,6 +3,8 @@
 //! A record is a [`Heading`], the row's values, and their columns unless it has them all. Records
 //! are read where they lie, since together they can be twice the size of the centers.
 
+use std::sync::Mutex;
+
 use bytemuck::{Pod, Zeroable, bytes_of, cast_slice, cast_slice_mut};
 use firesteel_blocks::Row;
 use firesteel_clusters::Shape;
@@ -10,6 +12,7 @@ use firesteel_nearest::{Point, for_each_set};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Answer, Cancel};
+use rayon::prelude::*;
 
 use super::sample::Position;
 use crate::Centers;
@@ -135,19 +138,22 @@ pub(super) fn push_all(
 pub(super) fn fetch(pass: Pass, positions: &[Position]) -> Result<Answer> {
     let mut positions = memory::copied(positions)?;
     positions.sort_unstable();
-    let mut answer = Answer::default();
-    for local in pass.rows.blocks() {
+    // All threads write to one list, since lists of their own would have to be copied once more.
+    let records = Mutex::default();
+    pass.rows.blocks().par_iter().try_for_each(|local| -> Result<()> {
         let (partition, first_row) = (local.partition, local.first_row);
         let before = |row| positions.partition_point(|&at| at < Position { partition, row });
         let inside = before(first_row)..before(first_row + local.block.row_count() as u64);
         if !inside.is_empty() {
             pass.cancel.check()?;
             let open = local.block.open()?;
+            let records = &mut records.lock().expect("no block has panicked");
             for &position in &positions[inside] {
                 let point = Point::of(&open.rows(), (position.row - first_row) as usize);
-                write(position, point, pass.shape.space.columns, &mut answer.records)?;
+                write(position, point, pass.shape.space.columns, records)?;
             }
         }
-    }
-    Ok(answer)
+        Ok(())
+    })?;
+    Ok(Answer { sums: Vec::new(), records: records.into_inner().expect("no block has panicked") })
 }

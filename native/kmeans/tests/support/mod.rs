@@ -113,7 +113,14 @@ pub fn load(
     budget: &Arc<Budget>,
     distance: Distance,
 ) -> Result<Vec<Arc<Partition>>, Error> {
-    let store = Store::new(Arc::clone(budget), vec![std::env::temp_dir()], true);
+    load_into(&Store::new(Arc::clone(budget), vec![std::env::temp_dir()], true), batches, distance)
+}
+
+pub fn load_into(
+    store: &Arc<Store>,
+    batches: &[Vec<OwnedBatch>],
+    distance: Distance,
+) -> Result<Vec<Arc<Partition>>, Error> {
     let partition = |(index, batches): (u32, &Vec<OwnedBatch>)| {
         let mut builder =
             PartitionBuilder::new(store.clone(), index, distance == Distance::Cosine, Isa::best());
