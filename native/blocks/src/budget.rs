@@ -155,16 +155,19 @@ impl Budget {
     fn make_room(&self, taken: Reservation) -> Result<Reservation, Error> {
         let is_over = || self.used() > self.limit();
         let next_victim = || lock(&self.evictable).pop_if(|_| is_over());
-        let writing = self.writing.read();
-        while let Some(victim) = next_victim() {
-            if let Some(block) = victim.upgrade() {
-                block.evict().inspect_err(|_| drop(self.mark_evictable(victim)))?;
+        while is_over() {
+            let writing = self.writing.read();
+            while let Some(victim) = next_victim() {
+                if let Some(block) = victim.upgrade() {
+                    block.evict().inspect_err(|_| drop(self.mark_evictable(victim)))?;
+                }
             }
-        }
-        drop(writing);
-        if is_over() {
-            // There will be room once other threads have written the last blocks.
-            drop(self.writing.write());
+            drop(writing);
+            // Other threads may still be writing the last blocks, and put them back if they fail.
+            let _alone = is_over().then(|| self.writing.write());
+            if lock(&self.evictable).is_empty() {
+                break;
+            }
         }
         self.note_peak();
         Ok(taken)
