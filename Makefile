@@ -109,7 +109,7 @@ PEERS := $(VENV)/peers-$(call checksum,benchmarks/requirements.txt)
 
 # Writes the tables of docs/performance.md. `make bench ARGS='whole_jobs other_steps'` runs only those.
 # An environment that pins OpenBLAS to an older processor would slow the peers down.
-bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS) $(MINI_YARN)
+bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS) $(CACHE)/data/lake/_SUCCESS $(MINI_YARN)
 	cargo build --release --package firesteel-benchmarks --example time_fit
 	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=$(SPARK_DIR):benchmarks:python:tests \
 		$(PYTHON) benchmarks/bench.py $(CACHE)/data $(ARGS)
@@ -228,6 +228,9 @@ $(CACHE)/data/%.npy: | $(TOOLS) $(SPARK_DIR)
 
 $(CACHE)/data/%.npz: | $(TOOLS) $(SPARK_DIR)
 	$(PYTHON) benchmarks/workloads.py $(@D) $*
+
+$(CACHE)/data/lake/_SUCCESS: | $(PEERS) $(SPARK_DIR)
+	$(PYTHON) benchmarks/lake.py $(CACHE)/data
 
 $(CACHE)/cargo-fuzz:
 	rm -rf $@.part

@@ -41,11 +41,12 @@ class Job:
         pca = PCA(k=50, inputCol="features", outputCol="reduced")
         self._cluster(KMeans(k=100, seed=1, featuresCol="reduced"), self._prepared(pca, rows))
 
-    def index(self) -> None:
-        """Cluster `embeddings` into the cells of a vector index."""
-        arrays = self._parquet("embeddings")
-        vectors = arrays.select(array_to_vector(arrays["features"]).alias("features"))
-        self._cluster(KMeans(k=1000, seed=1, solver="block"), self._cached(vectors))
+    def lake(self) -> None:
+        """Cluster `lake` as it lies. MLlib refuses its arrays, and gets them as cached vectors."""
+        rows = self._parquet("lake")
+        if "-javaagent" not in str(self.spark.conf.get("spark.driver.extraJavaOptions", "")):
+            rows = self._cached(rows.select(array_to_vector(rows["features"]).alias("features")))
+        self._cluster(KMeans(k=1000, seed=1, solver="block"), rows)
 
     def topics(self) -> None:
         """Cluster the sparse rows of `text` by the cosine."""

@@ -11,7 +11,7 @@ from typing import Any
 from results import Table, require, times
 from sessions import ENVIRONMENT, SETTINGS
 
-JOBS = ("segments", "pictures", "index", "topics")
+JOBS = ("lake", "segments", "pictures", "topics")
 STEPS = ("Read", "Scale or PCA", "Fit", "Transform", "Evaluate")
 
 

@@ -44,14 +44,17 @@ def pixels() -> Matrix:
     return np.concatenate(load_sample_images().images).reshape(-1, 3) / 255
 
 
+def glosses() -> list[str]:
+    """Return the glosses of WordNet 3.0 (Princeton University)."""
+    files = (Path(f"/usr/share/wordnet/data.{part}") for part in ("noun", "verb", "adj", "adv"))
+    lines = (line for file in files for line in file.read_text().splitlines())
+    # The indented lines are the licence.
+    return [line.partition("|")[2] for line in lines if not line.startswith(" ")]
+
+
 def text() -> Matrix:
-    """Return the sparse TF-IDF rows of the glosses of WordNet 3.0 (Princeton University)."""
-    glosses: list[str] = []
-    for part_of_speech in ("noun", "verb", "adj", "adv"):
-        lines = Path(f"/usr/share/wordnet/data.{part_of_speech}").read_text().splitlines()
-        # The indented lines are the licence.
-        glosses += (line.partition("|")[2] for line in lines if not line.startswith(" "))
-    rows = TfidfVectorizer().fit_transform(glosses).sorted_indices()
+    """Return the sparse TF-IDF rows of the glosses."""
+    rows = TfidfVectorizer().fit_transform(glosses()).sorted_indices()
     return rows[np.diff(rows.indptr) > 0]
 
 
