@@ -45,7 +45,7 @@ def test_on_yarn(yarn, request, build, route, mode):
         "spark.yarn.appMasterEnv.PYTHONPATH": user.packages,
     }
     conf = "".join(f"{key} {value}\n" for key, value in settings.items())
-    conf += template("yarn", build).replace("8g", "1g")
+    conf += template("yarn", build)
     if route == "agent":
         conf += f"spark.driver.defaultJavaOptions -javaagent:{build.jar}\n"
     options = ["--jars", build.jar, "--py-files", build.jar] if route == "jars" else []

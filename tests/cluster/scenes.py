@@ -32,6 +32,16 @@ FIVE_BUDGETS = Problem(
 ROUND = r"begins round [1-9]\d*: "
 
 
+def full_heap(gibibytes, collector="G1"):
+    """Options for a JVM whose heap is all resident, as it is once it has been full."""
+    return f"-Xms{gibibytes}g -XX:+AlwaysPreTouch -XX:+Use{collector}GC"
+
+
+def borrowed_mebibytes(driver):
+    """How much of Spark's storage memory Firesteel has on each executor. It needs free slots."""
+    return [int(size) >> 20 for size in driver.probe("borrowed").values()]
+
+
 def assert_as_stock(driver, problem, model, prepare=lambda dataset: dataset):
     stock = driver.call(lambda spark: problem.solve(prepare(problem.dataset(spark)), stock=True))
     assert (model["iterations"], model["sizes"]) == (stock["iterations"], stock["sizes"])

@@ -5,7 +5,7 @@ import subprocess
 from dataclasses import replace
 
 import pytest
-from scenes import BUDGET, FIVE_BUDGETS, fit_that_spills
+from scenes import BUDGET, FIVE_BUDGETS, borrowed_mebibytes, fit_that_spills, full_heap
 
 from harness import Components, Driver, Evaluation, Problem, eventually, needs_root
 from harness.cluster import CLUSTER_JVM
@@ -97,6 +97,36 @@ def test_an_executor_grows_by_no_more_than_its_budget(cluster, problem):
             ]
             print(f"{exchange}: grew by {max(grown) >> 20} MiB of {enough >> 20}")
             assert max(grown) <= enough
+
+
+def test_a_container_makes_room_in_its_heap(cluster, expected):
+    # The rows take 100 MiB and the centres 12, while the overhead leaves the least budget.
+    problem = Problem(
+        rows=100 << 12, columns=32, k=2, iterations=1, value="(id * 31 + {}) % 1009 / 7d"
+    )
+    wide = Problem(rows=100, columns=32_768, k=48, iterations=1)
+    conf = {
+        "spark.executor.memory": "2g",
+        "spark.executor.memoryOverhead": "200m",
+        "spark.executor.extraJavaOptions": f"-XX:TieredStopAtLevel=1 {full_heap(2)}",
+    }
+    with Driver(cluster, executors=1, conf=conf) as driver:
+        [executor] = driver.resize(1)
+        driver.probe("actAsOnYarn")
+        gate = driver.gate_at("^Iteration 1,")
+        small = driver.fit(replace(problem, rows=100, partitions=1), exchange="driver")
+        gate.wait_for()
+        assert borrowed_mebibytes(driver) == [0]
+        gate.open()
+        assert small.model
+        resident = executor.resident_bytes
+        executor.restart_peak()
+        for one in (wide, problem):
+            fit = driver.fit(one)
+            assert fit.model == expected(one) and fit.facts["spilled"] == "0"
+            assert int(driver.probe("peak")[executor.id]) > 80 << 20
+        assert executor.peak_resident_bytes - resident < 50 << 20
+        eventually(lambda: borrowed_mebibytes(driver) == [0], "the heap to be given back")
 
 
 def test_k_past_the_limit_is_refused_before_any_row_is_read(driver, new_gate):

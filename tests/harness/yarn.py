@@ -18,7 +18,8 @@ SETTINGS = {
     "yarn.minicluster.use-rpc": "true",
     # Otherwise the mini cluster switches the memory checks off.
     "yarn.minicluster.control-resource-monitoring": "true",
-    "yarn.minicluster.yarn.nodemanager.resource.memory-mb": 16384,
+    "yarn.minicluster.yarn.nodemanager.resource.memory-mb": 20480,
+    "yarn.scheduler.maximum-allocation-mb": 20480,
     # Otherwise the check is left to control groups, which are not set up.
     "yarn.nodemanager.resource.memory.enforced": "false",
     "yarn.nodemanager.vmem-check-enabled": "false",

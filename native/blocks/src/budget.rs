@@ -1,6 +1,6 @@
 //! Accounting for the native memory of one process.
 
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError, RwLock, Weak};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError, RwLock, Weak};
 
 use firesteel_numerics::memory::TryGrow;
 
@@ -14,11 +14,22 @@ const CACHES_SHARE: f64 = 0.4;
 /// A limit on native memory, shared by everything that runs in the process.
 ///
 /// Work comes first, then the caches that speed it up. Rows make way for both, by moving to disk.
+/// A budget with [`Credit`] acts as if its limit were higher, and has it raised only as it fills.
 pub struct Budget {
     ledger: Mutex<Ledger>,
     evictable: Mutex<Vec<Weak<dyn Evictable>>>,
     /// Threads that spill blocks share this lock, so whoever takes it alone waits for them all.
     writing: RwLock<()>,
+    lender: OnceLock<Box<dyn Fn(u64, u64) + Send + Sync>>,
+}
+
+/// The limits that a lender expects to grant.
+#[derive(Clone, Copy, Default)]
+pub struct Credit {
+    /// It grants this one for any purpose.
+    pub unused: u64,
+    /// It grants this one only for work that is needed, since others have to give something up.
+    pub most: u64,
 }
 
 /// Memory that can move to disk.
@@ -37,9 +48,12 @@ enum Purpose {
 #[derive(Default)]
 struct Ledger {
     limit: u64,
+    credit: Credit,
     /// Holds the reserved bytes for each [`Purpose`].
     used: [u64; 3],
     peak: u64,
+    /// The most that was reserved since the last [`Budget::shrink`].
+    recent_peak: u64,
 }
 
 impl Ledger {
@@ -47,15 +61,36 @@ impl Ledger {
         self.used.iter().sum()
     }
 
-    fn room(&self, purpose: Purpose) -> u64 {
-        let share = |fraction| (self.limit as f64 * fraction) as u64;
-        let [work, caches, _] = self.used;
-        let without_rows = self.limit.saturating_sub(work + caches);
+    fn pinned(&self) -> u64 {
+        self.total() - self.used[Purpose::Rows as usize]
+    }
+
+    /// Returns how many of the reserved bytes do not make way for `purpose`.
+    fn in_the_way(&self, purpose: Purpose) -> u64 {
+        if let Purpose::Rows = purpose { self.total() } else { self.pinned() }
+    }
+
+    fn expected_limit(&self) -> u64 {
+        self.limit.max(self.credit.unused)
+    }
+
+    fn room(&self, purpose: Purpose, is_needed: bool) -> u64 {
+        let share = |fraction| (self.expected_limit() as f64 * fraction) as u64;
+        let left = |limit: u64| limit.saturating_sub(self.in_the_way(purpose));
+        let caches = self.used[Purpose::Cache as usize];
         match purpose {
-            Purpose::Work => without_rows,
-            Purpose::Cache => without_rows.min(share(CACHES_SHARE).saturating_sub(caches)),
-            Purpose::Rows => share(ROWS_UP_TO).saturating_sub(self.total()),
+            Purpose::Work if is_needed => left(self.limit.max(self.credit.most)),
+            Purpose::Work => left(self.expected_limit()),
+            Purpose::Cache => {
+                left(self.expected_limit()).min(share(CACHES_SHARE).saturating_sub(caches))
+            }
+            Purpose::Rows => left(share(ROWS_UP_TO)),
         }
+    }
+
+    fn add(&mut self, bytes: u64, purpose: Purpose) {
+        self.used[purpose as usize] += bytes;
+        self.recent_peak = self.recent_peak.max(self.total());
     }
 }
 
@@ -70,7 +105,12 @@ impl Budget {
     /// A budget of `limit` bytes.
     pub fn new(limit: u64) -> Arc<Self> {
         let ledger = Mutex::new(Ledger { limit, ..Ledger::default() });
-        Arc::new(Self { ledger, evictable: Mutex::default(), writing: RwLock::default() })
+        Arc::new(Self {
+            ledger,
+            evictable: Mutex::default(),
+            writing: RwLock::default(),
+            lender: OnceLock::new(),
+        })
     }
 
     /// Changes the limit. The next reservation spills the rows that exceed it.
@@ -78,9 +118,29 @@ impl Budget {
         lock(&self.ledger).limit = limit;
     }
 
-    /// The limit in bytes.
+    /// Changes the credit.
+    pub fn set_credit(&self, credit: Credit) {
+        lock(&self.ledger).credit = credit;
+    }
+
+    /// Names who honours the credit, unless that is known. `lender` gets the limit that is wanted
+    /// and the one that is needed, and calls [`Budget::set_limit`] with what it grants.
+    pub fn set_lender(&self, lender: impl Fn(u64, u64) + Send + Sync + 'static) {
+        self.lender.get_or_init(|| Box::new(lender));
+    }
+
+    /// Lowers the limit to the most that was reserved since the last call, or else to `least`, and
+    /// returns it.
+    pub fn shrink(&self, least: u64) -> u64 {
+        let mut ledger = lock(&self.ledger);
+        ledger.limit = ledger.limit.min(ledger.recent_peak.max(least));
+        ledger.recent_peak = ledger.total();
+        ledger.limit
+    }
+
+    /// The limit in bytes, with the credit that serves any purpose.
     pub fn limit(&self) -> u64 {
-        lock(&self.ledger).limit
+        lock(&self.ledger).expected_limit()
     }
 
     /// Returns how many bytes are reserved now.
@@ -90,8 +150,7 @@ impl Budget {
 
     /// Returns how many of the reserved bytes cannot move to disk.
     pub fn pinned(&self) -> u64 {
-        let [work, caches, _] = lock(&self.ledger).used;
-        work + caches
+        lock(&self.ledger).pinned()
     }
 
     /// Makes [`Budget::peak`] count from now.
@@ -107,32 +166,39 @@ impl Budget {
 
     /// Reserves memory for work. `None` if it would not fit even without any rows.
     pub fn try_work(self: &Arc<Self>, bytes: u64) -> Result<Option<Reservation>, Error> {
-        self.take(bytes, Purpose::Work).map(|taken| self.make_room(taken)).transpose()
+        self.take(bytes, Purpose::Work, true).map(|taken| self.make_room(taken)).transpose()
     }
 
-    /// The most that [`Budget::try_work`] would give now.
+    /// Reserves memory for work that can also go on without it, such as that of further threads.
+    pub fn try_further_work(self: &Arc<Self>, bytes: u64) -> Option<Reservation> {
+        self.make_room(self.take(bytes, Purpose::Work, false)?).ok()
+    }
+
+    /// The most that [`Budget::try_further_work`] would give now.
     pub fn room_for_work(&self) -> u64 {
-        lock(&self.ledger).room(Purpose::Work)
+        lock(&self.ledger).room(Purpose::Work, false)
     }
 
     /// Reserves memory that only saves time, if there is room.
     pub fn try_cache(self: &Arc<Self>, bytes: u64) -> Option<Reservation> {
-        self.make_room(self.take(bytes, Purpose::Cache)?).ok()
+        self.make_room(self.take(bytes, Purpose::Cache, false)?).ok()
     }
 
     /// The most that [`Budget::try_cache`] would give now.
     pub fn room_for_caches(&self) -> u64 {
-        lock(&self.ledger).room(Purpose::Cache)
+        lock(&self.ledger).room(Purpose::Cache, false)
     }
 
     /// Counts memory that is needed for a moment, even beyond the limit.
     pub fn overdraw(self: &Arc<Self>, bytes: u64) -> Result<Reservation, Error> {
-        lock(&self.ledger).used[Purpose::Work as usize] += bytes;
-        self.make_room(Reservation { budget: Arc::clone(self), bytes, purpose: Purpose::Work })
+        lock(&self.ledger).add(bytes, Purpose::Work);
+        let taken = Reservation { budget: Arc::clone(self), bytes, purpose: Purpose::Work };
+        self.borrow(false);
+        self.make_room(taken)
     }
 
     pub(crate) fn try_rows(self: &Arc<Self>, bytes: u64) -> Option<Reservation> {
-        self.take(bytes, Purpose::Rows).inspect(|_| self.note_peak())
+        self.take(bytes, Purpose::Rows, false).inspect(|_| self.note_peak())
     }
 
     pub(crate) fn mark_evictable(&self, block: Weak<dyn Evictable>) -> Result<(), Error> {
@@ -143,17 +209,46 @@ impl Budget {
         Ok(evictable.try_push(block)?)
     }
 
-    fn take(self: &Arc<Self>, bytes: u64, purpose: Purpose) -> Option<Reservation> {
+    fn take(
+        self: &Arc<Self>,
+        bytes: u64,
+        purpose: Purpose,
+        is_needed: bool,
+    ) -> Option<Reservation> {
         let mut ledger = lock(&self.ledger);
-        (bytes <= ledger.room(purpose)).then(|| {
-            ledger.used[purpose as usize] += bytes;
-            Reservation { budget: Arc::clone(self), bytes, purpose }
-        })
+        if bytes > ledger.room(purpose, is_needed) {
+            return None;
+        }
+        let is_on_credit = bytes > ledger.limit.saturating_sub(ledger.in_the_way(purpose));
+        ledger.add(bytes, purpose);
+        // What other threads reserve from here on is for them to borrow.
+        let enough = ledger.in_the_way(purpose);
+        drop(ledger);
+        let taken = Reservation { budget: Arc::clone(self), bytes, purpose };
+        self.borrow(is_on_credit && is_needed);
+        let limit = lock(&self.ledger).limit;
+        let fits = !is_on_credit || enough <= limit;
+        fits.then_some(taken)
+    }
+
+    /// Asks for a limit that holds all that is reserved. The part that cannot spill `is_needed`, or
+    /// only wanted like the rest.
+    fn borrow(&self, is_needed: bool) {
+        let ledger = lock(&self.ledger);
+        let (wanted, needed) = (ledger.total(), if is_needed { ledger.pinned() } else { 0 });
+        let is_worth_asking = is_needed || wanted.min(ledger.credit.unused) > ledger.limit;
+        drop(ledger);
+        if let Some(lend) = self.lender.get().filter(|_| is_worth_asking) {
+            lend(wanted, needed);
+        }
     }
 
     /// Spills anyone's rows until what has been `taken` is within the limit.
     fn make_room(&self, taken: Reservation) -> Result<Reservation, Error> {
-        let is_over = || self.used() > self.limit();
+        let is_over = || {
+            let ledger = lock(&self.ledger);
+            ledger.total() > ledger.limit
+        };
         let next_victim = || lock(&self.evictable).pop_if(|_| is_over());
         while is_over() {
             let writing = self.writing.read();
@@ -176,8 +271,7 @@ impl Budget {
     /// Bytes that another thread is still making room for are not in use yet.
     fn note_peak(&self) {
         let mut ledger = lock(&self.ledger);
-        let [work, caches, _] = ledger.used;
-        ledger.peak = ledger.peak.max(ledger.total().min(ledger.limit.max(work + caches)));
+        ledger.peak = ledger.peak.max(ledger.total().min(ledger.limit.max(ledger.pinned())));
     }
 }
 
@@ -239,5 +333,70 @@ mod spilling_tests {
             let _reserved = workers.map(|worker| worker.join().unwrap());
             assert_eq!((have_started, budget.used()), ([true; 2], 90));
         });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    type Requests = Arc<Mutex<Vec<(u64, u64)>>>;
+
+    /// Has a limit of 100. Its lender promises 1,000 or 2,000, and grants `unused` or `most`.
+    fn with_lender(unused: u64, most: u64) -> (Arc<Budget>, Requests) {
+        let (budget, requests) = (Budget::new(100), Requests::default());
+        let (debtor, heard) = (Arc::downgrade(&budget), Arc::clone(&requests));
+        budget.set_credit(Credit { unused: 1000, most: 2000 });
+        budget.set_lender(move |wanted, needed| {
+            lock(&heard).push((wanted, needed));
+            debtor.upgrade().unwrap().set_limit(wanted.min(unused).max(needed.min(most)).max(100));
+        });
+        (budget, requests)
+    }
+
+    #[test]
+    fn it_borrows_only_what_it_lacks_and_needs_only_what_cannot_spill() {
+        let (budget, requests) = with_lender(1000, 2000);
+        let _small = budget.try_work(100).unwrap().unwrap();
+        assert_eq!(*lock(&requests), []);
+        let _rows = budget.try_rows(500).unwrap();
+        let _cache = budget.try_cache(300).unwrap();
+        assert!(budget.try_rows(1).is_none() && budget.try_cache(101).is_none());
+        assert!(budget.try_work(1601).unwrap().is_none());
+        assert!(budget.try_work(1600).unwrap().is_some());
+        assert_eq!(*lock(&requests), [(600, 0), (900, 0), (2500, 2000)]);
+    }
+
+    #[test]
+    fn credit_that_is_not_honoured_gives_no_memory() {
+        let (budget, _) = with_lender(200, 300);
+        assert!(budget.try_rows(201).is_none() && budget.try_cache(201).is_none());
+        assert!(budget.try_work(301).unwrap().is_none());
+        assert_eq!(budget.used(), 0);
+        assert!(budget.try_work(300).unwrap().is_some());
+    }
+
+    #[test]
+    fn another_thread_that_has_yet_to_borrow_causes_no_refusal() {
+        let budget = Budget::new(100);
+        let debtor = Arc::downgrade(&budget);
+        budget.set_credit(Credit { unused: 1000, most: 1000 });
+        budget.set_lender(move |wanted, _| {
+            let debtor = debtor.upgrade().unwrap();
+            debtor.set_limit(wanted);
+            lock(&debtor.ledger).add(1, Purpose::Work);
+        });
+        let rows = budget.try_rows(200);
+        assert!(rows.is_some() && budget.try_work(300).unwrap().is_some());
+    }
+
+    #[test]
+    fn it_shrinks_only_by_what_has_been_free_since_the_last_time() {
+        let (budget, _) = with_lender(1000, 2000);
+        let kept = budget.try_work(300).unwrap();
+        drop(budget.try_work(500));
+        assert_eq!([budget.shrink(100), budget.shrink(100)], [800, 300]);
+        drop(kept);
+        assert_eq!([budget.shrink(100), budget.shrink(100)], [300, 100]);
     }
 }

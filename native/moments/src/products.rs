@@ -54,7 +54,7 @@ impl<'a> Products<'a> {
         // Threads take turns at a triangle if the budget has no room for one each. The room of the
         // finished one serves a second thread.
         let (threads, bytes) = (rayon::current_num_threads(), triangle_bytes(self.scales.len()));
-        let further = (2..threads).map_while(|_| rows.budget.try_work(bytes).ok().flatten());
+        let further = (2..threads).map_while(|_| rows.budget.try_further_work(bytes));
         let further = memory::collect(further)?;
         // A triangle stays empty until a thread needs it.
         let triangles =

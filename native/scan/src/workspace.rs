@@ -43,7 +43,7 @@ struct Held {
     asked: (Need, usize),
     /// The rounds run on this pool if the budget has room only for fewer threads.
     smaller_pool: Option<Arc<ThreadPool>>,
-    _reservation: Reservation,
+    _reservations: Vec<Reservation>,
     _recycling: Option<(Recycling, Reservation)>,
 }
 
@@ -60,22 +60,24 @@ impl Workspace {
             return Ok(());
         }
         *held = None;
-        // Further threads leave half of the room for caches, which save more time.
         let least = need.shared + need.per_thread;
-        let further = self.budget.room_for_work().saturating_sub(least) / 2;
-        let threads = (1 + further / need.per_thread.max(1)).min(asked.1 as u64);
-        let Some(_reservation) = self.budget.try_work(need.shared + threads * need.per_thread)?
-        else {
+        let Some(first) = self.budget.try_work(least)? else {
             let enough = self.budget.pinned() + least + BLOCKS_DIFFER_BY;
             return Err(Refusal { purpose, enough, limit: self.budget.limit() }.into());
         };
+        // Further threads leave half of the room for caches, which save more time.
+        let more =
+            (self.budget.room_for_work() / 2 / need.per_thread.max(1)).min(asked.1 as u64 - 1);
+        let further = (0..more).map_while(|_| self.budget.try_further_work(need.per_thread));
+        let _reservations: Vec<_> = [first].into_iter().chain(further).collect();
+        let threads = _reservations.len() as u64;
         // What loading or an earlier phase has freed may not suit what is allocated next.
         if self.budget.peak() > self.budget.limit() / 2 {
             memory::release_free_pages();
         }
         let smaller_pool = (threads < asked.1 as u64).then(|| pool_of(threads as usize));
         let (smaller_pool, _recycling) = (smaller_pool.transpose()?, self.recycling(need));
-        *held = Some(Held { asked, smaller_pool, _reservation, _recycling });
+        *held = Some(Held { asked, smaller_pool, _reservations, _recycling });
         Ok(())
     }
 
@@ -124,6 +126,13 @@ mod tests {
     fn a_small_budget_gets_fewer_threads() {
         let found = [1100, 1300, 1699, 9000].map(|it| threads_within(&Budget::new(it)).unwrap());
         assert_eq!(found, [(1, 1100), (2, 1200), (3, 1300), (4, 1400)]);
+    }
+
+    #[test]
+    fn credit_that_is_not_honoured_only_costs_threads() {
+        let budget = Budget::new(1200);
+        budget.set_credit(firesteel_blocks::Credit { unused: 9000, most: 9000 });
+        assert_eq!(threads_within(&budget).unwrap(), (2, 1200));
     }
 
     #[test]

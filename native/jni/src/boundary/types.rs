@@ -40,6 +40,7 @@ java_types! {
     JIntArray<'_> => "[I",
     JLongArray<'_> => "[J",
     JDoubleArray<'_> => "[D",
+    JObject<'_> => "Ljava/lang/Object;",
     JString<'_> => "Ljava/lang/String;",
     JByteBuffer<'_> => "Ljava/nio/ByteBuffer;",
 }

@@ -31,7 +31,7 @@ entry_points!(
             let version = env!("CARGO_PKG_VERSION");
             return Err(Failure::new(format!("libfiresteel {version} has ABI {ABI}, not {abi}")));
         }
-        // Standard error is the executor's log. `configure` sets the level.
+        // Standard error is the executor's log. `beginStep` sets the level.
         if env_logger::Builder::new().filter_level(LevelFilter::Trace).try_init().is_ok() {
             log::set_max_level(LevelFilter::Warn);
         }
@@ -42,9 +42,8 @@ entry_points!(
         Ok(registry::knows(&class_name.try_to_string(env)?.replace('.', "/")))
     }
 
-    fn configure(env: &mut Env, budget_bytes: i64, log_level: JString) -> Result<()> {
+    fn beginStep(env: &mut Env, log_level: JString) -> Result<()> {
         log::set_max_level(log_level.try_to_string(env)?.parse().unwrap_or(LevelFilter::Warn));
-        BUDGET.set_limit(budget_bytes.try_into()?);
         BUDGET.restart_peak();
         Ok(())
     }

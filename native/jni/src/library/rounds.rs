@@ -15,7 +15,7 @@ use super::algorithm::{Algorithm, AnyWorker, SharedPlan};
 use super::bytes;
 use super::compute_pool::ComputePool;
 use super::link;
-use super::memory::{BUDGET, reserve};
+use super::memory::BUDGET;
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
 use crate::boundary::handles::{self, Handle, locked, poisoned};
@@ -99,11 +99,10 @@ entry_points!(
         })
     }
 
-    fn reserveForDriver(_: &mut Env, plan: Handle) -> Result<Handle> {
+    fn driverNeed(_: &mut Env, plan: Handle) -> Result<i64> {
         let no_rows = LocalRows::new(BUDGET.clone(), &[], Isa::best())?;
         let need = read(plan, |plan| Ok(plan.need(&no_rows)))?;
-        let bytes = need.shared + need.per_thread;
-        Ok(handles::insert(reserve(bytes, "the driver's copies of the results")?))
+        Ok((need.shared + need.per_thread).try_into()?)
     }
 
     fn savePlan(_: &mut Env, plan: Handle) -> Result<Handle> {

@@ -3,6 +3,7 @@
 //! Use it for whatever grows with the rows, the columns or k.
 
 mod allocator;
+mod discard;
 mod error;
 mod pages;
 mod recycling;
@@ -11,6 +12,7 @@ use std::marker::PhantomData;
 
 pub use allocator::{Allocator, release_free_pages};
 use bytemuck::Zeroable;
+pub use discard::{discard, restore};
 pub use error::AllocationError;
 pub use pages::Pages;
 pub use recycling::Recycling;

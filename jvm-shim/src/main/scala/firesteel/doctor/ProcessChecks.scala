@@ -44,6 +44,8 @@ private[doctor] object ProcessChecks {
     val cores = Runtime.getRuntime.availableProcessors
     val affinity = procValue("status", "Cpus_allowed_list:")
     val budget = settings.memory.getOrElse(MemoryBudget.automatic(SparkEnv.get.conf))
+    val grows = settings.memory.isEmpty && MemoryBudget.grows(SparkEnv.get.conf)
+    val more = if (grows) ", then Spark's storage memory" else ""
     val sharedMemory = new File("/dev/shm").getUsableSpace
     Findings.all(
       fact("cores", s"$threads from Spark, $cores usable, affinity $affinity"),
@@ -52,7 +54,7 @@ private[doctor] object ProcessChecks {
         "Stop the launcher from pinning it (taskset, numactl, srun --cpu-bind), raise the " +
           "container's CPU limit, or give it fewer cores in Spark."
       ),
-      fact("native memory", s"${budget >> 20} MiB, and then Spark's local directories"),
+      fact("native memory", s"${budget >> 20} MiB$more, and then Spark's local directories"),
       fact(
         "limits",
         s"open files ${procValue("limits", "Max open files")}, locked memory $lockedMemory, " +

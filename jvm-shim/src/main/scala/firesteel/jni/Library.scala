@@ -18,10 +18,22 @@ private[firesteel] final class Library private () {
   @native def init(abi: Int): Unit
   @native def hasEntryPoints(className: String): Boolean
 
-  /** Sets the process's memory budget and log level, and counts its peak memory from now. */
-  @native def configure(budgetBytes: Long, logLevel: String): Unit
+  /** Sets the process's log level, and counts its peak memory from now. */
+  @native def beginStep(logLevel: String): Unit
 
-  @native def setBudget(bytes: Long): Unit
+  /** Sets the process's memory budget, and how far its [[Lender]] is likely to raise it. */
+  @native def setBudget(bytes: Long, ifWanted: Long, ifNeeded: Long): Unit
+  @native def setLender(lender: AnyRef): Unit
+
+  /** Lowers the budget to the most that was used since the last call, or to `least`, and returns it. */
+  @native def shrinkBudget(least: Long): Long
+
+  /** Gives the kernel the pages of an array that fills one of G1's regions, and returns their bytes. */
+  @native def discardPages(zeros: Array[Long], mayMove: Boolean): Long
+  @native def restorePages(zeros: Array[Long], mayMove: Boolean): Unit
+
+  /** Holds a part of the budget until the handle is freed. */
+  @native def reserveForPlan(bytes: Long): Long
 
   /** Makes new byte strings count against the budget and spill to `directories`, unless that is empty. */
   @native def spillBytesTo(directories: Array[String], encrypt: Boolean): Unit
@@ -87,8 +99,8 @@ private[firesteel] final class Library private () {
   @native def cancel(cancel: Long): Unit
   @native def newComputePool(threads: Int, cancel: Long): Long
 
-  /** Holds the memory that the driver needs for the plan's rounds, until the handle is freed. */
-  @native def reserveForDriver(plan: Long): Long
+  /** The bytes that the driver needs to advance the plan itself. */
+  @native def driverNeed(plan: Long): Long
   @native def savePlan(plan: Long): Long
   @native def progress(plan: Long): Progress
   @native def newWorker(plan: Long, partitions: Array[Long], instructionSet: String): Long

@@ -57,7 +57,7 @@ final class TwoRanks(bundled: Boolean) {
   }
 
   private def load(index: Int, rows: Seq[Double], scope: Scope): Long = {
-    library.configure(1L << 28, "warn")
+    library.setBudget(1L << 28, 0, 0)
     val entries = DirectBuffers.allocate(4 * rows.length)
     val values = DirectBuffers.allocate(8 * rows.length)
     rows.foreach { value =>

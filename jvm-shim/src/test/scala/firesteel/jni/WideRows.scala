@@ -17,7 +17,7 @@ final class WideRows {
 
   /** Fits 100 centres within a budget that refuses nothing, and returns the clusters' total size. */
   def fit(): Long = Scope { scope =>
-    library.configure(1L << 40, "warn")
+    library.setBudget(1L << 40, 0, 0)
     val pool = scope.own(library.newComputePool(2, scope.own(library.newCancel())))
     val partition = load(scope)
     val stats = Array(library.partitionStats(partition))

@@ -1,9 +1,9 @@
 package firesteel.runtime
 
 import java.lang.management.{BufferPoolMXBean, ManagementFactory}
-import java.nio.file.Paths
+import java.nio.file.{Files, Paths}
 
-import org.apache.spark.{SparkEnv, TaskContext}
+import org.apache.spark.{SparkEnv, Storage, TaskContext}
 import org.apache.spark.firesteelbridge.{CoreBridge, MemoryBridge}
 import org.apache.spark.resource.{ExecutorResourceRequests, ResourceProfileBuilder}
 import org.apache.spark.sql.{DataFrame, Dataset}
@@ -32,14 +32,28 @@ object Probes {
 
   def offHeapUsed(): Long = MemoryBridge.offHeapUsed(SparkEnv.get)
 
+  def peakResident(): Long = {
+    val status = new String(Files.readAllBytes(Paths.get("/proc/self/status")), "US-ASCII")
+    """VmHWM:\s*(\d+)""".r.findFirstMatchIn(status).get.group(1).toLong << 10
+  }
+
+  def borrowed(): Long = Storage.withoutBlocks()
+
+  /** From now on, this executor of a standalone cluster keeps to a container's limits. */
+  def actAsOnYarn(): String = SparkEnv.get.conf.setMaster("yarn").get("spark.master")
+
   /** Returns the heap and direct memory that a full collection leaves in use. */
   def liveBytes(): Long = synchronized {
     System.gc()
-    var direct = 0L
+    ManagementFactory.getMemoryMXBean.getHeapMemoryUsage.getUsed + directBytes()
+  }
+
+  def directBytes(): Long = {
+    var bytes = 0L
     ManagementFactory.getPlatformMXBeans(classOf[BufferPoolMXBean]).forEach { pool =>
-      direct += pool.getMemoryUsed
+      bytes += pool.getMemoryUsed
     }
-    ManagementFactory.getMemoryMXBean.getHeapMemoryUsage.getUsed + direct
+    bytes
   }
 
   def failFirstAttempt(): String =

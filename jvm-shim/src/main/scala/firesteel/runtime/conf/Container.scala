@@ -14,4 +14,5 @@ private[firesteel] final case class Container(
     offHeap: Long
 ) {
   def overheadKey: String = s"spark.$role.memoryOverhead"
+  def javaOptionsKey: String = s"spark.$role.extraJavaOptions"
 }

@@ -23,7 +23,7 @@ private[runtime] final class HostMemory(
   /** What is left once Spark's processes and Python's workers have all that they were promised. */
   def free(spark: SparkSettings, ownHeap: Long = Runtime.getRuntime.maxMemory): Long = {
     val self = SparkProcess("self", ownHeap, isFellowExecutor = true)
-    val claims = (self +: otherSparkProcesses()).map(claimOf(_, spark))
+    val claims = (self +: otherSparkProcesses()).flatMap(claimOf(_, spark))
     val onHost = left(processes.totalBytes, processes.availableBytes, claims)
     val inGroups = for {
       group <- processes.memoryGroup("self").toList.flatMap(_.withAncestors)
@@ -42,17 +42,22 @@ private[runtime] final class HostMemory(
       others = processes.otherSparkProcesses
       nextSearch = SearchInterval.fromNow
     }
-    others.filter(process => processes.residentBytes(process.name) > 0)
+    others
   }
 
-  /** Another application's settings are unknown, so only its heaps count as promised. */
-  private def claimOf(process: SparkProcess, spark: SparkSettings): Claim = {
+  /**
+   * Another application's settings are unknown, so only its heaps count as promised. A process that
+   * has ended has no claim.
+   */
+  private def claimOf(process: SparkProcess, spark: SparkSettings): Option[Claim] = {
+    val resident = processes.residentBytes(process.name)
     val (offHeap, python) =
       if (process.isFellowExecutor) (spark.offHeapBytes, spark.pythonBytes) else (0L, 0L)
     def workers = processes.descendants(process.name).map(processes.residentBytes).sum
-    val growth = (process.heap + offHeap - processes.residentBytes(process.name)).max(0) +
+    def growth = (process.heap + offHeap - resident).max(0) +
       (if (python > 0) (python - workers).max(0) else 0)
-    Claim(processes.memoryGroup(process.name), process.heap + offHeap + python, growth)
+    if (resident == 0) None
+    else Some(Claim(processes.memoryGroup(process.name), process.heap + offHeap + python, growth))
   }
 
   /** Empty if the group has no limit. The kernel gives up cached files before it kills a process. */

@@ -23,9 +23,17 @@ private[firesteel] object MemoryBudget {
     }
   }
 
+  /** Whether that budget grows at the heap's expense when it falls short. */
+  def grows(conf: SparkConf): Boolean =
+    new SparkSettings(conf).executorContainer.nonEmpty && Collector.sparesLargeArrays
+
   /** What is not `taken` of the overhead. Half is always left for what may come, such as Python. */
   private[runtime] def inOverhead(container: Container, taken: Long): Long =
     (container.overhead - taken).min(container.overhead / 2).max(LeastInContainer)
+
+  /** How far the least budget goes beyond the overhead. A JVM that takes far more is lost anyway. */
+  private[runtime] def overrun(container: Container, taken: Long): Long =
+    (taken + LeastInContainer - container.overhead).max(0).min(container.overhead / 2)
 
   /** An overhead that leaves `budget`, even if a new JVM takes somewhat more than this one. */
   private[runtime] def overheadFor(budget: Long, taken: Long): Long =

@@ -1,7 +1,7 @@
 package firesteel.runtime.driver
 
 import firesteel.Logging.Log
-import firesteel.jni.{Library, Progress, Scope}
+import firesteel.jni.{Library, OverBudgetException, Progress, Scope}
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.executor.BudgetShare
 import firesteel.runtime.rpc.{Algorithm, Mailbox, RemoteBytes, SavedPlan}
@@ -12,19 +12,25 @@ private[runtime] final class CurrentPlan(algorithm: Algorithm, first: Long, sett
   private val scope = new Scope
   private var current = scope.own(first)
   private val budget = BudgetShare.ofDriver(Mailbox.get.env, settings)
-  private var reservation = 0L
 
   def handle: Long = current
   def progress: Progress = Library.get.progress(current)
 
   /** Lends `use` the plan in a form that executors can load. */
   def saved[T](use: SavedPlan => T): T = {
-    budget.foreach(reserve)
+    // A result takes about a quarter of what advancing does. A refusal names enough for both.
+    if (!canHold(need / 4)) makeRoomToAdvance()
     Scope(bytes => use(SavedPlan(algorithm, RemoteBytes(Library.get.savePlan(current), bytes))))
   }
 
+  /** Only the driver exchange needs this much. */
+  def makeRoomToAdvance(): Unit = budget.foreach(it => it.explaining(hold(it, need)))
+
+  def hasRoomFor(checkpoint: RemoteBytes): Boolean = canHold(checkpoint.length)
+
   /** Moves on to a later plan, given a handle to its saved bytes. */
   def replace(checkpoint: Long): Unit = {
+    budget.foreach(it => it.explaining(hold(it, Library.get.countBytes(checkpoint))))
     scope.free(current)
     current = scope.own(algorithm.loadPlan(checkpoint))
     Log.debug(s"Keeping iteration ${progress.iteration}")
@@ -35,9 +41,16 @@ private[runtime] final class CurrentPlan(algorithm: Algorithm, first: Long, sett
     budget.foreach(_.close())
   }
 
-  private def reserve(budget: BudgetShare): Unit = {
+  private def need: Long = Library.get.driverNeed(current)
+
+  private def hold(budget: BudgetShare, bytes: Long): Unit = {
     budget.open()
-    scope.free(reservation)
-    reservation = scope.own(budget.explaining(Library.get.reserveForDriver(current)))
+    budget.hold(bytes)
   }
+
+  private def canHold(bytes: => Long): Boolean =
+    try {
+      budget.foreach(hold(_, bytes))
+      true
+    } catch { case _: OverBudgetException => false }
 }

@@ -20,6 +20,7 @@ private[runtime] final class DriverExchange(rows: LoadedRows, plan: CurrentPlan)
   /** Advances the plan by one round, or leaves it as it was. */
   def round(): Unit = Scope { scope =>
     rows.recorder.reached(plan.progress)
+    plan.makeRoomToAdvance()
     val total = scope.own(library.newTotal())
     plan.saved(new Round(_, total).collect())
     val cancel = scope.own(library.newCancel())

@@ -54,7 +54,7 @@ private[runtime] final class ExecutorState private (val fit: FitRef, mailbox: Ma
 
   /** Returns the handles of the plan that the driver sent, and of a worker for it on `partitions`. */
   def planAndWorker(attempt: Attempt, saved: SavedPlan, partitions: Vector[Long]): (Long, Long) = {
-    budget.review()
+    budget.review(saved.bytes.length)
     val plan = attempt.plan {
       RemoteBytes
         .fetch(saved.bytes, driver, fit.settings.timeout)(saved.algorithm.loadPlan)
@@ -65,6 +65,9 @@ private[runtime] final class ExecutorState private (val fit: FitRef, mailbox: Ma
     }
     (plan, worker)
   }
+
+  /** From its first round on, a worker has room for the plan. */
+  def beginRounds(): Unit = budget.release()
 
   def metrics(plan: Long, worker: Long): WorkerMetrics = {
     val library = Library.get

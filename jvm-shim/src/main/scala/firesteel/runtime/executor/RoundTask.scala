@@ -70,6 +70,7 @@ private[runtime] final class RoundTask(
       state.answering.synchronized {
         val library = Library.get
         val (plan, worker) = state.planAndWorker(attempt, savedPlan, group.handles)
+        state.beginRounds()
         val bytes = Scope.using(library.newComputePool(threads, attempt.cancel)) {
           library.answer(plan, worker, _)
         }

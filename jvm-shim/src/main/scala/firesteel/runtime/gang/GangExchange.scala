@@ -121,6 +121,8 @@ private[runtime] final class GangExchange(
       connected(executor) = name
       if (connected.size == executors.length) connectBy = None
     case Report.Reached(steps) => steps.foreach(rows.recorder.reached)
+    case Report.Checkpoint(bytes) if !plan.hasRoomFor(bytes) =>
+      Log.debug("The driver has no room for a checkpoint")
     case Report.Checkpoint(bytes) =>
       if (job.fetch(bytes, executors.head)(plan.replace).nonEmpty) preemption.checkpointKept()
       else Log.debug("A newer checkpoint is on its way")

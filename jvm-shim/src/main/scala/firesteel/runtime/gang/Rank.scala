@@ -36,6 +36,7 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
 
   private def train(plan: Long, worker: Long, link: Long): Unit = {
     attempt.awaitTasks(gang.slots(rank).count, TaskWait)
+    state.beginRounds()
     var progress = library.progress(plan)
     while (!progress.isDone) {
       Attempt.stopIfKilled()

@@ -8,10 +8,14 @@ import org.apache.spark.firesteelbridge.CoreBridge.Endpoint
 import firesteel.jni.{Library, Scope}
 
 /** Carries native bytes, such as a saved plan or an answer, to another process. */
-private[runtime] sealed trait RemoteBytes
+private[runtime] sealed trait RemoteBytes {
+  def length: Long
+}
 
 private[runtime] object RemoteBytes {
-  private final case class Inline(bytes: Array[Byte]) extends RemoteBytes
+  private final case class Inline(bytes: Array[Byte]) extends RemoteBytes {
+    override def length: Long = bytes.length.toLong
+  }
 
   /** These bytes stay with the sender and are fetched in chunks, so no heap or message holds them all. */
   private final case class Stored(handle: Long, length: Long) extends RemoteBytes
