@@ -66,6 +66,14 @@ def test_the_signature_params_and_defaults_are_stocks_with_three_more():
         KMeans(k="four")
 
 
+def test_a_subclass_may_set_only_stocks_params():
+    class Narrow(KMeans):
+        def setParams(self, *, k=2):
+            return self._set(k=k)
+
+    assert Narrow(k=3, numRestarts=2).getNumRestarts() == 2
+
+
 def test_a_fit_is_ours_and_gives_stocks_model(rows):
     params = {"k": 5, "weightCol": "weight", "maxIter": 3, "solver": "row"}
     ours, stock = KMeans(**params).fit(rows), clustering.KMeans(**params).fit(rows)

@@ -85,7 +85,7 @@ def test_a_column_that_spark_cannot_read_is_named(cells, advice, capsys):
 
 def test_a_file_that_spark_would_skip_is_named(capsys):
     save_parquet("in/a.parquet", X)
-    save_parquet("in/2024/b.parquet", X)
+    save_parquet("in/2024/b.parquet", {"x": ["text"]})
     assert fit_by_default(source="in") == 1
     assert "2024/b.parquet, whose folder is no partition" in capsys.readouterr().err
 

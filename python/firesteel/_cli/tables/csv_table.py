@@ -31,7 +31,7 @@ class CsvTable(table.Table):
         if self._notation.decimal == self._notation.thousands:
             raise Refusal("--thousands must differ from --decimal")
         self.layout = layout = csv_layout.find(_first_lines(spark, files, arguments), arguments)
-        records, keys = _records(spark, path, files, layout, arguments)
+        records, keys = _records(spark, path, layout, arguments)
         cells = table.cells(range(len(layout.names) + _SPARE_COLUMNS))
         self.notes = csv_quotes.check(records, cells, layout, arguments)
         if len(files) > 1 and arguments.header != "no":
@@ -98,7 +98,7 @@ def _first_lines(spark: SparkSession, files: List[str], arguments: Namespace) ->
 
 
 def _records(
-    spark: SparkSession, path: str, files: List[str], layout: Layout, arguments: Namespace
+    spark: SparkSession, path: str, layout: Layout, arguments: Namespace
 ) -> Tuple[DataFrame, List[str]]:
     """Return the records, and the names of the last columns, which folders like year=2024 add."""
     # A file is one partition, since a quoted cell may span lines. So the id's low bits count rows.
@@ -116,7 +116,7 @@ def _records(
     if layout.delimiter == " ":
         raw = reader.csv(path, "line string", sep="\0", quote="\0")
         found = sql.regexp_extract_all("c0", sql.lit(csv_text.BETWEEN_BLANKS), 0)
-        lines = table.with_aliases(raw, files, index)
+        lines = table.with_aliases(raw, index)
         lines = lines.withColumn("c0", sql.transform(found, _unquoted))
         records = lines.select(*(sql.get("c0", at) for at in positions), *lines.columns[1:])
         aliases = map(table.alias, range(len(records.columns) - 1))
@@ -125,7 +125,7 @@ def _records(
     most = max(len(positions), _SPARKS_MOST_COLUMNS)
     raw = reader.csv(path, schema, sep=layout.delimiter, escape='"', maxColumns=most)
     first = sql.regexp_replace("c0", '^\ufeff(?:"(.*)"$)?', "$1")
-    records = table.with_aliases(raw, files, index).withColumn("c0", first)
+    records = table.with_aliases(raw, index).withColumn("c0", first)
     return records, raw.columns[len(positions) :]
 
 

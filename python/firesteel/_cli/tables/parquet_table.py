@@ -16,9 +16,9 @@ from firesteel._cli.tables.marks import numbers_among
 class ParquetTable(table.Table):
     format = "parquet"
 
-    def __init__(self, file: DataFrame, files: List[str]) -> None:
+    def __init__(self, file: DataFrame) -> None:
         self._types = [field.dataType for field in file.schema]
-        self.rows = table.with_aliases(file, files, sql.col("_metadata.row_index"))
+        self.rows = table.with_aliases(file, sql.col("_metadata.row_index"))
         self.names = file.columns
         self.numeric = [at for at, kind in enumerate(self._types) if isinstance(kind, NumericType)]
         self.scalars = [at for at, kind in enumerate(self._types) if _is_scalar(kind)]

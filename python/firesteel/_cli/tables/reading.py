@@ -27,9 +27,11 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
     pattern = storage.pattern_for(arguments.input)
     target = storage.pattern_for(arguments.input, keep_link=False)
     _check_for_a_log(storage.Storage(spark, target), target, arguments.input)
-    # The files of stray subfolders come last, so that the table's own decide its format.
-    listed = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
-    files = sorted(listed, key=lambda file: (file.count("/"), file))
+    files = sorted(spark.read.text(pattern).inputFiles())
+    # A stray file is named before any is opened, since its contents could cause another error.
+    below = spark.read.text(pattern, recursiveFileLookup=True).inputFiles()
+    for file in sorted({*below} - {*files}):
+        raise Refusal(f"Spark would skip {file}, whose folder is no partition. Move it up or out.")
     if not files:
         raise Refusal(
             f"{arguments.input} is empty, or Spark skips it for a name that starts with _ or ."
@@ -43,7 +45,7 @@ def read(spark: SparkSession, arguments: Namespace) -> Table:
             "of them, or say which it is with --format."
         )
     if kind == "parquet":
-        return ParquetTable(parquet_files.read(spark, pattern, files, dict(arguments.conf)), files)
+        return ParquetTable(parquet_files.read(spark, pattern, files, dict(arguments.conf)))
     # Partition values stay text, or a folder zip=01234 would lose its zero.
     spark.conf.set("spark.sql.sources.partitionColumnTypeInference.enabled", "false")
     return CsvTable(spark, pattern, files, arguments)

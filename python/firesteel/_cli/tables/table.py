@@ -115,10 +115,8 @@ def alias(position: int) -> str:
     return f"c{position}"
 
 
-def with_aliases(rows: DataFrame, files: Sequence[str], index_in_file: Column) -> DataFrame:
-    """Rename the columns and add `place`, if Spark reads all of the input's `files` as `rows`."""
-    for file in sorted({*files} - {*rows.inputFiles()}):
-        raise Refusal(f"Spark would skip {file}, whose folder is no partition. Move it up or out.")
+def with_aliases(rows: DataFrame, index_in_file: Column) -> DataFrame:
+    """Rename the columns by their positions, and add `place`."""
     path, name = sql.col("_metadata.file_path"), sql.col("_metadata.file_name")
     place = sql.struct(path.alias("path"), index_in_file.alias("row"), name.alias("file"))
     return rows.select("*", place).toDF(*map(alias, range(len(rows.columns))), "place")

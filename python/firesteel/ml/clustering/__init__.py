@@ -100,7 +100,10 @@ class KMeans(NativeEstimator, clustering.KMeans):
     ) -> None:
         super().__init__(**params)
         self._setDefault(numRestarts=1, seeding="mllib")
-        self.setParams(initialCenters=initialCenters, numRestarts=numRestarts, seeding=seeding)
+        # A subclass may override `setParams` with only MLlib's params.
+        KMeans.setParams(
+            self, initialCenters=initialCenters, numRestarts=numRestarts, seeding=seeding
+        )
 
     @_with_stocks_signature
     def setParams(
