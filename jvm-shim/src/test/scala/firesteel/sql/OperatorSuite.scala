@@ -125,8 +125,9 @@ class OperatorSuite extends QuerySuite {
       "monotonically_increasing_id() serial"
     )
     withConf("spark.sql.ansi.enabled", true) {
-      def query =
-        model.transform(rows).where(s"cast(text as int) is not null and prediction = $label")
+      // Spark 4.3 would test the cast before it computes a column of predictions.
+      val isWanted = nearest_centers(model, col("features"))(0)("cluster") === label
+      def query = rows.where(expr("cast(text as int) is not null") && isWanted)
       assert(query.collect().nonEmpty && nativeRows(likeStock(query)) == 60)
     }
   }
