@@ -24,7 +24,7 @@ from pyspark.sql.types import ArrayType, FloatType
 
 import firesteel
 from firesteel.ml import evaluation
-from firesteel.ml.clustering import KMeans
+from firesteel.ml.clustering import KMeans, KMeansModel
 from firesteel.ml.feature import PCA, StandardScaler
 from firesteel.ml.functions import non_null_array, unpack_floats
 from firesteel.ml.stat import Correlation
@@ -174,6 +174,14 @@ def test_arrays_that_may_contain_null_are_taken_as_they_are(table, tmp_path):
     assert evaluation.ClusteringEvaluator().evaluate(model.transform(rows)) > 0.99
     model.save(f"{tmp_path}/model")
     assert type(PipelineModel.load(f"{tmp_path}/model").stages[0]) is clustering.KMeansModel
+    model.stages[0].save(f"{tmp_path}/alone")
+    fresh = rows.sparkSession.newSession()
+    loaded = KMeansModel.read().session(fresh).load(f"{tmp_path}/alone")
+    assert type(loaded) is clustering.KMeansModel and isinstance(loaded, KMeansModel)
+    assert not isinstance(model, KMeansModel)
+    predictions = loaded.transform(fresh.createDataFrame(rows.collect(), rows.schema))
+    assert "firesteel_predict" in predictions._jdf.queryExecution().executedPlan().toString()
+    assert predictions.collect() == model.transform(rows).collect()
     for column in ("features", rows.features):
         cured = rows.select(non_null_array(column).alias("features"))
         assert cured.schema["features"].dataType == ArrayType(FloatType(), containsNull=False)

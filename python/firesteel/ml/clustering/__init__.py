@@ -12,7 +12,6 @@ from typing import Any, Callable, Iterable, List, Optional, TypeVar
 
 import numpy as np
 from pyspark.ml import clustering
-from pyspark.ml.clustering import BisectingKMeansModel, GaussianMixtureModel, KMeansModel
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.sql import DataFrame
 
@@ -20,6 +19,7 @@ from firesteel import _jvm
 from firesteel._arguments import spark_frame, wrong_type
 from firesteel.ml.clustering import _centers
 from firesteel.ml.clustering._estimator import NativeEstimator
+from firesteel.ml.clustering._models import BisectingKMeansModel, GaussianMixtureModel, KMeansModel
 from firesteel.ml.clustering._profile import ClusterProfile
 from firesteel.ml.clustering._progress import FitProgress, ProgressBar
 from firesteel.ml.clustering._reports import FitReport, KSearch

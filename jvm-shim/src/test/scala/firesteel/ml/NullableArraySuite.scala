@@ -5,6 +5,7 @@ import org.apache.commons.lang3.exception.ExceptionUtils
 import org.apache.spark.ml.{clustering => stock, Estimator, Model, Pipeline, PipelineModel}
 import org.apache.spark.ml.evaluation.{ClusteringEvaluator => StockEvaluator}
 import org.apache.spark.ml.param.ParamMap
+import org.apache.spark.ml.util.MLWritable
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.functions.col
 import org.apache.spark.sql.types.{ArrayType, DoubleType, FloatType}
@@ -29,7 +30,8 @@ class NullableArraySuite extends SparkSuite {
   private def failure(body: => Any) = ExceptionUtils.getStackTrace(intercept[Exception](body))
 
   private def check[M <: Model[M]](ours: Estimator[M], theirs: Estimator[M])(
-      summary: M => stock.ClusteringSummary
+      summary: M => stock.ClusteringSummary,
+      loadModel: String => M
   ): Unit = {
     val name = theirs.getClass.getSimpleName
     for (it <- Seq(ours, theirs)) it.set(it.getParam("k"), 3).set(it.getParam("maxIter"), 2)
@@ -62,6 +64,10 @@ class NullableArraySuite extends SparkSuite {
           assert(copy.explainParams() == model.explainParams())
           assert(labels(copy.transform(cured(rows))) == expected)
         }
+        loaded.asInstanceOf[MLWritable].save(s"$directory/alone")
+        val again = loadModel(s"$directory/alone")
+        assert(again.explainParams() == model.explainParams())
+        assert(labels(again.transform(rows)) == expected)
       }
     })
 
@@ -79,9 +85,12 @@ class NullableArraySuite extends SparkSuite {
     }
   }
 
-  check(new KMeans().setSolver("row"), new stock.KMeans().setSolver("row"))(_.summary)
-  check(new BisectingKMeans, new stock.BisectingKMeans)(_.summary)
-  check(new GaussianMixture, new stock.GaussianMixture)(_.summary)
+  check(new KMeans().setSolver("row"), new stock.KMeans().setSolver("row"))(
+    _.summary,
+    KMeans.loadModel
+  )
+  check(new BisectingKMeans, new stock.BisectingKMeans)(_.summary, BisectingKMeans.loadModel)
+  check(new GaussianMixture, new stock.GaussianMixture)(_.summary, GaussianMixture.loadModel)
 
   test("searchK takes it, natively and as a fall-back")(fromParquet { rows =>
     for (isOn <- Seq("true", "false")) withSetting("enabled", isOn) {

@@ -68,4 +68,8 @@ object BisectingKMeans extends MLReadable[BisectingKMeans] {
     new DropInReader(StockBisectingKMeans.read, new BisectingKMeans(_))
 
   override def load(path: String): BisectingKMeans = read.load(path)
+
+  /** Loads a saved model that, like a fitted one, predicts natively and takes any array. */
+  def loadModel(path: String): BisectingKMeansModel =
+    LoadedModels.load(BisectingKMeansModel.read, path)
 }

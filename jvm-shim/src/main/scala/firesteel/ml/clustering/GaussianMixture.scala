@@ -68,4 +68,8 @@ object GaussianMixture extends MLReadable[GaussianMixture] {
     new DropInReader(StockGaussianMixture.read, new GaussianMixture(_))
 
   override def load(path: String): GaussianMixture = read.load(path)
+
+  /** Loads a saved model that, like a fitted one, predicts natively and takes any array. */
+  def loadModel(path: String): GaussianMixtureModel =
+    LoadedModels.load(GaussianMixtureModel.read, path)
 }

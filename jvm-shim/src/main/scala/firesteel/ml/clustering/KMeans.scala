@@ -136,4 +136,7 @@ object KMeans extends MLReadable[KMeans] {
   override def read: MLReader[KMeans] = new DropInReader(StockKMeans.read, new KMeans(_))
 
   override def load(path: String): KMeans = read.load(path)
+
+  /** Loads a saved model that, like a fitted one, predicts natively and takes any array. */
+  def loadModel(path: String): KMeansModel = LoadedModels.load(KMeansModel.read, path)
 }

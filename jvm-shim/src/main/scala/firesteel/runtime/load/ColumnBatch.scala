@@ -2,6 +2,7 @@ package firesteel.runtime.load
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.GeneratePredicate
+import org.apache.spark.sql.catalyst.plans.physical.UnknownPartitioning
 import org.apache.spark.sql.catalyst.trees.TreePattern
 import org.apache.spark.sql.execution._
 import org.apache.spark.sql.execution.metric.SQLMetric
@@ -32,13 +33,18 @@ private[runtime] object ColumnBatch {
   private val canFree = classOf[ColumnarBatch].getMethods.exists(_.getName == "closeIfFreeable")
 
   /**
-   * Returns the batches of `plan`, if it at most filters a columnar source and computes a weight and
-   * a label. Without generated code, Spark's expressions are not safe on the values of a batch.
+   * Returns the batches of `plan`, if it at most filters and unites columnar sources, and computes a
+   * weight and a label. Without generated code, Spark's expressions are not safe on a batch's values.
    */
   def scannedBy(plan: SparkPlan): Option[Scan[ColumnBatch]] = plan match {
     case WholeStageCodegenExec(project: ProjectExec) =>
       selecting(project.projectList, project.child, isGenerated = true)
     case WholeStageCodegenExec(child) => selecting(child.output, child, isGenerated = true)
+    // From Spark 4.1 on, a union of equally partitioned sources merges their partitions.
+    case union: UnionExec if union.outputPartitioning.isInstanceOf[UnknownPartitioning] =>
+      val parts = union.children.flatMap(scannedBy).map(_.chunks)
+      if (parts.length < union.children.length) None
+      else Some(Scan(parts.head.sparkContext.union(parts), Decoder))
     case _ => selecting(plan.output, plan, isGenerated = false)
   }
 

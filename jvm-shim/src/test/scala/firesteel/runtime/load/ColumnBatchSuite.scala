@@ -98,6 +98,16 @@ class ColumnBatchSuite extends SparkSuite {
     }
   }
 
+  test("a union of sources, unless one of them has only rows") {
+    val others = table(7, ramp(2, "double(id)"), "id as weight")
+    inParquet(table(50, ramp(2, "double(id + i)"), "id as weight").repartition(2)) { rows =>
+      for (second <- Seq(rows, rows.where("id > 20"), rows.withColumn("weight", col("id") * 2))) {
+        sameAsByRow(rows.union(second))(loaded)
+      }
+      assert(!isReadInPlace(rows.union(others)))
+    }
+  }
+
   test("an unknown plugin's way from batches to rows is not passed over") {
     inParquet(table(5, ramp(2, "double(id)"))) { rows =>
       val plan = rows.select("features").queryExecution.executedPlan

@@ -43,7 +43,8 @@ object FiresteelArrayModels {
     FieldUtils.readField(field, model, true).asInstanceOf[RddBisectingModel]
   }
 
-  private[clustering] def of[M <: Model[M]](model: M): M = {
+  /** Returns a copy of `model` that takes any array. */
+  def of[M <: Model[M]](model: M): M = {
     val copy: Model[_] = (model: @unchecked) match {
       case it: KMeansModel =>
         new FiresteelKMeansModel(it.uid, it.parentModel).setSummary(it.trainingSummary)
