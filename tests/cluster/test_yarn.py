@@ -118,17 +118,15 @@ def test_4096_centres_need_no_settings(yarn, with_ample_memory, mode):
     assert mode == "client" or found["driver"] < (1024 + 384) * MIB
 
 
-def test_16384_centres_need_only_a_heap_of_16_gibibytes(yarn):
-    conf = {
-        "spark.executor.instances": 1,
-        "spark.executor.cores": 2,
-        "spark.executor.memory": "16g",
-        "spark.executor.extraJavaOptions": full_heap(16),
-    }
-    found = run_large_k(yarn, "cluster", 16_384, "random", conf)
-    _, predicted, nearest, _ = found["results"]
-    assert predicted == nearest
-    assert found["executor"] < (16_384 + 1638) * MIB and found["driver"] < (1024 + 384) * MIB
+@pytest.mark.parametrize("mode", ["cluster", "client"])
+def test_16384_centres_need_only_a_heap_of_16_gibibytes(yarn, mode):
+    one = {"spark.executor.instances": 1, "spark.executor.cores": 2}
+    ample = one | USUAL | {"spark.executor.memoryOverhead": "8g"}
+    conf = one | {"spark.executor.memory": "16g", "spark.executor.extraJavaOptions": full_heap(16)}
+    found = run_large_k(yarn, mode, 16_384, "random", conf)
+    assert found["results"] == run_large_k(yarn, mode, 16_384, "random", ample)["results"]
+    assert found["executor"] < (16_384 + 1638) * MIB
+    assert mode == "client" or found["driver"] < (1024 + 384) * MIB
 
 
 def cache(spark):
