@@ -49,6 +49,13 @@ class FeaturesSuite extends QuerySuite {
     }
   }
 
+  test("the error of a bad row names the stage") {
+    val scaler = new StandardScaler().setInputCol("features").fit(numbered(mixed(5, 3)))
+    def scaled = scaler.transform(numbered(Seq(null)))
+    assert(fast(isOurs(scaled)))
+    assert(fast(intercept[Exception](scaled.collect())).getMessage.contains("StandardScalerModel"))
+  }
+
   test("an assembler of numbers, flags and vectors, with each way of treating invalid values") {
     val sized = new org.apache.spark.ml.feature.VectorSizeHint().setInputCol("features").setSize(6)
     val vectors = sized.setHandleInvalid("optimistic").transform(numbered(mixed(15, 6)))

@@ -79,8 +79,7 @@ private[sql] object FastUdf {
     val functions = stock.collect { case call: ScalaUDF => call.function }.toVector
     val shared = Shared(Functions(functions, newFast), SparkSession.active.sparkContext, common)
     val light = stock.transformDown { case call: ScalaUDF =>
-      val function = SharedFunction(shared, functions.indexOf(call.function))
-      TreeArguments.replace[Expression](call, call.function, function)
+      TreeArguments.withFunction(call, SharedFunction(shared, functions.indexOf(call.function)))
     }
     of(light, input, name, () => shared.value.newFast())
   }

@@ -54,7 +54,7 @@ private[sql] object KMeansUdfs {
       } else {
         // Stock's function holds the model, of which every task would get a copy.
         val shared = Shared(centers, SparkSession.active.sparkContext)
-        val stock = TreeArguments.replace[Expression](udf, udf.function, StockPredict(shared))
+        val stock = TreeArguments.withFunction(udf, StockPredict(shared))
         FastUdf
           .replacing(stock, features, "predict")(() => labelling(shared.value, floats))
           .copy(search = Some(LabelSearch(shared)))
