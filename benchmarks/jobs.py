@@ -1,4 +1,6 @@
-"""Runs one clustering job in MLlib's own API, and times each step: `jobs.py DATA_DIR NAME`.
+"""Runs one clustering job in MLlib's own API, and times each step.
+
+    jobs.py DATA_DIR NAME stock|agent
 
 whole_jobs.py runs it under `spark-submit`, and reads the JSON in the last line of its output.
 """
@@ -21,9 +23,10 @@ Distance = Literal["squaredEuclidean", "cosine"]
 
 
 class Job:
-    def __init__(self, spark: SparkSession, data: str) -> None:
+    def __init__(self, spark: SparkSession, data: str, is_stock: bool) -> None:
         self.spark = spark
         self.data = data
+        self.is_stock = is_stock
         self.seconds: dict[str, float] = {}
         self.answers: dict[str, float] = {}
 
@@ -44,7 +47,7 @@ class Job:
     def lake(self) -> None:
         """Cluster `lake` as it lies. MLlib refuses its arrays, and gets them as cached vectors."""
         rows = self._parquet("lake")
-        if "-javaagent" not in str(self.spark.conf.get("spark.driver.extraJavaOptions", "")):
+        if self.is_stock:
             rows = self._cached(rows.select(array_to_vector(rows["features"]).alias("features")))
         self._cluster(KMeans(k=1000, seed=1, solver="block"), rows)
 
@@ -88,6 +91,6 @@ class Job:
 
 
 if __name__ == "__main__":
-    job = Job(SparkSession.builder.getOrCreate(), sys.argv[1])
+    job = Job(SparkSession.builder.getOrCreate(), sys.argv[1], is_stock=sys.argv[3] == "stock")
     getattr(job, sys.argv[2])()
     print(json.dumps({"seconds": job.seconds, "answers": job.answers}))

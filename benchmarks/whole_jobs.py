@@ -15,20 +15,25 @@ JOBS = ("lake", "segments", "pictures", "topics")
 STEPS = ("Read", "Scale or PCA", "Fit", "Transform", "Evaluate")
 
 
-def submit(data: Path, job: str, *options: str) -> Any:
-    """Run a job with these options of spark-submit, and return its `seconds` and `answers`."""
-    command = [f"{os.environ['SPARK_HOME']}/bin/spark-submit", *options]
+def submit(data: Path, job: str, agent: str | None = None) -> Any:
+    """Run a job, with the jar `agent` if there is one, and return its `seconds` and `answers`."""
+    command = [f"{os.environ['SPARK_HOME']}/bin/spark-submit"]
+    command += ["--driver-java-options", f"-javaagent:{agent}"] if agent else []
     command += (f"--conf={key}={value}" for key, value in SETTINGS.items())
-    command += [str(Path(__file__).with_name("jobs.py")), str(data), job]
+    command += [
+        str(Path(__file__).with_name("jobs.py")),
+        str(data),
+        job,
+        "agent" if agent else "stock",
+    ]
     output = subprocess.check_output(command, env=os.environ | ENVIRONMENT, text=True)
     return json.loads(output.splitlines()[-1])
 
 
 def measure(data: Path) -> Table:
     table, ratios = Table("Job", "Run by", *STEPS, "Total", "Speed-up"), []
-    agent = f"-javaagent:{os.environ['FIRESTEEL_JAR']}"
     for job in JOBS:
-        stock, ours = submit(data, job), submit(data, job, "--driver-java-options", agent)
+        stock, ours = submit(data, job), submit(data, job, os.environ["FIRESTEEL_JAR"])
         for name, expected in stock["answers"].items():
             found = ours["answers"][name]
             require(math.isclose(found, expected, rel_tol=1e-6), f"{job}: {name} is {found}")
