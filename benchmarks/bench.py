@@ -14,7 +14,14 @@ import pyspark
 import firesteel
 from results import ROOT, machine, write_section
 
-BENCHMARKS = ("whole_jobs", "against_mllib", "against_libraries", "other_steps", "in_containers")
+BENCHMARKS = (
+    "whole_jobs",
+    "against_mllib",
+    "against_libraries",
+    "other_steps",
+    "quantizer",
+    "in_containers",
+)
 
 
 def run(data: str, name: str) -> None:

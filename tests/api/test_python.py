@@ -18,8 +18,8 @@ def submit(build, job, *arguments, jar=None):
 
 
 def test_the_class_is_a_drop_in_on_spark_3_and_its_model_needs_only_stock_spark(tmp_path):
-    more = (JOBS / name for name in ("exploring.py", "interrupting.py", "saved_files.py"))
-    submit(SPARK_3, "drop_in.py", tmp_path, *more, *COMMAND, *QUICK)
+    names = ("exploring.py", "interrupting.py", "quantizing.py", "saved_files.py")
+    submit(SPARK_3, "drop_in.py", tmp_path, *(JOBS / name for name in names), *COMMAND, *QUICK)
     SPARK_3.submit(JOBS / "without_firesteel.py", tmp_path)
 
 
@@ -36,8 +36,8 @@ def test_the_examples_of_distances(tmp_path):
 
 
 @pytest.mark.soak
-def test_exploring_on_spark_4(tmp_path):
-    submit(SPARK_4, "drop_in.py", tmp_path, JOBS / "exploring.py")
+def test_exploring_and_quantizing_on_spark_4(tmp_path):
+    submit(SPARK_4, "drop_in.py", tmp_path, JOBS / "exploring.py", JOBS / "quantizing.py")
 
 
 @pytest.mark.soak

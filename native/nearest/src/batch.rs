@@ -95,6 +95,11 @@ impl NearestCenters {
         })
     }
 
+    /// Returns the centers, as they were given.
+    pub fn centers(&self) -> &Centers {
+        &self.centers
+    }
+
     /// Returns the memory of `count` dense centers and of their search for one kind of batch. That
     /// is a screen and a search for outliers, or else a sparse copy and its index.
     pub fn bytes(count: usize, columns: usize) -> u64 {
@@ -104,8 +109,9 @@ impl NearestCenters {
     /// Returns each row's label: the first center that minimises [`Distance::between`].
     pub fn labels(&self, batch: Batch) -> Result<Vec<u32>, BatchError> {
         let mut labels = memory::zeroed(batch.entries.len()).map_err(Error::from)?;
-        self.with_search(batch, |search, rows| {
-            search.label(rows, &mut labels, &mut Scratch::default())
+        self.with_search(batch, |search, rows| match self.centers.len() {
+            1 => Ok(()),
+            _ => search.label(rows, &mut labels, &mut Scratch::default()),
         })?;
         Ok(labels)
     }

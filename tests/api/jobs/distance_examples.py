@@ -1,10 +1,11 @@
-"""Runs the examples of `nearest_centers` on rows with a known answer. drop_in.py runs these."""
+"""Runs the examples that measure distances on rows with a known answer. drop_in.py runs these."""
 
 import re
 import runpy
 import sys
 from pathlib import Path
 
+import faiss
 import numpy as np
 import pandas as pd
 import pytest
@@ -51,8 +52,12 @@ def test_near_duplicates_are_dropped_and_nothing_else(run, tmp_path):
 
 
 def test_an_index_finds_the_true_neighbours_in_a_few_of_its_cells(run, tmp_path):
-    points, _ = make_blobs(400, n_features=3, centers=5, random_state=1)
-    found = run("vector_index", points, 16, tmp_path / "index")
-    expected = pairwise_distances(points[:5], points).argsort(axis=1)[:, :3]
-    assert [int(row[1]) for row in found] == expected.ravel().tolist()
-    assert len(list((tmp_path / "index").glob("cell=*"))) == 16
+    points, _ = make_blobs(2000, n_features=4, centers=5, random_state=1)
+    # More than 256 cells need two bytes for a cell's number.
+    found = run("vector_index", points, 300, 4, tmp_path / "index")
+    expected = pairwise_distances(points, points).argsort(axis=1)[:, :3]
+    assert [row[1] for row in found] == [str(ids) for ids in expected[:5].tolist()]
+    index = faiss.read_index(f"{tmp_path}/index")
+    assert (type(index), index.nlist, index.ntotal) == (faiss.IndexIVFPQ, 300, 2000)
+    index.nprobe = 8
+    assert np.mean(index.search(points, 3)[1] == expected) > 0.95

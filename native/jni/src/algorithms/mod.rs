@@ -5,4 +5,5 @@ mod kmeans;
 mod mixture;
 mod moments;
 mod prediction;
+mod quantizer;
 mod silhouette;

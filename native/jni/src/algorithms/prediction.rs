@@ -1,10 +1,12 @@
-//! Labels or ranks one batch after another by a model's centers, without a plan or loaded rows.
+//! Labels, ranks or encodes one batch after another by a model's centers, without a plan or loaded rows.
 
 use firesteel_blocks::{Error::BadRow, Reservation, Row};
 use firesteel_nearest::{BatchError, Centers, Distance, NearestCenters};
 use firesteel_numerics::memory;
+use firesteel_numerics::simd::Isa;
+use firesteel_quantizer::{CODES, Encoder};
 use jni::Env;
-use jni::objects::{JByteBuffer, JDoubleArray, JIntArray, JObjectArray, JString};
+use jni::objects::{JByteArray, JByteBuffer, JDoubleArray, JIntArray, JObjectArray, JString};
 
 use crate::boundary::entry::entry_points;
 use crate::boundary::failure::{Failure, Result};
@@ -22,6 +24,26 @@ struct Model {
     _room: Reservation,
 }
 
+impl Model {
+    fn new(
+        env: &mut Env,
+        arrays: &JObjectArray<JDoubleArray>,
+        cosine: bool,
+        isa: Isa,
+    ) -> Result<Self> {
+        let bytes = NearestCenters::bytes(arrays.len(env)?, columns_of(env, arrays)?);
+        let _room = reserve(bytes, "the centers")?;
+        let centers = NearestCenters::new(read_centers(env, arrays)?, distance_of(cosine), isa)?;
+        Ok(Self { centers, _room })
+    }
+}
+
+/// Holds a product quantizer, with the room of its cells and of its codebooks.
+struct Quantizer {
+    encoder: Encoder,
+    _rooms: [Reservation; 2],
+}
+
 entry_points!(
     fn newSearch(
         env: &mut Env,
@@ -29,20 +51,44 @@ entry_points!(
         cosine: bool,
         isa: JString,
     ) -> Result<Handle> {
-        let count = arrays.len(env)?;
-        let columns = if count == 0 { 0 } else { arrays.get_element(env, 0)?.len(env)? };
-        let _room = reserve(NearestCenters::bytes(count, columns), "the centers")?;
-        let mut centers = Centers::empty(columns, false);
-        java::each(env, &arrays, |env, array| {
-            let values = java::numbers::<f64>(env, array)?;
-            if values.len() != columns {
-                return Err(Failure::new("the model's centers differ in length"));
-            }
-            Ok(centers.push(Row::F64(&values))?)
-        })?;
-        let distance = if cosine { Distance::Cosine } else { Distance::Euclidean };
         let isa = instruction_set(java::text_or_none(env, &isa)?)?;
-        Ok(handles::insert(Model { centers: NearestCenters::new(centers, distance, isa)?, _room }))
+        Ok(handles::insert(Model::new(env, &arrays, cosine, isa)?))
+    }
+
+    fn newEncoder(
+        env: &mut Env,
+        cells: JObjectArray<JDoubleArray>,
+        cosine: bool,
+        codebooks: JObjectArray<JDoubleArray>,
+        isa: JString,
+    ) -> Result<Handle> {
+        let isa = instruction_set(java::text_or_none(env, &isa)?)?;
+        let Model { centers, _room } = Model::new(env, &cells, cosine, isa)?;
+        let columns = centers.centers().columns();
+        let _rooms = [_room, reserve(Encoder::bytes(columns), "the codebooks")?];
+        let codebooks = java::each(env, &codebooks, |env, array| java::numbers::<f64>(env, array))?;
+        let count = codebooks.len();
+        let fits = |centers: &Vec<f64>| centers.len() * count == CODES * columns;
+        if !columns.is_multiple_of(count) || !codebooks.iter().all(fits) {
+            return Err(Failure::new("the codebooks do not fit the coarse model's centers"));
+        }
+        Ok(handles::insert(Quantizer { encoder: Encoder::new(centers, codebooks, isa)?, _rooms }))
+    }
+
+    fn encode<'local>(
+        env: &mut Env<'local>,
+        quantizer: Handle,
+        columns: i32,
+        entries: JByteBuffer,
+        values: JByteBuffer,
+        values_are_floats: bool,
+        indices: JByteBuffer,
+    ) -> Result<JByteArray<'local>> {
+        let rows = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        match unless_refused(handles::get::<Quantizer>(quantizer)?.encoder.encode(rows))? {
+            Some(records) => java::new_array(env, bytemuck::cast_slice(&records)),
+            None => Ok(JByteArray::null()),
+        }
     }
 
     fn labels<'local>(
@@ -78,6 +124,27 @@ entry_points!(
         java::new_array(env, pairs.as_flattened())
     }
 );
+
+pub(super) fn distance_of(cosine: bool) -> Distance {
+    if cosine { Distance::Cosine } else { Distance::Euclidean }
+}
+
+/// Copies dense centers out of the JVM.
+pub(super) fn read_centers(env: &mut Env, arrays: &JObjectArray<JDoubleArray>) -> Result<Centers> {
+    let mut centers = Centers::empty(columns_of(env, arrays)?, false);
+    java::each(env, arrays, |env, array| {
+        let values = java::numbers::<f64>(env, array)?;
+        if values.len() != centers.columns() {
+            return Err(Failure::new("the model's centers differ in length"));
+        }
+        Ok(centers.push(Row::F64(&values))?)
+    })?;
+    Ok(centers)
+}
+
+fn columns_of(env: &mut Env, arrays: &JObjectArray<JDoubleArray>) -> Result<usize> {
+    Ok(if arrays.len(env)? == 0 { 0 } else { arrays.get_element(env, 0)?.len(env)? })
+}
 
 /// Returns `None` for a batch with a bad row, which the JVM then goes through row by row.
 fn unless_refused<T>(outcome: std::result::Result<T, BatchError>) -> Result<Option<T>> {

@@ -30,7 +30,7 @@ object functions extends NeedsItsSpark {
    */
   def unpack_floats(column: Column, `type`: String): Column = {
     val function = UnpackFloats(`type`)
-    prepare(session, "unpack_floats")
+    FastTransform.prepare(session, "unpack_floats")
     function.of(column)
   }
 
@@ -45,7 +45,7 @@ object functions extends NeedsItsSpark {
    */
   def nearest_centers(model: KMeansModel, column: Column, n: Int): Column = {
     val function = NearestCenters(session.sparkContext, Centers.of(model), n)
-    prepare(session, "nearest_centers")
+    FastTransform.prepare(session, "nearest_centers")
     function.of(column)
   }
 
@@ -57,12 +57,5 @@ object functions extends NeedsItsSpark {
   private def session: SparkSession = {
     val active = SparkSession.active
     if (active.sparkContext.isStopped) SparkSession.getDefaultSession.getOrElse(active) else active
-  }
-
-  private def prepare(session: SparkSession, function: String): Unit = {
-    for (problem <- FastTransform.shipJar(session)) {
-      throw new IllegalStateException(s"$function cannot run, because $problem")
-    }
-    FastTransform.install(session)
   }
 }

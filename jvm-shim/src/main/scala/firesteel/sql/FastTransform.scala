@@ -38,6 +38,14 @@ private[firesteel] object FastTransform extends Rule[LogicalPlan] {
     }
   }
 
+  /** Readies the session for a UDF of Firesteel's own, which an error calls `function`. */
+  def prepare(session: SparkSession, function: String): Unit = {
+    for (problem <- shipJar(session)) {
+      throw new IllegalStateException(s"$function cannot run, because $problem")
+    }
+    install(session)
+  }
+
   override def apply(plan: LogicalPlan): LogicalPlan =
     // A subquery waits for its whole query, since Spark's rules for it know only Spark's operators.
     if (plan.isInstanceOf[Subquery] || !plan.containsPattern(TreePattern.SCALA_UDF)) plan

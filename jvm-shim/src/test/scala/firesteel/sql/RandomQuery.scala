@@ -90,6 +90,11 @@ private final class RandomQuery(seed: Int, table: DataFrame, models: RandomQuery
       "large" -> by(models.large),
       "cosine" -> by(models.cosine),
       "by row" -> by(oneOf(models.byRow: _*)),
+      "quantized" -> (() =>
+        models.quantizer
+          .transform(prepared)
+          .withColumns(Map("p" -> col("cell"), "v" -> expr("crc32(code) % 11")))
+      ),
       "distance" -> (() => prepared.withColumn("d", found("distance"))),
       "nearest" -> (() =>
         prepared.withColumns(Map("p" -> found("cluster"), "d" -> found("distance")))
@@ -206,11 +211,12 @@ private object RandomQuery {
   val IsBad: String = s"id % $BadEvery = 0"
   private val Columns = Seq("key", "id", "month", "raw", "p", "d", "v").map(col)
 
-  /** `scaler` makes `features` from `raw`. The k-means models run in batches, unlike `byRow`. */
+  /** `scaler` makes `features` from `raw`. All models but `byRow` run in batches. */
   final case class Models(
       scaler: Transformer,
       large: KMeansModel,
       cosine: KMeansModel,
+      quantizer: Transformer,
       byRow: Seq[Transformer]
   )
 }

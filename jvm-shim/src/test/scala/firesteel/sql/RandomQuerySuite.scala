@@ -11,6 +11,7 @@ import org.apache.spark.sql.functions.{col, expr, lit, when}
 import org.scalatest.DoNotDiscover
 
 import firesteel.ml.differential.Case
+import firesteel.ml.feature.ProductQuantizer
 
 /**
  * Runs random queries with the rewrite on and off. `QUERY_CASES=0-499` in the environment chooses them,
@@ -70,6 +71,11 @@ class RandomQuerySuite extends QuerySuite {
     new StandardScaler().setInputCol("raw").setOutputCol("features").fit(rows.select("raw")),
     modelOf(points(50, 4)),
     modelOf(points(40, 4), "cosine"),
+    new ProductQuantizer()
+      .setNumSubspaces(2)
+      .setCoarseModel(modelOf(points(30, 4)))
+      .setCellCol("cell")
+      .fit(spark.range(400).selectExpr("transform(array(1, 2, 3, 4), x -> sin(x * id)) features")),
     Seq(
       modelOf(points(5, 4)),
       new BisectingKMeans().setK(3).setMaxIter(1).fit(rows),

@@ -19,6 +19,10 @@ private[ml] object FeaturesColumn {
         throw explained.fold(refusal)(new IllegalArgumentException(_, refusal))
     }
 
+  /** Checks the column for a stage that MLlib does not have. */
+  def require(schema: StructType, name: String): Unit =
+    for (found <- problem(name, schema(name).dataType)) throw new IllegalArgumentException(found)
+
   /** Returns the same rows, with a type of features that MLlib's own code takes. */
   def forStock(dataset: Dataset[_], name: String): Dataset[_] =
     if (!FiresteelArrays.isRefusedForNulls(dataset.schema, name)) dataset

@@ -20,6 +20,7 @@ private[firesteel] object Step {
   val Features: Step = add("features", "the `transform` of feature stages", "transform")
   val PCA: Step = add("pca", "`PCA.fit`", "PCA")
   val Scaler: Step = add("scaler", "`StandardScaler.fit`", "scaler's fit")
+  val Quantizer: Step = add("quantizer", "`ProductQuantizer.fit`", "quantizer's fit")
   val Correlation: Step = add("correlation", "`Correlation.corr`", "correlation")
   val RowMatrix: Step = add("rowMatrix", "`RowMatrix`'s covariance and Gramian", "matrix")
   val Evaluator: Step = add("evaluator", "`ClusteringEvaluator.evaluate`", "evaluation")

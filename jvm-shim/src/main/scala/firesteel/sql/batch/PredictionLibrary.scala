@@ -4,7 +4,7 @@ import java.nio.ByteBuffer
 
 import firesteel.jni.Library
 
-/** Declares the entry points that label or rank batches of rows with a model's centres. */
+/** Declares the entry points that label, rank or encode batches of rows with a model's centres. */
 private[sql] final class PredictionLibrary private () {
 
   /** Copies the centres into native memory. A null `instructionSet` chooses the fastest. */
@@ -37,6 +37,24 @@ private[sql] final class PredictionLibrary private () {
       valuesAreFloats: Boolean,
       indices: ByteBuffer
   ): Array[Double]
+
+  /** Does what `newSearch` does, for `encode`. Each codebook holds its centres back to back. */
+  @native def newEncoder(
+      cells: Array[Array[Double]],
+      cosine: Boolean,
+      codebooks: Array[Array[Double]],
+      instructionSet: String
+  ): Long
+
+  /** Returns each row's cell in four bytes and then its code, or null if any row is bad. */
+  @native def encode(
+      encoder: Long,
+      columns: Int,
+      entries: ByteBuffer,
+      values: ByteBuffer,
+      valuesAreFloats: Boolean,
+      indices: ByteBuffer
+  ): Array[Byte]
 }
 
 private[sql] object PredictionLibrary {

@@ -19,6 +19,16 @@ private[sql] trait Search extends Serializable {
   /** A row has this many spare bytes at its end, for a result that does not fit into its field. */
   def resultBytes: Int
 
+  /** Searches with equal keys share the handle that one of them opens. */
+  def key: Any = centers.id
+
+  /** The JVM would compare each value of a row with this many others. */
+  def comparisons: Int = centers.value.count
+
+  /** Copies the model into native memory, and returns the handle for `run`. */
+  def open(instructionSet: String): Long =
+    PredictionLibrary.get.newSearch(centers.value.values, centers.value.isCosine, instructionSet)
+
   /**
    * Writes the results of `batch` into the last field of the first `rows`, and returns their number.
    * That is zero if the batch has a bad row.

@@ -1,6 +1,5 @@
 package firesteel.sql.batch
 
-import java.util.UUID
 import java.util.concurrent.{ScheduledThreadPoolExecutor, TimeUnit}
 import java.util.concurrent.atomic.AtomicLong
 
@@ -27,10 +26,7 @@ private[batch] final class SharedSearch private (search: Search, settings: Setti
     if (isClosed) throw new TaskKilledException("its task has ended")
     if (created.isEmpty) {
       budget.open()
-      val (centers, isa) = (search.centers.value, settings.instructionSet.orNull)
-      created = Some(
-        budget.explaining(PredictionLibrary.get.newSearch(centers.values, centers.isCosine, isa))
-      )
+      created = Some(budget.explaining(search.open(settings.instructionSet.orNull)))
     }
     created.get
   }
@@ -41,7 +37,7 @@ private[batch] final class SharedSearch private (search: Search, settings: Setti
    */
   def isWorthIt(rows: Int, bytes: Long): Boolean = settings.strict || {
     val centers = search.centers.value
-    val work = centers.count * bytes / 8 + SharedSearch.WorkPerRow * rows
+    val work = search.comparisons * bytes / 8 + SharedSearch.WorkPerRow * rows
     val repaysLayout = bytesSeen.addAndGet(bytes) >= 8L * centers.columns
     val repaysLibrary =
       NativeLoader.isLoaded || SharedSearch.workInJvm.addAndGet(work) > SharedSearch.WorkToLoad
@@ -65,7 +61,7 @@ private[batch] object SharedSearch {
   /** A search outlives its last task by this long, so that the next task finds it ready. */
   private val LingerMillis = 500L
 
-  private final case class Key(centers: UUID, settings: Settings)
+  private final case class Key(model: Any, settings: Settings)
 
   private val searches = mutable.Map.empty[Key, SharedSearch]
 
@@ -85,7 +81,7 @@ private[batch] object SharedSearch {
 
   /** Returns the shared search, which stays at least until the calling task ends. */
   def ofTask(wanted: Search, settings: Settings): SharedSearch = {
-    val id = Key(wanted.centers.id, settings)
+    val id = Key(wanted.key, settings)
     val search = synchronized {
       searches.getOrElseUpdate(id, new SharedSearch(wanted, settings)).users += 1
       searches(id)

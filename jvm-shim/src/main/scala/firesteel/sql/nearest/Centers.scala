@@ -44,6 +44,9 @@ private[firesteel] object Centers {
   def of(centers: Array[Vector], distanceMeasure: String): Centers =
     new Centers(centers.map(_.toArray), distanceMeasure == "cosine")
 
+  /** Has one centre of zeros, from which every row is its own residual. */
+  def origin(columns: Int): Centers = new Centers(Array(new Array[Double](columns)), false)
+
   /** Describes the centres if only MLlib can predict with them. */
   def obstacleIn(model: RddKMeansModel): Option[String] = {
     val centers = model.clusterCenters

@@ -10,7 +10,10 @@ import org.apache.spark.mllib.clustering.FiresteelTree
 import org.apache.spark.sql.catalyst.expressions.{Expression, ScalaUDF}
 import org.apache.spark.sql.types.IntegerType
 
-/** Recognises the UDFs that the `transform` of any of stock's clustering models adds to a query. */
+import firesteel.sql.batch.CodeSearch
+import firesteel.sql.nearest.Quantize
+
+/** Recognises the UDFs that the `transform` of a clustering model or a quantizer adds to a query. */
 private[sql] object ClusteringUdfs {
   // The classes are matched by name, so that a query without these models does not load them.
   private val Package = "org.apache.spark.ml.clustering"
@@ -20,10 +23,15 @@ private[sql] object ClusteringUdfs {
   /** Tells whether this is the UDF of a model, even in a form that `byRow` does not know. */
   def isOfAnyModel(udf: ScalaUDF): Boolean =
     Seq(KMeansUdfs.Transform, Tree, Mixture).exists(_.unapply(udf).nonEmpty) ||
-      KMeansUdfs.NearestCall.unapply(udf).nonEmpty
+      KMeansUdfs.NearestCall.unapply(udf).nonEmpty || udf.function.isInstanceOf[Quantize]
 
   /** A subclass of a model may predict in its own way, so its UDF is not replaced. */
   val byRow: PartialFunction[Expression, Expression] = KMeansUdfs.byRow.orElse {
+    case udf @ QuantizeCall(function) =>
+      // Converting a row costs little beside its search in the JVM, so the UDF gets all that are left.
+      FastUdf
+        .replacing(udf, udf.children.head, "quantize")(() => _ => null)
+        .copy(search = Some(CodeSearch(function)))
     case Tree(udf, List(model: BisectingKMeansModel))
         if predictsAs(model, classOf[BisectingKMeansModel]) =>
       val trained = FiresteelArrayModels.rddModel(model)
@@ -45,6 +53,11 @@ private[sql] object ClusteringUdfs {
   private def labelling(whole: Expression, udf: ScalaUDF, model: GaussianMixtureModel) = {
     val whitening = Whitening.of(model)
     replacing(whole, udf, "predict", Some(model))(new MostProbable(whitening, _))
+  }
+
+  private object QuantizeCall {
+    def unapply(udf: ScalaUDF): Option[Quantize] =
+      PartialFunction.condOpt(udf.function) { case function: Quantize => function }
   }
 
   private object StockMixture {

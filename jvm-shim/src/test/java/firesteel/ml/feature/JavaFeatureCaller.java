@@ -16,6 +16,11 @@ final class JavaFeatureCaller {
     return StandardScaler.load(path).setWithMean(true).setWithStd(true).setInputCol("features");
   }
 
+  static ProductQuantizerModel quantizer(String path, Dataset<Row> rows) {
+    ProductQuantizer quantizer = ProductQuantizer.load(path).setSeed(1).setCellCol("");
+    return quantizer.setNumSubspaces(quantizer.getNumSubspaces()).fit(rows).setOutputCol("bytes");
+  }
+
   static Dataset<Row> correlations(Dataset<Row> rows) {
     return Correlation.corr(rows, "features");
   }

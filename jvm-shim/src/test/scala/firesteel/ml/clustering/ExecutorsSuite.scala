@@ -4,6 +4,7 @@ import org.apache.spark.SparkThrowable
 import org.scalatest.DoNotDiscover
 
 import firesteel.ml.SparkSuite
+import firesteel.ml.feature.ProductQuantizer
 
 /** These tests need executor processes, so run them on a `local-cluster` master. */
 @DoNotDiscover
@@ -23,6 +24,17 @@ class ExecutorsSuite extends SparkSuite {
       val report = FitReport.of(model)
       assert(report.exchange == exchange && report.numExecutors == executors.size - 1)
     }
+  }
+
+  test("a product quantizer has the same bits by every exchange, and on every CPU") {
+    val rows = vectors(blobs(900, 7, columns = 10).grouped(200).toList: _*)
+    val quantizer = new ProductQuantizer().setNumSubspaces(5).setMaxRowsPerCenter(2)
+    quantizer.setCoarseModel(new KMeans().setK(3).fit(rows))
+    def codebooks(exchange: String) = withSetting("exchange", exchange) {
+      quantizer.fit(rows).codebooks.toSeq
+    }
+    val expected = withSetting("instructionSet", "portable")(codebooks("driver"))
+    assert(codebooks("ucx") == expected && codebooks("tls") == expected)
   }
 
   test("bad input leaves the executors alive, and the next fit works") {

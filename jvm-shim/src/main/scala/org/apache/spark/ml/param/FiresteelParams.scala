@@ -1,7 +1,14 @@
 package org.apache.spark.ml.param
 
-/** Reaches the defaults of params, which are private. It is not public API. */
+import org.apache.spark.ml.util.{DefaultParamsReader, DefaultParamsWriter, MLReader, MLWriter}
+
+/** Reaches the defaults of params and their files, which are private. It is not public API. */
 object FiresteelParams {
+
+  def writer(stage: Params): MLWriter = new DefaultParamsWriter(stage)
+
+  /** Makes the class that was saved, by its constructor that takes a uid. */
+  def reader: MLReader[Params] = new DefaultParamsReader[Params]
 
   /** Copies params as the protected `copyValues` does, so that defaults stay defaults. */
   def copyParams[T <: Params](from: Params, to: T): T = {
