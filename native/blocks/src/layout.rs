@@ -1,5 +1,7 @@
 //! A block's rows are laid out as the same bytes in memory and on disk.
 
+use std::ops::Range;
+
 use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use firesteel_numerics::ablation::is_enabled;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
@@ -66,6 +68,16 @@ impl Layout {
 
     pub(crate) fn is_coded(&self) -> bool {
         self.form == Form::Coded
+    }
+
+    /// Returns the bytes of one row's values, unless rows differ in that. A block starts with them.
+    pub(crate) fn row_bytes(&self) -> Option<usize> {
+        (self.form != Form::Sparse).then(|| self.lengths[Section::Values as usize] / self.rows)
+    }
+
+    /// Returns where all that is not a value lies, such as the weights.
+    pub(crate) fn tail(&self) -> Range<usize> {
+        self.start(Section::Values as usize + 1)..self.bytes()
     }
 
     pub(crate) fn bytes(&self) -> usize {

@@ -38,7 +38,7 @@ mod store;
 
 pub use batch::{BATCH_ROWS, BATCH_VALUE_BYTES, Batch, DENSE_ROW, Values};
 pub use batch_rows::BatchRows;
-pub use block::{Block, OpenBlock};
+pub use block::{Block, OpenBlock, Reads};
 pub use budget::{Budget, Credit, Reservation};
 pub use dictionary::Dictionary;
 pub use error::{Error, Problem};

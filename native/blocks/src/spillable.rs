@@ -1,5 +1,6 @@
 //! Bytes that never change, and can move from memory to disk.
 
+use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
 use firesteel_numerics::memory::Pages;
@@ -56,7 +57,35 @@ impl Spillable {
     pub(crate) fn read_ahead(&self) {
         let location = lock(&self.location).clone();
         if let Location::Disk(extent) = location {
-            self.store.read_ahead(extent);
+            self.store.read_ahead(extent, 0..extent.len);
+        }
+    }
+
+    pub(crate) fn is_spilled(&self) -> bool {
+        matches!(*lock(&self.location), Location::Disk(_))
+    }
+
+    /// Copies some `parts` of the bytes to the same places in `target`.
+    pub(crate) fn read_parts(
+        &self,
+        mut parts: impl Iterator<Item = Range<usize>> + Clone,
+        target: &mut [u8],
+    ) -> Result<(), Error> {
+        let location = lock(&self.location).clone();
+        match location {
+            Location::Memory(resident) => {
+                parts.for_each(|part| {
+                    target[part.clone()].copy_from_slice(&resident.pages.bytes()[part])
+                });
+                Ok(())
+            }
+            Location::Disk(extent) => {
+                // A disk is fastest when it has many requests at once.
+                parts.clone().for_each(|part| self.store.read_ahead(extent, part));
+                parts.try_for_each(|part| {
+                    self.store.read_into(extent, part.start, &mut target[part])
+                })
+            }
         }
     }
 

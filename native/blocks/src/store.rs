@@ -3,12 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::num::NonZero;
+use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
-use aes::cipher::{KeyIvInit, StreamCipher};
+use aes::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 use firesteel_numerics::memory::{self, Pages};
 use rustix::fs::{Advice, fadvise};
 
@@ -19,7 +20,7 @@ type Cipher = ctr::Ctr64BE<aes::Aes256>;
 /// How much is encrypted at a time, so that spilling needs no second copy of a block.
 const CIPHER_CHUNK: usize = 64 << 10;
 /// One hint makes Linux read no more than the disk's read-ahead, which is seldom below this.
-const HINT_BYTES: u64 = 128 << 10;
+const HINT_BYTES: usize = 128 << 10;
 
 /// Where the blocks of one data set live: in memory under the budget, else in spill files.
 ///
@@ -29,7 +30,6 @@ pub struct Store {
     disks: Vec<Disk>,
     encrypt: bool,
     spilled_blocks: AtomicUsize,
-    read_bytes: AtomicU64,
 }
 
 struct Disk {
@@ -49,7 +49,7 @@ struct SpillFile {
 pub(crate) struct Extent {
     disk: usize,
     offset: u64,
-    len: usize,
+    pub len: usize,
 }
 
 impl Store {
@@ -57,18 +57,12 @@ impl Store {
     pub fn new(budget: Arc<Budget>, directories: Vec<PathBuf>, encrypt: bool) -> Arc<Self> {
         let disk = |directory| Disk { directory, file: OnceLock::new(), length: AtomicU64::new(0) };
         let disks = directories.into_iter().map(disk).collect();
-        let (spilled_blocks, read_bytes) = Default::default();
-        Arc::new(Self { budget, disks, encrypt, spilled_blocks, read_bytes })
+        Arc::new(Self { budget, disks, encrypt, spilled_blocks: AtomicUsize::new(0) })
     }
 
     /// Bytes written to disk so far.
     pub fn spilled_bytes(&self) -> u64 {
         self.disks.iter().map(|disk| disk.length.load(Ordering::Relaxed)).sum()
-    }
-
-    /// Bytes read back from disk so far.
-    pub fn read_bytes(&self) -> u64 {
-        self.read_bytes.load(Ordering::Relaxed)
     }
 
     pub(crate) fn budget(&self) -> &Arc<Budget> {
@@ -85,24 +79,32 @@ impl Store {
         Ok(Extent { disk: index, offset, len: bytes.len() })
     }
 
-    /// Has the kernel start to read `extent` into its cache, which a container can reclaim.
-    pub(crate) fn read_ahead(&self, Extent { disk, offset, len }: Extent) {
-        let file = &self.disks[disk].file.get().expect("an extent's file is open").file;
-        for start in (0..len as u64).step_by(HINT_BYTES as usize) {
-            let len = NonZero::new(HINT_BYTES.min(len as u64 - start));
+    /// Has the kernel start to read a `part` of `extent` into its cache, which a container can
+    /// reclaim.
+    pub(crate) fn read_ahead(&self, extent: Extent, part: Range<usize>) {
+        let file = &self.disks[extent.disk].file.get().expect("an extent's file is open").file;
+        for start in part.clone().step_by(HINT_BYTES) {
+            let len = NonZero::new(HINT_BYTES.min(part.end - start) as u64);
             // If the disk has a fault, the read itself will report it.
-            let _ = fadvise(file, offset + start, len, Advice::WillNeed);
+            let _ = fadvise(file, extent.offset + start as u64, len, Advice::WillNeed);
         }
     }
 
     pub(crate) fn read(&self, extent: Extent, spare: Option<Pages>) -> Result<Pages, Error> {
+        let mut pages = Pages::reusing(spare, extent.len)?;
+        self.read_into(extent, 0, pages.bytes_mut()).map(|()| pages)
+    }
+
+    /// Fills `bytes` from `extent`, beginning with its byte `start`.
+    pub(crate) fn read_into(
+        &self,
+        extent: Extent,
+        start: usize,
+        bytes: &mut [u8],
+    ) -> Result<(), Error> {
         let disk = &self.disks[extent.disk];
-        let spare = spare.and_then(|pages| pages.reused(extent.len));
-        let mut pages = spare.map_or_else(|| Pages::zeroed(extent.len), Ok)?;
         let file = disk.file.get().expect("an extent's file is open");
-        file.read(extent.offset, pages.bytes_mut()).map_err(|source| disk.error(source))?;
-        self.read_bytes.fetch_add(extent.len as u64, Ordering::Relaxed);
-        Ok(pages)
+        file.read(extent.offset, start as u64, bytes).map_err(|source| disk.error(source))
     }
 }
 
@@ -143,9 +145,11 @@ impl SpillFile {
         Ok(())
     }
 
-    fn read(&self, offset: u64, bytes: &mut [u8]) -> io::Result<()> {
-        self.file.read_exact_at(bytes, offset)?;
+    /// Reads what was written at `offset`, from its byte `start` on.
+    fn read(&self, offset: u64, start: u64, bytes: &mut [u8]) -> io::Result<()> {
+        self.file.read_exact_at(bytes, offset + start)?;
         if let Some(mut cipher) = self.cipher(offset) {
+            cipher.seek(start);
             cipher.apply_keystream(bytes);
         }
         Ok(())
@@ -169,8 +173,23 @@ mod tests {
             let store = Store::new(Budget::new(0), vec![std::env::temp_dir()], encrypt);
             let [first, second] = [(); 2].map(|()| store.write(&plain).unwrap());
             assert_eq!(store.read(second, None).unwrap().bytes(), plain);
+            let mut part = [0; 100];
+            store.read_into(second, CIPHER_CHUNK + 3, &mut part).unwrap();
+            assert_eq!(part, [7; 100]);
             assert_eq!(on_disk(&store, first) != plain, encrypt);
             assert_eq!(on_disk(&store, first) != on_disk(&store, second), encrypt);
+        }
+    }
+
+    #[test]
+    fn a_file_that_was_cut_short_is_named_by_its_directory() {
+        let store = Store::new(Budget::new(0), vec![std::env::temp_dir()], false);
+        let extent = store.write(&[7; 100]).unwrap();
+        store.disks[0].file.get().unwrap().file.set_len(50).unwrap();
+        for error in
+            [store.read(extent, None).err(), store.read_into(extent, 45, &mut [0; 9]).err()]
+        {
+            assert!(error.unwrap().to_string().contains(std::env::temp_dir().to_str().unwrap()));
         }
     }
 }

@@ -48,7 +48,7 @@ impl Scoring {
                     pass,
                     centers,
                     round.sums(),
-                    |piece, labels, _| Ok(round.measure(piece, labels)?),
+                    |piece, labels, _, _| Ok(round.measure(piece, labels)?),
                     |span, measured, answer| Ok(round.add(span, measured, answer)?),
                 )
             }

@@ -6,9 +6,10 @@ mod hierarchical;
 mod reuse;
 mod silhouettes;
 mod sparse_sums;
+mod spills;
 mod support;
 
-use firesteel_blocks::{Budget, Store};
+use firesteel_blocks::Budget;
 use firesteel_kmeans::{Distance, Error, Init, Isa, Params, Phase, Training};
 use firesteel_rounds::{Cancel, Host, Plan};
 use support::*;
@@ -177,20 +178,6 @@ fn workers_threads_instruction_sets_and_spills_change_no_bit() {
             assert_eq!(budget.used(), 0);
         }
     }
-}
-
-#[test]
-fn spilled_rows_are_read_thrice_to_seed_and_once_for_each_later_round() {
-    let (budget, params) = (Budget::new(1), params(3, Distance::Euclidean, PARALLEL));
-    let store = Store::new(budget.clone(), vec![std::env::temp_dir()], false);
-    let batches = Data::blobs(1, 20_000, 8, 1.0, false).batches(2, 100);
-    let partitions = load_into(&store, &batches, params.distance).unwrap();
-    budget.set_limit(1 << 30);
-    let stats = Vec::from_iter(partitions.iter().map(|it| it.stats().clone()));
-    let worker = new_worker(&budget, &partitions, Isa::best());
-    let fitted = complete(Training::new(params, &stats).unwrap(), &mut [worker]).unwrap();
-    // The few blocks that hold a drawn row are read once more.
-    assert_eq!(store.read_bytes() / store.spilled_bytes(), 3 + fitted.history().len() as u64 + 1);
 }
 
 #[test]

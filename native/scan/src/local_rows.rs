@@ -142,11 +142,8 @@ impl LocalRows {
         visit: impl Fn(&LocalBlock, Range<usize>, &T) -> Result<(), E> + Sync,
     ) -> Result<(), E> {
         self.blocks.par_iter().zip(&cache.blocks).try_for_each(|(place, cache)| {
-            let BlockCache { span_rows, piece_rows, .. } = *cache;
-            let spans = cut(0..place.block.row_count(), span_rows);
-            let mut pieces = spans.flat_map(|span| cut(span, piece_rows)).zip(&cache.pieces);
-            pieces.try_for_each(|(range, entry)| {
-                entry.iter().try_for_each(|it| visit(place, range.clone(), it))
+            cache.pieces.iter().enumerate().try_for_each(|(index, entry)| {
+                entry.iter().try_for_each(|it| visit(place, cache.cut.piece(index), it))
             })
         })
     }
@@ -202,22 +199,16 @@ impl LocalRows {
             spares().extend(spare);
             // A thread goes through the blocks in order, unless another takes over the rest.
             self.blocks.get(position + 1).inspect(|next| next.block.read_ahead());
-            let (rows, is_kept) = (open.rows(), cache.reservation.is_some());
-            let BlockCache { span_rows, piece_rows, .. } = *cache;
+            let (rows, cut, is_kept) = (open.rows(), cache.cut, cache.reservation.is_some());
             // A thread that waits for other work may open further blocks, each a copy if spilled.
             let least_per_task = if open.was_spilled() { usize::MAX } else { 1 };
-            let spans = cache.pieces.par_chunks_mut(span_rows.div_ceil(piece_rows)).enumerate();
+            let spans = cache.pieces.par_chunks_mut(cut.pieces_per_span()).enumerate();
             spans.with_min_len(least_per_task).with_max_len(1).try_for_each(
                 |(index, entries)| {
-                    let range = index * span_rows..rows.count().min((index + 1) * span_rows);
+                    let (range, first) = (cut.span(index), index * cut.pieces_per_span());
                     let visit_piece =
                         |(index, entry): (usize, &mut Option<T>)| -> Result<Vec<R>, E> {
-                            let start = range.start + index * piece_rows;
-                            let piece = &Span {
-                                rows,
-                                range: start..range.end.min(start + piece_rows),
-                                place,
-                            };
+                            let piece = &Span { rows, range: cut.piece(first + index), place };
                             let terms = partials
                                 .lend(|answer, scratch| visit(piece, entry, answer, scratch))?;
                             entry.take_if(|_| !is_kept);
@@ -241,11 +232,6 @@ impl LocalRows {
         })?;
         Ok(partials.merge()?)
     }
-}
-
-/// Cuts `rows` into runs of `size`, of which the last may be shorter.
-fn cut(rows: Range<usize>, size: usize) -> impl Iterator<Item = Range<usize>> {
-    rows.clone().step_by(size).map(move |start| start..rows.end.min(start + size))
 }
 
 /// Each thread's partial answers and scratch memory, while no visit uses them.

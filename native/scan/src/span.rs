@@ -50,11 +50,36 @@ pub struct SpanCache<T> {
 }
 
 pub(crate) struct BlockCache<T> {
-    pub span_rows: usize,
-    pub piece_rows: usize,
+    pub cut: Cut,
     /// The entries of one span follow those of the span before.
     pub pieces: Vec<Option<T>>,
     pub reservation: Option<Reservation>,
+}
+
+/// Says how a block is cut into spans, and those into pieces.
+#[derive(Clone, Copy)]
+pub(crate) struct Cut {
+    rows: usize,
+    span_rows: usize,
+    piece_rows: usize,
+}
+
+impl Cut {
+    /// Returns how many pieces each span has. The last span may have fewer.
+    pub(crate) fn pieces_per_span(self) -> usize {
+        self.span_rows.div_ceil(self.piece_rows)
+    }
+
+    pub(crate) fn span(self, index: usize) -> Range<usize> {
+        index * self.span_rows..self.rows.min((index + 1) * self.span_rows)
+    }
+
+    /// Returns the rows of a piece, whose `index` counts from the start of the block.
+    pub(crate) fn piece(self, index: usize) -> Range<usize> {
+        let span = self.span(index / self.pieces_per_span());
+        let start = span.start + index % self.pieces_per_span() * self.piece_rows;
+        start..span.end.min(start + self.piece_rows)
+    }
 }
 
 impl<T> SpanCache<T> {
@@ -80,9 +105,10 @@ impl<T> BlockCache<T> {
     ) -> Result<Self, AllocationError> {
         let span_rows = rows.div_ceil(rows.div_ceil(span_rows));
         let piece_rows = span_rows.div_ceil(span_rows.div_ceil(piece_rows));
-        let in_whole_spans = rows / span_rows * span_rows.div_ceil(piece_rows);
+        let cut = Cut { rows, span_rows, piece_rows };
+        let in_whole_spans = rows / span_rows * cut.pieces_per_span();
         let count = in_whole_spans + (rows % span_rows).div_ceil(piece_rows);
         let pieces = memory::collect((0..count).map(|_| None))?;
-        Ok(Self { span_rows, piece_rows, pieces, reservation })
+        Ok(Self { cut, pieces, reservation })
     }
 }

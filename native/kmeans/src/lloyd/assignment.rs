@@ -119,14 +119,14 @@ impl Assignment {
         self.spans.fits_budget() && !(self.has_iterated && are_equal(&self.centers, centers))
     }
 
-    /// Shows `visit` each piece with its labels by `centers`, and an answer with `sums` sums. Then
-    /// `sum` gets the terms that the visits to one span have returned.
+    /// Shows `visit` each piece with its labels by `centers`, the moves that led to those, and an
+    /// answer with `sums` sums. Then `sum` gets the terms that the visits to one span have returned.
     pub(crate) fn scan<R: Send>(
         &mut self,
         Pass { rows, cancel, .. }: Pass,
         centers: &Arc<Centers>,
         sums: usize,
-        visit: impl Fn(&Span, &[u32], &mut Answer) -> Result<Vec<R>> + Sync,
+        visit: impl Fn(&Span, &[u32], &[Move], &mut Answer) -> Result<Vec<R>> + Sync,
         sum: impl Fn(&Span, &[R], &mut Answer) -> Result<()> + Sync,
     ) -> Result<Answer> {
         (self.has_iterated, self.sums) = (false, None);
@@ -135,11 +135,12 @@ impl Assignment {
         let step = (!is_known || !self.spans.is_filled()).then(step).transpose()?;
         let label =
             |span: &Span, state: &mut Option<SpanState>, answer: &mut _, scratch: &mut _| {
+                let mut moves = None;
                 if let Some(step) = step.as_ref().filter(|_| !is_known || state.is_none()) {
-                    step.apply(&span.rows, span.range.clone(), state, scratch)?;
+                    moves = step.apply(&span.rows, span.range.clone(), state, scratch)?.moves;
                 }
                 let state = state.as_ref().expect("only a labeled span skips the step");
-                visit(span, &state.labels, answer)
+                visit(span, &state.labels, &moves.unwrap_or_default(), answer)
             };
         let answer = rows.scan_and_sum(&mut self.spans, sums, cancel, label, sum)?;
         drop(step);
@@ -150,33 +151,23 @@ impl Assignment {
     /// Answers the last round. The cost is that of the centers before the last, and the sizes are
     /// those of the last.
     pub(crate) fn finish(mut self, pass: Pass, finish: &Finish) -> Result<Answer> {
-        let (Pass { rows, cancel, .. }, Finish { previous, centers }) = (pass, finish);
+        let Finish { previous, centers } = finish;
         // Rows whose labels by the previous centers are known give both in one pass.
         let (mut unmeasured, mut cost) = (previous.as_ref(), Answer::default());
         let is_known = |it: &Arc<Centers>| self.spans.is_filled() && are_equal(&self.centers, it);
         if let Some(previous) = unmeasured.take_if(|it| !is_known(it)) {
             let measure =
-                |span: &Span, labels: &[u32], _: &mut _| costs(pass, span, labels, previous);
+                |span: &Span, labels: &[u32], _: &_, _: &mut _| costs(pass, span, labels, previous);
             cost = self.scan(pass, previous, HEADER, measure, add_cost)?;
         }
-        self.sums = None;
-        let have_moved = !are_equal(&self.centers, centers);
-        let step = self.pruning.step([&self.centers, centers], rows.isa, cancel)?;
-        let visit =
-            |span: &Span, state: &mut Option<SpanState>, answer: &mut Answer, scratch: &mut _| {
-                let measured = unmeasured.zip(state.as_ref());
-                let costs =
-                    measured.map(|(previous, state)| costs(pass, span, &state.labels, previous));
-                if have_moved || state.is_none() {
-                    step.apply(&span.rows, span.range.clone(), state, scratch)?;
-                }
-                for &label in state.iter().flat_map(|state| &state.labels) {
-                    answer.sums[HEADER + label as usize] += 1;
-                }
-                costs.unwrap_or(Ok(Vec::new()))
-            };
-        let sums = HEADER + centers.len();
-        let mut answer = rows.scan_and_sum(&mut self.spans, sums, cancel, visit, add_cost)?;
+        let visit = |span: &Span, labels: &[u32], moves: &[Move], answer: &mut Answer| {
+            labels.iter().for_each(|&label| answer.sums[HEADER + label as usize] += 1);
+            let Some(previous) = unmeasured else { return Ok(Vec::new()) };
+            let mut earlier = memory::copied(labels)?;
+            moves.iter().for_each(|&(at, old)| earlier[at as usize] = old);
+            costs(pass, span, &earlier, previous)
+        };
+        let mut answer = self.scan(pass, centers, HEADER + centers.len(), visit, add_cost)?;
         add_into(&mut answer.sums, &cost.sums);
         Ok(answer)
     }

@@ -16,11 +16,12 @@ use std::sync::{Arc, Mutex};
 
 use firesteel_blocks::PartitionStats;
 use firesteel_clusters::Shape;
+use firesteel_nearest::Point;
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::XorShift;
 use firesteel_rounds::Error::BadAnswer;
 use firesteel_rounds::{Answer, Host};
-use firesteel_scan::ExactTotals;
+use firesteel_scan::{ExactTotals, LocalBlock};
 use serde::{Deserialize, Serialize};
 
 pub(crate) use nearest::{NearestCandidates, chunk, part_bytes};
@@ -112,9 +113,7 @@ impl Seeding {
                     Ok(memory::copied(&known.costs)?)
                 })
             }
-            Round::Draw { step, total_cost } => {
-                records::fetch(pass, &self.draw(pass, nearest, step, total_cost)?)
-            }
+            Round::Draw { step, total_cost } => self.draw(pass, nearest, step, total_cost),
             Round::Count => nearest.scan(pass, candidates, candidates.len(), |_, known, answer| {
                 known.labels.iter().for_each(|&label| answer.sums[label as usize] += 1);
                 Ok(Vec::new())
@@ -129,23 +128,35 @@ impl Seeding {
         nearest: &mut NearestCandidates,
         step: u32,
         total_cost: f64,
-    ) -> Result<Vec<Position>> {
-        let drawn = Mutex::new(Vec::new());
-        nearest.visit_costs(pass, &self.candidates, |place, range, costs| {
-            let (partition, first) = (place.partition, place.first_row + range.start as u64);
+    ) -> Result<Answer> {
+        let among = |place: &LocalBlock, start: usize, costs: &[f64]| {
+            let (partition, first) = (place.partition, place.first_row + start as u64);
             let mut random = XorShift::new((self.seed ^ (step << 16 ^ partition) as i32).into());
             random.skip_units(first);
-            for (row, cost) in (first..).zip(costs) {
-                if random.unit() < 2.0 * cost * pass.shape.k as f64 / total_cost {
-                    drawn
-                        .lock()
-                        .expect("no piece has panicked")
-                        .try_push(Position { partition, row })?;
-                }
+            let chance = |cost: f64| 2.0 * cost * pass.shape.k as f64 / total_cost;
+            let drawn = (first..).zip(costs).filter(|&(_, &cost)| random.unit() < chance(cost));
+            memory::collect(drawn.map(|(row, _)| Position { partition, row }))
+        };
+        if let Some(cache) = nearest.known(&self.candidates) {
+            let all = Mutex::new(Vec::new());
+            pass.rows.visit_entries(cache, |place, range, known| -> Result<()> {
+                pass.cancel.check()?;
+                let drawn = among(place, range.start, &known.costs)?;
+                Ok(all.lock().expect("no piece has panicked").try_extend(drawn)?)
+            })?;
+            return records::fetch(pass, &all.into_inner().expect("no piece has panicked"));
+        }
+        // The costs take a pass over the rows, which also has the drawn ones at hand.
+        let all = Mutex::new(Vec::new());
+        nearest.scan(pass, &self.candidates, 0, |span, known, _| {
+            for position in among(span.place, span.range.start, &known.costs)? {
+                let point = Point::of(&span.rows, (position.row - span.place.first_row) as usize);
+                let records = &mut all.lock().expect("no piece has panicked");
+                records::write(position, point, pass.shape.space.columns, records)?;
             }
-            Ok(())
+            Ok(Vec::new())
         })?;
-        Ok(drawn.into_inner().expect("no piece has panicked"))
+        Ok(Answer { sums: Vec::new(), records: all.into_inner().expect("no piece has panicked") })
     }
 
     /// Moves to the next round, or returns the initial centers.

@@ -8,7 +8,7 @@ use firesteel_nearest::{AnySearch, Point, Selection, Space, labeling_bytes, prep
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::with_simd;
 use firesteel_rounds::Answer;
-use firesteel_scan::{ExactTotals, LocalBlock, LocalRows, Span, SpanCache};
+use firesteel_scan::{ExactTotals, LocalRows, Span, SpanCache};
 
 use super::duplicates::{Duplicates, is_zero_least, search_is_slow};
 use crate::Centers;
@@ -26,8 +26,21 @@ const PART_ROWS: usize = 1 << 15;
 /// Remembers each row's nearest candidate for a worker.
 #[derive(Default)]
 pub(crate) struct NearestCandidates {
-    /// Holds how many candidates the cache has seen, their digest, and the cache.
-    known: Option<(usize, u128, SpanCache<Nearest>)>,
+    known: Option<Known>,
+}
+
+/// A cache, with the number and the digest of the candidates that it has seen.
+struct Known {
+    seen: usize,
+    digest: u128,
+    cache: SpanCache<Nearest>,
+}
+
+impl Known {
+    /// Whether `candidates` begin with those that it has seen.
+    fn is_among(&self, candidates: &Centers) -> bool {
+        self.seen <= candidates.len() && candidates.digest(self.seen) == self.digest
+    }
 }
 
 /// The nearest candidate of each row of a piece, and its cost.
@@ -64,26 +77,10 @@ pub(crate) fn part_bytes(rows: &LocalRows) -> u64 {
 }
 
 impl NearestCandidates {
-    /// Shows `visit` where every piece lies, and its rows' costs against `candidates`. It reads no
-    /// row if those costs are known.
-    pub(super) fn visit_costs(
-        &mut self,
-        pass: Pass,
-        candidates: &Centers,
-        visit: impl Fn(&LocalBlock, Range<usize>, &[f64]) -> Result<()> + Sync,
-    ) -> Result<()> {
-        if let Some((seen, digest, cache)) = &self.known
-            && (*seen, *digest) == (candidates.len(), candidates.digest(*seen))
-        {
-            return pass.rows.visit_entries(cache, |place, range, known| {
-                pass.cancel.check()?;
-                visit(place, range, &known.costs)
-            });
-        }
-        self.scan(pass, candidates, 0, |span, known, _| {
-            visit(span.place, span.range.clone(), &known.costs).map(|()| Vec::new())
-        })?;
-        Ok(())
+    /// Returns each row's nearest of all `candidates`, if that is known without reading a row.
+    pub(super) fn known(&self, candidates: &Centers) -> Option<&SpanCache<Nearest>> {
+        let known = self.known.as_ref().filter(|known| known.seen == candidates.len());
+        known.filter(|known| known.is_among(candidates)).map(|known| &known.cache)
     }
 
     /// Shows `visit` every piece of the rows with their nearest `candidates`. Any terms that it
@@ -96,16 +93,14 @@ impl NearestCandidates {
         visit: impl Fn(&Span, &Nearest, &mut Answer) -> Result<Vec<f64>> + Sync,
     ) -> Result<Answer> {
         let Pass { shape, rows, .. } = pass;
-        let known = self.known.take().filter(|(seen, digest, _)| {
-            *seen <= candidates.len() && candidates.digest(*seen) == *digest
-        });
-        let (seen, mut cache) = match known {
-            Some((seen, _, cache)) => (seen, cache),
+        let (seen, mut cache) = match self.known.take().filter(|known| known.is_among(candidates)) {
+            Some(Known { seen, cache, .. }) => (seen, cache),
             None => (0, rows.cache_in_pieces(shape.span_rows, BYTES_PER_ROW)?),
         };
         if cache.fits_budget() {
             let answer = catch_up(pass, candidates, seen, &mut cache, sums, &visit)?;
-            self.known = Some((candidates.len(), candidates.digest(candidates.len()), cache));
+            let seen = candidates.len();
+            self.known = Some(Known { seen, digest: candidates.digest(seen), cache });
             return Ok(answer);
         }
         drop(cache);

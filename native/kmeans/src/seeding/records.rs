@@ -146,10 +146,11 @@ pub(super) fn fetch(pass: Pass, positions: &[Position]) -> Result<Answer> {
         let inside = before(first_row)..before(first_row + local.block.row_count() as u64);
         if !inside.is_empty() {
             pass.cancel.check()?;
-            let open = local.block.open()?;
+            let index = |position: &Position| (position.row - first_row) as usize;
+            let open = local.block.open_rows(positions[inside.clone()].iter().map(index))?;
             let records = &mut records.lock().expect("no block has panicked");
             for &position in &positions[inside] {
-                let point = Point::of(&open.rows(), (position.row - first_row) as usize);
+                let point = Point::of(&open.rows(), index(&position));
                 write(position, point, pass.shape.space.columns, records)?;
             }
         }

@@ -26,9 +26,12 @@ impl Pages {
         Ok(Self { map, len })
     }
 
-    /// Reuses the memory for `len` bytes, if it has that many. They keep their old values.
-    pub fn reused(self, len: usize) -> Option<Self> {
-        (len <= self.map.len()).then_some(Self { len, ..self })
+    /// Returns `len` bytes of any value, in the `spare` memory if that is large enough.
+    pub fn reusing(spare: Option<Self>, len: usize) -> Result<Self, AllocationError> {
+        match spare.filter(|spare| len <= spare.map.len()) {
+            Some(spare) => Ok(Self { len, ..spare }),
+            None => Self::zeroed(len),
+        }
     }
 
     /// The bytes that `len` really takes: whole huge pages where that wastes little.

@@ -14,6 +14,9 @@ const MAX_GROUPS: usize = 64;
 /// A visit to a group has a fixed cost. To outweigh it, a group's panels times the columns must
 /// reach this.
 const WORTHWHILE_COLUMNS: usize = 64;
+/// Two or three of the smallest groups would not repay the upkeep of their bounds. So there must be
+/// two runs of panels whose number times the columns reaches this.
+const HALF_OF_FEWEST_COLUMNS: usize = 2 * WORTHWHILE_COLUMNS;
 
 /// An order of the centers into *slots*, cut into at least two groups.
 pub(crate) struct Groups {
@@ -29,8 +32,7 @@ impl Groups {
         let panels = centers.len().div_ceil(LANES);
         // The bounds take at most the memory of the rows as f64.
         let most = most.min(MAX_GROUPS).min(2 * centers.columns());
-        // Two or three of the smallest groups would not repay the upkeep of their bounds.
-        let pays = most >= 2 && panels >= 2 * (2 * WORTHWHILE_COLUMNS).div_ceil(centers.columns());
+        let pays = most >= 2 && panels >= 2 * HALF_OF_FEWEST_COLUMNS.div_ceil(centers.columns());
         let per_group =
             || WORTHWHILE_COLUMNS.div_ceil(centers.columns()).max(panels.div_ceil(most));
         pays.then(|| Self::new(centers, per_group())).transpose()
