@@ -22,8 +22,8 @@ pub struct Block {
 
 /// Keeps a block's rows in memory while they are read.
 pub struct OpenBlock {
-    layout: Layout,
-    contents: Opened,
+    pub(crate) layout: Layout,
+    pub(crate) contents: Opened,
 }
 
 /// The runs of consecutive rows in which some rows of a block are best read.

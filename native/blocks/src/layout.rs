@@ -36,7 +36,7 @@ const SECTIONS: usize = Section::SparseFlags as usize + 1;
 #[derive(Clone, Copy)]
 pub(crate) struct Layout {
     pub rows: usize,
-    columns: usize,
+    pub columns: usize,
     form: Form,
     lengths: [usize; SECTIONS],
 }
@@ -68,6 +68,10 @@ impl Layout {
 
     pub(crate) fn is_coded(&self) -> bool {
         self.form == Form::Coded
+    }
+
+    pub(crate) fn is_plain(&self) -> bool {
+        matches!(self.form, Form::F32 | Form::F64)
     }
 
     /// Returns the bytes of one row's values, unless rows differ in that. A block starts with them.

@@ -42,16 +42,42 @@ impl Spillable {
         let (budget, bytes) = (store.budget(), Pages::footprint(len) as u64);
         let lasting = budget.try_rows(bytes);
         let _passing = lasting.is_none().then(|| budget.overdraw(bytes)).transpose()?;
+        let this = Self::filled(store, len, lasting, fill)?;
+        if !this.is_spilled() {
+            budget.mark_evictable(Arc::<Self>::downgrade(&this))?;
+        }
+        Ok(this)
+    }
+
+    /// Like [`Spillable::new`], for bytes that are worth more than rows. If they `may_stay` and
+    /// there is room for caches, they never spill. Otherwise the caller accounts for filling them.
+    pub(crate) fn cached(
+        store: &Arc<Store>,
+        len: usize,
+        may_stay: bool,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Result<Arc<Self>, Error> {
+        let room = may_stay.then(|| store.budget().try_cache(Pages::footprint(len) as u64));
+        Self::filled(store, len, room.flatten(), fill)
+    }
+
+    fn filled(
+        store: &Arc<Store>,
+        len: usize,
+        room: Option<Reservation>,
+        fill: impl FnOnce(&mut [u8]),
+    ) -> Result<Arc<Self>, Error> {
         let mut pages = Pages::zeroed(len)?;
         fill(pages.bytes_mut());
-        let at =
-            |location| Arc::new(Self { store: Arc::clone(store), location: Mutex::new(location) });
-        let Some(_reservation) = lasting else {
-            return Ok(at(Location::Disk(store.write(pages.bytes())?)));
+        let location = match room {
+            Some(_reservation) => Location::Memory(Arc::new(Resident { pages, _reservation })),
+            None => Location::Disk(store.write(pages.bytes())?),
         };
-        let this = at(Location::Memory(Arc::new(Resident { pages, _reservation })));
-        budget.mark_evictable(Arc::<Self>::downgrade(&this))?;
-        Ok(this)
+        Ok(Arc::new(Self { store: Arc::clone(store), location: Mutex::new(location) }))
+    }
+
+    pub(crate) fn store(&self) -> &Store {
+        &self.store
     }
 
     pub(crate) fn read_ahead(&self) {

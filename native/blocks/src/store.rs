@@ -60,6 +60,12 @@ impl Store {
         Arc::new(Self { budget, disks, encrypt, spilled_blocks: AtomicUsize::new(0) })
     }
 
+    /// Makes an empty store with the same budget, directories and encryption, but its own files.
+    pub fn sibling(&self) -> Arc<Self> {
+        let directories = self.disks.iter().map(|disk| disk.directory.clone()).collect();
+        Self::new(Arc::clone(&self.budget), directories, self.encrypt)
+    }
+
     /// Bytes written to disk so far.
     pub fn spilled_bytes(&self) -> u64 {
         self.disks.iter().map(|disk| disk.length.load(Ordering::Relaxed)).sum()

@@ -204,7 +204,10 @@ impl Plan for Training {
         let round = |pass: Pass, cache: &mut Cache| match &self.stage {
             Stage::Seeding(seeding) => seeding.answer(pass, &mut cache.seeding),
             Stage::Hierarchy(hierarchy) => hierarchy.answer(pass, &mut cache.cells),
-            Stage::Iterating(lloyd) => cache.iterate(pass, lloyd, self.previous.as_ref()),
+            Stage::Iterating(lloyd) => {
+                let left = self.max_iterations.saturating_sub(self.history.len() as u32 + 1);
+                cache.iterate(pass, lloyd, self.previous.as_ref(), left)
+            }
             Stage::Scoring(scoring, Finish { centers, .. }) => {
                 let mut assignment =
                     Assignment::resume(cache.assignment.take(), pass, centers, false)?;

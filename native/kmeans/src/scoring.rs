@@ -41,7 +41,7 @@ impl Scoring {
         centers: &Arc<Centers>,
     ) -> Result<Answer> {
         match self {
-            Self::Summing(lloyd) => Ok(assignment.iterate(pass, lloyd)?.0),
+            Self::Summing(lloyd) => Ok(assignment.iterate(pass, lloyd, 0)?.0),
             Self::Measuring(silhouette) => {
                 let round = silhouette.round(pass.shape, pass.rows.isa, pass.cancel)?;
                 assignment.scan(

@@ -101,13 +101,18 @@ impl Cache {
         pass: Pass,
         lloyd: &Lloyd,
         previous: Option<&Arc<Centers>>,
+        passes_left: u32,
     ) -> Result<Answer> {
         let earlier = self.assignment.take().filter(|_| previous.is_some());
         let mut assignment = Assignment::resume(earlier, pass, &lloyd.centers, true)?;
         if let Some(missed) = previous.filter(|previous| assignment.has_missed(previous)) {
-            assignment.iterate(pass, &Lloyd::for_sums(pass.shape, Arc::clone(missed))?)?;
+            assignment.iterate(
+                pass,
+                &Lloyd::for_sums(pass.shape, Arc::clone(missed))?,
+                passes_left,
+            )?;
         }
-        let (answer, distances) = assignment.iterate(pass, lloyd)?;
+        let (answer, distances) = assignment.iterate(pass, lloyd, passes_left)?;
         self.assignment = Some(assignment);
         self.statistics.distances_computed += distances;
         self.statistics.distances_possible += pass.rows.stats().rows * lloyd.centers.len() as u64;

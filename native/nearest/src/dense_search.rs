@@ -35,8 +35,11 @@ pub(crate) struct DenseSearch<'a> {
 
 impl<'a> DenseSearch<'a> {
     pub(crate) fn new(space: Space, refiner: Refiner<'a>) -> Result<Self> {
+        Self::in_domain(space, Domain::new(space, refiner.centers)?, refiner)
+    }
+
+    pub(crate) fn in_domain(space: Space, domain: Domain, refiner: Refiner<'a>) -> Result<Self> {
         let Refiner { isa, distance, centers, .. } = refiner;
-        let domain = Domain::new(space, centers)?;
         let frame = Frame::new(&domain, centers)?;
         let is_quantized = saves_time(isa, &frame, distance, centers, centers.len())?;
         Ok(Self {

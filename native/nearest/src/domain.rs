@@ -23,6 +23,9 @@ pub(crate) struct Domain {
     pub scale: f64,
     /// This is `None` if no row is an outlier.
     pub inliers: Option<Arc<Inliers>>,
+    /// Shortlists also hold the centers that are up to this much further than the nearest, in the
+    /// screens' unit.
+    pub slack: f64,
 }
 
 impl Domain {
@@ -36,6 +39,11 @@ impl Domain {
         }
         let largest = if space.distance == Distance::Cosine { 1.0 } else { space.largest };
         let scale = power_of_two((HEADROOM_EXPONENT - 1 - exponent(largest)).min(1000));
-        Self { space, scale, inliers: inliers.map(Arc::new) }
+        Self { space, scale, inliers: inliers.map(Arc::new), slack: 0.0 }
+    }
+
+    /// Sets the slack, from a distance in the rows' own unit.
+    pub(crate) fn with_slack(self, distance: f64) -> Self {
+        Self { slack: distance * self.scale, ..self }
     }
 }

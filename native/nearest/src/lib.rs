@@ -10,6 +10,7 @@
 //! |---|---|
 //! | label or rank batches with a finished model | [`NearestCenters`] |
 //! | label loaded rows, or list the centers near them | a [`Search`], from [`prepare_search`] |
+//! | label rows from rounded copies of them | [`RoundedSearch`] |
 //! | add a kind of search | implement [`Search`]; `prepare.rs` picks it |
 //! | follow labels while the centers move | [`Pruning`]; `choose.rs` picks its strategy |
 //!
@@ -48,6 +49,7 @@ mod point;
 mod prefetch;
 mod prepare;
 mod pruning;
+mod rounded;
 mod search;
 
 mod space;
@@ -69,6 +71,7 @@ pub use point::Point;
 pub use prefetch::prefetch_row;
 pub use prepare::{AnySearch, OwnedSearch, labeling_bytes, prepare_search};
 pub use pruning::step::{Labeled, Pruning, SpanState, Step};
+pub use rounded::{RoundedSearch, Verdict};
 pub use search::refiner::{Neighbor, Refiner};
 pub use search::scratch::Scratch;
 pub use search::selection::Selection;

@@ -8,6 +8,7 @@
 //! | [`exact_sum`] | sums that do not depend on the order of their terms |
 //! | [`memory`] | allocation that fails with an error |
 //! | [`random`] | Java's and Spark's generators, bit for bit |
+//! | [`waiting`] | how long threads wait for a disk |
 //! | [`ablation`] | switches for measuring what an optimisation gains |
 //!
 //! ```
@@ -29,3 +30,4 @@ pub mod exact_sum;
 pub mod memory;
 pub mod random;
 pub mod simd;
+pub mod waiting;

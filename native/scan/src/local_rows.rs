@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use firesteel_blocks::{Budget, Partition, Rows};
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::Isa;
+use firesteel_numerics::waiting::Waiting;
 use firesteel_rounds::{Answer, Cancel};
 use rayon::prelude::*;
 
@@ -21,6 +23,8 @@ const PIECES_PER_THREAD: usize = 2;
 /// Shorter pieces would spend too much of their time on getting started.
 const MOST_PIECES_PER_SPAN: usize = 16;
 const FEWEST_PIECE_ROWS: usize = 256;
+/// Fewer sums are added up sooner than another thread would wake.
+const MERGED_SUMS_PER_TASK: usize = 1 << 16;
 
 /// The partitions that one worker answers for.
 pub struct LocalRows {
@@ -30,6 +34,8 @@ pub struct LocalRows {
     pub isa: Isa,
     /// Reserves the working memory of the rounds.
     pub workspace: Arc<Workspace>,
+    /// Makes an algorithm read as little as it can, without first measuring whether that pays.
+    pub assumes_slow_disk: bool,
     stats: InputStats,
     blocks: Vec<LocalBlock>,
 }
@@ -52,7 +58,7 @@ impl LocalRows {
             }
         }
         let workspace = Arc::new(Workspace::new(Arc::clone(&budget)));
-        Ok(Self { budget, isa, workspace, stats, blocks })
+        Ok(Self { budget, isa, workspace, assumes_slow_disk: false, stats, blocks })
     }
 
     /// Every block, in order.
@@ -132,7 +138,7 @@ impl LocalRows {
             let reservation = self.budget.try_cache((rows * bytes_per_row) as u64);
             blocks.push(BlockCache::new(rows, span_rows, piece_rows, reservation)?);
         }
-        Ok(SpanCache { blocks })
+        Ok(SpanCache { blocks, waited: Duration::ZERO })
     }
 
     /// Shows `visit` each entry that `cache` has, with its block and its rows there. It reads no row.
@@ -191,14 +197,18 @@ impl LocalRows {
         let check = || cancel.check().map_err(Error::from);
         let (partials, spares) = (Partials::new(sums), Mutex::new(Vec::new()));
         let spares = || spares.lock().expect("pushing and popping do not panic");
+        let waiting = Waiting::default();
         let blocks = self.blocks.par_iter().zip(&mut cache.blocks).enumerate().with_max_len(1);
         blocks.try_for_each(|(position, (place, cache))| {
             check()?;
             let mut spare = spares().pop();
-            let open = place.block.open_reusing(&mut spare).map_err(Error::from)?;
+            let is_spilled = place.block.is_spilled();
+            let mut open = || place.block.open_reusing(&mut spare).map_err(Error::from);
+            let open = if is_spilled { waiting.during(open) } else { open() }?;
             spares().extend(spare);
             // A thread goes through the blocks in order, unless another takes over the rest.
-            self.blocks.get(position + 1).inspect(|next| next.block.read_ahead());
+            let next = self.blocks.get(position + 1).filter(|next| next.block.is_spilled());
+            next.inspect(|next| waiting.during(|| next.block.read_ahead()));
             let (rows, cut, is_kept) = (open.rows(), cache.cut, cache.reservation.is_some());
             // A thread that waits for other work may open further blocks, each a copy if spilled.
             let least_per_task = if open.was_spilled() { usize::MAX } else { 1 };
@@ -230,6 +240,7 @@ impl LocalRows {
             spares().extend(open.into_spare());
             Ok::<(), E>(())
         })?;
+        cache.waited = waiting.total();
         Ok(partials.merge()?)
     }
 }
@@ -269,10 +280,11 @@ impl<S: Default> Partials<S> {
 
     fn merge(self) -> Result<Answer, Error> {
         let idle = self.idle.into_iter().flat_map(|idle| idle.into_inner().expect("none panicked"));
-        let mut answers = idle.map(|(answer, _)| answer);
-        let mut total = answers.next().map_or_else(|| Answer::zeroed(self.sums), Ok)?;
-        answers.try_for_each(|part| total.merge(&part))?;
-        Ok(total)
+        let answers = memory::collect(idle.map(|(answer, _)| Ok(answer)))?;
+        let tasks = answers.into_par_iter().with_min_len(MERGED_SUMS_PER_TASK / self.sums.max(1));
+        let total =
+            tasks.try_reduce_with(|mut total: Answer, part| total.merge(&part).map(|()| total));
+        Ok(total.unwrap_or_else(|| Answer::zeroed(self.sums))?)
     }
 }
 

@@ -2,6 +2,7 @@
 
 use std::ops::Range;
 use std::sync::Arc;
+use std::time::Duration;
 
 use firesteel_blocks::{Block, Reservation, Rows};
 use firesteel_numerics::memory::{self, AllocationError, TryGrow};
@@ -47,6 +48,7 @@ impl<'a> Span<'a> {
 /// those of a block, every pass finds none.
 pub struct SpanCache<T> {
     pub(crate) blocks: Vec<BlockCache<T>>,
+    pub(crate) waited: Duration,
 }
 
 pub(crate) struct BlockCache<T> {
@@ -91,6 +93,23 @@ impl<T> SpanCache<T> {
     /// Whether every piece has its entry now.
     pub fn is_filled(&self) -> bool {
         self.blocks.iter().flat_map(|block| &block.pieces).all(Option::is_some)
+    }
+
+    /// How long all threads together waited for the disk in the last pass with this cache.
+    pub fn waited(&self) -> Duration {
+        self.waited
+    }
+
+    /// Returns the entries that each block has, in order.
+    pub fn by_block(&mut self) -> impl Iterator<Item = impl Iterator<Item = &mut T>> {
+        self.blocks.iter_mut().map(|block| block.pieces.iter_mut().flatten())
+    }
+
+    /// Gives back to the budget all but so many bytes for each row.
+    pub fn shrink_to(&mut self, bytes_per_row: usize) {
+        for BlockCache { cut, reservation, .. } in &mut self.blocks {
+            reservation.iter_mut().for_each(|it| it.shrink_to((cut.rows * bytes_per_row) as u64));
+        }
     }
 }
 

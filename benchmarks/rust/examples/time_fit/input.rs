@@ -1,7 +1,7 @@
 //! Reads rows from raw files, and cuts them into batches as the JVM would.
 
-use std::fs;
-use std::io::Result;
+use std::fs::File;
+use std::io::{Read, Result};
 use std::path::Path;
 
 use bytemuck::Pod;
@@ -19,7 +19,12 @@ pub struct Input {
 /// Reads a file of numbers. An absent file counts as empty.
 pub fn read<T: Pod>(directory: &Path, name: &str) -> Result<Vec<T>> {
     let path = directory.join(name);
-    Ok(if path.exists() { bytemuck::pod_collect_to_vec(&fs::read(path)?) } else { Vec::new() })
+    if !path.exists() {
+        return Ok(Vec::new());
+    }
+    let mut numbers = bytemuck::zeroed_vec(path.metadata()?.len() as usize / size_of::<T>());
+    File::open(path)?.read_exact(bytemuck::cast_slice_mut(&mut numbers))?;
+    Ok(numbers)
 }
 
 impl Input {

@@ -17,6 +17,16 @@ use rayon::prelude::*;
 
 pub type Result<T> = std::result::Result<T, Box<dyn Error>>;
 
+/// Counts what this process has read from a disk, and not from the page cache.
+fn bytes_from_disk() -> i64 {
+    // SAFETY: the struct holds only integers, and is a valid place for the call to write to.
+    unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        512 * usage.ru_inblock
+    }
+}
+
 /// One run of a job.
 pub struct Job<'a> {
     pub batches: &'a [Batch<'a>],
@@ -30,7 +40,8 @@ pub struct Job<'a> {
 impl Job<'_> {
     /// Fits k-means, and returns the centers.
     pub fn kmeans(&mut self) -> Result<Vec<f64>> {
-        let (rows, stats) = self.load(&[])?;
+        let (mut rows, stats) = self.load(&[])?;
+        rows.assumes_slow_disk = env::var_os("FIRESTEEL_SLOW_DISK").is_some();
         let mut training = Training::new(self.params.clone(), &stats)?;
         let mut worker = Worker::new(rows);
         self.run(&mut training, &mut worker)?;
@@ -113,15 +124,16 @@ impl Job<'_> {
     }
 
     fn run<P: Plan>(&mut self, plan: &mut P, worker: &mut P::Worker) -> Result<()> {
-        let (cancel, mut rounds) = (Cancel::default(), Vec::new());
+        let (cancel, mut rounds, mut reads) = (Cancel::default(), Vec::new(), Vec::new());
         while !plan.is_done() {
-            let start = Instant::now();
+            let (start, before) = (Instant::now(), bytes_from_disk());
             rayon::scope(|_| {
                 plan.advance(plan.answer(worker, &cancel)?, Host::alone(self.isa, &cancel))
             })?;
             rounds.push(start.elapsed().as_secs_f32());
+            reads.push(bytes_from_disk() - before);
         }
-        self.report += &format!(r#""rounds": {rounds:.3?}, "#);
+        self.report += &format!(r#""rounds": {rounds:.3?}, "bytes_from_disk": {reads:?}, "#);
         Ok(())
     }
 }

@@ -10,6 +10,7 @@
 //! |---|---|
 //! | `FIRESTEEL_JOB` | `kmeans`, the default; `mixture`; `silhouette`, of the clusters in `labels.f64`; or `transform` or `nearest`, by the centers in `init.f64`. `nearest` finds ITERATIONS centers for each row |
 //! | `FIRESTEEL_BUDGET` | Limits the memory, in bytes |
+//! | `FIRESTEEL_SLOW_DISK` | If set, k-means reads spilled rows through rounded copies even where that saves no time |
 //! | `FIRESTEEL_HIERARCHICAL` | If set, k-means seeds itself hierarchically |
 
 mod input;

@@ -283,6 +283,13 @@ impl Reservation {
     pub fn bytes(&self) -> u64 {
         self.bytes
     }
+
+    /// Gives back all but `most` bytes.
+    pub fn shrink_to(&mut self, most: u64) {
+        let freed = self.bytes.saturating_sub(most);
+        lock(&self.budget.ledger).used[self.purpose as usize] -= freed;
+        self.bytes -= freed;
+    }
 }
 
 impl Drop for Reservation {

@@ -2,9 +2,10 @@
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 
 use firesteel_blocks::Reservation;
-use firesteel_clusters::{Change, Sums, list_bytes};
+use firesteel_clusters::{Adder, Change, Sums, list_bytes};
 use firesteel_nearest::{Labeled, Move, Pruning, SpanState, Workload};
 use firesteel_numerics::exact_sum::ExactSumFormat;
 use firesteel_numerics::memory;
@@ -14,9 +15,14 @@ use firesteel_scan::{Span, SpanCache};
 use super::finish::Finish;
 use super::header::{HEADER, MOVED, SENT_CHANGES, WITHOUT_LABELS, WITHOUT_ROOM};
 use super::iteration::Lloyd;
+use super::pace::Pace;
+use super::rounding::{self, RoundedPass, Rounding};
 use crate::Centers;
 use crate::error::Result;
 use crate::pass::{Pass, PassScratch};
+
+/// While more than one row in this many moves, nearly every page of a block has to be read anyway.
+const RESTLESS_SHARE: u64 = 4;
 
 /// What a worker remembers from one iteration to the next. It is unusable after an error.
 pub(crate) struct Assignment {
@@ -31,27 +37,26 @@ pub(crate) struct Assignment {
     /// Reserves memory for the sparse sums that this process's plan keeps, which are as long as its
     /// centers.
     room_for_lists: Option<Reservation>,
+    pace: Pace,
+    /// How many rows moved in the last pass over whole blocks.
+    last_moved: u64,
+    rounding: Option<Rounding>,
+    /// Copies are begun only once, so those that have been given up stay so.
+    may_round: bool,
 }
 
 impl Assignment {
     /// Goes on from `earlier` if that has as many centers, however far away they are.
     pub(crate) fn resume(
         earlier: Option<Self>,
-        Pass { shape, rows, .. }: Pass,
+        pass @ Pass { shape, rows, .. }: Pass,
         centers: &Arc<Centers>,
         more_to_come: bool,
     ) -> Result<Self> {
         if let Some(earlier) = earlier.filter(|earlier| earlier.centers.len() == centers.len()) {
             return Ok(earlier);
         }
-        let workload = Workload {
-            isa: rows.isa,
-            rows: rows.stats().rows,
-            budget: &rows.budget,
-            more_to_come,
-            sample: &|most, visit| rows.sample(most, visit),
-        };
-        let pruning = Pruning::choose(shape.space, centers, &workload)?;
+        let pruning = choose_pruning(pass, centers, more_to_come)?;
         let spans = rows.cache_in_pieces(shape.span_rows, pruning.bytes_per_row(centers))?;
         Ok(Self {
             centers: Arc::clone(centers),
@@ -60,14 +65,22 @@ impl Assignment {
             has_iterated: false,
             sums: None,
             room_for_lists: None,
+            pace: Pace::default(),
+            last_moved: u64::MAX,
+            rounding: None,
+            may_round: true,
         })
     }
 
-    /// Answers an iteration, and returns how many distances it took.
-    pub(crate) fn iterate(&mut self, pass: Pass, lloyd: &Lloyd) -> Result<(Answer, u64)> {
-        let Pass { shape, rows, cancel } = pass;
-        let step = self.pruning.step([&self.centers, &lloyd.centers], rows.isa, cancel)?;
-        let distances = AtomicU64::new(0);
+    /// Answers an iteration, after which at most `passes_left` follow. Also returns how many
+    /// distances it took.
+    pub(crate) fn iterate(
+        &mut self,
+        pass: Pass,
+        lloyd: &Lloyd,
+        passes_left: u32,
+    ) -> Result<(Answer, u64)> {
+        let Pass { shape, rows, .. } = pass;
         // Sums follow the rows that move, unless some rows' earlier clusters are unknown.
         let kept = self.sums.take();
         let kept = match lloyd.wants_changes() {
@@ -78,8 +91,63 @@ impl Assignment {
         let afresh = || Sums::new(shape, lloyd.centers.len(), HEADER, &rows.budget);
         let mut sums = kept.map_or_else(afresh, Ok)?;
         let adder = sums.adder()?;
+        if !(rows.assumes_slow_disk || self.pace.favors_copies()) {
+            self.rounding = None;
+        } else if self.rounding.is_none() && self.may_round {
+            self.try_rounding(pass, &lloyd.centers, passes_left)?;
+        }
+        let (start, all_distances) =
+            (Instant::now(), rows.stats().rows * lloyd.centers.len() as u64);
+        // New sums and costs need every true row.
+        let rounding = self.rounding.as_mut().filter(|_| !rebuild && !lloyd.needs_cost());
+        let (mut answer, distances) = match rounding.and_then(|it| it.has_room(rows).then_some(it))
+        {
+            Some(rounding) => {
+                let (centers, adder, pace) = (&*lloyd.centers, &adder, &self.pace);
+                let iteration = RoundedPass { pass, centers, adder, pace, passes_left };
+                let (moved, had_room) = rounding.iterate(iteration, &mut self.spans)?;
+                self.pace.note_rounded(start.elapsed());
+                self.rounding.take_if(|_| !had_room);
+                self.may_round = false;
+                let mut answer = Answer::zeroed(HEADER)?;
+                answer.sums[MOVED] = moved as i64;
+                (answer, all_distances)
+            }
+            None => {
+                let (answer, distances) = self.read_whole(pass, lloyd, &adder, rebuild)?;
+                let share = distances as f64 / all_distances as f64;
+                self.pace.note_whole(start.elapsed(), self.spans.waited(), share);
+                (answer, distances)
+            }
+        };
+        drop(adder);
+        answer.sums[WITHOUT_LABELS] = i64::from(!self.spans.fits_budget());
+        answer.sums[SENT_CHANGES] = i64::from(!sums.is_whole());
+        self.room_for_lists = None;
+        self.room_for_lists = rows.budget.try_cache(list_bytes(shape, lloyd.centers.value_count()));
+        answer.sums[WITHOUT_ROOM] = i64::from(self.room_for_lists.is_none());
+        (self.centers, self.has_iterated) = (Arc::clone(&lloyd.centers), true);
+        if self.spans.fits_budget() {
+            self.sums = sums.copy_into(&mut answer, &rows.budget)?;
+        } else {
+            sums.move_into(&mut answer)?;
+        }
+        Ok((answer, distances))
+    }
 
-        let mut answer = rows.scan_and_sum(
+    /// Labels the rows of whole blocks. To `rebuild` the sums it adds all, and otherwise those that
+    /// move.
+    fn read_whole(
+        &mut self,
+        pass: Pass,
+        lloyd: &Lloyd,
+        adder: &Adder,
+        rebuild: bool,
+    ) -> Result<(Answer, u64)> {
+        let Pass { rows, cancel, .. } = pass;
+        let step = self.pruning.step([&self.centers, &lloyd.centers], rows.isa, cancel)?;
+        let distances = AtomicU64::new(0);
+        let answer = rows.scan_and_sum(
             &mut self.spans,
             HEADER,
             cancel,
@@ -99,19 +167,21 @@ impl Assignment {
             },
             add_cost,
         )?;
-        drop((adder, step));
-        answer.sums[WITHOUT_LABELS] = i64::from(!self.spans.fits_budget());
-        answer.sums[SENT_CHANGES] = i64::from(!sums.is_whole());
-        self.room_for_lists = None;
-        self.room_for_lists = rows.budget.try_cache(list_bytes(shape, lloyd.centers.value_count()));
-        answer.sums[WITHOUT_ROOM] = i64::from(self.room_for_lists.is_none());
-        (self.centers, self.has_iterated) = (Arc::clone(&lloyd.centers), true);
-        if self.spans.fits_budget() {
-            self.sums = sums.copy_into(&mut answer, &rows.budget)?;
-        } else {
-            sums.move_into(&mut answer)?;
-        }
+        self.last_moved = answer.sums[MOVED] as u64;
         Ok((answer, distances.into_inner()))
+    }
+
+    /// Turns to rounded copies if they suit the rows. They get the memory of the bounds.
+    fn try_rounding(&mut self, pass: Pass, centers: &Centers, passes_left: u32) -> Result<()> {
+        if self.spans.fits_budget() && self.last_moved <= pass.rows.stats().rows / RESTLESS_SHARE {
+            self.rounding = Rounding::after_trial(pass, centers, passes_left)?;
+        }
+        if self.rounding.is_some() {
+            self.spans.by_block().flatten().for_each(SpanState::forget_bounds);
+            self.pruning = choose_pruning(pass, centers, false)?;
+            self.spans.shrink_to(rounding::BYTES_PER_ROW);
+        }
+        Ok(())
     }
 
     /// Whether it has room for every row's label, but its last iteration was not with `centers`.
@@ -129,7 +199,7 @@ impl Assignment {
         visit: impl Fn(&Span, &[u32], &[Move], &mut Answer) -> Result<Vec<R>> + Sync,
         sum: impl Fn(&Span, &[R], &mut Answer) -> Result<()> + Sync,
     ) -> Result<Answer> {
-        (self.has_iterated, self.sums) = (false, None);
+        (self.has_iterated, self.sums, self.rounding) = (false, None, None);
         let is_known = are_equal(&self.centers, centers);
         let step = || self.pruning.step([&self.centers, centers], rows.isa, cancel);
         let step = (!is_known || !self.spans.is_filled()).then(step).transpose()?;
@@ -171,6 +241,21 @@ impl Assignment {
         add_into(&mut answer.sums, &cost.sums);
         Ok(answer)
     }
+}
+
+fn choose_pruning(
+    Pass { shape, rows, .. }: Pass,
+    centers: &Centers,
+    more_to_come: bool,
+) -> Result<Pruning> {
+    let workload = Workload {
+        isa: rows.isa,
+        rows: rows.stats().rows,
+        budget: &rows.budget,
+        more_to_come,
+        sample: &|most, visit| rows.sample(most, visit),
+    };
+    Ok(Pruning::choose(shape.space, centers, &workload)?)
 }
 
 fn are_equal(a: &Arc<Centers>, b: &Arc<Centers>) -> bool {

@@ -21,9 +21,11 @@ pub(crate) struct ErrorBounds {
     underflow: f32,
     up: f32,
     down: f32,
-    /// Upper bounds are raised by this, to cover the rounding of MLlib's own distance. It is
-    /// infinite if the screen can prove nothing.
+    /// Upper bounds are raised by this, to cover the rounding of MLlib's own distance and the
+    /// domain's slack. It is infinite if the screen can prove nothing.
     decision: f32,
+    /// The t of [`ErrorBounds::beaten_above`], which is best near `decision` over the distance.
+    spread: f32,
 }
 
 impl ErrorBounds {
@@ -44,7 +46,7 @@ impl ErrorBounds {
             underflow: floats.underflow + SHORTEST * SHORTEST,
             up: floats.up / (1.0 - 8.0 * share),
             down: floats.down / (1.0 + 8.0 * share),
-            decision: floats.decision,
+            ..floats
         }
     }
 
@@ -60,7 +62,8 @@ impl ErrorBounds {
             underflow: (columns + 256.0) as f32 * 8.0 * f32::MIN_POSITIVE,
             up: ((1.0 + SLACK) / (1.0 - relative)) as f32,
             down: ((1.0 - SLACK - 2.0 * relative_noise) / (1.0 + relative)) as f32,
-            decision: (3.0 * noise).sqrt() as f32,
+            decision: ((3.0 * noise).sqrt() + domain.slack) as f32,
+            spread: if domain.slack > 0.0 { 1.0 / 32.0 } else { 1.0 / 65536.0 },
         }
     }
 
@@ -111,12 +114,12 @@ impl ErrorBounds {
     /// b² for any t.
     #[inline(always)]
     pub(crate) fn beaten_above(&self, best: &Lanes, squared_norms: &Lanes) -> Lanes {
-        const T: f32 = 1.0 / 65536.0;
-        let factor = self.up * (1.0 + 2.0 * T) / self.down;
-        let floor = self.decision * self.decision * (2.0 / T) / self.down;
+        let t = self.spread;
+        let factor = self.up * (1.0 + 2.0 * t) / self.down;
+        let floor = self.decision * self.decision * (2.0 / t) / self.down;
         Lanes(std::array::from_fn(|lane| {
             let error = self.error(squared_norms.0[lane]);
-            positive(best.0[lane] + error) * factor + (floor + error * (1.0 + T))
+            positive(best.0[lane] + error) * factor + (floor + error * (1.0 + t))
         }))
     }
 }

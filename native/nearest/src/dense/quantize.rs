@@ -58,7 +58,11 @@ pub(crate) fn keeps_apart(
     let rows = &centers.rows();
     let sample = (0..centers.len()).step_by(centers.len().div_ceil(9));
     let (mut packed, mut votes) = (memory::zeroed(frame.vectors())?, 0);
-    with_simd!(isa, |simd| for index in sample {
+    with_simd!(isa, |simd| for (left, index) in (1..=sample.len() as i32).rev().zip(sample) {
+        // Each vote reads all centers on one thread, so none is taken that cannot change the result.
+        if i32::abs(votes) > left {
+            break;
+        }
         let mut nearest = f64::INFINITY;
         for other in (0..centers.len()).filter(|&other| other != index) {
             nearest = nearest.min(distance.cost(simd, centers.point(index), centers.point(other)));

@@ -74,6 +74,13 @@ impl Pruning {
     }
 }
 
+impl SpanState {
+    /// Keeps only the labels, so that any strategy can take the span over.
+    pub fn forget_bounds(&mut self) {
+        (self.bounds, self.outliers) = (None, Vec::new());
+    }
+}
+
 impl Step<'_> {
     /// Brings `state` up to date for `span`. It is unusable after an error.
     pub fn apply<'n>(

@@ -8,3 +8,4 @@ mod choice;
 mod error_bounds;
 mod outliers;
 mod ranking;
+mod rounded;
