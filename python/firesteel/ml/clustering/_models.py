@@ -8,14 +8,13 @@ from pyspark.ml.util import JavaMLReader
 from pyspark.sql.utils import is_remote
 
 from firesteel import _jvm
-from firesteel._installation import InstallationError
 
 
 class _Reader(JavaMLReader[Any]):
     def load(self, path: str) -> Any:
         model = super().load(path)
-        # The model is MLlib's, so it must load without the jar too.
-        with contextlib.suppress(InstallationError):
+        # The model is MLlib's, so it must load without a usable jar too.
+        with contextlib.suppress(RuntimeError):
             models = _jvm.scala_object(_jvm.package().ml.clustering, "LoadedModels")
             model._java_obj = models.adopt(model._java_obj, self._jread.sparkSession())
         return model
@@ -35,6 +34,7 @@ def _loading(stock: Any) -> type:
             return (cls is Model and stock in other.__mro__) or NotImplemented
 
     Model.__name__ = Model.__qualname__ = stock.__name__
+    Model.__doc__ = stock.__doc__
     return Model
 
 

@@ -53,7 +53,9 @@ class FeaturesSuite extends QuerySuite {
     val scaler = new StandardScaler().setInputCol("features").fit(numbered(mixed(5, 3)))
     def scaled = scaler.transform(numbered(Seq(null)))
     assert(fast(isOurs(scaled)))
-    assert(fast(intercept[Exception](scaled.collect())).getMessage.contains("StandardScalerModel"))
+    assert(
+      fast(intercept[Exception](scaled.collect())).getMessage.contains("(`StandardScalerModel")
+    )
   }
 
   test("an assembler of numbers, flags and vectors, with each way of treating invalid values") {

@@ -36,17 +36,18 @@ private[runtime] object ColumnBatch {
    * Returns the batches of `plan`, if it at most filters and unites columnar sources, and computes a
    * weight and a label. Without generated code, Spark's expressions are not safe on a batch's values.
    */
-  def scannedBy(plan: SparkPlan): Option[Scan[ColumnBatch]] = plan match {
-    case WholeStageCodegenExec(project: ProjectExec) =>
-      selecting(project.projectList, project.child, isGenerated = true)
-    case WholeStageCodegenExec(child) => selecting(child.output, child, isGenerated = true)
-    // From Spark 4.1 on, a union of equally partitioned sources merges their partitions.
-    case union: UnionExec if union.outputPartitioning.isInstanceOf[UnknownPartitioning] =>
-      val parts = union.children.flatMap(scannedBy).map(_.chunks)
-      if (parts.length < union.children.length) None
-      else Some(Scan(parts.head.sparkContext.union(parts), Decoder))
-    case _ => selecting(plan.output, plan, isGenerated = false)
-  }
+  def scannedBy(plan: SparkPlan, isGenerated: Boolean = false): Option[Scan[ColumnBatch]] =
+    plan match {
+      case WholeStageCodegenExec(child) => scannedBy(child, isGenerated = true)
+      case project: ProjectExec if isGenerated =>
+        selecting(project.projectList, project.child, isGenerated)
+      // From Spark 4.1 on, a union of equally partitioned sources merges their partitions.
+      case union: UnionExec if union.outputPartitioning.isInstanceOf[UnknownPartitioning] =>
+        val parts = union.children.flatMap(scannedBy(_, isGenerated)).map(_.chunks)
+        if (parts.length < union.children.length) None
+        else Some(Scan(parts.head.sparkContext.union(parts), Decoder))
+      case _ => selecting(plan.output, plan, isGenerated)
+    }
 
   /** Other plugins' transitions may do more than this one, such as copy from a GPU. */
   private def onlyMakesRows(transition: SparkPlan): Boolean =

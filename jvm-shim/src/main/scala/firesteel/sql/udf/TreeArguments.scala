@@ -15,7 +15,8 @@ private[sql] object TreeArguments {
 
   /** Gives `udf` another function, while its errors still name the stage that wrote the first. */
   def withFunction(udf: ScalaUDF, function: AnyRef): Expression = {
-    val name = udf.udfName.orElse(Some(udf.function.getClass.getName.takeWhile(_ != '$')))
+    val owner = udf.function.getClass.getName.takeWhile(_ != '$').split('.').last
+    val name = udf.udfName.orElse(Some(owner))
     val arguments = udf.productIterator.map(_.asInstanceOf[AnyRef]).toArray
     udf.makeCopy(arguments.updated(FunctionArgument, function).updated(NameArgument, name))
   }
