@@ -18,6 +18,7 @@ BENCHMARKS = (
     "whole_jobs",
     "against_mllib",
     "against_libraries",
+    "even_cells",
     "other_steps",
     "quantizer",
     "in_containers",

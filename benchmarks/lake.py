@@ -33,11 +33,11 @@ def embed(texts: list[str]) -> Matrix:
     return normalize(np.concatenate(sums))
 
 
-def blend(sources: Matrix, count: int) -> Matrix:
+def blend(sources: Matrix, count: int, reach: int = 600) -> Matrix:
     """Mix glosses that WordNet lists near each other, with near copies and one common row."""
     random = np.random.default_rng(0)
     first = random.integers(len(sources), size=count)
-    second = (first + random.integers(-600, 600, size=count)) % len(sources)
+    second = (first + random.integers(-reach, reach, size=count)) % len(sources)
     rows = normalize(sources[first] + sources[second])
     copies, originals = random.choice(count, (2, count // 10), replace=False)
     noise = normalize(random.standard_normal(rows[copies].shape))
@@ -46,12 +46,15 @@ def blend(sources: Matrix, count: int) -> Matrix:
     return rows.astype(np.float32)
 
 
-def write(out: Path, count: int = 100_000) -> None:
-    (out / "lake").mkdir(parents=True, exist_ok=True)
-    rows = blend(embed(glosses()[::5]), count)
+def write_rows(rows: Matrix, folder: Path) -> None:
     for number, part in enumerate(np.array_split(rows, PARQUET_FILES)):
         table = pa.table({"features": pa.array(list(part))})
-        pq.write_table(table, out / "lake" / f"part-{number}.parquet", row_group_size=50_000)
+        pq.write_table(table, folder / f"part-{number}.parquet", row_group_size=50_000)
+
+
+def write(out: Path, count: int = 100_000) -> None:
+    (out / "lake").mkdir(parents=True, exist_ok=True)
+    write_rows(blend(embed(glosses()[::5]), count), out / "lake")
     # This file comes last, since make takes it as the sign that the workload is complete.
     (out / "lake/_SUCCESS").touch()
 

@@ -35,7 +35,9 @@ def test_on_three_executors():
 
 def test_what_depends_on_spark_and_scala_on_spark_4():
     names = ("Smoke", "Model", "Params", "Pipeline", "BadInput", "UserData", "Bisecting")
-    chosen = suites("NonNullArray", "NullableArray", "feature.ProductQuantizer")
+    chosen = suites(
+        "NonNullArray", "NullableArray", "feature.ProductQuantizer", "clustering.Balanced"
+    )
     chosen += suites(*(f"clustering.{name}" for name in names))
     for name in (
         "runtime.Loading",

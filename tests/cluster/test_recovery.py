@@ -17,7 +17,7 @@ from scenes import (
     native_threads,
 )
 
-from harness import Problem, eventually
+from harness import Cells, Problem, eventually
 
 # Its rows differ each time that they are computed.
 UNSTEADY = Problem(rows=4_000, value="{} + double(java_method('java.lang.Math', 'random'))")
@@ -71,10 +71,11 @@ def test_a_freeze_while_meeting_is_not_taken_for_busy_slots(driver, expected, ne
 
 
 @pytest.mark.soak
-def test_kill_while_seeding(driver, expected):
-    model, victim = expected(SMALL), driver.executors[0]
+@pytest.mark.parametrize("problem", [SMALL, Cells()], ids=["k-means", "balanced"])
+def test_kill_while_seeding(driver, expected, problem):
+    model, victim = expected(problem), driver.executors[0]
     gate = driver.gate_at(f"{ROUND}seeding")
-    fit = driver.fit(SMALL)
+    fit = driver.fit(problem)
     fit.wait_for("Now seeding")
     kill_and_go_on(driver, victim, gate)
     assert_recovered(fit, model, victim, "seeding")

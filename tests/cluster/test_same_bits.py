@@ -6,7 +6,7 @@ from dataclasses import replace
 import pytest
 from scenes import SMALL, TEXT, assert_as_stock
 
-from harness import Components, Evaluation, Mixture, Problem, Tree
+from harness import Cells, Components, Evaluation, Mixture, Problem, Tree
 
 WIDE = Problem(rows=6_000, columns=70, k=40, partitions=7, iterations=3)
 PROBLEMS = [SMALL, WIDE, TEXT]
@@ -62,6 +62,13 @@ def test_the_other_clusterings(driver, problem):
     for exchange, more in [("tls", {}), ("driver", {"instructionSet": "portable"})]:
         fit = driver.fit(problem, exchange=exchange, **more)
         assert (fit.model, fit.facts["exchange"]) == (over_ucx.model, exchange)
+
+
+def test_balanced_k_means(driver, expected):
+    model = expected(Cells())
+    for exchange, more in [("tls", {"instructionSet": "portable"}), ("driver", {})]:
+        fit = driver.fit(Cells(), exchange=exchange, **more)
+        assert (fit.model, fit.facts["exchange"], fit.facts["ranks"]) == (model, exchange, "2")
 
 
 def test_pca_and_the_scaler(driver, expected):

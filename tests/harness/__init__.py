@@ -3,12 +3,13 @@
 from harness.cluster import Cluster, Executor
 from harness.driver import Driver, Fit, FitFailed
 from harness.network import LOOPBACK, Host, Network, needs_root
-from harness.problems import Components, Evaluation, Gate, Mixture, Problem, Tree
+from harness.problems import Cells, Components, Evaluation, Gate, Mixture, Problem, Tree
 from harness.processes import eventually
 from harness.yarn import Yarn
 
 __all__ = [
     "LOOPBACK",
+    "Cells",
     "Cluster",
     "Components",
     "Driver",

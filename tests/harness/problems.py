@@ -120,6 +120,17 @@ class Tree(Problem):
 
 
 @dataclass(frozen=True)
+class Cells(Problem):
+    """Fits a balanced k-means, whose k needs both levels."""
+
+    rows: int = 6_000
+    k: int = 300
+
+    def solve(self, dataset):
+        return bits(clustering(stock=False).BalancedKMeans(k=self.k).fit(dataset))
+
+
+@dataclass(frozen=True)
 class Mixture(Problem):
     """Fits a Gaussian mixture, whose `centres` are all of its means and covariances."""
 

@@ -1,7 +1,7 @@
 //! Exact k-means that returns MLlib's model.
 //!
 //! [`Training`] is the plan that moves through the rounds of a fit, and a [`Worker`] answers each
-//! round for the partitions that it holds. It may use `scores` and the crates below it,
+//! round for the partitions that it holds. It may use `scores`, `balanced` and the crates below them,
 //! and knows neither JNI, UCX nor Spark. From the top down:
 //!
 //! | Module | Job |

@@ -3,13 +3,13 @@
 //! It is known before the first round, so a fit is refused then or never. `tests/resident.rs`
 //! checks it against what a process really uses.
 
+use firesteel_balanced::{Levels, Purpose};
 use firesteel_clusters::{Shape, Sums};
 use firesteel_nearest::{WIDEST_SCREENED, labeling_bytes};
 use firesteel_scan::{LocalBlock, LocalRows, Need};
 use firesteel_scores::Silhouette;
 
 use crate::Centers;
-use crate::seeding::hierarchy::Hierarchy;
 use crate::seeding::{self, Seeding};
 use crate::shape::BYTES_PER_POINT;
 
@@ -45,10 +45,16 @@ pub(crate) fn seeding(shape: &Shape, rows: &LocalRows, seeding: &Seeding, scores
     Need { shared: shared.max(later.shared), per_thread: per_thread.max(later.per_thread) }
 }
 
-/// Returns the need of the rest of a hierarchical seeding, and of all that follows it.
-pub(crate) fn hierarchy(shape: &Shape, rows: &LocalRows, scores: bool) -> Need {
+/// Returns the need of the rest of the `levels`, and of all that follows them.
+pub(crate) fn levels(shape: &Shape, rows: &LocalRows, levels: &Levels, scores: bool) -> Need {
+    let (own, longest_search) = Levels::need(shape, rows);
+    let per_thread = own.per_thread + per_thread(shape, rows, longest_search as u64);
     let none = Centers::empty(shape.space.columns, shape.sparse);
-    iterating(shape, rows, &none, scores) + Hierarchy::further_need(shape, rows)
+    let later = match levels.purpose() {
+        Purpose::Seeding => iterating(shape, rows, &none, scores),
+        Purpose::Balance { .. } => Need::default(),
+    };
+    Need { shared: own.shared.max(later.shared), per_thread: per_thread.max(later.per_thread) }
 }
 
 fn per_thread(shape: &Shape, rows: &LocalRows, centers: u64) -> u64 {

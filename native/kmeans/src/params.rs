@@ -29,6 +29,12 @@ pub enum Init {
     },
     /// Coarse clusters first, and then centers within each. It is quick for large k.
     Hierarchical,
+    /// The same method, for clusters of even size. Its centers are the model, so its own iterations
+    /// are the only ones, and the cost and the sizes are estimates.
+    Balanced {
+        /// The sample has at most about this many rows for each center.
+        rows_per_center: u32,
+    },
     /// The fit starts from exactly these centers.
     Given(Vec<Vec<f64>>),
 }

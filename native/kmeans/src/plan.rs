@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use firesteel_balanced::{Levels, Purpose};
 use firesteel_blocks::{PartitionStats, Row};
 use firesteel_clusters::Shape;
 use firesteel_numerics::memory::{self, TryGrow};
@@ -16,7 +17,6 @@ use crate::need;
 use crate::pass::Pass;
 use crate::scoring::Scoring;
 use crate::seeding::Seeding;
-use crate::seeding::hierarchy::Hierarchy;
 use crate::shape::shape_of;
 use crate::worker::Cache;
 use crate::{Centers, Init, Iteration, MAX_SCORED_K, Params, Worker};
@@ -39,7 +39,7 @@ pub struct Training {
 #[derive(Clone, Serialize, Deserialize)]
 enum Stage {
     Seeding(Seeding),
-    Hierarchy(Box<Hierarchy>),
+    Levels(Box<Levels>),
     Iterating(Lloyd),
     /// Scoring comes before finishing, while the workers' labels are still those of the last
     /// iteration.
@@ -89,12 +89,15 @@ impl Training {
         let shape = shape_of(&params, InputStats::of(partitions.iter().copied())?)?;
         let seeding =
             |steps| Seeding::new(&shape, &partitions, params.seed, steps).map(Stage::Seeding);
+        let levels = |purpose| Levels::new(&shape, purpose, params.seed).map(Box::new);
         let stage = match &params.init {
             Init::Random => seeding(None)?,
             Init::Parallel { steps } => seeding(Some(*steps))?,
-            Init::Hierarchical => {
-                Stage::Hierarchy(Box::new(Hierarchy::new(&shape, &partitions, params.seed)?))
-            }
+            Init::Hierarchical => Stage::Levels(levels(Purpose::Seeding)?),
+            &Init::Balanced { rows_per_center } => Stage::Levels(levels(Purpose::Balance {
+                rows_per_center,
+                iterations: params.max_iterations,
+            })?),
             Init::Given(given) => {
                 let mut centers = Centers::empty(shape.space.columns, shape.sparse);
                 given.iter().try_for_each(|values| centers.push(Row::F64(values)))?;
@@ -127,7 +130,8 @@ impl Training {
     /// The phase of the coming round.
     pub fn phase(&self) -> Phase {
         match self.stage {
-            Stage::Seeding(_) | Stage::Hierarchy(_) => Phase::Seeding,
+            Stage::Levels(_) if !self.history.is_empty() => Phase::Iterating,
+            Stage::Seeding(_) | Stage::Levels(_) => Phase::Seeding,
             Stage::Iterating(_) => Phase::Iterating,
             Stage::Scoring(..) => Phase::Scoring,
             Stage::Finishing(_) => Phase::Finishing,
@@ -163,7 +167,7 @@ impl Training {
         let (shape, scores) = (&self.shape, self.wants_silhouette);
         match &self.stage {
             Stage::Seeding(seeding) => need::seeding(shape, rows, seeding, scores),
-            Stage::Hierarchy(_) => need::hierarchy(shape, rows, scores),
+            Stage::Levels(levels) => need::levels(shape, rows, levels, scores),
             Stage::Iterating(Lloyd { centers, .. })
             | Stage::Scoring(_, Finish { centers, .. })
             | Stage::Finishing(Finish { centers, .. })
@@ -203,7 +207,9 @@ impl Plan for Training {
     fn answer(&self, worker: &mut Worker, cancel: &Cancel) -> Result<Answer> {
         let round = |pass: Pass, cache: &mut Cache| match &self.stage {
             Stage::Seeding(seeding) => seeding.answer(pass, &mut cache.seeding),
-            Stage::Hierarchy(hierarchy) => hierarchy.answer(pass, &mut cache.cells),
+            Stage::Levels(levels) => {
+                Ok(levels.answer(pass.shape, pass.rows, &mut cache.routes, cancel)?)
+            }
             Stage::Iterating(lloyd) => {
                 let left = self.max_iterations.saturating_sub(self.history.len() as u32 + 1);
                 cache.iterate(pass, lloyd, self.previous.as_ref(), left)
@@ -222,7 +228,7 @@ impl Plan for Training {
             }
             Stage::Done { .. } => Ok(Answer::default()),
         };
-        let is_seeding = self.phase() == Phase::Seeding;
+        let is_seeding = matches!(self.stage, Stage::Seeding(_) | Stage::Levels(_));
         worker.within(&self.shape, is_seeding, cancel, |rows| self.need(rows), round)
     }
 
@@ -234,9 +240,21 @@ impl Plan for Training {
                     self.stage = Stage::starting_from(shape, centers, self.max_iterations)?;
                 }
             }
-            Stage::Hierarchy(hierarchy) => {
-                if let Some(centers) = hierarchy.advance(shape, &total, host)? {
-                    self.stage = Stage::starting_from(shape, centers, self.max_iterations)?;
+            Stage::Levels(levels) => {
+                levels.advance(shape, &total, host)?;
+                drop(total);
+                let is_model = matches!(levels.purpose(), Purpose::Balance { .. });
+                if is_model && levels.iterations(shape) > self.history.len() {
+                    self.history
+                        .try_push(Iteration { cost: levels.cost(shape), moved_rows: None })?;
+                }
+                if let Some((centers, mut sizes)) = levels.result(shape)? {
+                    let centers = Arc::new(centers);
+                    sizes.try_resize(shape.k, 0)?;
+                    self.stage = match is_model {
+                        true => Stage::Done { centers, sizes },
+                        false => Stage::starting_from(shape, centers, self.max_iterations)?,
+                    };
                 }
             }
             Stage::Iterating(lloyd) => {
@@ -275,7 +293,7 @@ impl Plan for Training {
         let shape = &self.shape;
         let stage_fits = match &self.stage {
             Stage::Seeding(seeding) => self.previous.is_none() && seeding.is_consistent(shape),
-            Stage::Hierarchy(it) => self.previous.is_none() && it.is_consistent(shape),
+            Stage::Levels(it) => self.previous.is_none() && it.is_consistent(shape),
             Stage::Iterating(lloyd) => lloyd.is_consistent(shape, self.previous.as_deref()),
             Stage::Scoring(scoring, finish) => {
                 finish.is_consistent(shape) && scoring.is_consistent(shape, &finish.centers)

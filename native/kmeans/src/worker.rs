@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use firesteel_balanced::Routes;
 use firesteel_clusters::Shape;
 use firesteel_rounds::{Answer, Cancel};
 use firesteel_scan::{LocalRows, Need};
@@ -11,7 +12,6 @@ use crate::error::Result;
 use crate::lloyd::{Assignment, Lloyd};
 use crate::pass::Pass;
 use crate::seeding::NearestCandidates;
-use crate::seeding::hierarchy::CellMembers;
 
 /// Answers the rounds of a [`Training`](crate::Training) for some partitions.
 ///
@@ -28,7 +28,7 @@ pub struct Worker {
 #[derive(Default)]
 pub(crate) struct Cache {
     pub seeding: NearestCandidates,
-    pub cells: CellMembers,
+    pub routes: Routes,
     /// A round takes this out while it works, so that one that fails leaves none half-made.
     pub assignment: Option<Assignment>,
     statistics: Statistics,
@@ -76,7 +76,7 @@ impl Worker {
         } else if is_seeding {
             cache.assignment = None;
         } else {
-            (cache.seeding, cache.cells) = Default::default();
+            (cache.seeding, cache.routes) = Default::default();
         }
         let need = needs(rows);
         let reserve = || rows.workspace.reserve(need, "the centers and their sums");

@@ -1,6 +1,7 @@
 //! Whole fits: against a plain Lloyd's algorithm, and against themselves under other conditions.
 
 mod allocation;
+mod balanced;
 mod decoding;
 mod hierarchical;
 mod reuse;

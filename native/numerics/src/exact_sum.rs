@@ -78,6 +78,7 @@ impl ExactSumFormat {
     #[inline]
     pub fn value(&self, sum: &[i64]) -> f64 {
         match sum[..self.limbs] {
+            [only] => only as f64 * self.unit(0),
             // Both parts convert exactly, which leaves one rounding.
             [low, high] if (low.unsigned_abs() | high.unsigned_abs()) >> 53 == 0 => {
                 high as f64 * self.unit(1) + low as f64 * self.unit(0)

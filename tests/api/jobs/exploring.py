@@ -17,7 +17,7 @@ from sklearn.cluster import KMeans as ScikitKMeans
 from sklearn.datasets import load_iris
 from sklearn.preprocessing import normalize
 
-from firesteel.ml.clustering import ClusterProfile, FitReport, KMeans, ProgressBar
+from firesteel.ml.clustering import BalancedKMeans, ClusterProfile, FitReport, KMeans, ProgressBar
 from firesteel.ml.functions import nearest_centers, non_null_array
 
 IRIS = load_iris().data
@@ -65,6 +65,22 @@ def test_centres_come_in_any_form_and_survive_saving(search, tmp_path):
     tuning = TrainValidationSplit(estimator=estimator, estimatorParamMaps=grid, evaluator=evaluator)
     tuning.save(f"{tmp_path}/tuning")
     assert TrainValidationSplit.load(f"{tmp_path}/tuning").getEstimatorParamMaps() == grid
+
+
+def test_balanced_k_means_fits_reports_and_survives_saving(rows, tmp_path):
+    heard = []
+    estimator = BalancedKMeans(k=5, maxRowsPerCenter=40, predictionCol="cell").setSeed(3)
+    model = estimator.setProgressListener(heard.append).fit(rows)
+    sizes = np.bincount([row.cell for row in model.transform(rows).collect()])
+    assert (model.getK(), model.summary.clusterSizes) == (5, sizes.tolist())
+    assert (heard[-1].phase, heard[-1].cost) == ("done", model.summary.trainingCost)
+    report = FitReport.of(model)
+    assert report.imbalance == pytest.approx(5 * np.sum(np.square(report.clusterSizes)) / 150**2)
+
+    Pipeline(stages=[estimator]).save(f"{tmp_path}/saved")
+    [loaded] = Pipeline.load(f"{tmp_path}/saved").getStages()
+    assert loaded.explainParams() == estimator.explainParams()
+    np.testing.assert_array_equal(loaded.fit(rows).clusterCenters(), model.clusterCenters())
 
 
 def test_centres_of_any_lengths_reach_the_jvm_and_come_back(rows):

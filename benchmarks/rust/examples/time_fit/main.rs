@@ -12,6 +12,7 @@
 //! | `FIRESTEEL_BUDGET` | Limits the memory, in bytes |
 //! | `FIRESTEEL_SLOW_DISK` | If set, k-means reads spilled rows through rounded copies even where that saves no time |
 //! | `FIRESTEEL_HIERARCHICAL` | If set, k-means seeds itself hierarchically |
+//! | `FIRESTEEL_BALANCED` | If set, k-means is that of `BalancedKMeans` |
 
 mod input;
 mod jobs;
@@ -54,8 +55,11 @@ fn main() -> Result<()> {
         _ => return Err("the distance is euclidean or cosine".into()),
     };
     let given: Vec<_> = read(directory, "init.f64")?.chunks(columns).map(<[f64]>::to_vec).collect();
-    let is_hierarchical = env::var_os("FIRESTEEL_HIERARCHICAL").is_some();
-    let seeding = if is_hierarchical { Init::Hierarchical } else { Init::Parallel { steps: 2 } };
+    let seeding = match ["FIRESTEEL_HIERARCHICAL", "FIRESTEEL_BALANCED"].map(env::var_os) {
+        [Some(_), _] => Init::Hierarchical,
+        [_, Some(_)] => Init::Balanced { rows_per_center: 256 },
+        _ => Init::Parallel { steps: 2 },
+    };
     let params = Params {
         k: k.parse()?,
         max_iterations: iterations.parse()?,

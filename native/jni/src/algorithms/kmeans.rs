@@ -63,6 +63,7 @@ entry_points!(
         cosine: bool,
         seed: i64,
         hierarchical: bool,
+        rows_per_center: i32,
         seed_at_random: bool,
         steps: i32,
         initial_centers: JObjectArray<JDoubleArray>,
@@ -71,6 +72,8 @@ entry_points!(
     ) -> Result<Handle> {
         let init = if !initial_centers.is_null() {
             Init::Given(java::each(env, &initial_centers, java::numbers)?)
+        } else if rows_per_center > 0 {
+            Init::Balanced { rows_per_center: rows_per_center.try_into()? }
         } else if hierarchical {
             Init::Hierarchical
         } else if seed_at_random {

@@ -16,4 +16,3 @@ pub(crate) use assignment::Assignment;
 pub(crate) use finish::Finish;
 pub use iteration::Iteration;
 pub(crate) use iteration::Lloyd;
-pub(crate) use update::move_centers;

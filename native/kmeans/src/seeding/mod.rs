@@ -1,8 +1,6 @@
 //! MLlib's two seedings, as rounds. For the same seed they pick the centers that MLlib picks.
-//! `hierarchy` is a quicker one, which MLlib lacks.
 
 mod duplicates;
-pub(crate) mod hierarchy;
 mod local;
 mod nearest;
 mod pick;

@@ -70,3 +70,21 @@ fn the_seed_changes_the_centers() {
     let with = |seed| Params { seed, ..params(30, Distance::Euclidean, Init::Hierarchical) };
     assert_ne!(centers(&fit(&data, &with(1)).unwrap()), centers(&fit(&data, &with(2)).unwrap()));
 }
+
+#[test]
+fn noisy_topics_cost_no_more_than_by_default_and_leave_no_center_alone() {
+    let mut random = Random(1);
+    let mut noise = || Vec::from_iter((0..128).map(|_| random.unit() - 0.5));
+    let topics = Vec::from_iter((0..90).map(|_| noise()));
+    let row = |at: usize| noise().iter().zip(&topics[at % 90]).map(|(x, t)| x + 0.6 * t).collect();
+    let data = Data { rows: (0..9000).map(row).collect(), ..Data::default() };
+    let [(cost, sizes), (least, default_sizes)] =
+        [Init::Hierarchical, crate::PARALLEL].map(|init| {
+            let training = fit(&data, &params(300, Distance::Euclidean, init)).unwrap();
+            let model = training.model().unwrap();
+            (model.cost, Vec::from_iter(model.sizes.iter().map(|&size| size as f64)))
+        });
+    assert!(cost < 1.03 * least, "{cost} against {least}");
+    assert!(sizes.iter().all(|&size| size > 2.0), "{sizes:?}");
+    assert!(imbalance(sizes) <= imbalance(default_sizes));
+}

@@ -179,3 +179,9 @@ pub fn centers(training: &Training) -> Vec<Vec<f64>> {
     let centers = training.model().unwrap().centers;
     (0..centers.len()).map(|at| centers.to_dense(at).unwrap()).collect()
 }
+
+/// Returns k times the sum of the clusters' squared shares.
+pub fn imbalance(sizes: Vec<f64>) -> f64 {
+    let total: f64 = sizes.iter().sum();
+    sizes.len() as f64 * sizes.iter().map(|size| (size / total).powi(2)).sum::<f64>()
+}

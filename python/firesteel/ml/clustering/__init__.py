@@ -8,11 +8,21 @@ of `firesteel`; matplotlib is imported only to draw.
 import inspect
 import operator
 import warnings
-from typing import Any, Callable, Iterable, List, Optional, TypeVar
+from typing import Any, Callable, Dict, Iterable, List, Optional, TypeVar
 
 import numpy as np
+from pyspark import keyword_only
 from pyspark.ml import clustering
 from pyspark.ml.param import Param, Params, TypeConverters
+from pyspark.ml.param.shared import (
+    HasDistanceMeasure,
+    HasFeaturesCol,
+    HasPredictionCol,
+    HasSeed,
+    HasWeightCol,
+)
+from pyspark.ml.util import JavaMLReadable, JavaMLWritable
+from pyspark.ml.wrapper import JavaEstimator
 from pyspark.sql import DataFrame
 
 from firesteel import _jvm
@@ -25,6 +35,7 @@ from firesteel.ml.clustering._progress import FitProgress, ProgressBar
 from firesteel.ml.clustering._reports import FitReport, KSearch
 
 __all__ = [
+    "BalancedKMeans",
     "BisectingKMeans",
     "BisectingKMeansModel",
     "ClusterProfile",
@@ -188,6 +199,95 @@ class KMeans(NativeEstimator, clustering.KMeans):
         if centers.isDefined():
             params[self.initialCenters] = _centers.from_java(centers.get())
         return params
+
+
+class BalancedKMeans(
+    NativeEstimator,
+    JavaEstimator[KMeansModel],
+    HasDistanceMeasure,
+    HasFeaturesCol,
+    HasPredictionCol,
+    HasSeed,
+    HasWeightCol,
+    JavaMLWritable,
+    JavaMLReadable["BalancedKMeans"],
+):
+    """Quickly finds k clusters of about equal size, such as the cells of a vector index.
+
+    It is approximate: it trains on a sample, and compares each row with only a few times the square
+    root of k centres. So the stock `KMeansModel` that `fit` returns is not the one that MLlib would
+    find. The same seed and partitions give the same bits on any executors.
+
+    >>> model = BalancedKMeans(k=16_384).fit(rows)
+    >>> FitReport.of(model).imbalance
+    """
+
+    k: "Param[int]" = Param(
+        Params._dummy(),
+        "k",
+        "The number of clusters. Must be > 1.",
+        typeConverter=TypeConverters.toInt,
+    )
+    maxRowsPerCenter: "Param[int]" = Param(
+        Params._dummy(),
+        "maxRowsPerCenter",
+        "The sample has at most about this many rows for each center. Must be > 0.",
+        typeConverter=TypeConverters.toInt,
+    )
+    _input_kwargs: Dict[str, Any]
+
+    @keyword_only
+    def __init__(
+        self,
+        *,
+        k: int = 2,
+        maxRowsPerCenter: int = 256,
+        distanceMeasure: str = "euclidean",
+        seed: int = 0,
+        featuresCol: str = "features",
+        predictionCol: str = "prediction",
+        weightCol: Optional[str] = None,
+    ) -> None:
+        super().__init__()
+        self._java_obj = self._new_java_obj("firesteel.ml.clustering.BalancedKMeans", self.uid)
+        self._setDefault(k=2, maxRowsPerCenter=256, seed=0)
+        self.setParams(**self._input_kwargs)
+
+    def setParams(self, **params: Any) -> "BalancedKMeans":
+        """Set the params that are given, by the names that the constructor takes."""
+        return self._set(**{name: value for name, value in params.items() if value is not None})
+
+    def getK(self) -> int:
+        return self.getOrDefault(self.k)
+
+    def setK(self, value: int) -> "BalancedKMeans":
+        return self._set(k=value)
+
+    def getMaxRowsPerCenter(self) -> int:
+        return self.getOrDefault(self.maxRowsPerCenter)
+
+    def setMaxRowsPerCenter(self, value: int) -> "BalancedKMeans":
+        """Train on about k times this many rows, or on all rows if there are fewer."""
+        return self._set(maxRowsPerCenter=value)
+
+    def setDistanceMeasure(self, value: str) -> "BalancedKMeans":
+        return self._set(distanceMeasure=value)
+
+    def setSeed(self, value: int) -> "BalancedKMeans":
+        return self._set(seed=value)
+
+    def setFeaturesCol(self, value: str) -> "BalancedKMeans":
+        return self._set(featuresCol=value)
+
+    def setPredictionCol(self, value: str) -> "BalancedKMeans":
+        return self._set(predictionCol=value)
+
+    def setWeightCol(self, value: str) -> "BalancedKMeans":
+        """Give the clusters about equal weight, instead of equally many rows."""
+        return self._set(weightCol=value)
+
+    def _create_model(self, java_model: Any) -> KMeansModel:
+        return KMeansModel(java_model)
 
 
 class BisectingKMeans(NativeEstimator, clustering.BisectingKMeans):

@@ -41,7 +41,7 @@ class FitReport(Rendered):
 
     With restarts, the iterations are those of the run that was kept, and times and work cover all
     runs. In a search, the first model's report has the time of loading. Where MLlib trained the
-    model, `exchange` is `mllib`, `fallbackReason` says why, and only the first four fields are
+    model, `exchange` is `mllib`, `fallbackReason` says why, and only the first five fields are
     known.
 
     >>> FitReport.of(model).plot()
@@ -50,7 +50,10 @@ class FitReport(Rendered):
     k: int
     trainingCost: float
     numIter: int
+    #: `BalancedKMeans` estimates these, and the cost, from its sample.
     clusterSizes: List[int]
+    #: This is k times the sum of the clusters' squared shares of the rows, and 1 for equal sizes.
+    imbalance: float
     #: Each iteration has the cost of the centres that entered it.
     costHistory: List[float]
     #: Each iteration counts the rows that changed cluster, which in the first is all of them. The

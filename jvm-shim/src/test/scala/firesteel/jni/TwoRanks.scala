@@ -18,7 +18,7 @@ final class TwoRanks(bundled: Boolean) {
       val stats = swap(rank, library.partitionStats(partition))
       val kMeans = KMeansLibrary.get
       val plan =
-        scope.own(kMeans.trainKMeans(2, 9, 0, false, 1, false, false, 2, null, false, stats))
+        scope.own(kMeans.trainKMeans(2, 9, 0, false, 1, false, 0, false, 2, null, false, stats))
       val worker = scope.own(library.newWorker(plan, Array(partition), null))
       val pool = scope.own(library.newComputePool(2, cancel))
       while (!library.progress(plan).isDone) library.step(plan, worker, pool, link.handle)

@@ -22,7 +22,7 @@ final class WideRows {
     val partition = load(scope)
     val stats = Array(library.partitionStats(partition))
     val plan =
-      scope.own(kMeans.trainKMeans(100, 1, 0, false, 1, false, false, 2, null, false, stats))
+      scope.own(kMeans.trainKMeans(100, 1, 0, false, 1, false, 0, false, 2, null, false, stats))
     val worker = scope.own(library.newWorker(plan, Array(partition), null))
     while (!library.progress(plan).isDone) library.step(plan, worker, pool, 0)
     kMeans.sizes(plan).sum

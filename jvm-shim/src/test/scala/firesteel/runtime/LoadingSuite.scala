@@ -99,6 +99,7 @@ class LoadingSuite extends SparkSuite {
             false,
             1,
             false,
+            0,
             true,
             1,
             start,

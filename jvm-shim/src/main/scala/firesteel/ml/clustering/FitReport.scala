@@ -20,7 +20,7 @@ import firesteel.runtime.driver.ExecutionReport
  *
  * With restarts, the iterations are those of the run that was kept, and times and work cover all
  * runs. In a search, the first model's report has the time of loading. Where MLlib trained the
- * model, `exchange` is `mllib`, `fallbackReason` says why, and only the first four fields are known.
+ * model, `exchange` is `mllib`, `fallbackReason` says why, and only the first five fields are known.
  */
 final class FitReport private (
     algorithm: String,
@@ -30,12 +30,18 @@ final class FitReport private (
     execution: ExecutionReport
 ) extends Serializable {
 
-  /** This repeats the model's summary, as do `numIter` and `clusterSizes`. */
+  /**
+   * This repeats the model's summary, as do `numIter` and `clusterSizes`. `BalancedKMeans`
+   * estimates the cost and the sizes from its sample, while its summary counts the true sizes.
+   */
   val trainingCost: Double = stats.cost
   val numIter: Int = stats.numIter
   val clusterSizes: Array[Long] = stats.clusterSizes
 
-  /** This has the cost of the centres at the start of each iteration. */
+  /** This is k times the sum of the clusters' squared shares of the rows, and 1 for equal sizes. */
+  val imbalance: Double = stats.imbalance
+
+  /** This has the cost at the start of each iteration, or for `BalancedKMeans` at its end. */
   val costHistory: Array[Double] = stats.costHistory
 
   /**
@@ -151,8 +157,12 @@ object FitReport {
       costHistory: Array[Double] = Array()
   ): Unit = notes.put(summary, Note(execution, costHistory))
 
-  private[clustering] def note(summary: ClusteringSummary, outcome: KMeansOutcome): Unit = {
+  private[clustering] def note(
+      algorithm: String,
+      summary: ClusteringSummary,
+      outcome: KMeansOutcome
+  ): Unit = {
     import outcome.{centers, execution, stats}
-    whole.put(summary, new FitReport("K-means", summary.k, centers.length, stats, execution))
+    whole.put(summary, new FitReport(algorithm, summary.k, centers.length, stats, execution))
   }
 }

@@ -23,6 +23,31 @@ import firesteel.runtime.failure.NoFallback
 
 private[firesteel] object KMeansFits extends ClusteringFits[StockKMeans, KMeansModel](Step.KMeans) {
 
+  /** `BalancedKMeans` always runs so many iterations, once it has all its centres. */
+  private val BalancedIterations = 4
+
+  /** Fits a `BalancedKMeans`, whose other params `estimator` has. `listener` may be null. */
+  def fitBalanced(
+      estimator: StockKMeans,
+      maxRowsPerCenter: Int,
+      dataset: Dataset[_],
+      listener: Listener
+  ): KMeansModel = Fallback.nativeOrStock(Step.KMeans, dataset.sparkSession.conf.getAll) {
+    settings =>
+      val spec = KMeansSpec
+        .of(estimator)
+        .copy(maxIter = BalancedIterations, maxRowsPerCenter = Some(maxRowsPerCenter))
+      val outcome = trainAll(Seq(spec), inputOf(estimator, dataset, settings), listener).head
+      // The outcome's sizes are estimates, so the summary counts the true ones if it is asked.
+      val model = FiresteelBridge.summarize(bareModel(estimator, dataset, outcome), dataset)
+      FitReport.note(
+        "Balanced k-means",
+        model.summary,
+        outcome.copy(stats = outcome.stats.copy(movedRows = Array()))
+      )
+      model
+  }(fitAsStock(estimator, dataset)(StockTrainer.fit(estimator, _)))
+
   /** Fits and scores a copy of `estimator` for each of `ks`. `listener` may be null. */
   def search(
       estimator: StockKMeans,
@@ -101,11 +126,16 @@ private[firesteel] object KMeansFits extends ClusteringFits[StockKMeans, KMeansM
       dataset: Dataset[_],
       outcome: KMeansOutcome
   ): KMeansModel = {
-    val stats = outcome.stats
-    val stock = FiresteelBridge.model(estimator, outcome.centers, stats.cost, stats.numIter)
-    val model = FiresteelArrayModels.suitedTo(copyParams(estimator, stock), dataset)
-    FiresteelBridge.summarize(model, dataset, stats.clusterSizes)
-    FitReport.note(model.summary, outcome)
+    val model = bareModel(estimator, dataset, outcome)
+    FiresteelBridge.summarize(model, dataset, outcome.stats.clusterSizes)
+    FitReport.note("K-means", model.summary, outcome)
     model
+  }
+
+  /** Makes a model that has no summary yet. */
+  private def bareModel(estimator: StockKMeans, dataset: Dataset[_], outcome: KMeansOutcome) = {
+    import outcome.{centers, stats}
+    val stock = FiresteelBridge.model(estimator, centers, stats.cost, stats.numIter)
+    FiresteelArrayModels.suitedTo(copyParams(estimator, stock), dataset)
   }
 }

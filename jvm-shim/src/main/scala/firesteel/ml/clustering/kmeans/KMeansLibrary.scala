@@ -12,7 +12,7 @@ private[firesteel] final class KMeansLibrary private () extends Algorithm {
   /** Throws if `k` is too large for a silhouette. */
   @native def checkScorable(k: Int): Unit
 
-  /** Returns the plan that trains on the partitions with these `stats`. `initialCenters` may be null. */
+  /** Returns the plan that trains on the partitions with these `stats`. `initialCenters` may be null. `maxRowsPerCenter` is zero unless the clusters are to be balanced. */
   @native def trainKMeans(
       k: Int,
       maxIterations: Int,
@@ -20,6 +20,7 @@ private[firesteel] final class KMeansLibrary private () extends Algorithm {
       cosine: Boolean,
       seed: Long,
       hierarchical: Boolean,
+      maxRowsPerCenter: Int,
       seedAtRandom: Boolean,
       seedingSteps: Int,
       initialCenters: Array[Array[Double]],

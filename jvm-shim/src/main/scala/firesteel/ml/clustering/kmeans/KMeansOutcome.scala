@@ -12,7 +12,12 @@ private[firesteel] final case class KMeansStats(
     costHistory: Array[Double],
     movedRows: Array[Long],
     runCosts: Array[Double]
-)
+) {
+  def imbalance: Double = {
+    val rows = clusterSizes.sum.toDouble
+    clusterSizes.length * clusterSizes.map(size => size.toDouble * size).sum / (rows * rows)
+  }
+}
 
 /** Holds the result of the run of lowest cost. `execution` covers the other runs too. */
 private[firesteel] final case class KMeansOutcome(

@@ -69,7 +69,8 @@ private[clustering] object KMeansPages {
     Seq(
       "Rows" -> count(stats.clusterSizes.sum),
       "Cost" -> (cost(stats.cost) + (if (runs.length > 1) others else "")),
-      "Iterations" -> count(stats.numIter)
+      "Iterations" -> count(stats.numIter),
+      "Imbalance" -> score(stats.imbalance)
     )
   }
 

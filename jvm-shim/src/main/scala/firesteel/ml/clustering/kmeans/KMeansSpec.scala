@@ -2,7 +2,7 @@ package firesteel.ml.clustering.kmeans
 
 import org.apache.spark.ml.clustering.KMeans
 
-/** Holds the params of one training, by MLlib's names. */
+/** Holds the params of one training, by MLlib's names. Only `BalancedKMeans` has `maxRowsPerCenter`. */
 private[firesteel] final case class KMeansSpec(
     k: Int,
     maxIter: Int,
@@ -14,8 +14,10 @@ private[firesteel] final case class KMeansSpec(
     initialCenters: Option[Array[Array[Double]]],
     numRestarts: Int = 1,
     isHierarchical: Boolean = false,
+    maxRowsPerCenter: Option[Int] = None,
     withSilhouette: Boolean = false
 ) {
+  def api: String = if (maxRowsPerCenter.isEmpty) "KMeans.fit" else "BalancedKMeans.fit"
   def isCosine: Boolean = distanceMeasure == "cosine"
 
   /** Returns the seed of each run. The first is MLlib's, so restarts never end above its cost. */

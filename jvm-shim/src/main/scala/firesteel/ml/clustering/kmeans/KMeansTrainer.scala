@@ -21,7 +21,7 @@ private[firesteel] object KMeansTrainer {
 
   /** Loads the rows once, trains for each spec, and frees the rows. */
   def train(input: FitInput, specs: Seq[KMeansSpec], listener: Listener): Seq[KMeansOutcome] =
-    input.load("KMeans.fit", rulesFor(specs), listener.reached) { rows =>
+    input.load(specs.head.api, rulesFor(specs), listener.reached) { rows =>
       requireHeap(rows, specs)
       specs.zipWithIndex.toList.map { case (spec, index) =>
         val outcome = bestRun(rows, spec, listener.starting(index, _))
@@ -76,6 +76,7 @@ private[firesteel] object KMeansTrainer {
         spec.isCosine,
         spec.seed,
         spec.isHierarchical,
+        spec.maxRowsPerCenter.getOrElse(0),
         spec.initMode == "random",
         spec.initSteps,
         spec.initialCenters.orNull,
