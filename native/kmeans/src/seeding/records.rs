@@ -77,7 +77,7 @@ fn aligned<T: Pod>(bytes: &[u8]) -> Result<Vec<T>> {
 }
 
 /// Appends the record of a row of `columns` columns, in the form that is shorter.
-fn write(
+pub(super) fn write(
     Position { partition, row }: Position,
     point: Point,
     columns: usize,

@@ -48,6 +48,7 @@ private[gang] final class Rank(state: ExecutorState, attempt: Attempt, gang: Gan
       rounds += 1
       progress = library.progress(plan)
     }
+    if (unreported.nonEmpty) report(Report.Reached(unreported))
     val result = if (rank == 0) Some(save(plan)) else None
     report(Report.Finished(state.here, attempt.taskCount, state.metrics(plan, worker), result))
   }
