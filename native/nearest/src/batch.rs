@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use firesteel_blocks::{Batch, BatchRows, Rows};
-use firesteel_numerics::memory;
+use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::Isa;
 use firesteel_rounds::Cancel;
 use once_cell::sync::OnceCell;
@@ -11,12 +11,13 @@ use once_cell::sync::OnceCell;
 use crate::centers::Centers;
 use crate::distance::{Distance, SMALLEST_SOUND_NORM};
 use crate::error::{Error, Result};
+use crate::point::Point;
 use crate::prepare::OwnedSearch;
-use crate::search::Search;
 use crate::search::exhaustive::Exhaustive;
 use crate::search::refiner::{Neighbor, Refiner};
 use crate::search::scratch::Scratch;
 use crate::search::selection::Selection;
+use crate::search::{Limits, Search, Wanted};
 use crate::space::Space;
 
 /// The sparse search is the faster when a batch stores fewer than one in this many of its cells.
@@ -55,6 +56,7 @@ pub struct NearestCenters {
     isa: Isa,
     /// Whether the centers' magnitudes allow a fast search.
     is_searchable: bool,
+    will_label: bool,
     searches: [OnceCell<OwnedSearch>; 3],
 }
 
@@ -91,6 +93,7 @@ impl NearestCenters {
             distance,
             isa,
             is_searchable,
+            will_label: true,
             searches: Default::default(),
         })
     }
@@ -98,6 +101,29 @@ impl NearestCenters {
     /// Returns the centers, as they were given.
     pub fn centers(&self) -> &Centers {
         &self.centers
+    }
+
+    /// Takes the rows of `batch` as the centers, which need at most [`NearestCenters::bytes_of`].
+    pub fn of_batch(batch: Batch, distance: Distance, isa: Isa) -> Result<Self, BatchError> {
+        let checked = BatchRows::new(batch, distance == Distance::Cosine, isa)?;
+        let (rows, mut centers) =
+            (&checked.rows(), Centers::empty(batch.columns, stays_sparse(batch)));
+        if !centers.is_sparse() {
+            centers.reserve(rows.count() * batch.columns)?;
+        }
+        for point in (0..rows.count()).map(|index| Point::of(rows, index)) {
+            centers.push_point(Point { norm: point.measured_norm(), ..point })?;
+        }
+        Ok(Self { will_label: false, ..Self::new(centers, distance, isa)? })
+    }
+
+    /// Returns the memory of the centers in `batch`, and of their search.
+    pub fn bytes_of(batch: Batch) -> u64 {
+        let given = |&entries: &i32| u64::try_from(entries).unwrap_or(batch.columns as u64);
+        match stays_sparse(batch) {
+            true => 96 * batch.entries.iter().map(given).sum::<u64>() + 8 * batch.columns as u64,
+            false => Self::bytes(batch.entries.len(), batch.columns),
+        }
     }
 
     /// Returns the memory of `count` dense centers and of their search for one kind of batch. That
@@ -127,6 +153,41 @@ impl NearestCenters {
             _ => search.rank(rows, n, &mut ranks, &mut Scratch::default()),
         })?;
         Ok(ranks)
+    }
+
+    /// Returns the rows' numbers with the centers that lie within the sum of their two limits, the
+    /// nearest first. Centers beyond `of_centers` are left out. With `only_first`, a row gets just
+    /// the lowest of its centers.
+    pub fn within(
+        &self,
+        batch: Batch,
+        of_centers: &[f64],
+        of_rows: &[f64],
+        only_first: bool,
+    ) -> Result<Vec<(u32, Neighbor)>, BatchError> {
+        let (among, mut pairs) = (0..of_centers.len().min(self.centers.len()), Vec::new());
+        self.with_search(batch, |search, rows| {
+            let (limits, found) = (Limits { of_centers, of_rows, among }, &mut Vec::new());
+            // Sparse centers rule nothing out, but give their dot products when all are wanted.
+            let wanted = &match search.refiner().centers.is_sparse() {
+                true => Wanted::Nearest(self.centers.len()),
+                false => Wanted::Within(limits.clone()),
+            };
+            search.shortlist(rows, wanted, &mut Scratch::default(), &mut |list| {
+                let (row, point) = (list.offset, rows.point(list.offset));
+                let centers = &list.centers[..list.centers.len().min(limits.among.end)];
+                for some in centers.chunks(if only_first { 1 } else { usize::MAX }) {
+                    search.refiner().rank(point, some, list.dots, some.len(), found)?;
+                    found.retain(|it| it.cost <= limits.of_pair(row, it.center as usize));
+                    pairs.try_extend(found.iter().map(|&it| (row as u32, it)))?;
+                    if !found.is_empty() {
+                        break;
+                    }
+                }
+                Ok(())
+            })
+        })?;
+        Ok(pairs)
     }
 
     /// Checks `batch`, and shows `work` its rows with the search that suits them, unless it is
@@ -188,8 +249,13 @@ impl NearestCenters {
             has_sparse_rows: kind != Kind::Dense,
             smallest_norm: SMALLEST_SOUND_NORM,
         };
-        OwnedSearch::prepare(space, centers, self.isa)
+        OwnedSearch::prepare_for(space, centers, self.isa, self.will_label)
     }
+}
+
+/// Whether every search of these centers would be [`Kind::VerySparse`].
+fn stays_sparse(centers: Batch) -> bool {
+    centers.columns > WIDEST_SCREENED_BY_NORMS && centers.entries.iter().any(|&count| count >= 0)
 }
 
 /// Whether no square overflows, and no norm that the cosine divides by has underflowed.

@@ -80,7 +80,6 @@ impl Search for DenseSearch<'_> {
         scratch: &mut Scratch,
         visit: &mut Visit,
     ) -> Result<()> {
-        let Refiner { isa, centers, .. } = self.refiner;
         match *wanted {
             Wanted::Nearest(n) => {
                 let Split { inliers, outliers } = &self.split(chosen, n)?;
@@ -90,14 +89,18 @@ impl Search for DenseSearch<'_> {
                 let outliers = Selection { offsets: outliers, ..chosen };
                 Exhaustive(self.refiner).shortlist(outliers, wanted, scratch, visit)
             }
-            Wanted::Within { limits, ref among } => {
-                let packer = Packer { isa, encoding: self.encoding, frame: &self.frame };
-                let panels = self
+            Wanted::Within(ref limits) => {
+                let Self { refiner, ref domain, .. } = *self;
+                let packer =
+                    Packer { isa: refiner.isa, encoding: self.encoding, frame: &self.frame };
+                let centers = self
                     .for_within
-                    .get_or_try_init(|| CenterPanels::new(packer, &self.domain, centers))?;
-                let has_sparse_rows = self.domain.space.has_sparse_rows;
-                Within { refiner: self.refiner, packer, panels, has_sparse_rows, limits, among }
-                    .shortlist(chosen, scratch.get(), visit)
+                    .get_or_try_init(|| CenterPanels::new(packer, domain, refiner, limits))?;
+                Within { refiner, packer, domain, centers, limits }.shortlist(
+                    chosen,
+                    scratch.get(),
+                    visit,
+                )
             }
         }
     }

@@ -8,7 +8,7 @@
 //!
 //! | To | Use |
 //! |---|---|
-//! | label or rank batches with a finished model | [`NearestCenters`] |
+//! | label, rank or join batches with fixed centers | [`NearestCenters`] |
 //! | label loaded rows, or list the centers near them | a [`Search`], from [`prepare_search`] |
 //! | label rows from rounded copies of them | [`RoundedSearch`] |
 //! | add a kind of search | implement [`Search`]; `prepare.rs` picks it |
@@ -75,6 +75,6 @@ pub use rounded::{RoundedSearch, Verdict};
 pub use search::refiner::{Neighbor, Refiner};
 pub use search::scratch::Scratch;
 pub use search::selection::Selection;
-pub use search::{Search, Shortlist, Visit, Wanted};
+pub use search::{Limits, Search, Shortlist, Visit, Wanted};
 pub use space::{Space, WIDEST_SCREENED, suits_the_screen};
 pub use sparse::index::InvertedIndex;

@@ -70,9 +70,19 @@ self_cell::self_cell!(
 impl OwnedSearch {
     /// Prepares `centers` for many rows within `space`.
     pub fn prepare(space: Space, centers: Arc<Centers>, isa: Isa) -> Result<Self> {
+        Self::prepare_for(space, centers, isa, true)
+    }
+
+    /// Leaves out the table of sparse centers, which is large, unless the caller `will_label`.
+    pub(crate) fn prepare_for(
+        space: Space,
+        centers: Arc<Centers>,
+        isa: Isa,
+        will_label: bool,
+    ) -> Result<Self> {
         Self::try_new((centers, Cancel::default()), |(centers, cancel)| {
             let refiner = Refiner { isa, distance: space.distance, centers, cancel };
-            let table = Table::suits(centers).then(|| Table::new(refiner, None));
+            let table = (will_label && Table::suits(centers)).then(|| Table::new(refiner, None));
             with_table(space, refiner, table.transpose()?.flatten())
         })
     }

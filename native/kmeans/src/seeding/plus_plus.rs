@@ -7,7 +7,7 @@
 use std::ops::Range;
 
 use firesteel_nearest::{
-    AnySearch, Scratch, Selection, Space, Wanted, prepare_search, suits_the_screen,
+    AnySearch, Limits, Scratch, Selection, Space, Wanted, prepare_search, suits_the_screen,
 };
 use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::random::JavaRandom;
@@ -169,8 +169,8 @@ impl Nearby<'_> {
         let none = || Ok(memory::filled(Vec::new(), chosen.len())?);
         let task = |first: usize| -> Result<Vec<Vec<u32>>> {
             let (mut lists, rows) = (none()?, &points.rows());
-            let wanted =
-                &Wanted::Within { limits: costs, among: first..own.end.min(first + per_task) };
+            let among = first..own.end.min(first + per_task);
+            let wanted = &Wanted::Within(Limits { of_centers: costs, of_rows: &[], among });
             search.shortlist(
                 Selection::new(rows, 0, chosen),
                 wanted,

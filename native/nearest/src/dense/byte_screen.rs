@@ -9,7 +9,7 @@ use firesteel_numerics::simd::{Fold, LANES, Lanes, Simd, TAG_MASK, set_bits, wit
 
 use super::all_pairs::{AllPairs, MOST_POINTS, points_at_once};
 use super::buffers::Buffers;
-use super::bytes::{ByteCenters, ByteRows, FARTHEST};
+use super::bytes::{ByteCenters, ByteRows, COST_OF_A_SCORE, FARTHEST};
 use super::kernel::{MAX_TAGGED, PADDING, QUADS};
 use super::packed::PackedPoints;
 use super::prefetcher::Prefetcher;
@@ -19,8 +19,6 @@ use crate::error::Result;
 use crate::search::Visit;
 use crate::search::selection::Selection;
 
-/// Scoring one center on its own in 16 bits takes as long as bytes save on this many.
-const COST_OF_A_SCORE: usize = 10;
 /// This many rows share each pass over the centers.
 const TILE_ROWS: usize = 96;
 /// The centers that a tile meets at a time fill this much of the second-level cache.

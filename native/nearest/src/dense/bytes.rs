@@ -35,6 +35,8 @@ const LARGEST_FACTOR: f32 = 1.0 / 64.0;
 /// by 2e-5.
 const ROUNDINGS: f32 = 1e-3;
 
+/// Scoring one center on its own in 16 bits takes as long as bytes save on this many.
+pub(crate) const COST_OF_A_SCORE: usize = 10;
 /// Bytes are given up once they have lost as much time as they could save on this many rows.
 const ROWS_ON_TRIAL: usize = 256;
 /// This many rows without bytes earn back what bytes can save on one.
@@ -50,6 +52,28 @@ pub(crate) fn uses_bytes(encoding: Encoding, count: usize) -> bool {
     encoding.is_quantized && suit_bytes(count as u64, encoding.columns as u64)
 }
 
+/// Returns how many of their `columns` the `quantized` points need as bytes, for nearly all pairs of
+/// them to lie beyond `limit`. Leaving columns out only shortens distances, so lower bounds hold.
+pub(crate) fn columns_to_round(quantized: &PackedPoints, columns: usize, limit: f32) -> usize {
+    const PAIRS: usize = 64;
+    let (count, vectors) = (quantized.steps.len(), columns.div_ceil(SHORTS));
+    let mut squares = [0.0; PAIRS];
+    // Beyond two thirds of the columns, too little would be saved.
+    for vector in 0..vectors * 2 / 3 {
+        for (pair, sum) in squares.iter_mut().enumerate() {
+            let [a, b] = [pair, pair + PAIRS].map(|at| at * count / (2 * PAIRS)).map(|at| {
+                let shorts: [i16; SHORTS] = cast(quantized.vectors(at)[vector]);
+                shorts.map(|short| f32::from(short) * quantized.steps[at])
+            });
+            *sum += a.iter().zip(b).map(|(a, b)| (a - b) * (a - b)).sum::<f32>();
+        }
+        if squares.iter().filter(|&&sum| sum <= limit).count() <= PAIRS / 16 {
+            return (vector + 1) * SHORTS;
+        }
+    }
+    columns
+}
+
 /// Returns how many vectors a panel takes.
 fn panel_len(columns: usize) -> usize {
     heading(QUADS) + columns.div_ceil(QUADS)
@@ -63,8 +87,9 @@ struct Rounded {
     displacement: f32,
 }
 
-/// Fills `bytes` from one of the quantized `points`. In a center, the magnitudes of each two bytes
-/// add up to at most 128, so that their products with two bytes of a row add up to an i16.
+/// Fills `bytes` from the first `columns` of one of the quantized `points`. In a center, the
+/// magnitudes of each two bytes add up to at most 128, so that their products with two bytes of a
+/// row add up to an i16.
 #[inline(always)]
 fn round<S: Simd, const IS_CENTER: bool>(
     simd: S,
@@ -73,7 +98,8 @@ fn round<S: Simd, const IS_CENTER: bool>(
     columns: usize,
     bytes: &mut [[i8; SHORTS]],
 ) -> Rounded {
-    let (vectors, step, zero) = (points.vectors(at), points.steps[at], simd.splat(0.0));
+    let vectors = &points.vectors(at)[..columns.div_ceil(SHORTS)];
+    let (step, zero) = (points.steps[at], simd.splat(0.0));
     let shorts: &[i16] = cast_slice(vectors);
     // The shorts are about 32,000 long, so no sum here overflows.
     let mut squares = zero;
@@ -108,7 +134,7 @@ fn round<S: Simd, const IS_CENTER: bool>(
     let unit = f64::from(1 << FACTOR_BITS) / f64::from(factor);
     let moved = f64::from(first + second) - 2.0 * unit * f64::from(products)
         + unit * unit * f64::from(rounded_squares);
-    let allowance = (relative_displacement(columns) + ROUNDINGS) * QUANTIZED_LENGTH;
+    let allowance = (relative_displacement(2 * points.words) + ROUNDINGS) * QUANTIZED_LENGTH;
     let displacement = ((moved.max(0.0) as f32).sqrt() + allowance) * step;
     let step = step * unit as f32;
     Rounded { step, squared_norm: rounded_squares as f32 * step * step, displacement }

@@ -114,13 +114,18 @@ impl ErrorBounds {
     /// b² for any t.
     #[inline(always)]
     pub(crate) fn beaten_above(&self, best: &Lanes, squared_norms: &Lanes) -> Lanes {
-        let t = self.spread;
-        let factor = self.up * (1.0 + 2.0 * t) / self.down;
+        let (t, factor) = (self.spread, self.growth());
         let floor = self.decision * self.decision * (2.0 / t) / self.down;
         Lanes(std::array::from_fn(|lane| {
             let error = self.error(squared_norms.0[lane]);
             positive(best.0[lane] + error) * factor + (floor + error * (1.0 + t))
         }))
+    }
+
+    /// Returns the rate at which [`ErrorBounds::beaten_above`] rises with the best score.
+    #[inline(always)]
+    pub(crate) fn growth(&self) -> f32 {
+        self.up * (1.0 + 2.0 * self.spread) / self.down
     }
 }
 

@@ -74,17 +74,6 @@ impl Frame {
         cost * self.scale * (self.scale * if self.distance == Distance::Cosine { 2.0 } else { 1.0 })
     }
 
-    /// Applies [`Frame::scaled_cost`] to the first sixteen `costs`. Missing ones count as zero.
-    #[inline(always)]
-    pub(crate) fn scaled_costs<S: Simd>(&self, simd: S, costs: &[f64]) -> Lanes {
-        let mut halves =
-            [simd.widen_f64(costs), simd.widen_f64(costs.get(WIDE..).unwrap_or_default())];
-        for cost in halves.as_flattened_mut() {
-            *cost = self.scaled_cost(*cost);
-        }
-        simd.store(simd.narrow(halves))
-    }
-
     /// How many vectors a packed point takes.
     pub(crate) fn vectors(&self) -> usize {
         self.shift.len()

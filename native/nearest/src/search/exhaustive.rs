@@ -26,7 +26,7 @@ impl Search for Exhaustive<'_> {
         let among = match wanted {
             _ if chosen.offsets.is_empty() => return Ok(()),
             Wanted::Nearest(_) => 0..self.0.centers.len(),
-            Wanted::Within { among, .. } => among.clone(),
+            Wanted::Within(limits) => limits.among.clone(),
         };
         let centers = &memory::collect(among.map(|center| center as u32))?;
         let list = |&offset: &u32| Shortlist { offset: offset as usize, centers, dots: None };

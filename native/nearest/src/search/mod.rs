@@ -28,7 +28,8 @@ pub trait Search: Send + Sync {
     /// Shows `visit` one shortlist for each of the `chosen` rows, in any order.
     ///
     /// A list must hold every center that is `wanted`, and every center that the rounding of f64
-    /// could make so. It may hold others, but none twice. The call stays on its own thread.
+    /// could make so. It may hold others, but none twice. For [`Wanted::Within`], their
+    /// numbers rise. The call stays on its own thread.
     fn shortlist(
         &self,
         chosen: Selection,
@@ -53,14 +54,30 @@ pub trait Search: Send + Sync {
 pub enum Wanted<'a> {
     /// This many nearest ones, from one up to the number of centers.
     Nearest(usize),
-    /// Those of the range `among` whose distance from the row is at most their own limit.
-    Within {
-        /// One limit for every center, in the unit of
-        /// [`Distance::between`](crate::Distance::between).
-        limits: &'a [f64],
-        /// No center outside this range is listed, so that callers can divide the work.
-        among: Range<usize>,
-    },
+    /// Those whose distance from the row is within the limit of the pair.
+    Within(Limits<'a>),
+}
+
+/// Gives each pair of a row and a center the sum of their two limits, which may be negative. They
+/// are in the unit of [`Distance::between`](crate::Distance::between).
+#[derive(Clone)]
+pub struct Limits<'a> {
+    /// Holds one limit for every center up to the end of `among`.
+    pub of_centers: &'a [f64],
+    /// Holds one limit at each row's offset. If it is empty, they are all zero.
+    pub of_rows: &'a [f64],
+    /// No center outside this range is listed, so that callers can divide the work.
+    pub among: Range<usize>,
+}
+
+impl Limits<'_> {
+    pub(crate) fn of_row(&self, offset: usize) -> f64 {
+        self.of_rows.get(offset).copied().unwrap_or(0.0)
+    }
+
+    pub(crate) fn of_pair(&self, offset: usize, center: usize) -> f64 {
+        self.of_row(offset) + self.of_centers[center]
+    }
 }
 
 /// The centers that a search could not rule out for one row.

@@ -42,7 +42,7 @@ impl Search for SparseSearch<'_> {
         scratch: &mut Scratch,
         visit: &mut Visit,
     ) -> Result<()> {
-        if !self.refiner.centers.is_sparse() || matches!(wanted, Wanted::Within { .. }) {
+        if !self.refiner.centers.is_sparse() || matches!(wanted, Wanted::Within(_)) {
             return Exhaustive(self.refiner).shortlist(chosen, wanted, scratch, visit);
         }
         let centers = &memory::collect(0..self.refiner.centers.len() as u32)?;

@@ -12,7 +12,7 @@ use crate::distance::Distance;
 use crate::point::Point;
 use crate::search::refiner::Neighbor;
 use crate::work::F64_DISTANCES;
-use crate::{Scratch, Selection, Wanted, prepare_search};
+use crate::{Limits, Scratch, Selection, Wanted, prepare_search};
 
 /// Every center for each row, nearest first.
 fn sorted(given: &Given, distance: Distance, centers: &Centers) -> Vec<Vec<Neighbor>> {
@@ -97,7 +97,8 @@ fn a_list_holds_every_center_within_its_limit_and_few_others() {
             (centers.len() / 5..centers.len() - centers.len() / 7, Vec::from_iter(0..ROWS as u32));
         for isa in Isa::supported() {
             let (cancel, mut visited) = (&Cancel::default(), Vec::new());
-            let wanted = &Wanted::Within { limits, among: among.clone() };
+            let wanted =
+                &Wanted::Within(Limits { of_centers: limits, of_rows: &[], among: among.clone() });
             let search = prepare_search(space, centers, isa, cancel).unwrap();
             search
                 .shortlist(
@@ -123,6 +124,57 @@ fn a_list_holds_every_center_within_its_limit_and_few_others() {
         }
     }
     assert!(2 * listed < possible, "{listed} of {possible}");
+}
+
+/// Requires the pairs of `sorted` that lie within the sum of their limits, and the first of each row.
+fn check_within(given: &Given, distance: Distance, centers: &Centers, shift: f64, nth: usize) {
+    let all = sorted(given, distance, centers);
+    let count = centers.len() - centers.len() / 7;
+    let of_centers = Vec::from_iter((0..count).map(|at| shift * (at % 3) as f64));
+    // Each row has a center on its limit, and the shift makes many of these limits negative.
+    let on_limit = all.iter().map(|it| it[nth.min(it.len() - 1)]);
+    let row_limits = Vec::from_iter(on_limit.map(|it| it.cost - shift * f64::from(it.center % 3)));
+    let expected = Vec::from_iter(all.iter().enumerate().flat_map(|(row, all)| {
+        let is_within = |it: &&Neighbor| {
+            of_centers.get(it.center as usize).is_some_and(|own| it.cost <= row_limits[row] + own)
+        };
+        Vec::from_iter(all.iter().filter(is_within).map(|&it| (row as u32, it)))
+    }));
+    let of_rows =
+        expected.chunk_by(|a, b| a.0 == b.0).map(|it| it.iter().min_by_key(|it| it.1.center));
+    let firsts = Vec::from_iter(of_rows.flatten().copied());
+    for isa in Isa::supported() {
+        let search = ranked(centers, distance, isa);
+        let within = |first| search.within(given.batch(), &of_centers, &row_limits, first).unwrap();
+        assert!(within(false) == expected && within(true) == firsts, "{}", isa.name());
+    }
+}
+
+#[test]
+fn the_pairs_within_their_limits_are_those_of_all_pairs() {
+    for seed in 40 * CASES..41 * CASES {
+        let mut case = Case::with_shape(seed, (seed % 10 == 0).then_some((97, 390)));
+        let (given, centers) = (case.rows(), case.journey(seed % 4 == 1).swap_remove(0));
+        let typical = sorted(&given, case.distance, &centers)[0][centers.len() / 2].cost.min(1e300);
+        for shift in [0.0, typical / 4.0, typical * 1e6] {
+            check_within(&given, case.distance, &centers, shift, seed as usize % 3);
+        }
+    }
+}
+
+#[test]
+fn near_copies_are_found_by_the_first_columns_even_if_they_differ_only_there() {
+    let mut random = Rng::with_seed(2);
+    let mut point = |_| Vec::from_iter((0..201).map(|_| random.f64() - 0.5));
+    let (points, mut given) = (Vec::from_iter((0..500).map(&mut point)), Given::default());
+    for original in &points[..100] {
+        let mut copy = original.clone();
+        copy.iter_mut().zip(point(0)).take(16).for_each(|(x, noise)| *x += noise);
+        given.push(copy, false);
+    }
+    for distance in [Distance::Euclidean, Distance::Cosine] {
+        check_within(&given, distance, &centers_of(&points, false), 0.0, 0);
+    }
 }
 
 #[test]
