@@ -1,5 +1,7 @@
 """Words the error for an argument of the wrong type, in one way for the whole API."""
 
+import operator
+
 from pyspark.sql import DataFrame
 
 
@@ -15,3 +17,11 @@ def spark_frame(function: str, dataset: DataFrame) -> DataFrame:
     if not isinstance(dataset, DataFrame):
         raise wrong_type(function, "a Spark DataFrame, as spark.createDataFrame makes", dataset)
     return dataset
+
+
+def java_int(function: str, name: str, value: int) -> int:
+    """Return the Java int that is nearest to the integer `value`."""
+    try:
+        return max(min(operator.index(value), 2**31 - 1), -(2**31))
+    except TypeError as error:
+        raise wrong_type(function, f"an integer as {name}", value) from error

@@ -58,6 +58,15 @@ def test_executors_with_another_version_are_named(user, tmp_path, entry, old, ne
 
 
 @pytest.mark.soak
+def test_nearest_by_on_executors(user):
+    conf = user.run(SPARK_4, "firesteel", "conf") + f"spark.jars {SPARK_4.jar}\n"
+    submit = ("spark-submit", "--master", "local-cluster[2,1,1024]", JOBS / "nearest_by.py")
+    assert "Spark runs NEAREST BY itself, because it is not by" in user.run(
+        SPARK_4, *submit, conf=conf
+    )
+
+
+@pytest.mark.soak
 def test_a_fit_in_a_streaming_query(user):
     conf = user.run(SPARK_4, "firesteel", "conf")
     submit = ("spark-submit", "--master", "local-cluster[2,1,1024]", JOBS / "streaming.py")

@@ -48,6 +48,7 @@ def test_what_depends_on_spark_and_scala_on_spark_4():
         "sql.Predict",
         "sql.Features",
         "sql.Operator",
+        "sql.join.NearestBy",
     ):
         chosen += ["-s", f"firesteel.{name}Suite"]
     run(SPARK_4, *OWN_CONTEXT, *chosen, "-s", DIFFERENTIAL, CASES="200-219")
@@ -79,6 +80,14 @@ def test_the_steps_around_a_fit_on_500_random_cases(build, cases):
 )
 def test_4000_random_queries(build, cases):
     soak(build, *QUERIES, QUERY_CASES=cases)
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize(
+    ("build", "cases"), [(SPARK_3, "0-999"), (SPARK_4, "1000-1999")], ids=["3.5", "4"]
+)
+def test_2000_random_joins(build, cases):
+    soak(build, "-w", "firesteel.sql.join", JOIN_CASES=cases, NEAREST_CASES="0-499")
 
 
 @pytest.mark.soak

@@ -60,6 +60,17 @@ pub struct NearestCenters {
     searches: [OnceCell<OwnedSearch>; 3],
 }
 
+/// Says which pairs [`NearestCenters::within`] gives.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Listing {
+    /// It gives all that are within their limits.
+    All,
+    /// It gives each row just the lowest of those centers.
+    First,
+    /// It gives all that the screens cannot rule out, without their costs.
+    Unsettled,
+}
+
 /// Says how sparse the rows are for which a search is prepared.
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -156,14 +167,13 @@ impl NearestCenters {
     }
 
     /// Returns the rows' numbers with the centers that lie within the sum of their two limits, the
-    /// nearest first. Centers beyond `of_centers` are left out. With `only_first`, a row gets just
-    /// the lowest of its centers.
+    /// nearest first. Centers beyond `of_centers` are left out.
     pub fn within(
         &self,
         batch: Batch,
         of_centers: &[f64],
         of_rows: &[f64],
-        only_first: bool,
+        listing: Listing,
     ) -> Result<Vec<(u32, Neighbor)>, BatchError> {
         let (among, mut pairs) = (0..of_centers.len().min(self.centers.len()), Vec::new());
         self.with_search(batch, |search, rows| {
@@ -176,7 +186,11 @@ impl NearestCenters {
             search.shortlist(rows, wanted, &mut Scratch::default(), &mut |list| {
                 let (row, point) = (list.offset, rows.point(list.offset));
                 let centers = &list.centers[..list.centers.len().min(limits.among.end)];
-                for some in centers.chunks(if only_first { 1 } else { usize::MAX }) {
+                if listing == Listing::Unsettled {
+                    let pair = |&center| (row as u32, Neighbor { center, cost: 0.0 });
+                    return Ok(pairs.try_extend(centers.iter().map(pair))?);
+                }
+                for some in centers.chunks(if listing == Listing::First { 1 } else { usize::MAX }) {
                     search.refiner().rank(point, some, list.dots, some.len(), found)?;
                     found.retain(|it| it.cost <= limits.of_pair(row, it.center as usize));
                     pairs.try_extend(found.iter().map(|&it| (row as u32, it)))?;

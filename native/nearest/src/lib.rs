@@ -59,7 +59,7 @@ mod tests;
 
 mod work;
 
-pub use batch::{BatchError, NearestCenters};
+pub use batch::{BatchError, Listing, NearestCenters};
 pub use centers::{Centers, for_each_set};
 pub use choose::Workload;
 pub use dense::screen::WIDEST_SORTED;

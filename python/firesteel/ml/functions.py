@@ -1,6 +1,5 @@
 """Column functions that prepare features and measure them against a model."""
 
-import operator
 from typing import Any, Union
 
 from pyspark.ml.clustering import KMeansModel
@@ -8,7 +7,7 @@ from pyspark.sql import Column
 from pyspark.sql.functions import col
 
 from firesteel import _jvm
-from firesteel._arguments import wrong_type
+from firesteel._arguments import java_int, wrong_type
 
 __all__ = ["nearest_centers", "non_null_array", "unpack_floats"]
 
@@ -54,11 +53,7 @@ def nearest_centers(model: KMeansModel, column: Union[Column, str], n: int = 1) 
     functions = _jvm.package().ml.functions
     if not isinstance(model, KMeansModel):
         raise wrong_type("nearest_centers", "a KMeansModel, such as a pipeline's last stage", model)
-    try:
-        # No model has more centres than a Java int can count.
-        count = max(min(operator.index(n), 2**31 - 1), -(2**31))
-    except TypeError as error:
-        raise wrong_type("nearest_centers", "an integer as n", n) from error
+    count = java_int("nearest_centers", "n", n)
     features = _java_column("nearest_centers", column)
     return Column(functions.nearest_centers(model._java_obj, features, count))
 

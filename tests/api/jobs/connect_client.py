@@ -8,6 +8,7 @@ import json
 import sys
 from pathlib import Path
 
+import nearest_by
 import numpy as np
 from pyspark.ml.clustering import BisectingKMeans, GaussianMixture, KMeans, KMeansModel
 from pyspark.ml.evaluation import ClusteringEvaluator
@@ -85,4 +86,6 @@ for one in [estimator, *others]:
     assert again.select("prediction").collect() == labels
 assert -1 < evaluator.evaluate(again) < 1
 del model, again
+if hasattr(arrays, "nearestByJoin") and spark.conf.get("spark.sql.extensions", ""):
+    nearest_by.check(spark)
 spark.stop()

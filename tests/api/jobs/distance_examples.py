@@ -47,7 +47,7 @@ def test_near_duplicates_are_dropped_and_nothing_else(run, tmp_path):
     random = np.random.default_rng(1)
     originals = random.normal(size=(200, 16))
     copies = 3 * originals[:100] + random.normal(0, 0.15, (100, 16))
-    run("deduplicate", np.concatenate([originals, copies]), 10, tmp_path / "kept")
+    run("deduplicate", np.concatenate([originals, copies]), tmp_path / "kept")
     assert sorted(pd.read_parquet(tmp_path / "kept")["id"]) == list(range(200))
 
 

@@ -27,6 +27,7 @@ from firesteel.ml import evaluation
 from firesteel.ml.clustering import KMeans, KMeansModel
 from firesteel.ml.feature import PCA, StandardScaler
 from firesteel.ml.functions import non_null_array, unpack_floats
+from firesteel.ml.neighbors import distance_join, near_duplicates, nearest_join
 from firesteel.ml.stat import Correlation
 
 OURS = "firesteel.ml.clustering.KMeans"
@@ -251,6 +252,20 @@ def test_jobs_are_named_after_the_users_line(spark, rows, step, call):
     jobs = map(tracker.getJobInfo, tracker.getJobIdsForGroup(step))
     names = {tracker.getStageInfo(max(job.stageIds)).name for job in jobs}
     assert names == {f"{step} at drop_in.py:{call.__code__.co_firstlineno}"}
+
+
+def test_the_joins_take_python_numbers_and_name_a_wrong_argument(spark):
+    rows = spark.sql("select id, array(double(id * id), 1d) v from range(3)")
+    left, right = rows.alias("l"), rows.alias("r")
+    nearest = nearest_join(left, right, "v", "v", 2).where("l.id = 2").select("r.id", "distance")
+    assert sorted(nearest.collect()) == [(1, 3), (2, 0)]
+    assert distance_join(left, right, "v", "v", maxDistance=1, recall=1).count() == 5
+    marked = near_duplicates(rows, "v", "id", 0.2).orderBy("id").collect()
+    assert [row.duplicate_of for row in marked] == [None, None, 1]
+    with pytest.raises(TypeError, match="a number as maxDistance"):
+        near_duplicates(rows, "v", "id", "0.2")
+    with pytest.raises(TypeError, match="the names of columns"):
+        nearest_join(left, right, left["v"], "v", 1)
 
 
 def test_a_fitted_pipeline_saves(table):

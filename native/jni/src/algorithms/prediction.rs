@@ -1,7 +1,7 @@
-//! Labels, ranks or encodes one batch after another by a model's centers, without a plan or loaded rows.
+//! Labels, ranks, encodes or joins one batch after another, without a plan or loaded rows.
 
 use firesteel_blocks::{Error::BadRow, Reservation, Row};
-use firesteel_nearest::{BatchError, Centers, Distance, NearestCenters};
+use firesteel_nearest::{BatchError, Centers, Distance, Listing, NearestCenters};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
 use firesteel_quantizer::{CODES, Encoder};
@@ -122,6 +122,49 @@ entry_points!(
         let Some(found) = unless_refused(found)? else { return Ok(JDoubleArray::null()) };
         let pairs = memory::collect(found.iter().map(|it| [it.center.into(), it.cost]))?;
         java::new_array(env, pairs.as_flattened())
+    }
+
+    fn newSearchOfBatch(
+        env: &mut Env,
+        cosine: bool,
+        isa: JString,
+        columns: i32,
+        entries: JByteBuffer,
+        values: JByteBuffer,
+        values_are_floats: bool,
+        indices: JByteBuffer,
+    ) -> Result<Handle> {
+        let rows = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        let _room = reserve(NearestCenters::bytes_of(rows), "the rows that a join compares")?;
+        let isa = instruction_set(java::text_or_none(env, &isa)?)?;
+        let centers = NearestCenters::of_batch(rows, distance_of(cosine), isa)?;
+        Ok(handles::insert(Model { centers, _room }))
+    }
+
+    fn within<'local>(
+        env: &mut Env<'local>,
+        search: Handle,
+        center_limits: JDoubleArray,
+        row_limits: JDoubleArray,
+        listing: i32,
+        columns: i32,
+        entries: JByteBuffer,
+        values: JByteBuffer,
+        values_are_floats: bool,
+        indices: JByteBuffer,
+    ) -> Result<JDoubleArray<'local>> {
+        let rows = batch(env, columns, &entries, &values, values_are_floats, &indices)?;
+        let of_centers = java::numbers::<f64>(env, &center_limits)?;
+        let of_rows = java::numbers::<f64>(env, &row_limits)?;
+        let model = handles::get::<Model>(search)?;
+        let listing = match listing {
+            0 => Listing::All,
+            1 => Listing::First,
+            _ => Listing::Unsettled,
+        };
+        let found = model.centers.within(rows, &of_centers, &of_rows, listing)?;
+        let triples = found.iter().map(|&(row, it)| [row.into(), it.center.into(), it.cost]);
+        java::new_array(env, memory::collect(triples)?.as_flattened())
     }
 );
 

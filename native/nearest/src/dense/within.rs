@@ -254,8 +254,12 @@ impl Tile {
     /// Replaces `centers` with those `among` the range that are marked for `row`.
     fn list(&self, row: usize, among: &Range<usize>, centers: &mut Vec<u32>) -> Result<()> {
         centers.clear();
-        let near = self.near[row * self.panels.len()..].iter().zip(self.panels.clone());
-        for (&lanes, panel) in near.filter(|&(&lanes, _)| lanes != 0) {
+        let near = &self.near[row * self.panels.len()..][..self.panels.len()];
+        // Most rows have no center at all, which this sees on vectors.
+        if near.iter().fold(0, |any, lanes| any | lanes) == 0 {
+            return Ok(());
+        }
+        for (&lanes, panel) in near.iter().zip(self.panels.clone()).filter(|&(&it, _)| it != 0) {
             let marked = set_bits(lanes).map(|lane| panel * LANES + lane);
             centers.try_extend(marked.filter(|it| among.contains(it)).map(|it| it as u32))?;
         }

@@ -1,12 +1,14 @@
 //! [`NearestCenters::rank`] against sorting all centers.
 
+use std::collections::HashSet;
+
 use fastrand::Rng;
 use firesteel_blocks::{Batch, DENSE_ROW, Values};
 use firesteel_numerics::simd::Isa;
 use firesteel_rounds::Cancel;
 
 use super::cases::{CASES, Case, Given, ROWS, centers_of, space_of};
-use crate::batch::NearestCenters;
+use crate::batch::{Listing, NearestCenters};
 use crate::centers::Centers;
 use crate::distance::Distance;
 use crate::point::Point;
@@ -145,8 +147,16 @@ fn check_within(given: &Given, distance: Distance, centers: &Centers, shift: f64
     let firsts = Vec::from_iter(of_rows.flatten().copied());
     for isa in Isa::supported() {
         let search = ranked(centers, distance, isa);
-        let within = |first| search.within(given.batch(), &of_centers, &row_limits, first).unwrap();
-        assert!(within(false) == expected && within(true) == firsts, "{}", isa.name());
+        let within = |how| search.within(given.batch(), &of_centers, &row_limits, how).unwrap();
+        assert!(
+            within(Listing::All) == expected && within(Listing::First) == firsts,
+            "{}",
+            isa.name()
+        );
+        let listed = HashSet::<_>::from_iter(
+            within(Listing::Unsettled).iter().map(|it| (it.0, it.1.center)),
+        );
+        assert!(expected.iter().all(|it| listed.contains(&(it.0, it.1.center))));
     }
 }
 

@@ -23,6 +23,7 @@ class ArchitectureSuite extends AnyFunSuite {
     """firesteel.ml.\w+\.\w+""",
     "firesteel.ml.common",
     "firesteel.sql",
+    "firesteel.sql.join",
     "firesteel.sql.udf",
     "firesteel.sql.batch",
     "firesteel.sql.nearest",

@@ -57,7 +57,9 @@ public final class Agent implements ClassFileTransformer {
       problem = problem(loader);
       if (problem.isEmpty()) {
         for (StockMethod method : ofClass) {
-          code = Prologue.insert(code, method.signature, method.handler, method.fields);
+          code =
+              Prologue.insert(
+                  code, method.signature, method.handler, method.receiver(), method.fields);
         }
         return code;
       }

@@ -26,25 +26,33 @@ final class Prologue extends ClassVisitor {
   private final Type owner;
   private final String signature;
   private final String handler;
+  private final Type receiver;
   private final List<String> fields;
   private final Map<String, Type> fieldTypes = new HashMap<>();
   private boolean isInserted = false;
 
   private Prologue(
-      ClassWriter writer, Type owner, String signature, String handler, List<String> fields) {
+      ClassWriter writer,
+      Type owner,
+      String signature,
+      String handler,
+      String receiver,
+      List<String> fields) {
     super(Opcodes.ASM9, writer);
     this.owner = owner;
     this.signature = signature;
     this.handler = handler.replace('.', '/');
+    this.receiver = Type.getObjectType(receiver.replace('.', '/'));
     this.fields = fields;
   }
 
   /** Throws if the class lacks the method or one of the fields. */
-  static byte[] insert(byte[] code, String signature, String handler, List<String> fields) {
+  static byte[] insert(
+      byte[] code, String signature, String handler, String receiver, List<String> fields) {
     ClassReader reader = new ClassReader(code);
     ClassWriter writer = new ClassWriter(reader, ClassWriter.COMPUTE_MAXS);
     Type owner = Type.getObjectType(reader.getClassName());
-    Prologue prologue = new Prologue(writer, owner, signature, handler, fields);
+    Prologue prologue = new Prologue(writer, owner, signature, handler, receiver, fields);
     reader.accept(prologue, 0);
     if (!prologue.isInserted) {
       throw new IllegalStateException(
@@ -82,7 +90,7 @@ final class Prologue extends ClassVisitor {
 
   private void callHandler(MethodVisitor code, String name, Type[] arguments, Type result) {
     List<Type> parameters = new ArrayList<>(Arrays.asList(arguments));
-    parameters.add(0, owner);
+    parameters.add(0, receiver);
     int slot = 0;
     for (Type parameter : parameters) {
       code.visitVarInsn(parameter.getOpcode(Opcodes.ILOAD), slot);

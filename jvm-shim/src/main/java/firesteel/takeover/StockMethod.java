@@ -104,6 +104,14 @@ public enum StockMethod {
   ASSEMBLER_TRANSFORM("org.apache.spark.ml.feature.VectorAssembler"),
   NORMALIZER_TRANSFORM("org.apache.spark.ml.UnaryTransformer"),
 
+  /** Spark has this class from 4.2 on. */
+  NEAREST_BY(
+      "org.apache.spark.sql.catalyst.optimizer.RewriteNearestByJoin$",
+      "apply(Lorg/apache/spark/sql/catalyst/plans/logical/LogicalPlan;)"
+          + "Lorg/apache/spark/sql/catalyst/plans/logical/LogicalPlan;",
+      "firesteel.sql.NearestByTakeover",
+      null),
+
   KMEANS_PREDICT(
       "org.apache.spark.mllib.clustering.KMeansModel",
       "predict(Lorg/apache/spark/rdd/RDD;)Lorg/apache/spark/rdd/RDD;",
@@ -157,6 +165,11 @@ public enum StockMethod {
         "transform(Lorg/apache/spark/sql/Dataset;)Lorg/apache/spark/sql/Dataset;",
         "firesteel.sql.TransformTakeover",
         connectClass);
+  }
+
+  /** The handler takes the object as this class, since it cannot name one that some Sparks lack. */
+  public String receiver() {
+    return this == NEAREST_BY ? "org.apache.spark.sql.catalyst.rules.Rule" : owner;
   }
 
   public static Optional<String> connectClassFor(String stockClass) {

@@ -14,11 +14,14 @@ private[firesteel] object StepLog {
   private val Source = "firesteel"
 
   /** `time` is empty for a step that only plans a query, whose time is the query's. */
-  def native(step: Step, time: Option[FiniteDuration]): Unit = {
+  def native(step: Step, time: Option[FiniteDuration], message: String = ""): Unit = {
     for (metrics <- MonitoringBridge.metrics(Source); time <- time) {
       metrics.timer(s"${step.key}.time").update(time.toNanos, NANOSECONDS)
     }
-    record(StepEvent(step.key, "native", time.getOrElse(Duration.Zero).toMillis, "", ""), "native")
+    record(
+      StepEvent(step.key, "native", time.getOrElse(Duration.Zero).toMillis, "", message),
+      "native"
+    )
   }
 
   def fallback(step: Step, time: FiniteDuration, kind: String, message: String): Unit =

@@ -29,7 +29,7 @@ private[firesteel] object FastTransform extends Rule[LogicalPlan] {
   def takenOver: Long = count.get
 
   /** Unlike an extension's rules, this one runs last, and can join a session that is in use. */
-  def install(session: SparkSession): Unit = synchronized {
+  def install(session: SparkSession): Unit = session.experimental.synchronized {
     val methods = session.experimental
     if (!SparkLine.isKnownSpark) warnOnce(byStock(s"Firesteel does not know Spark $SPARK_VERSION"))
     else if (!methods.extraOptimizations.contains(this)) {
@@ -135,7 +135,7 @@ private[firesteel] object FastTransform extends Rule[LogicalPlan] {
 
   private def byStock(reason: String): String = s"Stock MLlib runs transform, because $reason"
 
-  private def warnOnce(message: String): Unit =
+  private[sql] def warnOnce(message: String): Unit =
     if (warned.put(message, ()).isEmpty) Log.warn(message)
 
   /** Returns the problem if the query's tasks cannot get Firesteel's classes. */

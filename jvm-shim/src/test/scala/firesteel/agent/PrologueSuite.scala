@@ -7,11 +7,14 @@ import org.scalatest.funsuite.AnyFunSuite
 
 class PrologueSuite extends AnyFunSuite {
   private val code = IOUtils.toByteArray(getClass.getResource("Original.class"))
+  private val owner = classOf[Original].getName
   private val handler = "firesteel.agent.Handler"
 
   test("two methods of a class get their arguments and a field, and return numbers and objects") {
-    val once = Prologue.insert(code, "scale(JD)D", handler, Collections.singletonList("factor"))
-    val twice = Prologue.insert(once, "name()Ljava/lang/String;", handler, Collections.emptyList())
+    val once =
+      Prologue.insert(code, "scale(JD)D", handler, owner, Collections.singletonList("factor"))
+    val twice =
+      Prologue.insert(once, "name()Ljava/lang/String;", handler, owner, Collections.emptyList())
     val names = Set(classOf[Original].getName, handler, s"$handler$$")
     val loader = new ClassLoader(getClass.getClassLoader) {
       override def loadClass(name: String, resolve: Boolean): Class[_] =
@@ -31,7 +34,7 @@ class PrologueSuite extends AnyFunSuite {
   test("a class that lacks the method or a field is refused") {
     for ((signature, field) <- Seq("scale(ID)D" -> "factor", "scale(JD)D" -> "absent")) {
       intercept[IllegalStateException] {
-        Prologue.insert(code, signature, handler, Collections.singletonList(field))
+        Prologue.insert(code, signature, handler, owner, Collections.singletonList(field))
       }
     }
   }

@@ -12,7 +12,10 @@ import org.scalatest.funsuite.AnyFunSuite
 
 /** The table names classes as text, so no compiler checks it. */
 class StockMethodSuite extends AnyFunSuite {
-  for (method <- StockMethod.values) test(s"$method is in this Spark, and has its handler") {
+  private val present =
+    StockMethod.values.filter(_ != StockMethod.NEAREST_BY || SPARK_VERSION >= "4.2")
+
+  for (method <- present) test(s"$method is in this Spark, and has its handler") {
     val owner = Class.forName(method.owner)
     val (name, descriptor) = method.signature.span(_ != '(')
     val types = MethodType.fromMethodDescriptorString(descriptor, getClass.getClassLoader)
@@ -21,7 +24,9 @@ class StockMethodSuite extends AnyFunSuite {
     )
 
     val fields = method.fields.toArray.toList.map(it => owner.getDeclaredField(s"$it").getType)
-    val parameters: List[Class[_]] = owner :: types.parameterArray.toList ::: fields
+    val receiver = Class.forName(method.receiver)
+    assert(receiver.isAssignableFrom(owner))
+    val parameters: List[Class[_]] = receiver :: types.parameterArray.toList ::: fields
     val handler = Class.forName(method.handler).getMethod(name, parameters: _*)
     assert(Modifier.isStatic(handler.getModifiers))
     val isVoid = types.returnType == Void.TYPE

@@ -50,6 +50,10 @@ private[runtime] object Values {
   val count: Values[Int] = mapped(number("a whole number from 0", 0)(_.toInt.toLong))(_.toInt)
   val size: Values[Long] =
     number("a size from 1m, such as 4g", 1 << 20)(JavaUtils.byteStringAsBytes)
+  val share: Values[Double] = Values(
+    "a number above 0 and at most 1",
+    text => Try(text.toDouble).toOption.filter(it => it > 0 && it <= 1)
+  )
   val list: Values[String] = Values[String]("a comma-separated list", Some(_).filter(_.nonEmpty))
 
   val ports: Values[Range] = {

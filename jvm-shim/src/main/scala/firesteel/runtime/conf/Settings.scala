@@ -27,7 +27,9 @@ private[firesteel] final case class Settings(
     describeJobs: Boolean,
     ucx: UcxChoice,
     tls: TlsChoice,
-    connectTimeout: FiniteDuration
+    connectTimeout: FiniteDuration,
+    recall: Double,
+    blockSize: Option[Long]
 ) {
 
   /**
@@ -117,9 +119,15 @@ private[firesteel] object Settings {
   private val TlsPorts = key("tls.ports", "auto", orAuto(ports))(
     "The ports on which executors may listen for each other's TLS connections."
   )
+  private val Recall = key("neighbors.recall", "0.95", share)(
+    "The share of the exact answer that `APPROX NEAREST` must find."
+  )
+  private val BlockSize = key("neighbors.blockSize", "auto", orAuto(size))(
+    "How much of the heap one task of a join fills with left rows. `auto` is a sixth of its share, up to 256m."
+  )
   private val StepEnabled = Step.All.map { step =>
     step -> key(s"${step.key}.enabled", "true", flag)(
-      s"Set it to false to leave ${step.api} to MLlib."
+      s"Set it to false to leave ${step.api} to ${if (step == Step.Neighbors) "Spark" else "MLlib"}."
     )
   }.toMap
 
@@ -160,7 +168,9 @@ private[firesteel] object Settings {
       describeJobs = DescribeJobs(conf),
       ucx = UcxChoice(UcxLibrary(conf) == "bundled", UcxTransports(conf), UcxDevices(conf)),
       tls = TlsChoice(TlsPorts(conf)),
-      connectTimeout = UcxConnectTimeout(conf)
+      connectTimeout = UcxConnectTimeout(conf),
+      recall = Recall(conf),
+      blockSize = BlockSize(conf)
     )
   }
 

@@ -24,6 +24,7 @@ private[firesteel] object Step {
   val Correlation: Step = add("correlation", "`Correlation.corr`", "correlation")
   val RowMatrix: Step = add("rowMatrix", "`RowMatrix`'s covariance and Gramian", "matrix")
   val Evaluator: Step = add("evaluator", "`ClusteringEvaluator.evaluate`", "evaluation")
+  val Neighbors: Step = add("neighbors", "`NEAREST BY`", "join")
 
   val All: Seq[Step] = declared.toList
 

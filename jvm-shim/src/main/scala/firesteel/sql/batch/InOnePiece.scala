@@ -10,7 +10,7 @@ import firesteel.runtime.load.ArrayOutput
  * Gives the array of `child` in the form that Spark copies into a row in one piece. It would copy
  * the array of a column batch element by element.
  */
-private[batch] final case class InOnePiece(child: Expression) extends UnaryExpression {
+private[sql] final case class InOnePiece(child: Expression) extends UnaryExpression {
   override def dataType: DataType = child.dataType
 
   def newOutput(): ArrayOutput = new ArrayOutput(dataType.asInstanceOf[ArrayType].elementType)
@@ -28,12 +28,18 @@ private[batch] final case class InOnePiece(child: Expression) extends UnaryExpre
   override protected def withNewChildInternal(newChild: Expression): InOnePiece = copy(newChild)
 }
 
-private[batch] object InOnePiece {
+private[sql] object InOnePiece {
+
+  /** Wraps an array of floats or doubles, and leaves any other value alone. */
+  def of(value: Expression): Expression = value.dataType match {
+    case ArrayType(FloatType | DoubleType, _) => InOnePiece(value)
+    case _ => value
+  }
 
   /** Wraps a column of floats or doubles, which keeps its identity, and leaves any other alone. */
-  def wrap(column: Attribute): NamedExpression = column.dataType match {
-    case ArrayType(FloatType | DoubleType, _) =>
-      Alias(InOnePiece(column), column.name)(column.exprId, column.qualifier, Some(column.metadata))
+  def wrap(column: Attribute): NamedExpression = of(column) match {
+    case wrapped: InOnePiece =>
+      Alias(wrapped, column.name)(column.exprId, column.qualifier, Some(column.metadata))
     case _ => column
   }
 }

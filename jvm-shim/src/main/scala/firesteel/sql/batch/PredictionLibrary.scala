@@ -4,7 +4,7 @@ import java.nio.ByteBuffer
 
 import firesteel.jni.Library
 
-/** Declares the entry points that label, rank or encode batches of rows with a model's centres. */
+/** Declares the entry points that label, rank, encode or join batches of rows with a model's centres. */
 private[sql] final class PredictionLibrary private () {
 
   /** Copies the centres into native memory. A null `instructionSet` chooses the fastest. */
@@ -55,6 +55,36 @@ private[sql] final class PredictionLibrary private () {
       valuesAreFloats: Boolean,
       indices: ByteBuffer
   ): Array[Byte]
+
+  /** Takes the rows of a batch as the centres. */
+  @native def newSearchOfBatch(
+      cosine: Boolean,
+      instructionSet: String,
+      columns: Int,
+      entries: ByteBuffer,
+      values: ByteBuffer,
+      valuesAreFloats: Boolean,
+      indices: ByteBuffer
+  ): Long
+
+  /**
+   * Returns a row, a centre and their cost for each pair that costs at most the sum of its two limits.
+   * A row's nearest centre comes first. Centres that have no limit are left out.
+   *
+   * @param listing is 0 for that. With 1 a row gets just the lowest of its centres, and with 2 all that
+   *   the screens cannot rule out, without their costs.
+   */
+  @native def within(
+      search: Long,
+      centerLimits: Array[Double],
+      rowLimits: Array[Double],
+      listing: Int,
+      columns: Int,
+      entries: ByteBuffer,
+      values: ByteBuffer,
+      valuesAreFloats: Boolean,
+      indices: ByteBuffer
+  ): Array[Double]
 }
 
 private[sql] object PredictionLibrary {

@@ -1,13 +1,9 @@
 package firesteel.sql.batch
 
-import scala.util.control.NonFatal
-
-import org.apache.spark.{SparkException, TaskKilledException}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.sql.types.{DataType, StructType}
 
-import firesteel.Logging.Log
 import firesteel.runtime.conf.Settings
 import firesteel.runtime.load.{BadRow, RowBatch, RowFormat, RowReader, RowRules}
 import firesteel.sql.nearest.Distances
@@ -29,7 +25,7 @@ private[batch] final class TaskSearch(
   private val shared = SharedSearch.ofTask(search, settings)
   private lazy val distances = new Distances(search.centers.value)
   private val caught = new UnsafeRow(Caught.Fields)
-  private var hasFailed = false
+  private val attempts = new NativeAttempts(search.name, settings)
 
   /** `count` is told how many rows each batch has, and how many of them got a result. */
   def run(input: Iterator[InternalRow])(count: (Int, Int) => Unit): Iterator[UnsafeRow] =
@@ -57,27 +53,13 @@ private[batch] final class TaskSearch(
       at += 1
     }
     val rows = if (hasNull) batch.filterNot(holderOf(_).isNullAt(0)) else batch
-    if (hasFailed || !shared.isWorthIt(rows.length, bytes)) 0
+    if (attempts.hasFailed || !shared.isWorthIt(rows.length, bytes)) 0
     else
-      try {
+      attempts {
         // The library refuses a whole batch for one bad row, so the good ones get a second try.
         lazy val good = rows.filter(isGood)
         if (searched(rows)) rows.length else if (searched(good)) good.length else 0
-      } catch {
-        case killed: TaskKilledException => throw killed
-        case error @ (NonFatal(_) | _: LinkageError) =>
-          val problem = s"Firesteel cannot run ${search.name} natively: ${error.getMessage}"
-          if (settings.strict) {
-            throw new SparkException(
-              s"$problem. spark.firesteel.strict forbids falling back",
-              error
-            )
-          }
-          if (!TaskSearch.hasWarned) Log.warn(s"$problem. This executor runs it in the JVM")
-          TaskSearch.hasWarned = true
-          hasFailed = true
-          0
-      }
+      }.getOrElse(0)
   }
 
   private def isGood(row: UnsafeRow): Boolean =
@@ -105,8 +87,4 @@ private[batch] final class TaskSearch(
     } catch { case _: BadRow => false }
     finally batch.close()
   }
-}
-
-private object TaskSearch {
-  @volatile private var hasWarned = false
 }

@@ -1,0 +1,83 @@
+package firesteel.sql.join
+
+import scala.collection.mutable
+
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+
+/** Visits a row's `count` nearest cells, in which a sample found the share `recall` of its matches. */
+private[join] final class Probes(val cells: Cells, val count: Int, val recall: Double)
+    extends Route {
+  override protected def trace(search: Searches#Search, points: Array[Point], measure: Measure)(
+      visit: (Int, Int) => Unit
+  ): Unit = for (first <- points.indices by Searches.BatchRows) {
+    val ranks = search.rank(points.slice(first, first + Searches.BatchRows), count)
+    for (at <- 0 until ranks.length / 2) visit(first + at / count, ranks(2 * at).toInt)
+  }
+}
+
+private[join] object Probes {
+
+  /** Returns how many left rows to measure. Within a distance, many of them may have no match. */
+  def sampleSize(spec: JoinSpec): Long =
+    ((10 / (1 - spec.recall)).max(1000) * (if (spec.maxDistance.isEmpty) 1 else 6)).toLong
+
+  /**
+   * Joins the `sample` exactly, and returns the fewest probes that reach the recall, less the sample's
+   * error. It returns nothing if `most` are not enough, or if the sample has too few matches to tell.
+   */
+  def measure(
+      cells: Cells,
+      sample: RDD[UnsafeRow],
+      chunks: RDD[UnsafeRow],
+      most: Int,
+      join: JoinTasks
+  ): Option[Probes] = {
+    val queries = Shuffles
+      .cross(sample, chunks) { (rows, right) =>
+        val searches = new Searches(join)
+        val block = new Block(rows.map(_.copy()).toArray, join, searches)
+        ranksOfMatches(block, right().map(Chunk.decode(_, join)), cells, searches)
+      }
+      .collect()
+    def matchesWithin(probes: Int) = queries.map { pairs =>
+      (pairs.indices by 2).filter(pairs(_) < probes).map(at => pairs(at + 1)).sum.toDouble
+    }
+    val all = matchesWithin(cells.count)
+    (1 to most).iterator
+      .flatMap { probes =>
+        val found = matchesWithin(probes)
+        val recall = found.sum / all.sum
+        // The matches of one row go together, so the standard error is that of a ratio over rows.
+        val residuals = found.indices.map(at => found(at) - recall * all(at))
+        val error =
+          (2 * math.sqrt(residuals.map(it => it * it).sum) / all.sum).max(3.0 / all.length)
+        if (recall - error >= join.spec.recall) Some(new Probes(cells, probes, recall)) else None
+      }
+      .find(_ => true)
+  }
+
+  /** Gives for each row that has matches pairs of a cell's rank among its nearest, and a count. */
+  private def ranksOfMatches(
+      block: Block,
+      chunks: => Iterator[Chunk],
+      cells: Cells,
+      searches: Searches
+  ): Iterator[Array[Long]] = {
+    val counts = Array.fill(block.rows.length)(mutable.Map.empty[Int, Long].withDefaultValue(0L))
+    for (found <- block.search(chunks, None) if found.tag != null)
+      counts(found.row)(found.cell) += 1
+    val measured = counts.indices.filter { row =>
+      counts(row).nonEmpty && block.isRegular(row) && cells.fits(block.points(row))
+    }
+    val pairs = cells.searching(searches) { search =>
+      measured.map { row =>
+        val ranks = search.rank(Array(block.points(row)), cells.count)
+        // Every row visits the rows that have no cell, and those get a rank of -1.
+        def rankOf(cell: Int) = (0 until cells.count).indexWhere(at => ranks(2 * at) == cell)
+        counts(row).toArray.flatMap { case (cell, count) => Array(rankOf(cell).toLong, count) }
+      }
+    }
+    pairs.iterator.flatten
+  }
+}

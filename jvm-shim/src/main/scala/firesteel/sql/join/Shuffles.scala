@@ -1,0 +1,85 @@
+package firesteel.sql.join
+
+import scala.reflect.ClassTag
+
+import org.apache.spark._
+import org.apache.spark.rdd.{RDD, ShuffledRDD}
+import org.apache.spark.sql.catalyst.InternalRow
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.sql.execution.{UnsafeExternalRowSorter, UnsafeRowSerializer}
+import org.apache.spark.sql.execution.UnsafeExternalRowSorter.PrefixComputer
+import org.apache.spark.sql.types.{LongType, StructField, StructType}
+import org.apache.spark.util.collection.unsafe.sort.PrefixComparators
+
+/**
+ * Moves and sorts rows with Spark's own shuffle and sorter. A row's partition never depends on the
+ * order of the rows, so a map task that is repeated sends each row to the same place.
+ */
+private[join] object Shuffles {
+  private final val PageBytes = 2L << 20
+
+  /** Sends each row to the partition that `target` gives for it and its present partition. */
+  def move(rows: RDD[UnsafeRow], fields: Int, partitions: Int)(
+      target: (UnsafeRow, Int) => Int
+  ): RDD[UnsafeRow] = {
+    val pairs =
+      rows.mapPartitionsWithIndex((index, all) => all.map(it => (target(it, index), it.copy())))
+    new ShuffledRDD[Int, UnsafeRow, UnsafeRow](pairs, new HashPartitioner(partitions.max(1)))
+      .setSerializer(new UnsafeRowSerializer(fields, null))
+      .map(_._2)
+  }
+
+  /** Spreads the rows evenly. Equal rows of different partitions go to different ones. */
+  def spread(rows: RDD[UnsafeRow], fields: Int, partitions: Int): RDD[UnsafeRow] =
+    move(rows, fields, partitions)(_.hashCode + _)
+
+  /** Sorts one partition by `key`, and then by `ties`. It spills, and its rows share their memory. */
+  def sort(rows: Iterator[UnsafeRow], fields: Int)(
+      key: UnsafeRow => Long,
+      ties: (UnsafeRow, UnsafeRow) => Int = (_, _) => 0
+  ): Iterator[UnsafeRow] = {
+    val prefixes = new PrefixComputer {
+      private val prefix = new PrefixComputer.Prefix
+      override def computePrefix(row: InternalRow): PrefixComputer.Prefix = {
+        prefix.value = key(row.asInstanceOf[UnsafeRow])
+        prefix
+      }
+    }
+    val order: Ordering[InternalRow] =
+      (a, b) => ties(a.asInstanceOf[UnsafeRow], b.asInstanceOf[UnsafeRow])
+    // The sorter reads only the number of fields from this.
+    val schema = StructType(Seq.fill(fields)(StructField("", LongType)))
+    UnsafeExternalRowSorter
+      .create(schema, order, PrefixComparators.LONG, prefixes, PageBytes, false)
+      .sort(rows)
+      .asInstanceOf[Iterator[UnsafeRow]]
+  }
+
+  /** Gives `work` each partition of `left`, and a way to read all of `right` any number of times. */
+  def cross[T: ClassTag](left: RDD[UnsafeRow], right: RDD[UnsafeRow])(
+      work: (Iterator[UnsafeRow], () => Iterator[UnsafeRow]) => Iterator[T]
+  ): RDD[T] = new Crossed(left, right, right.partitions, work)
+
+  private final class Crossed[T: ClassTag](
+      left: RDD[UnsafeRow],
+      right: RDD[UnsafeRow],
+      rightParts: Array[Partition],
+      work: (Iterator[UnsafeRow], () => Iterator[UnsafeRow]) => Iterator[T]
+  ) extends RDD[T](left.context, Seq(new OneToOneDependency(left), new OnAll(right))) {
+    override protected def getPartitions: Array[Partition] = left.partitions
+
+    override def compute(part: Partition, task: TaskContext): Iterator[T] = {
+      // Tasks start at different places, so that they do not all fetch from one executor.
+      val (before, after) = rightParts.splitAt(part.index % rightParts.length.max(1))
+      work(
+        left.iterator(part, task),
+        () => (after ++ before).iterator.flatMap(right.iterator(_, task))
+      )
+    }
+  }
+
+  private final class OnAll(parent: RDD[UnsafeRow]) extends NarrowDependency(parent) {
+    private val count = parent.getNumPartitions
+    override def getParents(partition: Int): Seq[Int] = 0 until count
+  }
+}

@@ -1,0 +1,11 @@
+package firesteel.sql
+
+/**
+ * Joins rows by the distance between their vectors. A task keeps a [[Block]] of left rows, and the
+ * right rows pass by in [[Chunk]]s. The native search rules out most pairs, and a [[Measure]] settles
+ * the others in the JVM. [[JoinRunner]] decides how the two sides meet.
+ *
+ * It may use `firesteel.sql`'s `batch` and `nearest`, `firesteel.runtime`'s `StepLog`, `conf`,
+ * `executor` and `load`, and `firesteel.jni`.
+ */
+package object join

@@ -1,0 +1,234 @@
+package firesteel.sql.join
+
+import java.util.Random
+import java.util.concurrent.{CountDownLatch, TimeUnit}
+import java.util.concurrent.atomic.AtomicInteger
+
+import scala.util.Try
+
+import org.apache.spark.{LostShuffles, ShuffleDependency, TaskContext, TaskKilledException}
+import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
+import org.apache.spark.ml.linalg.Vectors
+import org.apache.spark.rdd.RDD
+import org.apache.spark.sql.{AnalysisException, Column, DataFrame, Row}
+import org.apache.spark.sql.execution.FileSourceScanExec
+import org.apache.spark.sql.functions.{col, expr, udf}
+import org.apache.spark.sql.types.{ArrayType, DoubleType, IntegerType, StructType}
+
+import firesteel.ml.neighbors.{distance_join, near_duplicates, nearest_join}
+
+class NeighborsSuite extends JoinSuite {
+  private val random = new Random(1)
+  private val Far = Double.PositiveInfinity
+  private def line(values: Double*) = table(values.toVector.map(Array(_)))
+  private def pairsOf(joined: DataFrame) = joined.select("l.id", "r.id", "distance")
+  private def collected(pairs: DataFrame) =
+    pairs.collect().toSeq.map(row => (row.getInt(0), row.getInt(1), row.getDouble(2)))
+  private def duplicatesOf(rows: DataFrame) =
+    rows.collect().toSeq.map(row => row.getInt(0) -> Option(row.getAs[Any]("duplicate_of")))
+
+  test("Java calls each join") {
+    assert(JavaJoinCaller.counts(line(1, 2, 4)).toSeq == Seq(3, 6, 3, 9, 2, 0))
+  }
+
+  test("the first columns break ties, whichever the query uses, and later ones are not read") {
+    withDirectory { directory =>
+      val path = directory.resolve("rows").toString
+      val columns = Seq("map(1, 2) map", "id % 2 kind", "-id name", "v", "'long' text")
+      line(1, -1, 1, -1, 1, 5).selectExpr(columns: _*).write.parquet(path)
+      val joined =
+        nearest_join(line(0).select(col("v").as("q")), spark.read.parquet(path), "q", "v", 2)
+      val names = joined.where("distance > 0").select("name")
+      assert(names.collect().toSeq == Seq(Row(-4), Row(-2)))
+      assert(joined.collect().map(_.getAs[Int]("name")).toSeq == Seq(-4, -2) && joined.count() == 2)
+      val read = names.queryExecution.executedPlan.collect { case it: FileSourceScanExec => it }
+      assert(read.head.requiredSchema.fieldNames.toSeq == Seq("map", "kind", "name", "v"))
+    }
+  }
+
+  test("a table joins itself, and a result joins itself, as in Spark's own joins") {
+    val rows = line(0, 1, 5)
+    val joined = nearest_join(rows.as("l"), rows.as("r"), "v", "r.v", 2)
+    assert(joined.columns.toSeq == Seq("id", "v", "id", "v", "distance"))
+    val others = joined.where("l.id != r.id").selectExpr("l.id a", "r.id b", "distance")
+    val twice = others.as("x").join(others.as("y"), expr("x.b = y.a"))
+    val paths = twice.selectExpr("x.a", "y.b", "x.distance + y.distance").orderBy("a")
+    assert(collected(paths) == Seq((0, 0, 2.0), (1, 1, 2.0), (2, 0, 5.0)))
+    val ambiguous = nearest_join(rows.where("id > 0"), rows, "v", "v", 1)
+    assert(
+      intercept[AnalysisException](ambiguous.select(rows("id"))).getMessage.contains("ambiguous")
+    )
+    val nested = rows.selectExpr("concat('row', id) name", "struct(v) s")
+    val names = near_duplicates(nested, "s.v", "name", 1, "euclidean").orderBy("name")
+    assert(names.collect().toSeq.map(_.get(2)) == Seq(null, "row0", null))
+  }
+
+  test("bad arguments and bad rows get an error that names the cause") {
+    val rows = line(1, 2)
+    def bad(values: String, measure: String = "euclidean") =
+      nearest_join(rows, spark.sql(s"select $values w"), "v", "w", 1, measure).collect()
+    Seq(
+      messageOf(nearest_join(rows, rows, "v", "v", 0)) -> "n must be from 1",
+      messageOf(nearest_join(rows, rows, "v", "w", 1)) -> "`w`",
+      messageOf(nearest_join(rows, rows, "v", "id", 1)) -> "Column id must be of type Vector",
+      messageOf(nearest_join(rows, rows, "v", "v", 1, "manhattan")) -> "euclidean or cosine",
+      messageOf(nearest_join(rows, rows, "v", "v", 1, recall = 0)) -> "recall must be above 0",
+      messageOf(distance_join(rows, rows, "v", "v", Double.NaN)) -> "maxDistance must be",
+      messageOf(distance_join(rows, rows.toDF("Distance", "v"), "v", "v", 1)) -> "already exists",
+      messageOf(near_duplicates(rows.withColumn("id", expr("map()")), "v", "id", 1)) -> "sorted",
+      messageOf(
+        near_duplicates(rows.withColumn("id", expr("nullif(id, 1)")), "v", "id", 1).collect()
+      ) -> "has a null",
+      messageOf(bad("array(double('NaN'))")) -> "but got NaN (column w)",
+      messageOf(bad("array(double(null))")) -> "null at index 0 (column w)",
+      messageOf(bad("array(1e200)")) -> "at most 1e140 long",
+      messageOf(bad("array(1d, 2d)")) -> "same length, but got 1 and 2",
+      messageOf(bad("array(0d)", "cosine")) -> "zero-length vectors (column w)"
+    ).foreach { case (message, cause) => assert(message.contains(cause)) }
+  }
+
+  test("embeddings are screened in bytes, in a native budget that holds only part of a chunk") {
+    val right = clustered(random, 900, 128, spread = 1)
+    val left = right.take(40).map(_.map(it => (it + 0.1 * random.nextGaussian()).toFloat.toDouble))
+    val (l, r) = (table(left).as("l"), table(right, partitions = 1).as("r"))
+    for (memory <- Seq("auto", "1m")) withSetting("memory", memory) {
+      val nearest = pairsOf(nearest_join(l, r, "v", "v", 5, "cosine"))
+      assertSame(collected(nearest), expectedPairs(left, right, true, Far, 5))
+      val close = pairsOf(distance_join(l, r, "v", "v", 1.2))
+      assertSame(collected(close), expectedPairs(left, right, false, 1.2, Int.MaxValue))
+    }
+  }
+
+  test("very sparse vectors of a million columns are never made dense") {
+    val small = clustered(random, 200, 12).map(_.map(_.max(0)))
+    val wide = small.zipWithIndex.map { case (row, id) =>
+      Row(id, Vectors.sparse(1 << 20, row.indices.map(at => (at << 16, row(at))).filter(_._2 != 0)))
+    }
+    val rows = frame(new StructType().add("id", IntegerType).add("v", VectorType), Seq(wide))
+    for (isCosine <- Seq(false, true)) withSetting("memory", "32m") {
+      val joined =
+        nearest_join(rows.as("l"), rows.as("r"), "v", "v", 3, Distance(isCosine).toString)
+      assertSame(collected(pairsOf(joined)), expectedPairs(small, small, isCosine, Far, 3))
+    }
+  }
+
+  test("cells spare most pairs, and copies of one row cost no more than one") {
+    val distinct = clustered(random, 1200, 8)
+    val rows = distinct ++ Vector.fill(1200)(distinct(7))
+    val found = near_duplicates(table(rows), "v", "id", 0.3, "euclidean")
+    val expected = expectedDuplicates(distinct, false, 0.3)
+    val ofCopies = (1200 until 2400).map(_ -> expected(7)._2.orElse(Some(7)))
+    inSmallBlocks(assertSame(duplicatesOf(found), expected ++ ofCopies))
+    assert(metric(found, "numCells") >= 8 && metric(found, "numPairs") < 2400 * 1200 / 2)
+  }
+
+  test("wide matches that outgrow a task's memory are handed over early, and the best still win") {
+    val (left, right) = (clustered(random, 60, 2), clustered(random, 700, 2).map(_.map(math.rint)))
+    val wide = table(right).withColumn("text", expr("repeat('x', 4000)"))
+    val joined = nearest_join(table(left).as("l"), wide.as("r"), "v", "v", 7)
+    val pairs = joined.select("l.id", "r.id", "distance", "text")
+    inSmallBlocks(assertSame(collected(pairs), expectedPairs(left, right, false, Far, 7)))
+  }
+
+  test("stages that are computed again give the same rows, unless the input has changed") {
+    val (left, right) =
+      (clustered(random, 1200, 3), clustered(random, 900, 3).map(_.map(math.rint)))
+    def reordered(rows: DataFrame) =
+      spark.createDataFrame(NeighborsSuite.reordered(rows), rows.schema)
+    def joined(text: Column) = {
+      val wide = reordered(table(right, partitions = 3)).withColumn("text", text)
+      nearest_join(reordered(table(left)).as("l"), wide.as("r"), "v", "v", 2)
+        .select("l.id", "r.id", "distance", "text")
+    }
+    inSmallBlocks {
+      val same = joined(expr("repeat('x', 400)"))
+      val expected = expectedPairs(left, right, false, Far, 2)
+      assertSame(collected(same), expected)
+      LostShuffles.below(same.queryExecution.toRdd)
+      assertSame(collected(same), expected)
+
+      val changing = joined(NeighborsSuite.newText(col("id")))
+      assertSame(collected(changing), expected)
+      LostShuffles.below(changing.queryExecution.toRdd)
+      assert(messageOf(changing.collect()).contains("gave other rows when Spark computed it again"))
+    }
+  }
+
+  test("an input that gives other rows each time is computed once") {
+    val (rows, reads) = counting(spark.range(0, 1200, 1, 2).selectExpr("int(id) id"))
+    val found = near_duplicates(
+      rows.withColumn("v", NeighborsSuite.newVector()),
+      "v",
+      "id",
+      0.01,
+      "euclidean"
+    )
+    val all = inSmallBlocks(found.collect()).sortBy(_.getInt(0))
+    val vectors = all.toVector.map(_.getSeq[Double](1).toArray)
+    assertSame(
+      all.toSeq.map(row => row.getInt(0) -> Option(row.get(2))),
+      expectedDuplicates(vectors, false, 0.01)
+    )
+    assert(reads.value == 1200)
+  }
+
+  test("a recall below 1 is reached with some of the cells, whatever the partitions") {
+    val rows = clustered(random, 3000, 10, spread = 0.8)
+    def joinedFrom(partitions: Int) = {
+      val stored = table(rows, ArrayType(DoubleType), partitions)
+      val pairs = pairsOf(nearest_join(stored.as("l"), stored.as("r"), "v", "v", 5, recall = 0.9))
+      (pairs, inSmallBlocks(collected(pairs)))
+    }
+    val (query, found) = joinedFrom(1)
+    val share = found.intersect(expectedPairs(rows, rows, false, Far, 5)).length / 15000.0
+    assert(found.length == 15000 && share >= 0.9 && share < 1)
+    assert((metric(query, "recall") / 1000.0 - share).abs < 0.02)
+    assert(metric(query, "numProbes") > 0 && metric(query, "numPairs") < 3000 * 3000 / 3)
+    assertSame(joinedFrom(3)._2, found)
+  }
+
+  test("near duplicates reach their recall, and a sample without matches leaves the join exact") {
+    val originals = clustered(random, 1500, 10, spread = 0.8)
+    val rows =
+      originals ++ originals.map(_.map(it => (it + 0.15 * random.nextGaussian()).toFloat.toDouble))
+    val found = near_duplicates(table(rows), "v", "id", 0.8, "euclidean", recall = 0.8)
+    val expected = expectedDuplicates(rows, false, 0.8).filter(_._2.nonEmpty)
+    assert(inSmallBlocks(duplicatesOf(found)).intersect(expected).length >= 0.8 * expected.length)
+    assert(metric(found, "numProbes") > 0)
+    val none = near_duplicates(table(originals), "v", "id", 1e-3, recall = 0.8)
+    inSmallBlocks(none.collect())
+    assert((metric(none, "numProbes"), metric(none, "recall")) == ((0, 1000)))
+  }
+
+  test("a cancelled task stops while it has no row to give") {
+    val endless = spark.range(0, Long.MaxValue, 1, 1).selectExpr("array(double(id)) v")
+    val joined = nearest_join(line(1, 2, 3, 4, 5, 6, 7), endless, "v", "v", 1).queryExecution.toRdd
+    val searching = Iterator
+      .iterate[RDD[_]](joined)(_.dependencies.head.rdd)
+      .find(_.dependencies.head.isInstanceOf[ShuffleDependency[_, _, _]])
+    val job = NeighborsSuite.watched(searching.get.dependencies.head.rdd).countAsync()
+    NeighborsSuite.started.await()
+    job.cancel()
+    assert(NeighborsSuite.killed.await(1, TimeUnit.MINUTES))
+  }
+}
+
+private object NeighborsSuite {
+  private val calls = new AtomicInteger
+  private val (started, killed) = (new CountDownLatch(1), new CountDownLatch(1))
+
+  private val newText =
+    udf((id: Int) => s"$id ${calls.incrementAndGet()} " * 60).asNondeterministic()
+  private val newVector = udf(() => Array(math.random(), math.random())).asNondeterministic()
+
+  private def reordered(rows: DataFrame) =
+    rows.rdd.mapPartitions(all => scala.util.Random.shuffle(all.toList).iterator)
+
+  private def watched(rows: RDD[_]) = rows.mapPartitions { all =>
+    started.countDown()
+    val outcome = Try(all.hasNext)
+    if (TaskContext.get().isInterrupted() && outcome.failed.get.isInstanceOf[TaskKilledException])
+      killed.countDown()
+    Iterator(outcome.get)
+  }
+}
