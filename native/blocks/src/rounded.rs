@@ -58,9 +58,9 @@ impl Block {
         layout.is_plain().then(|| 16 * columns + layout.tail().len() + layout.rows * (4 + columns))
     }
 
-    /// Makes an empty store beside its own, for copies. Their disk space is freed with it.
-    pub fn store_for_copies(&self) -> Arc<Store> {
-        self.contents.store().sibling()
+    /// Returns the store that it spills to.
+    pub fn store(&self) -> &Store {
+        self.contents.store()
     }
 }
 
@@ -145,7 +145,7 @@ impl<'a> RoundedRows<'a> {
     }
 
     /// Rounds the rows, which must all be true and have [`Block::rounded_bytes`]. The copy stays in
-    /// memory if it `may_stay` and there is room for caches, and otherwise goes to `store`'s disk.
+    /// memory if it `may_stay` and the budget has room, and otherwise goes to `store`'s disk.
     pub fn round(
         &self,
         store: &Arc<Store>,
@@ -155,7 +155,7 @@ impl<'a> RoundedRows<'a> {
         assert!(self.displacements.iter().all(|&it| it == 0.0), "only true rows are rounded");
         let (layout, len) = (self.open.layout, self.block.rounded_bytes());
         let (len, values) = len.zip(self.rows().dense_values()).expect("the rows are plain");
-        let contents = Spillable::cached(store, len, may_stay, |bytes| {
+        let contents = Spillable::copy(store, len, may_stay, |bytes| {
             let (grid, rest) = bytes.split_at_mut(16 * layout.columns);
             let (tail, rest) = rest.split_at_mut(layout.tail().len());
             let (displacements, codes) = rest.split_at_mut(4 * layout.rows);
@@ -169,11 +169,11 @@ impl<'a> RoundedRows<'a> {
         Ok(RoundedCopy(contents))
     }
 
-    /// Copies the true rows at `indices`: to memory if there is room for caches, and otherwise to
+    /// Copies the true rows at `indices`: to memory if the budget has room, and otherwise to
     /// `store`'s disk.
     pub fn keep(&self, indices: Vec<u32>, store: &Arc<Store>) -> Result<KeptRows, Error> {
         let width = self.open.layout.row_bytes().expect("the rows are plain");
-        let values = Spillable::cached(store, indices.len() * width, true, |bytes| {
+        let values = Spillable::copy(store, indices.len() * width, true, |bytes| {
             for (&index, row) in indices.iter().zip(bytes.chunks_exact_mut(width)) {
                 assert!(self.displacements[index as usize] == 0.0, "only true rows are kept");
                 row.copy_from_slice(&self.open.contents.bytes()[index as usize * width..][..width]);

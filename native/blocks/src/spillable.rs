@@ -42,29 +42,30 @@ impl Spillable {
         let (budget, bytes) = (store.budget(), Pages::footprint(len) as u64);
         let lasting = budget.try_rows(bytes);
         let _passing = lasting.is_none().then(|| budget.overdraw(bytes)).transpose()?;
-        let this = Self::filled(store, len, lasting, fill)?;
-        if !this.is_spilled() {
-            budget.mark_evictable(Arc::<Self>::downgrade(&this))?;
-        }
-        Ok(this)
+        Self::filled(store, len, lasting, false, fill)
     }
 
-    /// Like [`Spillable::new`], for bytes that are worth more than rows. If they `may_stay` and
-    /// there is room for caches, they never spill. Otherwise the caller accounts for filling them.
-    pub(crate) fn cached(
+    /// Like [`Spillable::new`], for a copy that is worth more than rows. It displaces them if it
+    /// `may_stay`. If it goes to disk, the caller accounts for the memory in which it is filled.
+    pub(crate) fn copy(
         store: &Arc<Store>,
         len: usize,
         may_stay: bool,
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<Arc<Self>, Error> {
-        let room = may_stay.then(|| store.budget().try_cache(Pages::footprint(len) as u64));
-        Self::filled(store, len, room.flatten(), fill)
+        let room =
+            may_stay.then(|| store.budget().try_copy(Pages::footprint(len) as u64)).flatten();
+        if room.is_none() {
+            store.require_spare_space()?;
+        }
+        Self::filled(store, len, room, true, fill)
     }
 
     fn filled(
         store: &Arc<Store>,
         len: usize,
         room: Option<Reservation>,
+        is_copy: bool,
         fill: impl FnOnce(&mut [u8]),
     ) -> Result<Arc<Self>, Error> {
         let mut pages = Pages::zeroed(len)?;
@@ -73,7 +74,11 @@ impl Spillable {
             Some(_reservation) => Location::Memory(Arc::new(Resident { pages, _reservation })),
             None => Location::Disk(store.write(pages.bytes())?),
         };
-        Ok(Arc::new(Self { store: Arc::clone(store), location: Mutex::new(location) }))
+        let this = Arc::new(Self { store: Arc::clone(store), location: Mutex::new(location) });
+        if !this.is_spilled() {
+            store.budget().mark_evictable(Arc::<Self>::downgrade(&this), is_copy)?;
+        }
+        Ok(this)
     }
 
     pub(crate) fn store(&self) -> &Store {
@@ -149,5 +154,26 @@ impl Opened {
     /// The memory of a copy from disk, which may serve the next one.
     pub(crate) fn into_spare(self) -> Option<Pages> {
         if let Self::FromDisk(pages) = self { Some(pages) } else { None }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Budget;
+
+    #[test]
+    fn copies_displace_rows_and_spill_after_them_if_the_disk_has_space_to_spare() {
+        let store = Store::new(Budget::new(1000), vec![std::env::temp_dir()], false);
+        let rows = [(); 2].map(|()| Spillable::new(&store, 300, |_| ()).unwrap());
+        let copy = Spillable::copy(&store.sibling(0.0), 500, true, |_| ()).unwrap();
+        let spilled = || [&rows[0], &rows[1], &copy].map(|it| it.is_spilled());
+        assert_eq!(spilled(), [false, true, false]);
+        for (work, expected) in [(500, [true, true, false]), (1000, [true; 3])] {
+            assert!(store.budget().try_work(work).unwrap().is_some() && spilled() == expected);
+        }
+        let written =
+            [0.0, 1.0].map(|spare| Spillable::copy(&store.sibling(spare), 9, false, |_| ()));
+        assert!(matches!(written, [Ok(_), Err(Error::Spill { .. })]));
     }
 }

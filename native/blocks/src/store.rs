@@ -11,7 +11,7 @@ use std::sync::{Arc, OnceLock};
 
 use aes::cipher::{KeyIvInit, StreamCipher, StreamCipherSeek};
 use firesteel_numerics::memory::{self, Pages};
-use rustix::fs::{Advice, fadvise};
+use rustix::fs::{Advice, fadvise, statvfs};
 
 use crate::{Budget, Error};
 
@@ -29,6 +29,8 @@ pub struct Store {
     budget: Arc<Budget>,
     disks: Vec<Disk>,
     encrypt: bool,
+    /// Copies leave this share of each disk free.
+    spare_share: f64,
     spilled_blocks: AtomicUsize,
 }
 
@@ -55,15 +57,30 @@ pub(crate) struct Extent {
 impl Store {
     /// A store that spills to `directories` in turn, with AES-256 in counter mode if `encrypt`.
     pub fn new(budget: Arc<Budget>, directories: Vec<PathBuf>, encrypt: bool) -> Arc<Self> {
-        let disk = |directory| Disk { directory, file: OnceLock::new(), length: AtomicU64::new(0) };
-        let disks = directories.into_iter().map(disk).collect();
-        Arc::new(Self { budget, disks, encrypt, spilled_blocks: AtomicUsize::new(0) })
+        let disks = directories.into_iter().map(Disk::new).collect();
+        Arc::new(Self {
+            budget,
+            disks,
+            encrypt,
+            spare_share: 0.0,
+            spilled_blocks: AtomicUsize::new(0),
+        })
     }
 
-    /// Makes an empty store with the same budget, directories and encryption, but its own files.
-    pub fn sibling(&self) -> Arc<Self> {
-        let directories = self.disks.iter().map(|disk| disk.directory.clone()).collect();
-        Self::new(Arc::clone(&self.budget), directories, self.encrypt)
+    /// Makes an empty store for copies, with the same budget, directories and encryption. Its files
+    /// go with it. No copy is made on disk unless this `spare_share` of each is free.
+    pub fn sibling(&self, spare_share: f64) -> Arc<Self> {
+        let disks = self.disks.iter().map(|disk| Disk::new(disk.directory.clone())).collect();
+        let (budget, spilled_blocks) = (Arc::clone(&self.budget), AtomicUsize::new(0));
+        Arc::new(Self { budget, disks, encrypt: self.encrypt, spare_share, spilled_blocks })
+    }
+
+    pub(crate) fn require_spare_space(&self) -> Result<(), Error> {
+        self.disks.iter().try_for_each(|disk| {
+            let space = statvfs(&disk.directory).map_err(|error| disk.error(error.into()))?;
+            let is_spare = space.f_bavail as f64 > self.spare_share * space.f_blocks as f64;
+            is_spare.then_some(()).ok_or_else(|| disk.error(io::ErrorKind::StorageFull.into()))
+        })
     }
 
     /// Bytes written to disk so far.
@@ -115,6 +132,10 @@ impl Store {
 }
 
 impl Disk {
+    fn new(directory: PathBuf) -> Self {
+        Self { directory, file: OnceLock::new(), length: AtomicU64::new(0) }
+    }
+
     fn open(&self, encrypt: bool) -> io::Result<&SpillFile> {
         if let Some(file) = self.file.get() {
             return Ok(file);

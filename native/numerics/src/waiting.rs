@@ -11,14 +11,16 @@ pub struct Waiting {
 
 impl Waiting {
     /// Adds the time for which this thread does not run during `work`. If it never goes to sleep,
-    /// then it only lacked a free core, which does not count.
+    /// then it only lacked a free core, which does not count. Any use of a disk counts a little.
     pub fn during<T>(&self, work: impl FnOnce() -> T) -> T {
-        let (start, (ran_before, sleeps_before)) = (Instant::now(), usage());
+        let (start, (ran_before, before)) = (Instant::now(), usage());
         let result = work();
-        let (ran, sleeps) = usage();
-        if sleeps > sleeps_before {
+        let (ran, after) = usage();
+        if after.ru_nvcsw > before.ru_nvcsw {
             let waited = start.elapsed().saturating_sub(ran.saturating_sub(ran_before));
             self.nanoseconds.fetch_add(waited.as_nanos() as u64, Relaxed);
+        } else if after.ru_inblock > before.ru_inblock {
+            self.nanoseconds.fetch_add(1, Relaxed);
         }
         result
     }
@@ -29,8 +31,8 @@ impl Waiting {
     }
 }
 
-/// Returns how long this thread has run, and how often it has gone to sleep.
-fn usage() -> (Duration, libc::c_long) {
+/// Returns how long this thread has run, and what else it has used.
+fn usage() -> (Duration, libc::rusage) {
     // SAFETY: both structs hold only integers, and are valid places for the calls to write to.
     let (time, usage) = unsafe {
         let (mut time, mut usage): (libc::timespec, libc::rusage) = std::mem::zeroed();
@@ -38,7 +40,7 @@ fn usage() -> (Duration, libc::c_long) {
         libc::getrusage(libc::RUSAGE_THREAD, &mut usage);
         (time, usage)
     };
-    (Duration::new(time.tv_sec as u64, time.tv_nsec as u32), usage.ru_nvcsw)
+    (Duration::new(time.tv_sec as u64, time.tv_nsec as u32), usage)
 }
 
 #[cfg(all(test, not(miri)))]

@@ -17,10 +17,12 @@ const CACHES_SHARE: f64 = 0.4;
 /// A limit on native memory, shared by everything that runs in the process.
 ///
 /// Work comes first, then the caches that speed it up. Rows make way for both, by moving to disk.
+/// So do the smaller copies of spilled rows, but only after all rows.
 /// A budget with [`Credit`] acts as if its limit were higher, and has it raised only as it fills.
 pub struct Budget {
     ledger: Mutex<Ledger>,
-    evictable: Mutex<Vec<Weak<dyn Evictable>>>,
+    /// Holds the rows, and then the copies.
+    evictable: Mutex<[Vec<Weak<dyn Evictable>>; 2]>,
     /// Threads that spill blocks share this lock, so whoever takes it alone waits for them all.
     writing: RwLock<()>,
     lender: OnceLock<Box<dyn Fn(u64, u64) + Send + Sync>>,
@@ -46,6 +48,7 @@ enum Purpose {
     Work,
     Cache,
     Rows,
+    Copies,
 }
 
 #[derive(Default)]
@@ -53,7 +56,7 @@ struct Ledger {
     limit: u64,
     credit: Credit,
     /// Holds the reserved bytes for each [`Purpose`].
-    used: [u64; 3],
+    used: [u64; 4],
     peak: u64,
     /// The most that was reserved since the last [`Budget::shrink`].
     recent_peak: u64,
@@ -65,12 +68,16 @@ impl Ledger {
     }
 
     fn pinned(&self) -> u64 {
-        self.total() - self.used[Purpose::Rows as usize]
+        self.used[Purpose::Work as usize] + self.used[Purpose::Cache as usize]
     }
 
     /// Returns how many of the reserved bytes do not make way for `purpose`.
     fn in_the_way(&self, purpose: Purpose) -> u64 {
-        if let Purpose::Rows = purpose { self.total() } else { self.pinned() }
+        match purpose {
+            Purpose::Work | Purpose::Cache => self.pinned(),
+            Purpose::Copies => self.pinned() + self.used[Purpose::Copies as usize],
+            Purpose::Rows => self.total(),
+        }
     }
 
     fn expected_limit(&self) -> u64 {
@@ -83,7 +90,7 @@ impl Ledger {
         let caches = self.used[Purpose::Cache as usize];
         match purpose {
             Purpose::Work if is_needed => left(self.limit.max(self.credit.most)),
-            Purpose::Work => left(self.expected_limit()),
+            Purpose::Work | Purpose::Copies => left(self.expected_limit()),
             Purpose::Cache => {
                 left(self.expected_limit()).min(share(CACHES_SHARE).saturating_sub(caches))
             }
@@ -192,6 +199,15 @@ impl Budget {
         lock(&self.ledger).room(Purpose::Cache, false)
     }
 
+    /// The most that copies of spilled rows could take now.
+    pub fn room_for_copies(&self) -> u64 {
+        lock(&self.ledger).room(Purpose::Copies, false)
+    }
+
+    pub(crate) fn try_copy(self: &Arc<Self>, bytes: u64) -> Option<Reservation> {
+        self.make_room(self.take(bytes, Purpose::Copies, false)?).ok()
+    }
+
     /// Counts memory that is needed for a moment, even beyond the limit.
     pub fn overdraw(self: &Arc<Self>, bytes: u64) -> Result<Reservation, Error> {
         lock(&self.ledger).add(bytes, Purpose::Work);
@@ -204,8 +220,12 @@ impl Budget {
         self.take(bytes, Purpose::Rows, false).inspect(|_| self.note_peak())
     }
 
-    pub(crate) fn mark_evictable(&self, block: Weak<dyn Evictable>) -> Result<(), Error> {
-        let mut evictable = lock(&self.evictable);
+    pub(crate) fn mark_evictable(
+        &self,
+        block: Weak<dyn Evictable>,
+        is_copy: bool,
+    ) -> Result<(), Error> {
+        let evictable = &mut lock(&self.evictable)[usize::from(is_copy)];
         if evictable.len() == evictable.capacity() {
             evictable.retain(|block| block.strong_count() > 0);
         }
@@ -252,18 +272,22 @@ impl Budget {
             let ledger = lock(&self.ledger);
             ledger.total() > ledger.limit
         };
-        let next_victim = || lock(&self.evictable).pop_if(|_| is_over());
+        let next_victim = || {
+            let [rows, copies] = &mut *lock(&self.evictable);
+            let is_copy = rows.is_empty();
+            Some((if is_copy { copies } else { rows }.pop_if(|_| is_over())?, is_copy))
+        };
         while is_over() {
             let writing = self.writing.read();
-            while let Some(victim) = next_victim() {
+            while let Some((victim, is_copy)) = next_victim() {
                 if let Some(block) = victim.upgrade() {
-                    block.evict().inspect_err(|_| drop(self.mark_evictable(victim)))?;
+                    block.evict().inspect_err(|_| drop(self.mark_evictable(victim, is_copy)))?;
                 }
             }
             drop(writing);
             // Other threads may still be writing the last blocks, and put them back if they fail.
             let _alone = is_over().then(|| self.writing.write());
-            if lock(&self.evictable).is_empty() {
+            if lock(&self.evictable).iter().all(Vec::is_empty) {
                 break;
             }
         }

@@ -24,7 +24,7 @@ fn two_threads_spill_at_once() {
     let blocks = [(); 2].map(|()| {
         let (memory, (go, finish)) = (Mutex::new(budget.try_rows(30)), channel());
         let block = Arc::new(SlowBlock { memory, started: started.clone(), finish: finish.into() });
-        budget.mark_evictable(Arc::<SlowBlock>::downgrade(&block)).unwrap();
+        budget.mark_evictable(Arc::<SlowBlock>::downgrade(&block), false).unwrap();
         (block, go)
     });
     std::thread::scope(|scope| {

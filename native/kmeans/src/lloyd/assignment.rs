@@ -41,8 +41,10 @@ pub(crate) struct Assignment {
     /// How many rows moved in the last pass over whole blocks.
     last_moved: u64,
     rounding: Option<Rounding>,
-    /// Copies are begun only once, so those that have been given up stay so.
+    /// This is false once memory or disk space has been short for copies.
     may_round: bool,
+    /// After copies, the spans have reserved only what their labels take.
+    room_for_bounds: Option<Reservation>,
 }
 
 impl Assignment {
@@ -69,6 +71,7 @@ impl Assignment {
             last_moved: u64::MAX,
             rounding: None,
             may_round: true,
+            room_for_bounds: None,
         })
     }
 
@@ -91,24 +94,27 @@ impl Assignment {
         let afresh = || Sums::new(shape, lloyd.centers.len(), HEADER, &rows.budget);
         let mut sums = kept.map_or_else(afresh, Ok)?;
         let adder = sums.adder()?;
-        if !(rows.assumes_slow_disk || self.pace.favors_copies()) {
-            self.rounding = None;
-        } else if self.rounding.is_none() && self.may_round {
+        // New sums and costs need every true row.
+        let can_round = !rebuild && !lloyd.needs_cost();
+        let is_favored = self.may_round && (rows.assumes_slow_disk || self.pace.favors_copies());
+        if self.rounding.is_some() && !(can_round && is_favored) {
+            self.may_round &= can_round;
+            self.end_rounding(pass, &lloyd.centers)?;
+        } else if self.rounding.is_none() && is_favored {
             self.try_rounding(pass, &lloyd.centers, passes_left)?;
         }
         let (start, all_distances) =
             (Instant::now(), rows.stats().rows * lloyd.centers.len() as u64);
-        // New sums and costs need every true row.
-        let rounding = self.rounding.as_mut().filter(|_| !rebuild && !lloyd.needs_cost());
-        let (mut answer, distances) = match rounding.and_then(|it| it.has_room(rows).then_some(it))
-        {
+        let (mut answer, distances) = match self.rounding.as_mut().filter(|_| can_round) {
             Some(rounding) => {
                 let (centers, adder, pace) = (&*lloyd.centers, &adder, &self.pace);
                 let iteration = RoundedPass { pass, centers, adder, pace, passes_left };
                 let (moved, had_room) = rounding.iterate(iteration, &mut self.spans)?;
                 self.pace.note_rounded(start.elapsed());
-                self.rounding.take_if(|_| !had_room);
-                self.may_round = false;
+                self.may_round = had_room;
+                if !had_room {
+                    self.end_rounding(pass, &lloyd.centers)?;
+                }
                 let mut answer = Answer::zeroed(HEADER)?;
                 answer.sums[MOVED] = moved as i64;
                 (answer, all_distances)
@@ -176,10 +182,23 @@ impl Assignment {
         if self.spans.fits_budget() && self.last_moved <= pass.rows.stats().rows / RESTLESS_SHARE {
             self.rounding = Rounding::after_trial(pass, centers, passes_left)?;
         }
-        if self.rounding.is_some() {
+        let Some(rounding) = &mut self.rounding else { return Ok(()) };
+        self.spans.by_block().flatten().for_each(SpanState::forget_bounds);
+        (self.pruning, self.room_for_bounds) = (choose_pruning(pass, centers, false)?, None);
+        self.spans.shrink_to(rounding::BYTES_PER_ROW);
+        self.may_round = rounding.reserve(pass.rows);
+        if self.may_round { Ok(()) } else { self.end_rounding(pass, centers) }
+    }
+
+    /// Goes back to whole blocks, and to bounds if there is room for them.
+    fn end_rounding(&mut self, pass @ Pass { rows, .. }: Pass, centers: &Centers) -> Result<()> {
+        self.rounding = None;
+        let pruning = choose_pruning(pass, centers, true)?;
+        let bytes = rows.stats().rows * pruning.bytes_per_row(centers) as u64;
+        self.room_for_bounds = rows.budget.try_cache(bytes);
+        if self.room_for_bounds.is_some() {
             self.spans.by_block().flatten().for_each(SpanState::forget_bounds);
-            self.pruning = choose_pruning(pass, centers, false)?;
-            self.spans.shrink_to(rounding::BYTES_PER_ROW);
+            self.pruning = pruning;
         }
         Ok(())
     }

@@ -1,9 +1,12 @@
 //! Tells from the time that iterations take whether a worker's disk holds it up.
 
+use std::mem::take;
 use std::sync::Mutex;
-use std::time::Duration;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::{Duration, Instant};
 
 use firesteel_blocks::Reads;
+use firesteel_numerics::waiting::Waiting;
 
 /// Rounded copies are searched without bounds, and a little more slowly than true rows. So a pass
 /// must take this many times as long as such a search for them to save time.
@@ -27,6 +30,9 @@ pub(super) struct Pace {
     slow_passes: u32,
     /// Holds the seconds, the bytes and the requests of all scattered reads.
     scattered: Mutex<[f64; 3]>,
+    /// These two describe the scattered reads of the current pass.
+    scattered_waiting: Waiting,
+    has_scattered: AtomicBool,
 }
 
 impl Pace {
@@ -42,12 +48,22 @@ impl Pace {
     pub(super) fn note_rounded(&mut self, time: Duration) {
         let is_slow = time.as_secs_f64() > SLOW * self.whole;
         self.slow_passes = if is_slow { self.slow_passes + 1 } else { 0 };
+        // Rows that were not read for long came without the disk, so they are in the page cache now.
+        if take(&mut self.scattered_waiting).total().is_zero() & take(self.has_scattered.get_mut())
+        {
+            self.waiting = 0.0;
+        }
     }
 
-    pub(super) fn note_scattered(&self, time: Duration, reads: &Reads) {
-        let more = [time.as_secs_f64(), reads.bytes as f64, reads.count() as f64];
+    /// Times the `work` of making some `reads`.
+    pub(super) fn scattering<T>(&self, reads: &Reads, work: impl FnOnce() -> T) -> T {
+        let start = Instant::now();
+        let result = self.scattered_waiting.during(work);
+        let more = [start.elapsed().as_secs_f64(), reads.bytes as f64, reads.count() as f64];
         let mut totals = self.scattered.lock().expect("adding does not panic");
         totals.iter_mut().zip(more).for_each(|(total, more)| *total += more);
+        self.has_scattered.fetch_or(reads.count() > 0, Relaxed);
+        result
     }
 
     /// Whether reading less would make the iterations faster.
@@ -91,6 +107,19 @@ mod tests {
         {
             assert!(!after(passes).favors_copies(), "{passes:?}");
         }
+    }
+
+    #[test]
+    fn copies_end_once_true_rows_come_without_the_disk() {
+        let mut pace = after(&[[300, 200]]);
+        let verdicts = [true, false].map(|is_on_disk| {
+            pace.scattered_waiting
+                .during(|| is_on_disk.then(|| std::thread::sleep(Duration::from_millis(20))));
+            *pace.has_scattered.get_mut() = true;
+            pace.note_rounded(Duration::from_millis(100));
+            pace.favors_copies()
+        });
+        assert_eq!(verdicts, [true, false]);
     }
 
     #[test]

@@ -6,7 +6,6 @@
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
-use std::time::Instant;
 
 use firesteel_blocks::{Block, KeptRows, Reads, Reservation, RoundedCopy, RoundedRows, Store};
 use firesteel_clusters::Adder;
@@ -31,8 +30,12 @@ const FEWEST_COLUMNS: usize = 64;
 const FEWEST_PASSES: u32 = 2;
 /// A trial on this many rows shows whether bytes are fine enough for the data.
 const TRIAL_ROWS: usize = 256;
-/// The search allows for rows that rounding moves this many times as far as most of the trial's.
+/// The search allows for rows that rounding moves this many times as far as most of a block's.
 const REACH: f64 = 1.3;
+/// Most rows are all but one in this many.
+const FAR_SHARE: usize = 10;
+/// Copies leave this share of a disk free. YARN gives up a disk that is 90% full.
+const SPARE_DISK: f64 = 0.15;
 /// Rows with this margin are kept, which is about those that their copy would leave open.
 const LEAST_KEPT_MARGIN: f32 = 0.8;
 /// The longer a request takes, the more it pays to keep rows in case they come to a boundary. So
@@ -46,6 +49,8 @@ const KEPT_SHARE: u64 = 8;
 /// The copies of one worker's blocks.
 pub(super) struct Rounding {
     reach: f64,
+    /// Blocks that round worse than that of the trial may raise the reach up to here.
+    longest_reach: f64,
     store: Arc<Store>,
     blocks: Vec<Copies>,
     room_for_threads: Option<Reservation>,
@@ -56,6 +61,8 @@ pub(super) struct Rounding {
 struct Copies {
     rounded: Option<RoundedCopy>,
     kept: Option<KeptRows>,
+    /// How many rows were beyond the reach when the copy was last read.
+    beyond_reach: usize,
 }
 
 /// One iteration through the copies.
@@ -72,6 +79,9 @@ pub(super) struct RoundedPass<'a, 's> {
 struct Shared<'a, 's> {
     iteration: RoundedPass<'a, 's>,
     search: RoundedSearch<'a>,
+    reach: f64,
+    longest_reach: f64,
+    next_reach: Mutex<f64>,
     spilled_bytes: u64,
     store: &'a Arc<Store>,
     /// Kept rows are written anew in each pass, to files that go when the next one has read them.
@@ -82,6 +92,23 @@ struct Shared<'a, 's> {
 
 fn spilled(rows: &LocalRows) -> impl Iterator<Item = &Block> + Clone {
     rows.blocks().iter().map(|local| &*local.block).filter(|block| block.is_spilled())
+}
+
+fn spare_share(rows: &LocalRows) -> f64 {
+    if rows.assumes_slow_disk { 0.0 } else { SPARE_DISK }
+}
+
+fn radii(Pass { shape, .. }: Pass, open: &RoundedRows) -> Result<Vec<f64>> {
+    let (rows, each) = (&open.rows(), open.displacements().iter().enumerate());
+    Ok(memory::collect(
+        each.map(|(at, &it)| RoundedSearch::radius(shape.space.distance, rows, at, it)),
+    )?)
+}
+
+/// Returns a reach that covers nearly all of the `radii`.
+fn reach_for(mut radii: Vec<f64>) -> f64 {
+    let rank = radii.len() - 1 - radii.len() / FAR_SHARE;
+    REACH * *radii.select_nth_unstable_by(rank, f64::total_cmp).1
 }
 
 impl Rounding {
@@ -96,20 +123,20 @@ impl Rounding {
         let suits = RoundedSearch::suits(shape.space, centers)
             && shape.space.columns >= FEWEST_COLUMNS
             && passes_left >= FEWEST_PASSES;
-        let plain = spilled(rows).filter(|block| block.rounded_bytes().is_some());
+        // A short block has narrower ranges than the others, and so rounds better.
+        let fewest_rows = rows.longest_block() / 2;
+        let plain =
+            spilled(rows).filter(|it| it.rounded_bytes().is_some() && it.row_count() > fewest_rows);
         let block = plain.cycle().nth(passes_left as usize % rows.blocks().len().max(1));
         let Some(block) = block.filter(|_| suits) else { return Ok(None) };
 
-        let (store, exact) = (block.store_for_copies(), RoundedRows::exact(block, &mut None)?);
+        let (store, exact) =
+            (block.store().sibling(spare_share(rows)), RoundedRows::exact(block, &mut None)?);
         let Ok(copy) = exact.round(&store, true, rows.isa) else { return Ok(None) };
         let open = RoundedRows::read(block, &copy, rows.isa, &mut exact.into_spare())?;
         let (rounded, count) = (&open.rows(), block.row_count());
         let sample = memory::collect((0..count as u32).step_by(count.div_ceil(TRIAL_ROWS)))?;
-        let radius = |at: usize| {
-            RoundedSearch::radius(shape.space.distance, rounded, at, open.displacements()[at])
-        };
-        let mut radii = memory::collect(sample.iter().map(|&at| radius(at as usize)))?;
-        let reach = REACH * *radii.select_nth_unstable_by(sample.len() * 9 / 10, f64::total_cmp).1;
+        let reach = reach_for(radii(pass, &open)?);
         if !reach.is_finite() {
             return Ok(None);
         }
@@ -121,14 +148,20 @@ impl Rounding {
         let rivals: usize = verdicts.iter().map(|it| it.rivals as usize).sum();
         let blocks = memory::collect(rows.blocks().iter().map(|_| Copies::default()))?;
         let pays = close <= sample.len() / 4 && rivals <= 3 * sample.len();
-        Ok(pays.then_some(Self { reach, store, blocks, room_for_threads: None }))
+        Ok(pays.then_some(Self {
+            reach,
+            longest_reach: 2.0 * reach,
+            store,
+            blocks,
+            room_for_threads: None,
+        }))
     }
 
-    /// Reserves what each thread holds beside a block, and returns whether there is room for that.
-    pub(super) fn has_room(&mut self, rows: &LocalRows) -> bool {
+    /// Reserves what each thread holds beside a block, and returns whether there was room for that.
+    pub(super) fn reserve(&mut self, rows: &LocalRows) -> bool {
         let each = rows.reading_bytes() / 2 + WORKING_BYTES_PER_ROW * rows.longest_block() as u64;
-        let reserve = || rows.budget.try_further_work(each * rayon::current_num_threads() as u64);
-        self.room_for_threads = self.room_for_threads.take().or_else(reserve);
+        self.room_for_threads =
+            rows.budget.try_further_work(each * rayon::current_num_threads() as u64);
         self.room_for_threads.is_some()
     }
 
@@ -149,9 +182,12 @@ impl Rounding {
                 cancel,
             )?,
             iteration,
+            reach: self.reach,
+            longest_reach: self.longest_reach,
+            next_reach: Mutex::new(self.reach),
             spilled_bytes: spilled(rows).map(|block| block.bytes() as u64).sum(),
             store: &self.store,
-            store_for_kept: self.store.sibling(),
+            store_for_kept: self.store.sibling(spare_share(rows)),
             moved: AtomicU64::new(0),
             has_failed_to_write: AtomicBool::new(false),
         };
@@ -173,13 +209,14 @@ impl Rounding {
             }
             Result::<()>::Ok(())
         })?;
+        self.reach = shared.next_reach.into_inner().expect("no block has panicked");
         Ok((shared.moved.into_inner(), !shared.has_failed_to_write.into_inner()))
     }
 }
 
 impl Copies {
     fn read_ahead(&self, block: &Block) {
-        let Self { rounded: Some(rounded), kept: Some(kept) } = self else {
+        let Self { rounded: Some(rounded), kept: Some(kept), .. } = self else {
             return block.read_ahead();
         };
         rounded.read_ahead();
@@ -192,7 +229,7 @@ impl Copies {
         isa: Isa,
         spare: &mut Option<Pages>,
     ) -> Result<RoundedRows<'a>> {
-        let Self { rounded: Some(rounded), kept: Some(kept) } = self else {
+        let Self { rounded: Some(rounded), kept: Some(kept), .. } = self else {
             return Ok(RoundedRows::exact(block, spare)?);
         };
         let mut open = RoundedRows::read(block, rounded, isa, spare)?;
@@ -214,6 +251,9 @@ impl Shared<'_, '_> {
         let RoundedPass { pass: Pass { rows, .. }, adder, pace, .. } = self.iteration;
         let mut labels = memory::collect(pieces.flat_map(|piece| &mut piece.labels))?;
         let (all, was_whole) = (0..labels.len(), copies.kept.take().is_none());
+        if !was_whole {
+            self.check_reach(open, copies)?;
+        }
         let mut verdicts = memory::filled(Verdict::default(), labels.len())?;
         self.judge(open, all.clone(), &mut verdicts, scratch)?;
 
@@ -224,9 +264,7 @@ impl Shared<'_, '_> {
         };
         let reads = block.reads_for(all.clone().filter(is_needed), self.request_bytes())?;
         if !was_whole {
-            let start = Instant::now();
-            open.restore(&reads)?;
-            pace.note_scattered(start.elapsed(), &reads);
+            pace.scattering(&reads, || open.restore(&reads))?;
             let unsettled =
                 memory::collect(all.clone().filter(|&at| verdicts[at].label.is_none()))?;
             self.judge(open, unsettled.into_iter(), &mut verdicts, scratch)?;
@@ -249,6 +287,22 @@ impl Shared<'_, '_> {
         if self.pay(block, copies, close.len(), &reads) && self.renew(open, copies, close).is_err()
         {
             self.has_failed_to_write.store(true, Relaxed);
+        }
+        Ok(())
+    }
+
+    /// Raises the next pass's reach if the copy needs that, or else drops a copy that it cannot serve.
+    fn check_reach(&self, open: &RoundedRows, copies: &mut Copies) -> Result<()> {
+        let radii = radii(self.iteration.pass, open)?;
+        copies.beyond_reach = radii.iter().filter(|&&radius| radius > self.reach).count();
+        if copies.beyond_reach > radii.len() / FAR_SHARE {
+            let needed = reach_for(radii);
+            if needed <= self.longest_reach {
+                let mut next = self.next_reach.lock().expect("no block has panicked");
+                (*next, copies.beyond_reach) = (next.max(needed), 0);
+            } else {
+                copies.rounded = None;
+            }
         }
         Ok(())
     }
@@ -277,13 +331,14 @@ impl Shared<'_, '_> {
     /// Whether the next pass is quicker through copies, if it keeps so many rows and makes `reads`.
     fn pay(&self, block: &Block, copies: &Copies, kept: usize, reads: &Reads) -> bool {
         let fewest_passes = if copies.rounded.is_some() { 1 } else { FEWEST_PASSES };
-        let further = block.bytes() / block.row_count() * kept
+        let further = block.bytes() / block.row_count() * (kept + copies.beyond_reach)
             + reads.bytes
-            + reads.count() * self.request_bytes();
+            + (reads.count() + copies.beyond_reach) * self.request_bytes();
         let most = (1.0 - LEAST_SAVING) * block.bytes() as f64;
         let is_small = |bytes| bytes <= block.bytes() / 2 && ((bytes + further) as f64) < most;
         block.rounded_bytes().is_some_and(is_small)
-            && kept <= block.row_count() / 2
+            && kept <= block.row_count() / 3
+            && copies.beyond_reach <= block.row_count() / FAR_SHARE
             && block.is_spilled()
             && self.iteration.passes_left >= fewest_passes
             && !self.has_failed_to_write.load(Relaxed)
@@ -292,7 +347,7 @@ impl Shared<'_, '_> {
     fn renew(&self, open: &RoundedRows, copies: &mut Copies, close: Vec<u32>) -> Result<()> {
         let rows = self.iteration.pass.rows;
         if copies.rounded.is_none() {
-            let may_stay = rows.budget.room_for_caches() > self.spilled_bytes / KEPT_SHARE;
+            let may_stay = rows.budget.room_for_copies() > self.spilled_bytes / KEPT_SHARE;
             copies.rounded = Some(open.round(self.store, may_stay, rows.isa)?);
         }
         copies.kept = Some(open.keep(close, &self.store_for_kept)?);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use firesteel_blocks::{Budget, Partition, Reservation, Store};
+use firesteel_blocks::{Budget, Partition, Store};
 use firesteel_kmeans::{Distance, Init, Isa, Params, Phase, Training, Worker};
 use firesteel_rounds::{Cancel, Host, Plan};
 use firesteel_scan::LocalRows;
@@ -26,10 +26,13 @@ impl Spilled {
         Self { budget, store, partitions }
     }
 
-    /// Leaves caches only this share of the rows' size.
-    fn crowd(&self, share: f64) -> Reservation {
-        let left = (share * self.store.spilled_bytes() as f64) as u64;
-        self.budget.try_cache(self.budget.room_for_caches() - left).unwrap()
+    /// Lowers the budget to what a fit needs, and this share of the rows' size for their copies.
+    fn leave_room(&self, params: &Params, share: f64) {
+        let rows = LocalRows::new(self.budget.clone(), &self.partitions, Isa::best()).unwrap();
+        let need = unscored(params, &self.partitions).need(&rows);
+        // The labels, the sums and the thread's buffers come before the copies.
+        let caches = 800_000 + (share * self.store.spilled_bytes() as f64) as u64;
+        self.budget.set_limit(need.shared + need.per_thread + caches);
     }
 
     fn worker(&self, partitions: &[Arc<Partition>], isa: Isa) -> Worker {
@@ -106,7 +109,7 @@ fn spilled_rows_are_read_thrice_to_seed_and_once_for_each_later_round() {
     }
 
     // Without room for the rows' costs, a draw takes a pass, but only one.
-    let _crowd = spilled.crowd(0.0);
+    let _crowd = spilled.budget.try_cache(spilled.budget.room_for_caches()).unwrap();
     let seeding = spilled.fit(&params, Phase::Seeding).1;
     assert!(seeding[1..].iter().all(is_one_pass), "{seeding:?}");
 }
@@ -122,8 +125,8 @@ fn late_iterations_read_rounded_copies_and_give_the_same_bits() {
         data.rows.iter_mut().flatten().filter(|_| is_f32).for_each(|x| *x = f64::from(*x as f32));
         let spilled = Spilled::new(&data, distance, &std::env::temp_dir());
         // The copies are on disk at first, and then in memory.
-        for (room, least, most) in [(0.12, 0.12, 0.5), (0.6, 0.001, 0.12)] {
-            let _crowd = spilled.crowd(room);
+        for (room, least, most) in [(0.02, 0.12, 0.5), (0.6, 0.001, 0.12)] {
+            spilled.leave_room(&params, room);
             let (fitted, reads) = spilled.fit(&params, Phase::Iterating);
             require_same(&fitted, &data, &params);
             assert!(fitted.history()[11].moved_rows > Some(0));
@@ -147,14 +150,17 @@ fn hostile_rows_give_the_same_bits_through_copies() {
         (Distance::Cosine, |at, row| row.iter_mut().filter(|_| at == 9).for_each(|x| *x *= 1e30)),
     ];
     for (case, (distance, spoil)) in spoilers.into_iter().enumerate() {
-        let mut data = Data::blobs(2, 6000, 70, 1.0, false);
+        let mut data = Data::blobs(2, 6040, 70, 1.0, false);
         data.rows.iter_mut().enumerate().for_each(|(at, row)| spoil(at, row));
         // Two centers start equal, so the rows of one blob tie exactly.
         let start = Init::Given((0..26).map(|at| data.rows[at % 25].clone()).collect());
         let params = params(26, distance, start);
         let spilled = Spilled::new(&data, distance, &std::env::temp_dir());
         let (fitted, reads) = spilled.fit(&params, Phase::Iterating);
-        assert!(reads.iter().any(|&share| share < 0.5), "case {case} read {reads:?}");
+        assert!(
+            reads[reads.len() - 2..].iter().all(|&share| share < 0.3),
+            "case {case} read {reads:?}"
+        );
         require_same(&fitted, &data, &params);
 
         let isa = Isa::supported().into_iter().cycle().nth(case).unwrap();
@@ -167,6 +173,29 @@ fn hostile_rows_give_the_same_bits_through_copies() {
 }
 
 #[test]
+fn copies_serve_blocks_of_any_length_and_spread_beside_rows_in_memory() {
+    let mut data = Data::blobs(3, 8040, 96, 1.0, false);
+    // Two rows of most blocks widen their ranges by half.
+    for (at, row) in data.rows.iter_mut().enumerate().filter(|(at, _)| at % 500 == 0 && *at > 3000)
+    {
+        row.fill(if at % 1000 == 0 { 1.6 } else { -1.2 });
+    }
+    let mut spilled = Spilled::new(&data, Distance::Euclidean, &std::env::temp_dir());
+    let batches = data.batches(2, 1000);
+    let in_memory = load(&batches, &spilled.budget, Distance::Euclidean).unwrap();
+    let on_disk = spilled.partitions[0].clone();
+    // The number of iterations decides which block has the trial.
+    for max_iterations in 9..19 {
+        spilled.partitions[0] = if max_iterations == 9 { &in_memory[0] } else { &on_disk }.clone();
+        let start = Init::Given(data.rows[1..31].to_vec());
+        let params = Params { max_iterations, ..params(30, Distance::Euclidean, start) };
+        let (fitted, reads) = spilled.fit(&params, Phase::Iterating);
+        assert!(reads[6..].iter().all(|&share| share < 0.2), "{reads:?}");
+        require_same(&fitted, &data, &params);
+    }
+}
+
+#[test]
 fn a_disk_that_takes_no_copies_costs_only_time() {
     let directory =
         Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("gone-{}", std::process::id()));
@@ -174,7 +203,7 @@ fn a_disk_that_takes_no_copies_costs_only_time() {
     let (data, params) = moving_rows(Distance::Euclidean, false);
     let spilled = Spilled::new(&data, params.distance, &directory);
     std::fs::remove_dir(directory).unwrap();
-    let _crowd = spilled.crowd(0.12);
+    spilled.leave_room(&params, 0.02);
     let (fitted, reads) = spilled.fit(&params, Phase::Iterating);
     // Only the trial reads a block more.
     assert_eq!(reads.iter().filter(|share| !is_one_pass(share)).count(), 1, "{reads:?}");

@@ -86,7 +86,7 @@ fn a_copy_stays_within_its_displacement_and_within_the_values() {
             continue;
         }
         let exact = RoundedRows::exact(block, &mut None).unwrap();
-        let copy = exact.round(&block.store_for_copies(), true, isa).unwrap();
+        let copy = exact.round(&block.store().sibling(0.0), true, isa).unwrap();
         let open = RoundedRows::read(block, &copy, isa, &mut None).unwrap();
         for (at, &displacement) in open.displacements().iter().enumerate() {
             let [row, copy] = [&exact, &open].map(|it| it.rows().row(at));
