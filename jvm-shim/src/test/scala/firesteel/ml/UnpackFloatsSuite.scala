@@ -7,7 +7,7 @@ import org.apache.spark.ml.clustering.{KMeans => StockKMeans}
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.execution.WholeStageCodegenExec
 import org.apache.spark.sql.functions.col
-import org.apache.spark.sql.types.{ArrayType, BinaryType, FloatType}
+import org.apache.spark.sql.types.{ArrayType, BinaryType, FloatType, StringType}
 
 import firesteel.ml.clustering.{JavaCaller, KMeans}
 import firesteel.ml.functions.unpack_floats
@@ -62,14 +62,21 @@ class UnpackFloatsSuite extends SparkSuite {
         assert(ExceptionUtils.getRootCauseMessage(error).contains(message))
       }
     })
+
+    test(s"text and arrays are refused, $mode")(inMode {
+      for (
+        rows <- Seq(features(StringType, Seq("AAAA")), features(ArrayType(FloatType), Seq(Seq(1f))))
+      ) {
+        val error =
+          intercept[Exception](rows.select(unpack_floats(col("features"), "float16")).head())
+        assert(ExceptionUtils.getRootCauseMessage(error).contains("takes a binary column"))
+      }
+    })
   }
 
-  test("an unknown type and a column of another type are refused at once") {
+  test("an unknown type is refused at once") {
     val unknown = intercept[IllegalArgumentException](unpack_floats(col("features"), "half"))
     assert(unknown.getMessage.contains("float16, bfloat16 or float32, but got half"))
-    val arrays = features(ArrayType(FloatType), Seq(Seq(1f)))
-    val mismatch = intercept[Exception](arrays.select(unpack_floats(col("features"), "float16")))
-    assert(mismatch.getMessage.contains("BINARY"))
   }
 
   test("halves that Java unpacks are clustered as stock clusters them") {

@@ -11,8 +11,7 @@ import org.apache.spark.unsafe.Platform
 import firesteel.runtime.load.ArrayOutput
 
 /** Is the function of the UDF `unpack_floats`. It runs where nothing replaces it, and names bad rows. */
-private[firesteel] final case class UnpackFloats(format: String)
-    extends (Array[Byte] => Array[Float]) {
+private[firesteel] final case class UnpackFloats(format: String) extends (Any => Array[Float]) {
   require(
     Seq("float16", "bfloat16", "float32").contains(format),
     s"unpack_floats takes the type float16, bfloat16 or float32, but got $format"
@@ -21,29 +20,34 @@ private[firesteel] final case class UnpackFloats(format: String)
   private val width = if (format == "float32") 4 else 2
   private val isHalf = format == "float16"
 
-  def of(bytes: Column): Column =
-    udf[Array[Float], Array[Byte]](this).withName("unpack_floats")(bytes)
+  /** The UDF takes any type, since Spark would otherwise cast text, such as base64, to its bytes. */
+  def of(bytes: Column): Column = udf[Array[Float], Any](this).withName("unpack_floats")(bytes)
 
-  override def apply(bytes: Array[Byte]): Array[Float] =
-    if (bytes == null) null
-    else {
+  override def apply(value: Any): Array[Float] = value match {
+    case null => null
+    case bytes: Array[Byte] =>
       require(
         bytes.length % width == 0,
         s"unpack_floats got ${bytes.length} bytes, but each $format takes $width"
       )
       decode(bytes, new Array(bytes.length / width))
-    }
+    case other =>
+      throw new IllegalArgumentException(
+        s"unpack_floats takes a binary column, but got ${other.getClass.getName}. " +
+          "Decode text first, as with unbase64 or unhex"
+      )
+  }
 
   /** Returns a function for generated code, which reuses its memory from row to row. */
   private[udf] def newRowFunction(): RowFunction = {
     val output = new ArrayOutput(FloatType)
     var floats = Array.emptyFloatArray
-    input => {
-      val bytes = input.asInstanceOf[Array[Byte]]
-      val count = bytes.length / width
-      if (floats.length != count) floats = new Array(count)
-      if (bytes.length % width != 0) null
-      else output.of(decode(bytes, floats), Platform.FLOAT_ARRAY_OFFSET, count)
+    _ match {
+      case bytes: Array[Byte] if bytes.length % width == 0 =>
+        val count = bytes.length / width
+        if (floats.length != count) floats = new Array(count)
+        output.of(decode(bytes, floats), Platform.FLOAT_ARRAY_OFFSET, count)
+      case _ => null
     }
   }
 
