@@ -10,6 +10,8 @@ pub enum Error {
     NoRows,
     #[error("The rows have no columns, and k-means needs at least one")]
     NoColumns,
+    #[error("All weights are zero, and balanced k-means needs a row that has weight")]
+    NoWeight,
     #[error("k must be between 1 and the limit of {MAX_K}, but is {0}")]
     KOutOfRange(usize),
     #[error("A silhouette is limited to k = {MAX_SCORED_K}, but k is {0}")]

@@ -94,6 +94,9 @@ impl Training {
             Init::Random => seeding(None)?,
             Init::Parallel { steps } => seeding(Some(*steps))?,
             Init::Hierarchical => Stage::Levels(levels(Purpose::Seeding)?),
+            Init::Balanced { .. } if shape.input.weights.largest == 0.0 => {
+                return Err(Error::NoWeight);
+            }
             &Init::Balanced { rows_per_center } => Stage::Levels(levels(Purpose::Balance {
                 rows_per_center,
                 iterations: params.max_iterations,

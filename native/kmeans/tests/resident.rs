@@ -24,7 +24,8 @@ struct Case {
     entries: usize,
     k: usize,
     has_outlier: bool,
-    is_hierarchical: bool,
+    /// Replaces MLlib's seeding.
+    init: Option<&'static Init>,
 }
 
 impl Case {
@@ -54,8 +55,7 @@ impl Case {
     }
 
     fn plan(self, partition: &Partition) -> Training {
-        let init =
-            if self.is_hierarchical { Init::Hierarchical } else { Init::Parallel { steps: 2 } };
+        let init = self.init.cloned().unwrap_or(Init::Parallel { steps: 2 });
         let distance = Distance::Euclidean;
         let params =
             Params { k: self.k, max_iterations: 3, tolerance: 0.0, distance, seed: 1, init };
@@ -104,7 +104,7 @@ fn a_fit_stays_within_the_least_budget_that_admits_it_and_within_larger_ones() {
         entries: columns,
         k,
         has_outlier: false,
-        is_hierarchical: false,
+        init: None,
     };
     let cases = [
         dense(400, 16_384, 100),
@@ -113,8 +113,9 @@ fn a_fit_stays_within_the_least_budget_that_admits_it_and_within_larger_ones() {
         dense(1_000_000, 4, 20),
         Case { entries: 40, ..dense(10_000, 1 << 20, 10) },
         Case { entries: 40, ..dense(20_000, 10_000, 100) },
-        Case { is_hierarchical: true, ..dense(2500, 1024, 500) },
-        Case { is_hierarchical: true, entries: 40, ..dense(5000, 1 << 18, 50) },
+        Case { init: Some(&Init::Hierarchical), ..dense(2500, 1024, 500) },
+        Case { init: Some(&Init::Balanced { rows_per_center: 256 }), ..dense(2500, 1024, 500) },
+        Case { init: Some(&Init::Hierarchical), entries: 40, ..dense(5000, 1 << 18, 50) },
     ];
     let pool = rayon::ThreadPoolBuilder::new().num_threads(3).build().unwrap();
     for case in cases {
@@ -124,7 +125,7 @@ fn a_fit_stays_within_the_least_budget_that_admits_it_and_within_larger_ones() {
         let rows = || LocalRows::new(Arc::clone(&budget), &partitions, Isa::best()).unwrap();
         let need = plan.need(&rows());
         let (least, centers) = (need.shared + need.per_thread, 8 * (case.k * case.columns) as u64);
-        if case.entries == case.columns && !case.has_outlier && !case.is_hierarchical {
+        if case.entries == case.columns && !case.has_outlier && case.init.is_none() {
             assert!(need.shared <= 8 * centers + (1 << 20), "{case:?} needs {need:?}");
         }
 

@@ -34,9 +34,13 @@ const MOST_ROUNDS: u32 = 96;
 /// repeats are allowed.
 const EVEN_ENOUGH: f64 = 1.17;
 const REPEATS_PER_IMBALANCE: f64 = 50.0;
-const MOST_REPEATS: f64 = 24.0;
+const MOST_REPEATS: f64 = 40.0;
 /// A batch is nearly full once it lacks at most one center in this many.
 const NEARLY_FULL: usize = 4;
+/// A cluster is wide with so many times the typical variance, and a row is far if it costs so many
+/// times its cluster's variance.
+const WIDE: f64 = 2.0;
+const FAR: f64 = 8.0;
 /// The tables for second halves are at most one in this many of the goal.
 const CLUSTERS_PER_HALF: usize = 4;
 /// Beside its values, a center takes this much for its norm, load, fate and the like.
@@ -82,6 +86,8 @@ pub struct Batch {
     loads: Vec<f64>,
     #[serde(with = "bulk")]
     sizes: Vec<u64>,
+    #[serde(with = "bulk")]
+    variances: Vec<f64>,
     cost: f64,
     /// The median of the clusters' variances in the last round.
     variance: f64,
@@ -111,6 +117,7 @@ impl Batch {
             fit_of: memory::collect(0..centers.len() as u32)?,
             loads: memory::zeroed(centers.len())?,
             sizes: memory::zeroed(centers.len())?,
+            variances: memory::zeroed(centers.len())?,
             centers,
             cost: 0.0,
             variance: 0.0,
@@ -135,7 +142,8 @@ impl Batch {
         self.fit_of.is_sorted()
             && self.fit_of.last().is_some_and(|&last| (last as usize) < fits)
             && (matches!(goal, Goal::InAll(_)) || self.groups().count() == fits)
-            && [self.fit_of.len(), self.loads.len(), self.sizes.len()] == [self.centers.len(); 3]
+            && [self.fit_of.len(), self.loads.len(), self.sizes.len(), self.variances.len()]
+                == [self.centers.len(); 4]
             && shape.allows_step(None, &self.centers)
             && self.goal == goal
             && self.groups().all(|(group, goal)| group.len() <= goal)
@@ -209,13 +217,16 @@ impl Batch {
         let (centers, clusters) = means.of_all(&self.centers, step.relaxation, cancel)?;
         self.centers = centers;
         // A cluster without weight has NaN, which `max` leaves out.
-        let mut variances =
+        self.variances =
             memory::collect(clusters.iter().map(|it| (it.spread / it.weight).max(0.0)))?;
-        self.variance = *variances.select_nth_unstable_by(clusters.len() / 2, f64::total_cmp).1;
+        self.variance = median(self.variances.iter().copied())?;
         let sharing = Sharing {
             distance: shape.space.distance,
             load: self.load,
             typical_variance: self.variance,
+            typical_spread: median(clusters.iter().map(|it| it.spread).filter(|&it| it > 0.0))?,
+            average_weight: clusters.iter().map(|it| it.weight).sum::<f64>()
+                / clusters.len() as f64,
             centers: &self.centers,
             clusters: &clusters,
             fit_of: &self.fit_of,
@@ -254,7 +265,15 @@ impl Batch {
             let room = goal + goal.div_ceil(CLUSTERS_PER_HALF) - group.len();
             halved.try_extend(heaviest_first(group, &self.loads)?.into_iter().take(room))?;
         }
-        Tables::new(shape, self.centers.len(), &halved, self.variance)
+        let mut tables = Tables::new(shape, self.centers.len(), &halved, self.variance)?;
+        // The mean of a random half stays amid the ordinary rows, however far a few others lie. So
+        // in every other round, a wide cluster is parted into its near rows and its far ones.
+        if matches!(self.load, Load::Cost) && self.rounds.is_multiple_of(2) && !self.is_growing() {
+            for at in halved.into_iter().filter(|&at| self.variances[at] > WIDE * self.variance) {
+                tables.far_costs[at] = Some(FAR * self.variances[at]);
+            }
+        }
+        Ok(tables)
     }
 
     fn count_round(&mut self, step: Step, clusters: &[Cluster], fates: &[Fate]) {
@@ -314,7 +333,15 @@ impl Batch {
         }
         self.fit_of = memory::collect(origins.iter().map(|&(at, _)| self.fit_of[at]))?;
         self.loads = memory::collect(origins.iter().map(|&(at, share)| share * self.loads[at]))?;
+        self.variances = memory::collect(origins.iter().map(|&(at, _)| self.variances[at]))?;
         (self.centers, self.sizes) = (centers, sizes);
         Ok(())
     }
+}
+
+/// Returns the median of `values`, or zero if there are none.
+fn median(values: impl Iterator<Item = f64>) -> Result<f64, Error> {
+    let mut values = memory::collect(values)?;
+    values.sort_unstable_by(f64::total_cmp);
+    Ok(values.get(values.len() / 2).copied().unwrap_or(0.0))
 }

@@ -18,14 +18,15 @@ const VARIANCES_TO_NEIGHBOR: f64 = 8.0;
 /// While centers are missing, at least one cluster in this many is split in each round.
 const SLOWEST_GROWTH: usize = 8;
 
-/// Below this share of the typical variance, rows are taken to be copies, which no split can part.
+/// Below this share of the typical variance, most rows of a cluster may be copies, which no split can
+/// part. Its load then counts less, but is not lowered below so many times the average weight.
 const VARIANCE_OF_COPIES: f64 = 0.05;
+const LOAD_OF_COPIES: f64 = 4.0;
 
 /// Says what the *load* of a cluster is, which a batch evens out.
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Load {
-    /// Its weight times its variance to the power 3/4. The power 1 would give the lowest cost, and
-    /// this gives up little of that for more even sizes.
+    /// Its cost. That of a cluster tighter than most is raised a little, for more even sizes.
     Cost,
     /// Its weight.
     Size,
@@ -45,6 +46,8 @@ pub(super) struct Sharing<'a> {
     pub distance: Distance,
     pub load: Load,
     pub typical_variance: f64,
+    pub typical_spread: f64,
+    pub average_weight: f64,
     pub centers: &'a Centers,
     pub clusters: &'a [Cluster],
     /// Holds the fit of each center, in rising order.
@@ -59,10 +62,15 @@ impl Sharing<'_> {
         let Cluster { weight, spread, .. } = self.clusters[number];
         let variance = (spread / weight).max(least_variance);
         match self.load {
-            Load::Cost => weight * variance.sqrt() * variance.sqrt().sqrt(),
+            Load::Cost => {
+                weight
+                    * libm::pow(variance, 0.75)
+                    * libm::pow(variance.max(self.typical_variance), 0.25)
+            }
             Load::Size if variance == 0.0 => 0.0,
             Load::Size => {
-                weight * (variance / (VARIANCE_OF_COPIES * self.typical_variance)).min(1.0)
+                let share = variance / (VARIANCE_OF_COPIES * self.typical_variance);
+                weight.min((share * weight).max(LOAD_OF_COPIES * self.average_weight))
             }
         }
     }
@@ -118,7 +126,13 @@ impl Sharing<'_> {
             return true;
         }
         let Some((cost, heir)) = self.nearest(number, fates) else { return false };
-        let gives_way = load > RATIO_TO_MOVE * self.load(number, cost / VARIANCES_TO_NEIGHBOR);
+        // Far rows cost nothing while they have a center, but much without one.
+        let Cluster { weight, spread, .. } = self.clusters[number];
+        let is_remote =
+            weight * cost > self.typical_spread.max(2.0 * VARIANCES_TO_NEIGHBOR * spread);
+        let is_needed = is_remote && matches!(self.load, Load::Cost);
+        let gives_way =
+            !is_needed && load > RATIO_TO_MOVE * self.load(number, cost / VARIANCES_TO_NEIGHBOR);
         if gives_way && fates[heir] == Fate::Kept {
             fates[heir] = Fate::Heir;
         }

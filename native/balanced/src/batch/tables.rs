@@ -20,6 +20,8 @@ pub(super) struct Tables {
     pub resolution: f64,
     /// Holds the table of each half of each cluster. They are the same unless it may be split.
     pub of_halves: Vec<[u32; 2]>,
+    /// If a cluster has a cost here, its second half is not random, but the rows that cost more.
+    pub far_costs: Vec<Option<f64>>,
     pub count: usize,
     pub cost_format: ExactSumFormat,
 }
@@ -49,7 +51,8 @@ impl Tables {
             false => (*shape, 0.0),
         };
         let (count, cost_format) = (clusters + halved.len(), cost_format(&shape));
-        Ok(Self { shape, resolution, of_halves, count, cost_format })
+        let far_costs = memory::filled(None, clusters)?;
+        Ok(Self { shape, resolution, of_halves, far_costs, count, cost_format })
     }
 
     /// Before the tables, an answer has so many integers for each: its count of rows, and its cost.

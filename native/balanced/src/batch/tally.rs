@@ -114,7 +114,9 @@ impl Fit<'_, '_> {
         let mut changes = memory::with_capacity(labels.len())?;
         for (index, (label, cost)) in labels.into_iter().zip(costs).enumerate() {
             let (weight, key) = describe(index);
-            let (label, half) = (label as usize, (mix(key ^ salt) & 1) as usize);
+            let (label, random) = (label as usize, mix(key ^ salt) & 1 == 1);
+            let half =
+                usize::from(tables.far_costs[self.numbers[label]].map_or(random, |far| cost > far));
             let header = &mut self.header[(2 * label + half) * tables.header_len()..];
             header[0] += 1;
             tables.cost_format.add(weight * cost.max(0.0), &mut header[1..]);

@@ -35,11 +35,6 @@ const CALM_ROUNDS: usize = 2;
 /// Rounds see so many rows for each center while those grow, and then while they settle.
 const GROWING_ROWS: f64 = 64.0;
 const SETTLING_ROWS: f64 = 96.0;
-/// The early rounds see at most this share of the sample, unless that is fewer than so many rows in
-/// all or for each center.
-const EARLY_SHARE: f64 = 0.6;
-const FEWEST_ROWS: f64 = 262_144.0;
-const FEWEST_ROWS_PER_CENTER: f64 = 16.0;
 /// Centers that settle move so many times as far as their means lie. That also unsettles the sizes.
 const RELAXATION: f64 = 1.6;
 const RELAXATION_IF_UNEVEN: f64 = 1.25;
@@ -47,7 +42,7 @@ const RELAXATION_IF_UNEVEN: f64 = 1.25;
 /// What the centers are for.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub enum Purpose {
-    /// They start exact k-means, so their cost matters most, and the last rounds see every row.
+    /// They start exact k-means, so their cost matters most, and they settle on all rows.
     Seeding,
     /// They are the model, so their sizes matter most.
     Balance {
@@ -189,33 +184,27 @@ impl Levels {
         let (is_growing, is_uneven) = (self.batch.is_growing(), self.batch.was_uneven());
         let is_calm = left <= if is_uneven { 1 } else { CALM_ROUNDS };
         // A seeding must see every outlier while it can still reseed.
-        let (most_rows, whole_rounds) = match self.purpose {
-            Purpose::Seeding => (shape.input.rows, CALM_ROUNDS + 1),
+        let (most_rows, sees_all) = match self.purpose {
+            Purpose::Seeding => (f64::INFINITY, true),
             Purpose::Balance { rows_per_center, .. } => {
-                (u64::from(rows_per_center) * shape.k as u64, 1)
+                (f64::from(rows_per_center) * shape.k as f64, left <= 1)
             }
         };
-        let most_rows = most_rows.min(shape.input.rows) as f64;
-        let sees_all = left <= whole_rounds && self.is_last_level(shape);
-        let early = (EARLY_SHARE * most_rows).max(FEWEST_ROWS) / shape.k as f64;
-        let early = early.max(FEWEST_ROWS_PER_CENTER);
         let rows_per_center = match is_growing {
-            true => GROWING_ROWS.min(early),
-            false if !self.is_last_level(shape) => SETTLING_ROWS,
-            false if sees_all => f64::INFINITY,
-            false if is_calm => SETTLING_ROWS,
-            false => SETTLING_ROWS.min(early),
+            true => GROWING_ROWS,
+            false if sees_all && self.is_last_level(shape) => f64::INFINITY,
+            false => SETTLING_ROWS,
         };
-        // A small sample may have too few rows that are distinct and have weight.
+        // A sample may have too few rows that are distinct and have weight.
         let boost = libm::pow(4.0, self.batch.stalls().into());
-        let rows = most_rows.min(rows_per_center * boost * self.batch.centers().len() as f64);
+        let rows = boost * most_rows.min(rows_per_center * self.batch.centers().len() as f64);
         let relaxation = if is_uneven { RELAXATION_IF_UNEVEN } else { RELAXATION };
         let step = Step {
             relaxation: if is_growing || left <= 1 { 1.0 } else { relaxation },
             reseeds: !is_calm,
             may_repeat: left > 1,
             may_lack_centers: self.batch.settled_rounds() == 0 && !is_calm,
-            sees_all_rows: rows == most_rows,
+            sees_all_rows: rows >= shape.input.rows as f64,
         };
         let sample = Sample::new(self.seed, rows / shape.input.rows as f64);
         Round { step, sample, crosses_cells: left <= CALM_ROUNDS || is_uneven }

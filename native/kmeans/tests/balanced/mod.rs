@@ -49,7 +49,7 @@ fn clusters_are_even_and_cost_little_more_than_exact_ones() {
 #[test]
 fn crowded_rows_get_as_many_centers_as_scattered_ones() {
     let mut data = Data::blobs(1, 9000, 8, 1.0, false);
-    data.rows[..4500].iter_mut().flatten().for_each(|x| *x = *x / 3.0 + 10.0);
+    data.rows[..4500].iter_mut().flatten().for_each(|x| *x = *x / 100.0 + 10.0);
     let found = centers(&fit(&data, &balanced(Distance::Euclidean, 20)).unwrap());
     let crowded = found.iter().filter(|center| center[0] > 5.0).count();
     assert!(found.len() == K && crowded.abs_diff(K / 2) < K / 10, "{crowded} of {}", found.len());
@@ -64,6 +64,17 @@ fn copies_of_a_row_share_one_center() {
     sizes.sort_unstable();
     assert!(sizes.pop().unwrap() > 3000 && sizes[0] > 0, "{sizes:?}");
     assert!(imbalance(sizes.iter().map(|&size| size as f64).collect()) < 1.25);
+}
+
+#[test]
+fn a_sample_grows_until_it_has_enough_rows_with_weight() {
+    let mut data = Data::column((0..20_000).map(|at| f64::from(at) + 100.0));
+    data.weights = Some((0..20_000).map(|at| f64::from(at % 2000 == 0)).collect());
+    let params = Params { k: 8, ..balanced(Distance::Euclidean, 1) };
+    let found = centers(&fit(&data, &params).unwrap()).concat();
+    assert!(found.len() == 8 && found.iter().all(|&center| center >= 100.0), "{found:?}");
+    data.weights = Some(vec![0.0; 20_000]);
+    assert!(fit(&data, &params).err().unwrap().to_string().contains("All weights are zero"));
 }
 
 #[test]

@@ -88,3 +88,13 @@ fn noisy_topics_cost_no_more_than_by_default_and_leave_no_center_alone() {
     assert!(sizes.iter().all(|&size| size > 2.0), "{sizes:?}");
     assert!(imbalance(sizes) <= imbalance(default_sizes));
 }
+
+#[test]
+fn far_rows_amid_many_others_cost_no_more_than_by_default() {
+    let mut data = Data::blobs(1, 30_000, 8, 1.0, false);
+    data.rows.iter_mut().step_by(1500).flatten().for_each(|x| *x *= 300.0);
+    let [cost, least] = [Init::Hierarchical, crate::PARALLEL].map(|init| {
+        fit(&data, &params(60, Distance::Euclidean, init)).unwrap().model().unwrap().cost
+    });
+    assert!(cost < 1.03 * least, "{cost} against {least}");
+}

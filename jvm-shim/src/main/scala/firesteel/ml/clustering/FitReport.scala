@@ -39,7 +39,7 @@ final class FitReport private (
   val clusterSizes: Array[Long] = stats.clusterSizes
 
   /** This is k times the sum of the clusters' squared shares of the rows, and 1 for equal sizes. */
-  val imbalance: Double = stats.imbalance
+  val imbalance: Double = stats.imbalance(numCenters)
 
   /** This has the cost at the start of each iteration, or for `BalancedKMeans` at its end. */
   val costHistory: Array[Double] = stats.costHistory

@@ -81,5 +81,6 @@ class BalancedSuite extends SparkSuite {
       FitReport.of(new BisectingKMeans().setK(2).fit(line))
     )
     assert(reports.forall(it => it.imbalance == 1.25 && it.toString.contains("1.2500")))
+    assert(FitReport.of(new BalancedKMeans().setK(9).fit(line)).imbalance == 1)
   }
 }

@@ -13,9 +13,11 @@ private[firesteel] final case class KMeansStats(
     movedRows: Array[Long],
     runCosts: Array[Double]
 ) {
-  def imbalance: Double = {
+
+  /** The sizes are padded to k, which may be more than `numCenters`. */
+  def imbalance(numCenters: Int): Double = {
     val rows = clusterSizes.sum.toDouble
-    clusterSizes.length * clusterSizes.map(size => size.toDouble * size).sum / (rows * rows)
+    numCenters * clusterSizes.map(size => size.toDouble * size).sum / (rows * rows)
   }
 }
 

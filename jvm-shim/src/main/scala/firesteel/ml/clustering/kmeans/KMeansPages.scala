@@ -56,13 +56,13 @@ private[clustering] object KMeansPages {
     val fewer = s"The fit found only ${counted(numCenters.toLong, "distinct center")}."
     Page(
       s"$algorithm with k = $k",
-      result(stats) ++ ExecutionPage.facts(execution, distances),
+      result(stats, numCenters) ++ ExecutionPage.facts(execution, distances),
       tables.filter(_.rows.nonEmpty),
       Seq(fewer).filter(_ => numCenters < k)
     )
   }
 
-  private def result(stats: KMeansStats): Seq[(String, String)] = {
+  private def result(stats: KMeansStats, numCenters: Int): Seq[(String, String)] = {
     val runs = stats.runCosts
     def others =
       s", the lowest of ${runs.length} runs; the highest was ${cost(runs.reduce(_ max _))}"
@@ -70,7 +70,7 @@ private[clustering] object KMeansPages {
       "Rows" -> count(stats.clusterSizes.sum),
       "Cost" -> (cost(stats.cost) + (if (runs.length > 1) others else "")),
       "Iterations" -> count(stats.numIter),
-      "Imbalance" -> score(stats.imbalance)
+      "Imbalance" -> score(stats.imbalance(numCenters))
     )
   }
 
