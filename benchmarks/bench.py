@@ -21,6 +21,7 @@ BENCHMARKS = (
     "even_cells",
     "other_steps",
     "quantizer",
+    "joins",
     "in_containers",
 )
 

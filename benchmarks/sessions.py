@@ -22,14 +22,14 @@ SETTINGS = {
 ENVIRONMENT = {"OPENBLAS_NUM_THREADS": "1"}
 
 
-def session() -> SparkSession:
+def session(more: dict[str, str] | None = None) -> SparkSession:
     os.environ.update(ENVIRONMENT)
     settings: dict[str, Any] = SETTINGS | {
         "spark.jars": os.environ["FIRESTEEL_JAR"],
         # MLlib's fit counts its clusters with `transform`, which Firesteel must not speed up.
         "spark.firesteel.predict.enabled": "false",
     }
-    return SparkSession.builder.config(map=settings).getOrCreate()
+    return SparkSession.builder.config(map=settings | (more or {})).getOrCreate()
 
 
 @contextmanager

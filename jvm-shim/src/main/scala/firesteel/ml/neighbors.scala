@@ -1,7 +1,7 @@
 package firesteel.ml
 
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
-import org.apache.spark.sql.{DataFrame, Dataset}
+import org.apache.spark.sql.{DataFrame, Dataset, SparkSession}
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.plans.LeftAnti
 import org.apache.spark.sql.catalyst.plans.logical._
@@ -138,6 +138,7 @@ object neighbors extends NeedsItsSpark {
     val sides =
       left.crossJoin(right).queryExecution.analyzed.collectFirst { case it: Join => it }.get
     val keys = Seq(vectors(left, sides.left, leftCol), vectors(right, sides.right, rightCol))
+    JoinPlanning.install(right.sparkSession)
     val tieBreakers = if (spec.question.isInstanceOf[Question.Nearest]) sides.right.output else Nil
     // Spark refuses ambiguous columns of a self-join only in a plan that has a join of its own. The
     // optimizer drops this one.
@@ -180,7 +181,10 @@ object neighbors extends NeedsItsSpark {
     for (problem <- FastTransform.shipJar(session)) {
       throw new IllegalStateException(s"A join by distance cannot run, because $problem")
     }
+    // In `foreachBatch` the rows belong to the stream's own session, but another may run the query.
+    val others = SparkSession.getActiveSession.toList ++ SparkSession.getDefaultSession
     JoinPlanning.install(session)
+    others.foreach(JoinPlanning.install)
     // If the result is joined with itself, Spark can renew an alias, but not our own attribute.
     val result = AttributeReference(s"firesteel_$name", kind, nullable = node.spec.keepsLeft)()
     val plan = Project(node.output :+ Alias(result, name)(), node.copy(result = Some(result)))

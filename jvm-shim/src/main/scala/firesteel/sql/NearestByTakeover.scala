@@ -2,7 +2,7 @@ package firesteel.sql
 
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.sql.SparkSession
-import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression, RuntimeReplaceable}
+import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression, OuterReference, RuntimeReplaceable}
 import org.apache.spark.sql.catalyst.expressions.objects.StaticInvoke
 import org.apache.spark.sql.catalyst.plans.LeftOuter
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan
@@ -102,7 +102,7 @@ private[firesteel] object NearestByTakeover {
           case _ if !call.deterministic => Left("its ranking is not deterministic")
           case _ if call.containsPattern(TreePattern.PLAN_EXPRESSION) =>
             Left("its ranking has a subquery")
-          case _ if node.containsPattern(TreePattern.OUTER_REFERENCE) => Left("it is correlated")
+          case _ if isCorrelated(node) => Left("it is correlated")
           case None => Left("its ranking does not take one vector from each side")
           case Some(order) =>
             val fields = order.zip(vectors).map(it => BoundReference(it._1, it._2.dataType, false))
@@ -116,6 +116,10 @@ private[firesteel] object NearestByTakeover {
         )
     }
   }
+
+  /** It does not look into the plans of subqueries, whose references may lead to a side's own rows. */
+  private def isCorrelated(join: LogicalPlan): Boolean =
+    join.exists(_.expressions.exists(_.exists(_.isInstanceOf[OuterReference])))
 
   private final val FunctionsClass =
     "org.apache.spark.sql.catalyst.expressions.VectorFunctionImplUtils"

@@ -64,7 +64,7 @@ private[firesteel] final class BudgetShare private (
   }
 
   def release(): Unit = BudgetShare.synchronized {
-    holds.foreach(library.cleanup)
+    holds.foreach(library.cleanup(_))
     holds = Nil
     heldBytes = 0
   }

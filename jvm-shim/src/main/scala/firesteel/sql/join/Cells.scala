@@ -50,12 +50,12 @@ private[join] object Cells {
    * or if the vectors are too wide.
    */
   def fit(right: RDD[UnsafeRow], survey: Survey, leftRows: Long, join: JoinTasks): Option[Cells] = {
-    val rowsPerCell = (join.chunkBytes / survey.rowBytes).min(join.chunkRows.toLong).max(2) / 2
+    val rowsPerCell = (join.chunkBytes / survey.vectorBytes).min(join.chunkRows.toLong).max(2) / 2
     val wanted = (survey.rows / rowsPerCell).min(leftRows / 16).min(Most.toLong)
     if (wanted < Fewest || !join.isNative) None
     else {
       val sample = survey
-        .sample(join.right, RightRow.Fields, wanted * RowsPerCenter)
+        .sample(wanted * RowsPerCenter, None)
         .map(join.right.in)
         .filter(join.spec.measure.kindOf(_, join.right) == Measure.Regular)
       val columns = sample.headOption.fold(1)(_.size)

@@ -7,9 +7,9 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 /** Is one input of a join. It `isCheap` if reading it again costs little and gives the same rows. */
 private[join] final case class Side(rows: RDD[UnsafeRow], fields: Int, isCheap: Boolean) {
 
-  /** Can be read several times, while the input is computed once. */
+  /** Can be read several times, while the input is computed once. Each row stays in its partition. */
   lazy val stored: RDD[UnsafeRow] =
-    if (isCheap) rows else Shuffles.spread(rows, fields, rows.getNumPartitions)
+    if (isCheap) rows else Shuffles.move(rows, fields, rows.getNumPartitions)((_, from) => from)
 }
 
 /**
@@ -31,7 +31,7 @@ private[join] final class JoinRunner(
 
   private val context = left.rows.context
   private val slots = context.defaultParallelism
-  private val ofLeft = Survey.of(left.stored, if (right.isEmpty) 0 else Survey.DriverBytes, _ => 0)
+  private val ofLeft = Survey.of(left.stored, unsized.left, if (right.isEmpty) 0 else Survey.DriverBytes, _ => 0)
   private val join = unsized.copy(blockBytes =
     unsized.settings.blockSize.getOrElse((ofLeft.taskHeap / 6).min(MostBlockBytes).max(1L << 20))
   )
@@ -39,7 +39,7 @@ private[join] final class JoinRunner(
   /** Returns the rows, and the cells that each left row visits unless it visits all. */
   def run(): (RDD[UnsafeRow], Option[Route]) = right match {
     case _ if ofLeft.rows == 0 => (context.emptyRDD[UnsafeRow], None)
-    case Some(side) if leftIsOneBlock =>
+    case Some(side) if leftIsOneBlock && !mayProbe =>
       (BroadcastJoin(ofLeft.collect(), left.fields, side.rows, join, output, pairs), None)
     case Some(side) =>
       val ofRight = survey(side.stored)
@@ -68,12 +68,15 @@ private[join] final class JoinRunner(
       shuffled(blocks, more, rows, survey(rows), join, output)
   }
 
+  /** Only the number of rows decides this, so that an inexact result does not depend on their width. */
+  private def mayProbe: Boolean = spec.recall < 1 && ofLeft.rows >= 8L * join.chunkRows
+
   private def leftIsOneBlock: Boolean = ofLeft.bytes <= Survey.DriverBytes &&
     ofLeft.bytes + ofLeft.rows * rowBytes(Long.MaxValue, 0) <= join.blockBytes / 2
 
   private def survey(rows: RDD[UnsafeRow]): Survey = {
     val tags = join.tags
-    Survey.of(rows, 0, tags.in(_).getSizeInBytes)
+    Survey.of(rows, join.right, 0, tags.in(_).getSizeInBytes)
   }
 
   /** Returns what a left row and its matches take of the heap, beside the row's own bytes. */
@@ -85,7 +88,13 @@ private[join] final class JoinRunner(
     val needed = (1.05 * (ofLeft.bytes + ofLeft.rows.toDouble * rowBytes) / join.blockBytes).ceil
     val inWaves = (needed / slots).ceil * slots
     val count = inWaves.min((ofLeft.rows / join.chunkRows).toDouble).max(needed)
-    Shuffles.spread(left.stored, left.fields, count.min(ofLeft.rows.toDouble).toInt)
+    val (features, id) = (join.left, join.id)
+    lazy val idOf = UnsafeProjection.create(id.toList)
+    // A row must go to the same task after a retry, even if its other columns then differ. Copies of a
+    // vector that lie in different partitions go to different tasks.
+    Shuffles.move(left.stored, left.fields, count.min(ofLeft.rows.toDouble).toInt) { (row, from) =>
+      if (id.nonEmpty) idOf(row).hashCode else Option(features.in(row)).fold(0)(_.hashCode) + from
+    }
   }
 
   private def shuffled(
@@ -97,20 +106,20 @@ private[join] final class JoinRunner(
       output: Output
   ): (RDD[UnsafeRow], Option[Route]) = {
     // No bound spares the exact n nearest many of their cells.
-    val mayPrune = spec.recall < 1 || spec.maxDistance.nonEmpty
+    val mayPrune = mayProbe || spec.maxDistance.nonEmpty
     val cells = if (mayPrune) Cells.fit(rightRows, ofRight, ofLeft.rows, join) else None
     val shuffled = new ShuffledJoin(rightRows, ofRight.bytes, cells, join)
     val route = cells.flatMap { cells =>
-      val probes = if (spec.recall < 1) measure(cells, shuffled.chunks, rowBytes, join) else None
+      val probes = if (mayProbe) measure(cells, shuffled.chunks, rowBytes, join) else None
       probes.orElse(spec.maxDistance.map(Margins.of(cells, shuffled.chunks, _, join)))
     }
     (shuffled.run(blocks, rowBytes + route.fold(0)(_.cells.count / 8), route, output, pairs), route)
   }
 
   private def measure(cells: Cells, chunks: RDD[UnsafeRow], rowBytes: Long, join: JoinTasks) = {
-    val room = join.blockBytes / (ofLeft.rowBytes + rowBytes)
+    val room = join.blockBytes / (ofLeft.vectorBytes + rowBytes)
     val wanted = Probes.sampleSize(spec).min(ofLeft.rows / 4)
-    val (sample, fields) = (ofLeft.sample(join.left, left.fields, wanted), left.fields)
+    val (sample, fields) = (ofLeft.sample(wanted, join.id), 1 + join.id.size)
     val perTask = (sample.length / slots + 1L).max(256).min(room).max(1).toInt
     val packed = sample.grouped(perTask).map(rows => PackedRows(rows.iterator)).toList
     val shared = context.broadcast(packed)
@@ -119,7 +128,8 @@ private[join] final class JoinRunner(
       .flatMap(at => PackedRows.unpack(shared.value(at), fields).iterator)
     // With more probes than these, the exact join is about as fast.
     val most = if (spec.maxDistance.isEmpty) cells.count * 3 / 4 else cells.count / 4
-    Probes.measure(cells, rows, chunks, most, join)
+    val ofSample = join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
+    Probes.measure(cells, rows, chunks, most, ofSample)
   }
 }
 

@@ -44,8 +44,11 @@ private[join] object Margins {
     val ofChunks = chunks.mapPartitions { encoded =>
       val searches = new Searches(join)
       val centers = cells.centers.map(center => Point.dense(center :+ 0.0))
-      for (chunk <- encoded.map(Chunk.decode(_, join)) if chunk.cell != RightRow.NoCell)
-        yield (chunk.cell, limitsOf(chunk, centers, distance, join, searches))
+      // A search of doubles takes more memory than a chunk's own, so it gets a quarter at a time.
+      for {
+        whole <- encoded.map(Chunk.decode(_, join)) if whole.cell != RightRow.NoCell
+        chunk <- whole.halves.flatMap(_.halves)
+      } yield (chunk.cell, limitsOf(chunk, centers, distance, join, searches))
     }
     val ofCells = ofChunks
       .reduceByKey((a, b) => Array.tabulate(a.length)(at => a(at).max(b(at))), 1)

@@ -6,6 +6,7 @@ import org.apache.spark.sql.catalyst.optimizer.ColumnPruning
 import org.apache.spark.sql.catalyst.plans.logical.{Filter, LogicalPlan, Project}
 import org.apache.spark.sql.catalyst.rules.Rule
 import org.apache.spark.sql.execution.{FilterExec, ProjectExec, SparkPlan, SparkStrategy}
+import org.apache.spark.sql.types.StringType
 
 import firesteel.sql.batch.InOnePiece
 
@@ -65,10 +66,17 @@ private[firesteel] object JoinPlanning {
     override def apply(plan: LogicalPlan): LogicalPlan = {
       val pruned = plan.transform { case Projected(project, test, join) =>
         val count = join.tieBreakers.lastIndexWhere(usedBy(project, test).contains) + 1
-        val shorter = join.copy(tieBreakers = join.tieBreakers.take(count))
+        val first = join.tieBreakers.take(count)
+        val shorter = if (first.forall(isToldApart)) join.copy(tieBreakers = first) else join
         Project(project.projectList, test.fold[LogicalPlan](shorter)(Filter(_, shorter)))
       }
       if (pruned.fastEquals(plan)) plan else ColumnPruning(pruned)
+    }
+
+    /** Sorting does not tell maps apart, nor all strings that have a collation. */
+    private def isToldApart(column: Attribute): Boolean = column.dataType match {
+      case text: StringType => text == StringType
+      case other => RowOrdering.isOrderable(other)
     }
   }
 

@@ -1,10 +1,11 @@
 package firesteel.sql.join
 
+import org.apache.spark.firesteelbridge.UnrepeatableRDD
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.execution._
-import org.apache.spark.sql.execution.adaptive.{AQEShuffleReadExec, QueryStageExec}
+import org.apache.spark.sql.execution.adaptive.{AdaptiveSparkPlanHelper, AQEShuffleReadExec, QueryStageExec}
 import org.apache.spark.sql.execution.columnar.InMemoryTableScanExec
 import org.apache.spark.sql.execution.datasources.v2.BatchScanExec
 import org.apache.spark.sql.execution.exchange.{Exchange, ReusedExchangeExec}
@@ -49,7 +50,7 @@ private[sql] final case class NeighborJoinExec(
     def bound(column: Attribute) =
       BoundReference(columns.indexWhere(_.exprId == column.exprId), column.dataType, true)
     val sides = children.map { child =>
-      Side(child.execute().asInstanceOf[RDD[UnsafeRow]], child.output.length, isCheap(child))
+      Side(rowsOf(child), child.output.length, isCheap(child))
     }
     val tags = Tags((if (hasScore) added.init else added).map(_.dataType))
     val rightType = children.lift(1).fold(vector)(_.output(RightRow.Vector)).dataType
@@ -93,6 +94,19 @@ private[sql] final case class NeighborJoinExec(
     StepLog.native(Step.Neighbors, time = None, message)
   }
 
+  private def rowsOf(child: SparkPlan): RDD[UnsafeRow] = {
+    val rows = child.execute().asInstanceOf[RDD[UnsafeRow]]
+    val expressions = NeighborJoinExec.Plans.flatMap(child)(_.expressions)
+    val causes = expressions.flatMap(_.collect {
+      case it if !it.deterministic && it.children.forall(_.deterministic) => it
+    })
+    val isByPosition = causes.forall {
+      case _: MonotonicallyIncreasingID | _: SparkPartitionID | _: ExpressionWithRandomSeed => true
+      case other => other.isInstanceOf[InputFileName]
+    }
+    if (causes.isEmpty) rows else new UnrepeatableRDD(rows, isByPosition)
+  }
+
   /** Tells whether `plan` only reads what is stored, and computes little from it. */
   private def isCheap(plan: SparkPlan): Boolean = plan match {
     case _: QueryStageExec | _: AQEShuffleReadExec | _: Exchange | _: ReusedExchangeExec => true
@@ -111,4 +125,8 @@ private[sql] final case class NeighborJoinExec(
   override protected def stringArgs: Iterator[Any] = Iterator(spec.toString, vector)
   override protected def withNewChildrenInternal(changed: IndexedSeq[SparkPlan]): SparkPlan =
     copy(children = changed)
+}
+
+private object NeighborJoinExec {
+  private object Plans extends AdaptiveSparkPlanHelper
 }

@@ -37,7 +37,10 @@ private[join] object Probes {
       .cross(sample, chunks) { (rows, right) =>
         val searches = new Searches(join)
         val block = new Block(rows.map(_.copy()).toArray, join, searches)
-        ranksOfMatches(block, right().map(Chunk.decode(_, join)), cells, searches)
+        ranksOfMatches(block, right().map(Chunk.decode(_, join)), cells, searches) {
+          // A row's pair with itself is always found, and could outnumber the pairs that are wanted.
+          found => found.score > 0 || join.spec.mostMatches.nonEmpty
+        }
       }
       .collect()
     def matchesWithin(probes: Int) = queries.map { pairs =>
@@ -63,10 +66,11 @@ private[join] object Probes {
       chunks: => Iterator[Chunk],
       cells: Cells,
       searches: Searches
-  ): Iterator[Array[Long]] = {
+  )(isTelling: Match => Boolean): Iterator[Array[Long]] = {
     val counts = Array.fill(block.rows.length)(mutable.Map.empty[Int, Long].withDefaultValue(0L))
-    for (found <- block.search(chunks, None) if found.tag != null)
+    for (found <- block.search(chunks, None) if found.tag != null && isTelling(found)) {
       counts(found.row)(found.cell) += 1
+    }
     val measured = counts.indices.filter { row =>
       counts(row).nonEmpty && block.isRegular(row) && cells.fits(block.points(row))
     }

@@ -12,18 +12,22 @@ import firesteel.runtime.load.{RowBatch, RowFormat, RowRules}
 import firesteel.sql.batch.{NativeAttempts, PredictionLibrary}
 
 /**
- * Gives one task, or the driver, its native searches. Each holds its memory only for a moment, so
+ * Gives one task, or the driver, its native searches. Each holds only a chunk or the cells, so
  * that many tasks can share a small budget. All points must be regular, and as long as the centres.
  */
 private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
   private val (budget, scope) = (BudgetShare.ofQuery(join.settings), new Scope)
-  private val attempts = new NativeAttempts("a join", join.settings)
+
+  // A task that has no room for the cells can still search every chunk natively.
+  private val attempts, attemptsWithCells = new NativeAttempts("a join", join.settings)
   private val (isa, task) = (join.settings.instructionSet.orNull, Option(TaskContext.get()))
   task.foreach(_.addTaskCompletionListener[Unit](_ => close()))
 
   /** Returns nothing if the library fails, or has failed before. The caller then does without it. */
-  def attempt[T](body: => T): Option[T] =
-    if (join.isNative) attempts(budget.explaining(body)) else None
+  def attempt[T](body: => T): Option[T] = attemptIn(attempts)(body)
+
+  private def attemptIn[T](series: NativeAttempts)(body: => T): Option[T] =
+    if (join.isNative) series(budget.explaining(body)) else None
 
   def checkCancelled(): Unit = task.foreach(CoreBridge.killTaskIfInterrupted)
 
@@ -46,7 +50,7 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
 
   /** Lends a search of dense `centers`. */
   def using[T](centers: Array[Array[Double]], isCosine: Boolean)(body: Search => T): Option[T] =
-    attempt {
+    attemptIn(attemptsWithCells) {
       val search = open(Searches.Patience)(PredictionLibrary.get.newSearch(centers, isCosine, isa))
       try body(search)
       finally search.close()

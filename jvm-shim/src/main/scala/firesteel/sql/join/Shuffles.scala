@@ -29,10 +29,6 @@ private[join] object Shuffles {
       .map(_._2)
   }
 
-  /** Spreads the rows evenly. Equal rows of different partitions go to different ones. */
-  def spread(rows: RDD[UnsafeRow], fields: Int, partitions: Int): RDD[UnsafeRow] =
-    move(rows, fields, partitions)(_.hashCode + _)
-
   /** Sorts one partition by `key`, and then by `ties`. It spills, and its rows share their memory. */
   def sort(rows: Iterator[UnsafeRow], fields: Int)(
       key: UnsafeRow => Long,
@@ -80,6 +76,9 @@ private[join] object Shuffles {
 
   private final class OnAll(parent: RDD[UnsafeRow]) extends NarrowDependency(parent) {
     private val count = parent.getNumPartitions
-    override def getParents(partition: Int): Seq[Int] = 0 until count
+
+    /** Spark prefers the place of the first of these, which should differ from task to task. */
+    override def getParents(partition: Int): Seq[Int] =
+      Array.tabulate(count)(at => (partition + at) % count).toIndexedSeq
   }
 }

@@ -7,7 +7,7 @@ import scala.collection.mutable
 
 import org.apache.spark.SparkEnv
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.sql.catalyst.expressions.{BoundReference, UnsafeProjection, UnsafeRow}
 import org.apache.spark.unsafe.Platform
 
 import firesteel.runtime.conf.SparkSettings
@@ -44,6 +44,7 @@ private[join] object PackedRows {
  */
 private[join] final class Survey private (
     side: RDD[UnsafeRow],
+    features: Features,
     parts: Array[(Array[Long], Array[Byte])]
 ) {
   val rows: Long = parts.map(_._1(0)).sum
@@ -52,6 +53,9 @@ private[join] final class Survey private (
   val taskHeap: Long = parts.map(_._1(3)).foldLeft(Long.MaxValue)(_ min _)
 
   def rowBytes: Long = bytes / rows.max(1) + 1
+
+  /** Is the mean size of a row's vector, which does not depend on the other columns of the query. */
+  def vectorBytes: Long = parts.map(_._1(4)).sum / rows.max(1) + 1
 
   /** Returns all rows. It reads again only the partitions that were too large to come along. */
   def collect(): Array[Array[Byte]] = {
@@ -64,47 +68,56 @@ private[join] final class Survey private (
   }
 
   /**
-   * Draws about `wanted` rows with different vectors. It goes by their hashes, so the sample and its
-   * order do not depend on the partitions.
+   * Draws about `wanted` different vectors, each in a row with its `id` if there is one. It goes by their
+   * hashes, so the sample and its order depend on neither the partitions nor the other columns.
    */
-  def sample(features: Features, fields: Int, wanted: Long): Array[UnsafeRow] = {
-    val share = wanted.min(Survey.DriverBytes / rowBytes).toDouble / rows
+  def sample(wanted: Long, id: Option[BoundReference]): Array[UnsafeRow] = {
+    val share = wanted.min(Survey.SampleBytes / vectorBytes).toDouble / rows
+    val (features, first) = (this.features, this.features.copy(field = 0))
+    val columns = BoundReference(features.field, features.dataType, nullable = true) :: id.toList
     val drawn = side.mapPartitions { all =>
+      val projection = UnsafeProjection.create(columns)
       val chosen = all.filter { row =>
         !row.isNullAt(features.field) && (features.in(row).hash >>> 11) < share * (1L << 53)
       }
-      Iterator(PackedRows(Survey.distinct(chosen, features).iterator))
+      Iterator(PackedRows(Survey.distinct(chosen.map(projection(_)), first).iterator))
     }
-    Survey.distinct(drawn.collect().iterator.flatMap(PackedRows.unpack(_, fields)), features)
+    Survey.distinct(drawn.collect().iterator.flatMap(PackedRows.unpack(_, columns.length)), first)
   }
 }
 
 private[join] object Survey {
 
-  /** The driver collects at most about this much of a side. */
-  val DriverBytes: Long = (Runtime.getRuntime.maxMemory / 16).min(64L << 20)
+  /** The driver collects at most about this much of a side. Kryo's buffer has 64 MiB by default. */
+  val DriverBytes: Long = (Runtime.getRuntime.maxMemory / 16).min(40L << 20)
+
+  /** A sample decides an inexact result, so its size must not depend on the heap. */
+  private final val SampleBytes = 32L << 20
 
   /** @param keptBytes is how much of the rows may come along, in case they are all wanted */
-  def of(side: RDD[UnsafeRow], keptBytes: Long, width: UnsafeRow => Int): Survey = {
+  def of(side: RDD[UnsafeRow], features: Features, keptBytes: Long, width: UnsafeRow => Int): Survey = {
     val share = keptBytes / side.getNumPartitions.max(1)
     val survey = (all: Iterator[UnsafeRow]) => {
-      var rows, bytes, widest = 0L
+      var rows, bytes, widest, vectorBytes = 0L
       val kept = PackedRows(all.filter { row =>
         rows += 1
         bytes += row.getSizeInBytes
         widest = widest.max(width(row).toLong)
+        // The low half of a field's word is the length of its value.
+        vectorBytes += row.getLong(features.field).toInt
         bytes <= share
       })
-      (Array(rows, bytes, widest, taskHeap), if (bytes <= share) kept else null)
+      (Array(rows, bytes, widest, taskHeap, vectorBytes), if (bytes <= share) kept else null)
     }
-    new Survey(side, side.context.runJob(side, survey))
+    new Survey(side, features, side.context.runJob(side, survey))
   }
 
   private def taskHeap: Long = {
     val spark = new SparkSettings(SparkEnv.get.conf)
     val threads = """local\[(\d+).*""".r.findFirstMatchIn(spark.master).map(_.group(1).toInt)
-    val cores =
-      threads.orElse(spark.executorCores).getOrElse(Runtime.getRuntime.availableProcessors)
+    // Unless Spark is told otherwise, a container gets one core, and any other executor its whole host.
+    def usual = if (spark.executorContainer.nonEmpty) 1 else Runtime.getRuntime.availableProcessors
+    val cores = threads.orElse(spark.executorCores).getOrElse(usual)
     (Runtime.getRuntime.maxMemory / (cores / spark.cpusPerTask).max(1)).toLong
   }
 

@@ -107,6 +107,8 @@ class NearestBySuite extends JoinSuite {
       val self = s"FROM t l JOIN t r APPROX $by(l.v, r.v)"
       spark.sql(s"CREATE OR REPLACE TEMP VIEW near AS SELECT l.id a, r.id b $self")
       likeStock(s"SELECT * $self WHERE r.id > 3")
+      val some = "(SELECT * FROM t a WHERE EXISTS (SELECT 1 FROM t b WHERE b.id = 2 * a.id))"
+      likeStock(s"SELECT l.id, r.id FROM $some l JOIN t r EXACT $by(l.v, r.v)")
       likeStock("SELECT x.a, y.b FROM near x JOIN near y ON x.b = y.a")
       likeStock(
         s"WITH c AS (SELECT * FROM t) SELECT count(*), sum(r.id) FROM c l JOIN c r EXACT $by(l.v, reverse(r.v))"

@@ -34,7 +34,7 @@ class NeighborsSuite extends JoinSuite {
   test("the first columns break ties, whichever the query uses, and later ones are not read") {
     withDirectory { directory =>
       val path = directory.resolve("rows").toString
-      val columns = Seq("map(1, 2) map", "id % 2 kind", "-id name", "v", "'long' text")
+      val columns = Seq("id % 2 kind", "-id name", "v", "map(1, 2) map")
       line(1, -1, 1, -1, 1, 5).selectExpr(columns: _*).write.parquet(path)
       val joined =
         nearest_join(line(0).select(col("v").as("q")), spark.read.parquet(path), "q", "v", 2)
@@ -42,8 +42,10 @@ class NeighborsSuite extends JoinSuite {
       assert(names.collect().toSeq == Seq(Row(-4), Row(-2)))
       assert(joined.collect().map(_.getAs[Int]("name")).toSeq == Seq(-4, -2) && joined.count() == 2)
       val read = names.queryExecution.executedPlan.collect { case it: FileSourceScanExec => it }
-      assert(read.head.requiredSchema.fieldNames.toSeq == Seq("map", "kind", "name", "v"))
+      assert(read.head.requiredSchema.fieldNames.toSeq == Seq("kind", "name", "v"))
     }
+    val maps = line(1, 1, 1).selectExpr("map(1, 9 - id) m", "id", "v w")
+    assert(nearest_join(line(0), maps, "v", "w", 1).selectExpr("m[1]").head() == Row(9))
   }
 
   test("a table joins itself, and a result joins itself, as in Spark's own joins") {
@@ -154,6 +156,33 @@ class NeighborsSuite extends JoinSuite {
     }
   }
 
+  test("a retry between two tasks loses no row, and Spark knows which inputs may change") {
+    // Spark takes this function to be deterministic.
+    val rows = table(clustered(random, 2500, 3)).withColumn("time", NeighborsSuite.time(col("id")))
+    val joins = Seq(
+      near_duplicates(rows, "v", "id", 0.01),
+      nearest_join(rows, line(0).selectExpr("array(1d, 2d, 3d) w"), "v", "w", 1, recall = 0.5)
+    )
+    for (joined <- joins) inSmallBlocks {
+      val ids = joined.queryExecution.toRdd.map(_.getInt(0))
+      val first = NeighborsSuite.rowsOf(ids, Seq(0))
+      LostShuffles.below(ids)
+      assertSame(first ++ NeighborsSuite.rowsOf(ids, ids.partitions.indices.tail), 0 until 2500)
+    }
+    def mayChange(rows: DataFrame, column: Column) = LostShuffles.isIndeterminate(
+      near_duplicates(rows.withColumn("more", column), "v", "id", 1).queryExecution.toRdd
+    )
+    assert(mayChange(line(1, 2), NeighborsSuite.newVector()))
+    assert(mayChange(line(1, 2).repartition(2, col("id")), expr("rand()")))
+    assert(!mayChange(line(1, 2), expr("monotonically_increasing_id()")))
+  }
+
+  test("a query of another session can use the result, as one in foreachBatch must") {
+    val batch = spark.newSession().sql("select array(1d) q")
+    val outer = spark.newSession().sql("select 7 id, array(1d) v")
+    assert(outer.select("id").join(nearest_join(batch, outer, "q", "v", 1), "id").count() == 1)
+  }
+
   test("an input that gives other rows each time is computed once") {
     val (rows, reads) = counting(spark.range(0, 1200, 1, 2).selectExpr("int(id) id"))
     val found = near_duplicates(
@@ -172,11 +201,12 @@ class NeighborsSuite extends JoinSuite {
     assert(reads.value == 1200)
   }
 
-  test("a recall below 1 is reached with some of the cells, whatever the partitions") {
+  test("a recall below 1 is reached with some of the cells, whatever the partitions and columns") {
     val rows = clustered(random, 3000, 10, spread = 0.8)
-    def joinedFrom(partitions: Int) = {
-      val stored = table(rows, ArrayType(DoubleType), partitions)
-      val pairs = pairsOf(nearest_join(stored.as("l"), stored.as("r"), "v", "v", 5, recall = 0.9))
+    def joinedFrom(partitions: Int, more: String*) = {
+      val stored = table(rows, ArrayType(DoubleType), partitions).selectExpr("*", "repeat(id, 800) t")
+      val joined = nearest_join(stored.as("l"), stored.as("r"), "v", "v", 5, recall = 0.9)
+      val pairs = joined.selectExpr(Seq("l.id", "r.id", "distance") ++ more: _*)
       (pairs, inSmallBlocks(collected(pairs)))
     }
     val (query, found) = joinedFrom(1)
@@ -184,7 +214,7 @@ class NeighborsSuite extends JoinSuite {
     assert(found.length == 15000 && share >= 0.9 && share < 1)
     assert((metric(query, "recall") / 1000.0 - share).abs < 0.02)
     assert(metric(query, "numProbes") > 0 && metric(query, "numPairs") < 3000 * 3000 / 3)
-    assertSame(joinedFrom(3)._2, found)
+    assertSame(joinedFrom(3, "length(r.t)")._2, found)
   }
 
   test("near duplicates reach their recall, and a sample without matches leaves the join exact") {
@@ -219,6 +249,10 @@ private object NeighborsSuite {
 
   private val newText =
     udf((id: Int) => s"$id ${calls.incrementAndGet()} " * 60).asNondeterministic()
+  private val time = udf((id: Int) => System.nanoTime + id)
+  private def rowsOf(ids: RDD[Int], partitions: Seq[Int]): Seq[Int] =
+    ids.context.runJob(ids, (_: Iterator[Int]).toArray, partitions).flatten.toSeq
+
   private val newVector = udf(() => Array(math.random(), math.random())).asNondeterministic()
 
   private def reordered(rows: DataFrame) =
