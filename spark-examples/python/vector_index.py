@@ -15,13 +15,13 @@ import faiss
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
-from firesteel.ml.clustering import KMeans
+from firesteel.ml.clustering import BalancedKMeans
 from firesteel.ml.feature import ProductQuantizer, ProductQuantizerModel
 
 
 def train(rows: DataFrame, k: int, code_bytes: int) -> ProductQuantizerModel:
     """Find the cells, and then the codebooks for the rows' residuals from their cells."""
-    cells = KMeans(k=k, seed=1).fit(rows)
+    cells = BalancedKMeans(k=k, seed=1).fit(rows)
     return ProductQuantizer(numSubspaces=code_bytes, coarseModel=cells, cellCol="cell").fit(rows)
 
 

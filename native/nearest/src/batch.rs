@@ -153,6 +153,16 @@ impl NearestCenters {
         Ok(labels)
     }
 
+    /// Does what [`Search::label`] does, for dense centers and dense rows that need no check.
+    pub fn label_dense(
+        &self,
+        chosen: Selection,
+        labels: &mut [u32],
+        scratch: &mut Scratch,
+    ) -> Result<()> {
+        self.with_search_of(Kind::Dense, chosen, |search, rows| search.label(rows, labels, scratch))
+    }
+
     /// Returns the `n` nearest centers of one row after another, or all if there are fewer. The
     /// nearest comes first, so it is the row's label, and of two that tie, the lower comes first.
     pub fn rank(&self, batch: Batch, n: usize) -> Result<Vec<Neighbor>, BatchError> {
@@ -225,15 +235,21 @@ impl NearestCenters {
         if offsets.is_empty() {
             return Ok(());
         }
-        if !self.is_searchable || !is_searchable(distance, rows, largest) {
+        Ok(self.with_search_of(self.kind_of(batch, rows), chosen, work)?)
+    }
+
+    fn with_search_of(
+        &self,
+        kind: Kind,
+        chosen: Selection,
+        work: impl FnOnce(&dyn Search, Selection) -> Result<()>,
+    ) -> Result<()> {
+        let Self { ref centers, distance, isa, .. } = *self;
+        if !self.is_searchable || !is_searchable(distance, chosen.rows, chosen.largest) {
             let cancel = &Cancel::default();
-            return Ok(work(&Exhaustive(Refiner { isa, distance, centers, cancel }), chosen)?);
+            return work(&Exhaustive(Refiner { isa, distance, centers, cancel }), chosen);
         }
-        let kind = self.kind_of(batch, rows);
-        Ok(work(
-            self.searches[kind as usize].get_or_try_init(|| self.prepare(kind))?.get(),
-            chosen,
-        )?)
+        work(self.searches[kind as usize].get_or_try_init(|| self.prepare(kind))?.get(), chosen)
     }
 
     fn kind_of(&self, batch: Batch, rows: &Rows) -> Kind {

@@ -8,6 +8,7 @@ use crate::dense::frame::Frame;
 use crate::dense::packed::{Encoding, Packer};
 use crate::dense::quantize::saves_time;
 use crate::dense::screen::Screen;
+use crate::dense::square::Square;
 use crate::dense::within::{CenterPanels, Within};
 use crate::domain::Domain;
 use crate::error::Result;
@@ -20,6 +21,9 @@ use crate::search::selection::Selection;
 use crate::search::{Search, Visit, Wanted};
 use crate::space::Space;
 
+/// From this many rows on, balls around nearby rows are tight enough to beat the square.
+const FEWEST_IN_BALLS: usize = 8192;
+
 /// Screens rows in 8, 16 or 32 bits. Each layout of the centers is made when a row first needs it.
 pub(crate) struct DenseSearch<'a> {
     refiner: Refiner<'a>,
@@ -30,6 +34,7 @@ pub(crate) struct DenseSearch<'a> {
     largest: f64,
     outliers: OutlierSearch<'a>,
     for_nearest: OnceCell<Box<Screen<'a>>>,
+    for_labels: OnceCell<Square>,
     for_within: OnceCell<CenterPanels>,
 }
 
@@ -50,6 +55,7 @@ impl<'a> DenseSearch<'a> {
             encoding: Encoding { columns: centers.columns(), is_quantized },
             largest: space.largest,
             for_nearest: OnceCell::new(),
+            for_labels: OnceCell::new(),
             for_within: OnceCell::new(),
         })
     }
@@ -61,6 +67,16 @@ impl<'a> DenseSearch<'a> {
             screen.with_bytes(is_enabled("i8")).map(Box::new)
         });
         Ok(screen?)
+    }
+
+    fn suits_the_square(
+        &self,
+        screen: &Screen,
+        Selection { rows, offsets, .. }: Selection,
+    ) -> bool {
+        let has_balls = offsets.len() >= FEWEST_IN_BALLS
+            && screen.values_for_balls(rows, offsets.len()).is_some();
+        Square::suits(self.refiner.centers) && !has_balls
     }
 
     fn split<'r>(&self, chosen: Selection<'r>, n: usize) -> Result<Split<'r>> {
@@ -107,12 +123,21 @@ impl Search for DenseSearch<'_> {
 
     fn label(&self, chosen: Selection, labels: &mut [u32], scratch: &mut Scratch) -> Result<()> {
         let Split { inliers, outliers } = &self.split(chosen, 1)?;
-        let (screen, chosen) = (self.screen()?, Selection { offsets: inliers, ..chosen });
+        let (screen, mut chosen) = (self.screen()?, Selection { offsets: inliers, ..chosen });
+        let doubtful;
+        if self.suits_the_square(screen, chosen) {
+            let square = || Square::new(&self.frame, &self.domain, self.refiner);
+            let square = self.for_labels.get_or_try_init(square)?;
+            doubtful = square.label(screen.packer(), chosen, labels, scratch.get())?;
+            chosen.offsets = &doubtful;
+        }
         let left = screen.shortlist_by_bytes(chosen, 1, scratch.get(), &mut |list| {
             labels[list.offset] = self.refiner.nearest(chosen.point(list.offset), list.centers)?;
             Ok(())
         })?;
-        screen.label(left, labels, scratch.get())?;
+        if !left.offsets.is_empty() {
+            screen.label(left, labels, scratch.get())?;
+        }
         apply_labels(self.outliers.label(Selection { offsets: outliers, ..chosen })?, labels);
         Ok(())
     }

@@ -1,28 +1,25 @@
 //! Product quantization: a row is cut into slices, and each is replaced by the number of the
 //! nearest of 256 centers.
 //!
-//! It may use `nearest`, `scan` and the crates below them. From the top down:
+//! It may use `balanced` and the crates below it. From the top down:
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `plan` | [`Training`], whose rounds bring the sample's slices to the ranks |
-//! | `sample` | which rows train, and their residuals |
-//! | `codebook` | the fit of one slice |
+//! | `plan` | [`Training`], which fits all codebooks as one batch |
+//! | `schedule` | which rows each round sees, and how far it moves the centers |
+//! | `slices` | a worker's part of the sample |
 //! | `encoder` | [`Encoder`], which applies a finished model |
-//! | `screen`, `frame` | the nearest center of a slice |
+//! | `cells` | what is subtracted from the rows |
 
 #![forbid(unsafe_code)]
-#![allow(clippy::needless_range_loop, reason = "constant indices keep the kernel in registers")]
 
-mod codebook;
+mod cells;
 mod encoder;
 mod error;
-mod frame;
 mod plan;
-mod sample;
-mod screen;
+mod schedule;
+mod slices;
 
-pub use encoder::Encoder;
+pub use encoder::{CODES, Encoder};
 pub use error::Error;
-pub use plan::{Params, Training};
-pub use screen::CODES;
+pub use plan::{Params, Training, Worker};

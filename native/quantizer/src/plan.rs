@@ -1,35 +1,37 @@
-//! The first round draws the sample. Each later one gathers some of its slices on every rank, and
-//! the ranks share out the fits of those.
+//! The first round draws the sample, which stays on its workers. Each later one is a round of a
+//! batch that has a fit for each subspace.
 
-use std::ops::Range;
-
-use bytemuck::{cast_slice, pod_read_unaligned};
+use firesteel_balanced::{Batch, Goal, Load, Sample, Tally};
+use firesteel_blocks::Magnitudes;
+use firesteel_clusters::Shape;
 use firesteel_nearest::{Centers, Distance, NearestCenters};
 use firesteel_numerics::memory::{self, TryGrow};
-use firesteel_rounds::{Answer, Cancel, Error::BadAnswer, Host, Plan, bulk};
+use firesteel_numerics::simd::Isa;
+use firesteel_rounds::Error::{self as RoundError, BadAnswer, BadPlan};
+use firesteel_rounds::{Answer, Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows, Need};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use crate::codebook;
+use crate::cells::largest_in;
+use crate::encoder::CODES;
 use crate::error::{Error, Result};
-use crate::sample::{self, Pick};
-use crate::screen::CODES;
+use crate::schedule::{Round, WINDOWS};
+use crate::slices::{self, BATCH_VALUES, Window};
 
-/// A round gathers as many slices as fit into this, or else one.
-const ROUND_BYTES: usize = 32 << 20;
-const SPAN_ROWS: usize = 1 << 14;
 /// The difference of two such values is still a float.
 const LARGEST_VALUE: f64 = 1e38;
+const ALL_FLOATS: Magnitudes =
+    Magnitudes { smallest: f32::from_bits(1) as f64, largest: f32::MAX as f64, fit_f32: true };
 
 /// Holds what the user chooses.
-#[derive(Clone, Copy, Serialize, Deserialize)]
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Params {
     /// The number of slices, which must divide the number of columns.
     pub subspaces: usize,
     /// The sample has about this many rows, or else all.
     pub sample_rows: u32,
-    /// Decides the sample, and where each fit starts.
+    /// Decides the sample, and how clusters are split.
     pub seed: i64,
     /// A row's cell is its nearest by this distance.
     pub distance: Distance,
@@ -41,162 +43,206 @@ pub struct Training {
     params: Params,
     input: InputStats,
     cells: Centers,
-    /// The sample is sorted by position.
-    #[serde(with = "bulk")]
-    picks: Vec<Pick>,
-    /// Says how many rows of the sample are distinct, once it is drawn.
+    /// Counts up to [`CODES`] distinct rows of the sample, once it is drawn.
     distinct: Option<usize>,
-    /// Holds the centers of the slices so far, back to back.
-    #[serde(with = "bulk")]
-    codebooks: Vec<f32>,
+    /// Describes the slices. Until the sample is drawn, they may hold any float.
+    shape: Shape,
+    batch: Batch,
+    rounds: u8,
+    /// Whether the last round left no codebook that lacks a center and could find one.
+    is_complete: bool,
+}
+
+/// Holds some partitions, and their part of the sample.
+pub struct Worker {
+    rows: LocalRows,
+    /// The windows were drawn with these params, and for the cells with this digest.
+    drawn_for: Option<(Params, u128)>,
+    windows: Vec<Window>,
+}
+
+impl From<LocalRows> for Worker {
+    fn from(rows: LocalRows) -> Self {
+        Self { rows, drawn_for: None, windows: Vec::new() }
+    }
 }
 
 impl Training {
     /// Plans to train on the rows' residuals from the nearest of the dense `cells`.
     pub fn new(params: Params, cells: Centers, input: InputStats) -> Result<Self> {
-        let (picks, codebooks) = (Vec::new(), Vec::new());
-        let plan = Self { params, input, cells, picks, distinct: None, codebooks };
-        match plan.largest() {
-            largest if largest > LARGEST_VALUE => Err(Error::Overflow(largest)),
-            _ if plan.is_consistent() => Ok(plan),
-            _ => Err(firesteel_rounds::Error::BadPlan.into()),
+        let largest = input.values.largest.max(largest_in(&cells));
+        if largest > LARGEST_VALUE {
+            return Err(Error::Overflow(largest));
         }
+        let shape = shape_of(params, &input, ALL_FLOATS).ok_or(BadPlan)?;
+        let batch = Batch::new(&shape, params.subspaces, Goal::Each(CODES), Load::Cost)?;
+        let plan = Self {
+            params,
+            input,
+            cells,
+            distinct: None,
+            shape,
+            batch,
+            rounds: 0,
+            is_complete: false,
+        };
+        if plan.is_consistent() { Ok(plan) } else { Err(BadPlan.into()) }
     }
 
-    /// Returns how many rows of the sample are distinct. With fewer than [`CODES`], the plan ends
-    /// without codebooks.
+    /// Returns how many rows of the sample are distinct, up to [`CODES`]. With fewer, the plan ends
+    /// without training.
     pub fn distinct_rows(&self) -> Option<usize> {
         self.distinct
     }
 
-    /// Returns the centers of one slice after another, as far as they are fitted.
-    pub fn codebooks(&self) -> &[f32] {
-        &self.codebooks
+    /// Returns the centers of one slice after another, rounded to floats. Where a slice has too few
+    /// distinct values, copies of its first center fill the codebook.
+    pub fn codebooks(&self) -> Result<Vec<f64>> {
+        let mut values = memory::with_capacity(CODES * self.input.columns)?;
+        for numbers in (0..self.params.subspaces).map(|subspace| self.batch.numbers(subspace)) {
+            for number in numbers.clone().chain([numbers.start; CODES]).take(CODES) {
+                self.batch.centers().row(number).for_each(|_, x| values.push(f64::from(x as f32)));
+            }
+        }
+        Ok(values)
     }
 
     /// Returns the most memory that any round takes, for a worker with these `rows`.
     pub fn need(&self, rows: &LocalRows) -> Need {
-        let (count, columns) = (self.sample_rows(), self.input.columns);
-        let gathered = count * (sample::record_bytes(self.columns_per_round()) + size_of::<Pick>());
-        let cells = NearestCenters::bytes(self.cells.len(), columns);
-        // The records are held by the threads that wrote them, merged, and gathered.
-        let shared = 4 * gathered + 8 * (CODES + self.cells.len()) * columns;
-        let fitting = count * (8 * self.width() + 8) + 32 * CODES * self.width();
-        let drawing = 16 * (sample::BATCH_VALUES + 32 * columns) + 256 * self.cells.len();
-        let per_thread = rows.reading_bytes() + (fitting.max(drawing) + (2 << 20)) as u64;
-        Need { shared: cells + shared as u64, per_thread }
+        let (columns, own) = (self.input.columns as u64, rows.stats().rows);
+        // The size of a worker's sample varies far less than this allows for.
+        let sampled = own.min((1.05 * self.share() * own as f64) as u64 + 1024);
+        let cells = 2 * NearestCenters::bytes(self.cells.len(), self.input.columns);
+        let widest = shape_of(self.params, &self.input, ALL_FLOATS).unwrap_or(self.shape);
+        let per_thread = (2 << 20)
+            + rows.reading_bytes()
+            + 16 * (rows.longest_block() + 2 * BATCH_VALUES) as u64
+            + 256 * (self.cells.len() as u64 + 2 * columns)
+            + 2 * NearestCenters::bytes(CODES, self.shape.space.columns);
+        Need { shared: sampled * (4 * columns + 24) + cells + Batch::bytes(&widest), per_thread }
     }
 
-    fn largest(&self) -> f64 {
-        let values = self.cells.as_matrix().into_iter().flatten();
-        values.fold(self.input.values.largest, |most, x| most.max(x.abs()))
+    fn share(&self) -> f64 {
+        f64::from(self.params.sample_rows) / self.input.rows as f64
     }
 
-    fn sample_rows(&self) -> usize {
-        self.input.rows.min(self.params.sample_rows.into()) as usize
+    fn round(&self) -> Round {
+        Round::new(self.rounds.into(), self.input.rows.min(self.params.sample_rows.into()) as usize)
     }
 
-    fn width(&self) -> usize {
-        self.input.columns / self.params.subspaces
-    }
-
-    fn columns_per_round(&self) -> usize {
-        let slices = ROUND_BYTES / (4 * self.width() * self.sample_rows());
-        slices.clamp(1, self.params.subspaces) * self.width()
-    }
-
-    fn next_columns(&self) -> Range<usize> {
-        let first = self.codebooks.len() / CODES;
-        first..self.input.columns.min(first + self.columns_per_round())
-    }
-
-    fn keep_sample(&mut self, records: &[u8]) -> Result<()> {
-        let mut picks: Vec<Pick> =
-            memory::collect(records.chunks_exact(size_of::<Pick>()).map(pod_read_unaligned))?;
-        picks.sort_unstable_by_key(|pick| pick.digest);
-        self.distinct = Some(picks.chunk_by(|a, b| a.digest == b.digest).count());
-        picks.sort_unstable_by_key(|pick| (pick.partition, pick.row));
-        self.picks = picks;
-        if self.is_consistent() { Ok(()) } else { Err(BadAnswer.into()) }
-    }
-
-    fn fit_slices(&mut self, records: &[u8], host: Host) -> Result<()> {
-        let (width, columns) = (self.width(), self.next_columns());
-        let stride = sample::record_bytes(columns.len());
-        if records.len() != stride * self.picks.len() {
-            return Err(BadAnswer.into());
+    /// Draws the worker's part of the sample, unless it has that already.
+    fn draw(&self, worker: &mut Worker, cancel: &Cancel) -> Result<()> {
+        let Params { subspaces, seed, distance, .. } = self.params;
+        let purpose = Some((self.params, self.cells.digest(self.cells.len())));
+        if worker.drawn_for != purpose {
+            (worker.drawn_for, worker.windows) = (None, Vec::new());
+            let cells = self.cells.try_clone().map_err(RoundError::from)?;
+            let cells = NearestCenters::new(cells, distance, worker.rows.isa)?;
+            let sample = Sample::new(seed, self.share());
+            worker.windows = slices::draw(&worker.rows, sample, &cells, subspaces, cancel)?;
+            worker.drawn_for = purpose;
         }
-        // The keys put the rows into a random order, which is the same however they arrived.
-        let keyed = |record| -> (u64, &[u8]) {
-            let (key, values) = <[u8]>::split_at(record, 8);
-            (pod_read_unaligned(key), values)
-        };
-        let mut shuffled = memory::collect(records.chunks_exact(stride).map(keyed))?;
-        shuffled.par_sort_unstable();
-        let fit = |slice: usize| -> Result<Vec<f32>> {
-            let mut rows = memory::with_capacity(shuffled.len() * width)?;
-            for (_, values) in &shuffled {
-                let floats = values[4 * slice * width..][..4 * width].as_chunks().0;
-                rows.extend(floats.iter().copied().map(f32::from_ne_bytes));
-            }
-            let seed = self.params.seed.wrapping_add((columns.start + slice * width) as i64);
-            Ok(codebook::fit(&rows, width, seed, host.isa, host.cancel)?)
-        };
-        let ([rank, ranks], count) = (host.peers.place(), columns.len() / width);
-        let own = (count * rank / ranks..count * (rank + 1) / ranks).into_par_iter();
-        let own: Vec<_> = own.with_max_len(1).map(fit).collect::<Result<_>>()?;
-        let all =
-            host.peers.gather_numbers(cast_slice(&memory::collect(own.into_iter().flatten())?))?;
-        Ok(self.codebooks.try_extend(all.into_iter().map(f32::from_bits))?)
-    }
-}
-
-impl Plan for Training {
-    type Worker = LocalRows;
-    type Error = Error;
-
-    fn is_done(&self) -> bool {
-        self.distinct.is_some_and(|distinct| distinct < CODES || self.next_columns().is_empty())
+        Ok(())
     }
 
-    fn answer(&self, worker: &mut LocalRows, cancel: &Cancel) -> Result<Answer> {
-        worker.require_part_of(&self.input)?;
-        worker.workspace.reserve(self.need(worker), "the sample and its codebooks")?;
-        worker.workspace.run(|| {
-            if self.distinct.is_some() {
-                return worker.scan(SPAN_ROWS, 0, cancel, |span, answer| {
-                    sample::read(span, &self.picks, &self.cells, self.next_columns(), answer)
-                });
-            }
-            let Params { seed, distance, .. } = self.params;
-            let cells = self.cells.try_clone().map_err(firesteel_rounds::Error::from)?;
-            let cells = NearestCenters::new(cells, distance, worker.isa)?;
-            let share = self.sample_rows() as f64 / self.input.rows as f64;
-            let limit = (share * u64::MAX as f64) as u64;
-            worker.scan(SPAN_ROWS, 0, cancel, |span, answer| {
-                sample::draw(span, seed, limit, &cells, answer, cancel)
+    /// Gives each fit its rows of this `round`. A fit that still lacks centers when the others have
+    /// grown gets all windows, since its missing values may be rare.
+    fn feed(&self, round: &Round, worker: &Worker, tally: &Tally) -> Result<(), RoundError> {
+        let (subspaces, columns) = (self.params.subspaces, self.shape.space.columns);
+        let parts = (2 * rayon::current_num_threads()).div_ceil(subspaces).min(WINDOWS);
+        (0..subspaces * parts).into_par_iter().with_max_len(1).try_for_each(|task| {
+            let (subspace, numbers) = (task / parts, self.batch.numbers(task / parts));
+            let sees_all = round.step.sees_all_rows && numbers.len() < CODES;
+            let windows = if sees_all { 0..WINDOWS } else { round.windows.clone() };
+            tally.fit(numbers, |fit| {
+                let mut own = windows.skip(task % parts).step_by(parts);
+                own.try_for_each(|at| {
+                    worker.windows[at % WINDOWS].feed(subspace, columns, fit, worker.rows.isa)
+                })
             })
         })
     }
 
-    fn advance(&mut self, total: Answer, host: Host) -> Result<()> {
-        match self.distinct {
-            None => self.keep_sample(&total.records),
-            Some(_) => self.fit_slices(&total.records, host),
+    fn read_survey(&mut self, total: &Answer) -> Result<()> {
+        let (mut values, mut digests) = (Magnitudes::NONE, Vec::new());
+        for (part, some) in total.read_records::<(Magnitudes, Vec<u64>)>()? {
+            values = values.union(part);
+            digests.try_extend(some)?;
         }
+        self.distinct = Some(distinct(digests).len());
+        self.shape = shape_of(self.params, &self.input, values).ok_or(BadAnswer)?;
+        Ok(())
+    }
+}
+
+/// Reports the range of a worker's sample, and some distinct rows of it.
+fn survey(windows: &[Window], isa: Isa) -> Result<Answer> {
+    let mut answer = Answer::default();
+    let values: Vec<_> = windows.par_iter().map(|window| window.magnitudes(isa)).collect();
+    for (values, window) in values.into_iter().zip(windows) {
+        answer.push_record(&(values, distinct(memory::copied(&window.digests)?)))?;
+    }
+    Ok(answer)
+}
+
+/// Keeps up to [`CODES`] distinct ones of the `digests`.
+fn distinct(mut digests: Vec<u64>) -> Vec<u64> {
+    digests.sort_unstable();
+    digests.dedup();
+    digests.truncate(CODES);
+    digests
+}
+
+/// Describes dense slices of the `input` that have these `values`.
+fn shape_of(params: Params, input: &InputStats, values: Magnitudes) -> Option<Shape> {
+    let columns = input.columns.checked_div(params.subspaces)?;
+    let (entries, norms) = (input.rows.checked_mul(columns as u64)?, Magnitudes::NONE);
+    let slices = InputStats { columns, entries, has_sparse_rows: false, values, norms, ..*input };
+    Shape::new(params.subspaces.checked_mul(CODES)?, Distance::Euclidean, slices, 0.0)
+}
+
+impl Plan for Training {
+    type Worker = Worker;
+    type Error = Error;
+
+    fn is_done(&self) -> bool {
+        self.distinct.is_some_and(|distinct| distinct < CODES)
+            || (self.is_complete && self.round().windows.is_empty())
+    }
+
+    fn answer(&self, worker: &mut Worker, cancel: &Cancel) -> Result<Answer> {
+        worker.rows.require_part_of(&self.input)?;
+        let workspace = worker.rows.workspace.clone();
+        workspace.reserve(self.need(&worker.rows), "the sample and its codebooks")?;
+        workspace.run(|| {
+            self.draw(worker, cancel)?;
+            if self.distinct.is_none() {
+                return survey(&worker.windows, worker.rows.isa);
+            }
+            let round = &self.round();
+            let feed = |tally: &Tally| self.feed(round, worker, tally);
+            Ok(self.batch.answer(&self.shape, round.step, &worker.rows, cancel, feed)?)
+        })
+    }
+
+    fn advance(&mut self, total: Answer, host: Host) -> Result<()> {
+        if self.distinct.is_none() {
+            return self.read_survey(&total);
+        }
+        let settled = self.batch.settled_rounds();
+        self.batch.advance(&self.shape, self.round().step, &total, host)?;
+        self.is_complete = self.batch.settled_rounds() > settled;
+        self.rounds = self.rounds.saturating_add(1);
+        Ok(())
     }
 
     fn is_consistent(&self) -> bool {
-        let Self { params, input, cells, picks, .. } = self;
+        let Self { params, input, cells, shape, .. } = self;
         input.is_consistent()
-            && self.sample_rows() > 0
-            && input.columns > 0
+            && params.sample_rows > 0
             && input.columns.is_multiple_of(params.subspaces)
             && (cells.columns(), cells.is_sparse()) == (input.columns, false)
-            && picks.iter().all(|pick| (pick.cell as usize) < cells.len())
-            && picks.is_sorted_by_key(|pick| (pick.partition, pick.row))
-            && self.distinct.is_none_or(|distinct| distinct <= picks.len())
-            && self.codebooks.len().is_multiple_of(CODES * self.width())
-            && self.codebooks.len() <= CODES * input.columns
+            && shape_of(*params, input, shape.input.values) == Some(*shape)
+            && self.batch.is_consistent(shape, params.subspaces, Goal::Each(CODES))
     }
 }

@@ -1,13 +1,11 @@
 //! Trains and encodes without Spark, and compares with plain loops.
 
-use std::sync::{Barrier, Mutex};
-
 use fastrand::Rng;
 use firesteel_blocks::{Batch, Budget, DENSE_ROW, PartitionBuilder, Row, Store, Values};
 use firesteel_nearest::{Centers, Distance, NearestCenters};
 use firesteel_numerics::simd::Isa;
-use firesteel_quantizer::{CODES, Encoder, Params, Training};
-use firesteel_rounds::{Answer, Cancel, Error, Host, Peers, Plan};
+use firesteel_quantizer::{CODES, Encoder, Params, Training, Worker};
+use firesteel_rounds::{Cancel, Host, Plan};
 use firesteel_scan::{InputStats, LocalRows};
 
 fn batch<'a>(values: &'a [f64], entries: &'a [i32]) -> Batch<'a> {
@@ -73,31 +71,15 @@ fn a_code_names_the_first_nearest_centers_whatever_the_numbers() {
         }
         for isa in Isa::supported() {
             let cells = NearestCenters::new(centers(&cells, columns), Distance::Euclidean, isa);
-            let encoder = Encoder::new(cells.unwrap(), codebooks.clone(), isa).unwrap();
+            let encoder = Encoder::new(cells.unwrap(), &codebooks, isa).unwrap();
             let found = encoder.encode(batch(&rows, &vec![DENSE_ROW; count])).unwrap();
             assert!(found == expected, "kind {kind}, width {width}, {}", isa.name());
         }
     }
 }
 
-struct Rank<'a>(usize, &'a Barrier, &'a [Mutex<Vec<u8>>]);
-
-impl Peers for Rank<'_> {
-    fn place(&self) -> [usize; 2] {
-        [self.0, self.2.len()]
-    }
-
-    fn all_gather(&self, own: Vec<u8>) -> Result<Vec<u8>, Error> {
-        *self.2[self.0].lock().unwrap() = own;
-        self.1.wait();
-        let all = self.2.iter().flat_map(|part| part.lock().unwrap().clone()).collect();
-        self.1.wait();
-        Ok(all)
-    }
-}
-
-/// Deals five partitions out to the `ranks`. Each round has new workers, and a plan that was saved.
-fn train(rows: &[f64], cells: Centers, subspaces: usize, ranks: usize, isa: Isa) -> Training {
+/// Deals five partitions out to workers, which are replaced halfway. Each round's plan was saved.
+fn train(rows: &[f64], cells: Centers, subspaces: usize, workers: usize, isa: Isa) -> Training {
     let (budget, columns) = (Budget::new(1 << 30), cells.columns());
     let store = Store::new(budget.clone(), vec![], false);
     let parts = rows.chunks((rows.len() / columns).div_ceil(5) * columns).zip(0..);
@@ -109,42 +91,39 @@ fn train(rows: &[f64], cells: Centers, subspaces: usize, ranks: usize, isa: Isa)
     let partitions: Vec<_> = parts.map(load).collect();
     let input = InputStats::of(partitions.iter().map(|it| it.stats())).unwrap();
     let params = Params { subspaces, sample_rows: 20_000, seed: 7, distance: Distance::Euclidean };
-    let start = Training::new(params, cells, input).unwrap();
-    let (barrier, parts) = (Barrier::new(ranks), (0..ranks).map(|_| Mutex::default()));
-    let parts: Vec<_> = parts.collect();
-    let run = |rank: usize| {
-        let (mut plan, peers, cancel) =
-            (start.clone(), &Rank(rank, &barrier, &parts), &Cancel::default());
-        let own: Vec<_> = partitions.iter().skip(rank).step_by(ranks).cloned().collect();
-        while !plan.is_done() {
-            let worker = &mut LocalRows::new(budget.clone(), &own, isa).unwrap();
-            let records = peers.all_gather(plan.answer(worker, cancel).unwrap().records).unwrap();
-            plan.advance(Answer { sums: vec![], records }, Host { isa, peers, cancel }).unwrap();
-            plan = Training::load(&plan.save().unwrap()).unwrap();
-        }
-        plan
+    let (mut plan, cancel) = (Training::new(params, cells, input).unwrap(), &Cancel::default());
+    let new_worker = |number| {
+        let own: Vec<_> = partitions.iter().skip(number).step_by(workers).cloned().collect();
+        Worker::from(LocalRows::new(budget.clone(), &own, isa).unwrap())
     };
-    std::thread::scope(|scope| {
-        (1..ranks).for_each(|rank| _ = scope.spawn(move || run(rank)));
-        run(0)
-    })
+    let (mut all, mut round) = (Vec::new(), 0);
+    while !plan.is_done() {
+        if round % 15 == 0 {
+            all = (0..workers).map(new_worker).collect();
+        }
+        let mut answers = all.iter_mut().map(|worker| plan.answer(worker, cancel).unwrap());
+        let mut total = answers.next().unwrap();
+        answers.for_each(|answer| total.merge(&answer).unwrap());
+        plan.advance(total, Host::alone(isa, cancel)).unwrap();
+        (plan, round) = (Training::load(&plan.save().unwrap()).unwrap(), round + 1);
+    }
+    plan
 }
 
 fn codebooks(rows: &[f64], cells: &[f64], columns: usize, subspaces: usize) -> Vec<Vec<f64>> {
     let plan = train(rows, centers(cells, columns), subspaces, 1, Isa::best());
-    let each = plan.codebooks().chunks(CODES * columns / subspaces);
-    each.map(|values| values.iter().map(|&x| x.into()).collect()).collect()
+    plan.codebooks().unwrap().chunks(CODES * columns / subspaces).map(<[f64]>::to_vec).collect()
 }
 
 #[test]
-fn the_codebooks_have_the_same_bits_on_any_ranks_and_cpu() {
+fn the_codebooks_have_the_same_bits_on_any_workers_and_cpu() {
     let mut random = Rng::with_seed(2);
     let rows = numbers(21_000 * 6, || random.f64().powi(3));
-    let train = |ranks, isa| train(&rows, centers(&rows[..18], 6), 2, ranks, isa);
+    let train =
+        |workers, isa| train(&rows, centers(&rows[..18], 6), 2, workers, isa).codebooks().unwrap();
     let expected = train(1, Isa::best());
-    assert!((19_800..20_200).contains(&expected.distinct_rows().unwrap()));
-    for (isa, ranks) in Isa::supported().into_iter().zip(2..) {
-        assert!(train(ranks, isa).codebooks() == expected.codebooks(), "{}", isa.name());
+    for (isa, workers) in Isa::supported().into_iter().zip(2..) {
+        assert!(train(workers, isa) == expected, "{}", isa.name());
     }
 }
 
@@ -166,35 +145,35 @@ fn new_rows_have_no_more_error_than_after_25_of_lloyds_iterations() {
     assert!(error(ours, &unseen, 4) <= error(&lloyds, &unseen, 4));
 }
 
-/// The rows are wide enough for two rounds of fits, and each value is too rare for a first look.
+/// Each value is in a single row, so most rounds do not see it.
 #[test]
 fn slices_with_few_distinct_residuals_have_no_error() {
-    let (columns, count) = (500, 19_000);
+    let (columns, count) = (60, 19_000);
     let cells = [vec![0.0; columns], vec![4096.0; columns]].concat();
     let mut rows = cells.repeat(count / 2);
     for (column, value) in (1..columns).flat_map(|column| (1..20).map(move |value| (column, value)))
     {
         rows[(37 * column + value) * columns + column] += (column + value) as f64;
     }
-    let found = codebooks(&rows, &cells, columns, 125);
+    let found = codebooks(&rows, &cells, columns, 15);
     for (subspace, centers) in found.iter().enumerate() {
         let residuals = rows.chunks(columns).flat_map(|row| &row[4 * subspace..][..4]);
         let residuals: Vec<_> = residuals.map(|x| x % 4096.0).collect();
         let mut distinct: Vec<_> = residuals.chunks(4).collect();
         distinct.dedup();
-        assert_eq!(error(centers, &distinct.concat(), 4), 0.0, "{subspace}");
+        assert!(error(centers, &distinct.concat(), 4) < 1e-6, "{subspace}");
     }
-    assert_eq!(found.len(), 125);
+    assert_eq!(found.len(), 15);
 }
 
 #[test]
-fn too_few_distinct_rows_end_the_plan_without_codebooks() {
-    for (distinct, values) in [(255, 0), (256, CODES)] {
-        let rows: Vec<_> = (0..1000).map(|at| f64::from(at % distinct)).chain([-0.0]).collect();
+fn distinct_rows_are_counted_over_all_workers() {
+    for distinct in [1, 255, 256, 257] {
+        let rows: Vec<_> = (0..300).map(|at| (at % distinct) as f64).chain([-0.0]).collect();
         let plan = train(&rows, centers(&[0.0], 1), 1, 2, Isa::best());
-        assert_eq!(
-            (plan.distinct_rows(), plan.codebooks().len()),
-            (Some(distinct as usize), values)
-        );
+        assert_eq!(plan.distinct_rows(), Some(distinct.min(CODES)));
+        if distinct == CODES {
+            assert!(error(&plan.codebooks().unwrap(), &rows, 1) < 1e-6);
+        }
     }
 }

@@ -62,7 +62,8 @@ class _QuantizerParams(JavaParams, HasInputCol, HasOutputCol, HasSeed):
     numSubspaces: "Param[int]" = Param(
         Params._dummy(),
         "numSubspaces",
-        "The number of slices of a row, and of bytes in its code. Must divide the rows' length.",
+        "The number of slices of a row, and of bytes in its code. Must divide the rows' length, "
+        "and be at most 4096.",
         typeConverter=TypeConverters.toInt,
     )
     maxRowsPerCenter: "Param[int]" = Param(

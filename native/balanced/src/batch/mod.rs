@@ -132,7 +132,7 @@ impl Batch {
     /// Returns the most memory that a batch and its rounds take, apart from each thread's [`Fit`].
     pub fn bytes(shape: &Shape) -> u64 {
         let (k, sets) = (shape.k as u64, 3 + u64::from(shape.sparse));
-        let sums = Sums::bytes(shape) + 16 * k * (1 + tables::cost_format(shape).limbs as u64);
+        let sums = Sums::bytes(shape) + 16 * k * (1 + tables::cost_format(shape, 0.0).limbs as u64);
         let tables = k + k.div_ceil(CLUSTERS_PER_HALF as u64);
         sets * shape.bytes_of_values(shape.most_values()) + BYTES_PER_CENTER * k + sums / k * tables
     }

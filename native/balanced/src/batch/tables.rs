@@ -50,7 +50,7 @@ impl Tables {
             true => (Shape { value_format, ..*shape }, resolution),
             false => (*shape, 0.0),
         };
-        let (count, cost_format) = (clusters + halved.len(), cost_format(&shape));
+        let (count, cost_format) = (clusters + halved.len(), cost_format(&shape, resolution));
         let far_costs = memory::filled(None, clusters)?;
         Ok(Self { shape, resolution, of_halves, far_costs, count, cost_format })
     }
@@ -61,10 +61,12 @@ impl Tables {
     }
 }
 
-/// Returns a format for the weighted costs of rows, down to those of rounding errors.
-pub(super) fn cost_format(shape: &Shape) -> ExactSumFormat {
+/// Returns a format for the weighted costs of rows, down to those of rounding errors: of f64, or of
+/// sums with this `resolution`.
+pub(super) fn cost_format(shape: &Shape, resolution: f64) -> ExactSumFormat {
     let (values, weights) = (shape.input.values, shape.input.weights);
-    let (least_gap, widest_gap) = (f64::EPSILON * values.smallest, 2.0 * shape.space.largest);
+    let least_gap = resolution.max(f64::EPSILON * values.smallest);
+    let widest_gap = 2.0 * shape.space.largest;
     let (least, most) = match shape.space.distance {
         Distance::Euclidean => {
             (least_gap * least_gap, shape.space.columns as f64 * widest_gap * widest_gap)

@@ -65,14 +65,14 @@ entry_points!(
         let isa = instruction_set(java::text_or_none(env, &isa)?)?;
         let Model { centers, _room } = Model::new(env, &cells, cosine, isa)?;
         let columns = centers.centers().columns();
-        let _rooms = [_room, reserve(Encoder::bytes(columns), "the codebooks")?];
         let codebooks = java::each(env, &codebooks, |env, array| java::numbers::<f64>(env, array))?;
         let count = codebooks.len();
         let fits = |centers: &Vec<f64>| centers.len() * count == CODES * columns;
         if !columns.is_multiple_of(count) || !codebooks.iter().all(fits) {
             return Err(Failure::new("the codebooks do not fit the coarse model's centers"));
         }
-        Ok(handles::insert(Quantizer { encoder: Encoder::new(centers, codebooks, isa)?, _rooms }))
+        let _rooms = [_room, reserve(Encoder::bytes(count, columns), "the codebooks")?];
+        Ok(handles::insert(Quantizer { encoder: Encoder::new(centers, &codebooks, isa)?, _rooms }))
     }
 
     fn encode<'local>(

@@ -1,6 +1,5 @@
 //! Starts or loads the training of a product quantizer, and reads its codebooks.
 
-use firesteel_numerics::memory;
 use firesteel_quantizer::{Params, Training};
 use firesteel_rounds::Plan;
 use firesteel_scan::{InputStats, LocalRows, Need};
@@ -56,8 +55,6 @@ entry_points!(
     }
 
     fn codebooks<'local>(env: &mut Env<'local>, plan: Handle) -> Result<JDoubleArray<'local>> {
-        Training::read(plan, |plan| {
-            java::new_array(env, &memory::collect(plan.codebooks().iter().map(|&x| f64::from(x)))?)
-        })
+        Training::read(plan, |plan| java::new_array(env, &plan.codebooks()?))
     }
 );

@@ -2,7 +2,9 @@
 
 use firesteel_blocks::{Row, Rows, Values};
 use firesteel_numerics::memory;
-use firesteel_numerics::simd::{Element, Fold, LANES, Lanes, Simd, WIDE, Wide, transpose};
+use firesteel_numerics::simd::{
+    Element, Fold, LANES, Lanes, Simd, WIDE, Wide, transpose, transpose_halves,
+};
 
 use crate::centers::Centers;
 use crate::distance::Distance;
@@ -168,12 +170,24 @@ impl Frame {
     ) {
         let (zero, mut squared_norms) = (simd.splat(0.0), simd.splat(0.0));
         for (chunk, (targets, shift)) in panel[1..].chunks_mut(LANES).zip(&self.shift).enumerate() {
-            let mut vectors = [zero; LANES];
-            for lane in 0..LANES {
-                let x = &values[indices[lane] * self.columns + chunk * LANES..][..targets.len()];
-                vectors[lane] = self.convert(simd, x, scales[lane], shift);
+            let (mut vectors, len) = ([zero; LANES], targets.len());
+            let x = |lane: usize| &values[indices[lane] * self.columns + chunk * LANES..][..len];
+            if len <= WIDE {
+                // Two rows share a vector, which halves the work.
+                let mut halves = [zero; WIDE];
+                for (low, high) in (0..WIDE).zip(WIDE..) {
+                    let low_half = shifted(simd, x(low), scales[low], shift[0]);
+                    halves[low] = self
+                        .round(simd, [low_half, shifted(simd, x(high), scales[high], shift[0])]);
+                }
+                transpose_halves(simd, &mut halves);
+                vectors[..WIDE].copy_from_slice(&halves);
+            } else {
+                for lane in 0..LANES {
+                    vectors[lane] = self.convert(simd, x(lane), scales[lane], shift);
+                }
+                transpose(simd, &mut vectors);
             }
-            transpose(simd, &mut vectors);
             let mut squares = zero;
             for (target, &vector) in targets.iter_mut().zip(&vectors) {
                 squares = simd.mul_add(vector, vector, squares);
@@ -193,13 +207,17 @@ impl Frame {
         scale: f64,
         shift: &[Wide; 2],
     ) -> S::Vector {
-        let low = simd.wide_sub(simd.wide_mul(T::widen(simd, x), [scale; WIDE]), shift[0]);
-        let vector = if x.len() <= WIDE {
-            simd.narrow([low, [0.0; WIDE]])
+        let low = shifted(simd, x, scale, shift[0]);
+        if x.len() <= WIDE {
+            self.round(simd, [low, [0.0; WIDE]])
         } else {
-            let high = simd.wide_mul(T::widen(simd, &x[WIDE..]), [scale; WIDE]);
-            simd.narrow([low, simd.wide_sub(high, shift[1])])
-        };
+            self.round(simd, [low, shifted(simd, &x[WIDE..], scale, shift[1])])
+        }
+    }
+
+    #[inline(always)]
+    fn round<S: Simd>(&self, simd: S, halves: [Wide; 2]) -> S::Vector {
+        let vector = simd.narrow(halves);
         if self.clamps {
             simd.min(simd.max(vector, simd.splat(-CLAMP)), simd.splat(CLAMP))
         } else {
@@ -214,4 +232,10 @@ impl Frame {
             Distance::Cosine => self.scale / norm,
         }
     }
+}
+
+/// Computes `x * scale - shift` for the first eight values.
+#[inline(always)]
+fn shifted<S: Simd, T: Element>(simd: S, x: &[T], scale: f64, shift: Wide) -> Wide {
+    simd.wide_sub(simd.wide_mul(T::widen(simd, x), [scale; WIDE]), shift)
 }

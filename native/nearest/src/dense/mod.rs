@@ -9,6 +9,7 @@
 //! | `kernel`, `all_pairs`, `rows_in_lanes`, `centers_in_lanes` | scores |
 //! | `roundoff`, `error_bounds` | from scores to bounds on the true distances |
 //! | `screen`, `full_scan`, `balls`, `label` | from bounds to labels |
+//! | `square` | labels alone, for few columns and up to 256 centers |
 //! | `n_nearest`, `within`, `shortlist` | from bounds to shortlists |
 //! | `bytes`, `byte_screen` | an 8-bit pass before the 16-bit one, for many centers |
 
@@ -33,4 +34,5 @@ pub(crate) mod row_order;
 pub(crate) mod rows_in_lanes;
 pub(crate) mod screen;
 pub(crate) mod shortlist;
+pub(crate) mod square;
 pub(crate) mod within;

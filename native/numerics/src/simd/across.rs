@@ -69,9 +69,17 @@ pub fn transpose<S: Simd>(simd: S, vectors: &mut [S::Vector; LANES]) {
     swap_groups::<S, 1>(simd, vectors);
 }
 
+/// Swaps eight vectors with their low eight lanes, and likewise with their high ones.
 #[inline(always)]
-fn swap_groups<S: Simd, const GROUP: usize>(simd: S, vectors: &mut [S::Vector; LANES]) {
-    for pair in 0..LANES / 2 {
+pub fn transpose_halves<S: Simd>(simd: S, vectors: &mut [S::Vector; LANES / 2]) {
+    swap_groups::<S, 4>(simd, vectors);
+    swap_groups::<S, 2>(simd, vectors);
+    swap_groups::<S, 1>(simd, vectors);
+}
+
+#[inline(always)]
+fn swap_groups<S: Simd, const GROUP: usize>(simd: S, vectors: &mut [S::Vector]) {
+    for pair in 0..vectors.len() / 2 {
         let at = pair / GROUP * 2 * GROUP + pair % GROUP;
         [vectors[at], vectors[at + GROUP]] =
             simd.interleave::<GROUP>(vectors[at], vectors[at + GROUP]);

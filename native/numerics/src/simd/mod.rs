@@ -13,7 +13,7 @@ mod portable;
 mod vector;
 mod wide;
 
-pub use across::{Fold, set_bits, transpose};
+pub use across::{Fold, set_bits, transpose, transpose_halves};
 pub use isa::{Backend, Isa};
 pub use vector::{LANES, Lanes, SHORTS, Shorts, Simd, TAG_MASK};
 pub use wide::{Element, WIDE, Wide, WideSimd};

@@ -24,8 +24,9 @@ private[feature] trait ProductQuantizerParams extends Params {
   final val numSubspaces: IntParam = new IntParam(
     this,
     "numSubspaces",
-    "The number of slices of a row, and of bytes in its code. Must divide the rows' length.",
-    ParamValidators.gt[Int](0)
+    "The number of slices of a row, and of bytes in its code. Must divide the rows' length, and " +
+      "be at most 4096.",
+    ParamValidators.inRange[Int](1, 4096)
   )
 
   final val maxRowsPerCenter: IntParam = new IntParam(

@@ -18,10 +18,10 @@ private[firesteel] final class QuantizerLibrary private () extends Algorithm {
 
   @native override def loadPlan(bytes: Long): Long
 
-  /** Counts the distinct rows in the sample of a plan that is done. */
+  /** Counts up to 256 distinct rows in the sample of a plan that is done. */
   @native def distinctRows(plan: Long): Int
 
-  /** Returns all centres back to back, unless too few rows were distinct. */
+  /** Returns all centres back to back. They mean nothing if too few rows were distinct. */
   @native def codebooks(plan: Long): Array[Double]
 }
 
