@@ -177,3 +177,15 @@ fn distinct_rows_are_counted_over_all_workers() {
         }
     }
 }
+
+#[test]
+fn a_fill_value_or_a_tiny_scale_does_not_spoil_a_codebook() {
+    let mut random = Rng::with_seed(4);
+    let rows = numbers(3000 * 3, || random.f64().powi(3));
+    let usual = error(&codebooks(&rows, &[0.0; 3], 3, 1)[0], &rows, 3);
+    for (fill, scale) in [(1e12, 1.0), (1e24, 1.0), (9.97e36, 1.0), (0.0, 1e-30)] {
+        let scaled: Vec<_> = rows.iter().map(|x| x * scale).collect();
+        let centers = &codebooks(&[&scaled[..], &[fill, 0.0, 0.0]].concat(), &[0.0; 3], 3, 1)[0];
+        assert!(error(centers, &scaled, 3) < 1.1 * usual * scale * scale, "{fill}");
+    }
+}

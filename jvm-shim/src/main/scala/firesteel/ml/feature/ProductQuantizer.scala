@@ -41,7 +41,7 @@ final class ProductQuantizer(override val uid: String)
     val cells = get(coarseModel).map(Centers.of(_))
     val spec = QuantizerSpec(getNumSubspaces, getMaxRowsPerCenter, getSeed, cells)
     val codebooks = QuantizerTrainer.train(dataset, getInputCol, spec)
-    copyValues(new ProductQuantizerModel(uid, codebooks).setParent(this))
+    copyValues(new ProductQuantizerModel(uid, codebooks, get(coarseModel)).setParent(this))
   }
 
   override def copy(extra: ParamMap): ProductQuantizer = defaultCopy[ProductQuantizer](extra)

@@ -1,6 +1,7 @@
 package firesteel.ml.feature
 
 import org.apache.spark.ml.Model
+import org.apache.spark.ml.clustering.KMeansModel
 import org.apache.spark.ml.linalg.{DenseMatrix, Matrix}
 import org.apache.spark.ml.param.{FiresteelParams, ParamMap}
 import org.apache.spark.ml.util.{MLReadable, MLReader, MLWritable, MLWriter}
@@ -20,14 +21,15 @@ import firesteel.sql.nearest.{Centers, Quantize}
  */
 final class ProductQuantizerModel private[firesteel] (
     override val uid: String,
-    centers: Array[Array[Double]]
+    centers: Array[Array[Double]],
+    trainedOn: Option[KMeansModel]
 ) extends Model[ProductQuantizerModel]
     with ProductQuantizerParams
     with MLWritable
     with NeedsItsSpark {
 
   /** Spark's reader of params needs this. */
-  private[feature] def this(uid: String) = this(uid, Array.empty)
+  private[feature] def this(uid: String) = this(uid, Array.empty, None)
 
   /** The length of the rows that the model takes. */
   def numFeatures: Int = centers.map(_.length).sum / Quantize.Codes
@@ -41,7 +43,10 @@ final class ProductQuantizerModel private[firesteel] (
   def setOutputCol(value: String): this.type = set(outputCol, value)
   def setCellCol(value: String): this.type = set(cellCol, value)
 
-  override def transformSchema(schema: StructType): StructType = withOutputs(schema)
+  override def transformSchema(schema: StructType): StructType = {
+    requireAsTrained()
+    withOutputs(schema)
+  }
 
   override def transform(dataset: Dataset[_]): DataFrame = {
     transformSchema(dataset.schema)
@@ -54,9 +59,11 @@ final class ProductQuantizerModel private[firesteel] (
   }
 
   override def copy(extra: ParamMap): ProductQuantizerModel =
-    copyValues(new ProductQuantizerModel(uid, centers), extra).setParent(parent)
+    copyValues(new ProductQuantizerModel(uid, centers, trainedOn), extra).setParent(parent)
 
   override def write: MLWriter = new MLWriter {
+    requireAsTrained()
+
     override protected def saveImpl(path: String): Unit = {
       QuantizerFiles.saveParams(ProductQuantizerModel.this, sparkSession, path)
       QuantizerFiles.saveCodebooks(centers, sparkSession, path)
@@ -65,6 +72,18 @@ final class ProductQuantizerModel private[firesteel] (
 
   override def toString: String =
     s"ProductQuantizerModel: uid=$uid, numSubspaces=${centers.length}, numFeatures=$numFeatures"
+
+  /** These params have no setters, but `copy` and `clear` reach them. */
+  private def requireAsTrained(): Unit = {
+    def centersOf(model: Option[KMeansModel]) =
+      model.map(it => (it.getDistanceMeasure, it.clusterCenters.toSeq))
+    val coarse = get(coarseModel)
+    require(
+      get(numSubspaces).contains(centers.length) &&
+        (coarse == trainedOn || centersOf(coarse) == centersOf(trainedOn)),
+      "The codebooks were trained with another numSubspaces or coarseModel. Fit again to change those"
+    )
+  }
 }
 
 object ProductQuantizerModel extends MLReadable[ProductQuantizerModel] {
@@ -72,7 +91,8 @@ object ProductQuantizerModel extends MLReadable[ProductQuantizerModel] {
     override def load(path: String): ProductQuantizerModel = {
       val saved = QuantizerFiles.loadParams(classOf[ProductQuantizerModel], sparkSession, path)
       val centers = QuantizerFiles.loadCodebooks(saved.getNumSubspaces, sparkSession, path)
-      FiresteelParams.copyParams(saved, new ProductQuantizerModel(saved.uid, centers))
+      val model = new ProductQuantizerModel(saved.uid, centers, saved.get(saved.coarseModel))
+      FiresteelParams.copyParams(saved, model)
     }
   }
 

@@ -2,6 +2,7 @@ package firesteel.ml.feature
 
 import org.apache.spark.ml.clustering.KMeansModel
 import org.apache.spark.ml.param.{IntParam, LongParam, Param, ParamValidators, Params}
+import org.apache.spark.sql.internal.SQLConf
 import org.apache.spark.sql.types.{BinaryType, IntegerType, StructType}
 
 import firesteel.ml.common.FeaturesColumn
@@ -62,10 +63,14 @@ private[feature] trait ProductQuantizerParams extends Params {
   protected final def withOutputs(schema: StructType): StructType = {
     FeaturesColumn.require(schema, getInputCol)
     require(isSet(numSubspaces), "Set numSubspaces, which is the number of bytes in a code")
+    require(getOutputCol.nonEmpty, "outputCol needs a name")
     require(getCellCol.isEmpty || isSet(coarseModel), "cellCol needs a coarseModel")
     val cell = Seq(getCellCol -> IntegerType).filter(_ => getCellCol.nonEmpty)
     (cell :+ (getOutputCol -> BinaryType)).foldLeft(schema) { case (known, (name, dataType)) =>
-      require(!known.fieldNames.contains(name), s"Column $name already exists.")
+      require(
+        !known.fieldNames.exists(SQLConf.get.resolver(_, name)),
+        s"Column $name already exists."
+      )
       known.add(name, dataType)
     }
   }

@@ -3,6 +3,7 @@ package firesteel.ml.feature
 import org.apache.commons.lang3.exception.ExceptionUtils
 import org.apache.spark.ml.{Pipeline, PipelineModel}
 import org.apache.spark.ml.linalg.{Vector, Vectors}
+import org.apache.spark.ml.param.ParamMap
 import org.apache.spark.sql.DataFrame
 import org.apache.spark.sql.types.{ArrayType, DoubleType, FloatType, IntegerType}
 
@@ -122,8 +123,24 @@ class ProductQuantizerSuite extends QuerySuite {
     assert(failure(quantizer.fit(numbered(rows :+ huge))).contains("too large"))
     assert(failure(new ProductQuantizer().fit(input)).contains("Set numSubspaces"))
     assert(failure(quantizer.setCellCol("cell").fit(input)).contains("needs a coarseModel"))
-    assert(failure(quantizer.setOutputCol("id").fit(input)).contains("id already exists"))
+    assert(failure(quantizer.setOutputCol("ID").fit(input)).contains("ID already exists"))
+    assert(failure(quantizer.setOutputCol("").fit(input)).contains("needs a name"))
     assert(failure(model.transform(numbered(Nil, ArrayType(IntegerType)))).contains("array<int>"))
+  }
+
+  test("a model refuses params that its codebooks were not trained with") {
+    val fitted = residual("euclidean").setCellCol("").fit(numbered(rows))
+    val changed = Seq(
+      model.copy(ParamMap(model.numSubspaces -> 2)),
+      model.copy(ParamMap(model.coarseModel -> modelOf(centers))),
+      fitted.copy(ParamMap(fitted.coarseModel -> modelOf(centers.reverse))),
+      fitted.copy(ParamMap.empty).clear(fitted.coarseModel)
+    )
+    for (other <- changed; use <- Seq(() => other.transform(numbered(rows)), () => other.write)) {
+      assert(failure(use()).contains("Fit again"))
+    }
+    val equal = fitted.copy(ParamMap(fitted.coarseModel -> modelOf(centers)))
+    assert(codesOf(equal.transform(numbered(rows))) == codesOf(fitted.transform(numbered(rows))))
   }
 
   test("MLlib trains when Firesteel is switched off") {
