@@ -17,7 +17,7 @@ from scenes import (
     native_threads,
 )
 
-from harness import Cells, Problem, eventually
+from harness import Cells, Codebooks, Problem, eventually
 
 # Its rows differ each time that they are computed.
 UNSTEADY = Problem(rows=4_000, value="{} + double(java_method('java.lang.Math', 'random'))")
@@ -79,6 +79,17 @@ def test_kill_while_seeding(driver, expected, problem):
     fit.wait_for("Now seeding")
     kill_and_go_on(driver, victim, gate)
     assert_recovered(fit, model, victim, "seeding")
+
+
+@pytest.mark.soak
+@pytest.mark.parametrize("problem", [Cells(), Codebooks()], ids=["balanced", "quantizer"])
+def test_kill_late_in_the_training_of_an_index(driver, expected, problem):
+    model, victim = expected(problem), driver.executors[0]
+    gate = driver.gate_at("begins round 16: ")
+    fit = driver.fit(problem, checkpointInterval="1ms")
+    gate.wait_for()
+    kill_and_go_on(driver, victim, gate)
+    assert (fit.model, fit.facts["recoveries"]) == (model, "1")
 
 
 @pytest.mark.parametrize("phase", ["iterating", pytest.param("scoring", marks=pytest.mark.soak)])

@@ -129,6 +129,14 @@ def test_16384_centres_need_only_a_heap_of_16_gibibytes(yarn, mode):
     assert mode == "client" or found["driver"] < (1024 + 384) * MIB
 
 
+def test_100000_even_cells_need_only_a_heap_of_16_gibibytes(yarn):
+    conf = {"spark.executor.instances": 1, "spark.executor.cores": 2, "spark.driver.memory": "2g"}
+    conf |= {"spark.executor.memory": "16g", "spark.executor.extraJavaOptions": full_heap(16)}
+    found = run_large_k(yarn, "client", 100_000, "balanced", conf)
+    assert found["results"][0] > 95_000
+    assert found["executor"] < (16_384 + 1638) * MIB
+
+
 def cache(spark):
     """Caches another 1.5 GB. Spark's batches of 4 MiB and a bit each take 6 MiB of G1's heap."""
     spark.conf.set("spark.sql.inMemoryColumnarStorage.compressed", "false")

@@ -3,7 +3,7 @@
 from harness.cluster import Cluster, Executor
 from harness.driver import Driver, Fit, FitFailed
 from harness.network import LOOPBACK, Host, Network, needs_root
-from harness.problems import Cells, Components, Evaluation, Gate, Mixture, Problem, Tree
+from harness.problems import Cells, Codebooks, Components, Evaluation, Gate, Mixture, Problem, Tree
 from harness.processes import eventually
 from harness.yarn import Yarn
 
@@ -11,6 +11,7 @@ __all__ = [
     "LOOPBACK",
     "Cells",
     "Cluster",
+    "Codebooks",
     "Components",
     "Driver",
     "Evaluation",

@@ -131,6 +131,17 @@ class Cells(Problem):
 
 
 @dataclass(frozen=True)
+class Codebooks(Problem):
+    """Trains a product quantizer on a sample of a quarter of the rows."""
+
+    def solve(self, dataset):
+        from firesteel.ml.feature import ProductQuantizer
+
+        quantizer = ProductQuantizer(numSubspaces=2, maxRowsPerCenter=20)
+        return quantizer.fit(dataset).codebooks.tobytes()
+
+
+@dataclass(frozen=True)
 class Mixture(Problem):
     """Fits a Gaussian mixture, whose `centres` are all of its means and covariances."""
 
