@@ -67,7 +67,9 @@ class Fit:
     def facts(self):
         """Returns the `name=value` pairs of the fit's log line."""
         self.future.result(PATIENCE)
-        line = self.wait_for("Firesteel (?:.*k-means|.*mixture|.*quantizer|covariance|silhouette): (.*)")[1]
+        line = self.wait_for(
+            "Firesteel (?:.*k-means|.*mixture|.*quantizer|covariance|silhouette): (.*)"
+        )[1]
         return dict(re.findall(r"(\w+)=(\S+)", line))
 
 

@@ -2,7 +2,12 @@ package firesteel.sql
 
 import org.apache.spark.SPARK_VERSION
 import org.apache.spark.sql.SparkSession
-import org.apache.spark.sql.catalyst.expressions.{BoundReference, Expression, OuterReference, RuntimeReplaceable}
+import org.apache.spark.sql.catalyst.expressions.{
+  BoundReference,
+  Expression,
+  OuterReference,
+  RuntimeReplaceable
+}
 import org.apache.spark.sql.catalyst.expressions.objects.StaticInvoke
 import org.apache.spark.sql.catalyst.plans.LeftOuter
 import org.apache.spark.sql.catalyst.plans.logical.LogicalPlan

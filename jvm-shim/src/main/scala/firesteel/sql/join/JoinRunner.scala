@@ -31,7 +31,8 @@ private[join] final class JoinRunner(
 
   private val context = left.rows.context
   private val slots = context.defaultParallelism
-  private val ofLeft = Survey.of(left.stored, unsized.left, if (right.isEmpty) 0 else Survey.DriverBytes, _ => 0)
+  private val ofLeft =
+    Survey.of(left.stored, unsized.left, if (right.isEmpty) 0 else Survey.DriverBytes, _ => 0)
   private val join = unsized.copy(blockBytes =
     unsized.settings.blockSize.getOrElse((ofLeft.taskHeap / 6).min(MostBlockBytes).max(1L << 20))
   )
@@ -128,7 +129,8 @@ private[join] final class JoinRunner(
       .flatMap(at => PackedRows.unpack(shared.value(at), fields).iterator)
     // With more probes than these, the exact join is about as fast.
     val most = if (spec.maxDistance.isEmpty) cells.count * 3 / 4 else cells.count / 4
-    val ofSample = join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
+    val ofSample =
+      join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
     Probes.measure(cells, rows, chunks, most, ofSample)
   }
 }

@@ -95,7 +95,12 @@ private[join] object Survey {
   private final val SampleBytes = 32L << 20
 
   /** @param keptBytes is how much of the rows may come along, in case they are all wanted */
-  def of(side: RDD[UnsafeRow], features: Features, keptBytes: Long, width: UnsafeRow => Int): Survey = {
+  def of(
+      side: RDD[UnsafeRow],
+      features: Features,
+      keptBytes: Long,
+      width: UnsafeRow => Int
+  ): Survey = {
     val share = keptBytes / side.getNumPartitions.max(1)
     val survey = (all: Iterator[UnsafeRow]) => {
       var rows, bytes, widest, vectorBytes = 0L

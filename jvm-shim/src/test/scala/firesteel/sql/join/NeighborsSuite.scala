@@ -204,7 +204,8 @@ class NeighborsSuite extends JoinSuite {
   test("a recall below 1 is reached with some of the cells, whatever the partitions and columns") {
     val rows = clustered(random, 3000, 10, spread = 0.8)
     def joinedFrom(partitions: Int, more: String*) = {
-      val stored = table(rows, ArrayType(DoubleType), partitions).selectExpr("*", "repeat(id, 800) t")
+      val stored =
+        table(rows, ArrayType(DoubleType), partitions).selectExpr("*", "repeat(id, 800) t")
       val joined = nearest_join(stored.as("l"), stored.as("r"), "v", "v", 5, recall = 0.9)
       val pairs = joined.selectExpr(Seq("l.id", "r.id", "distance") ++ more: _*)
       (pairs, inSmallBlocks(collected(pairs)))
