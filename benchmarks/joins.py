@@ -4,6 +4,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 from statistics import median
+from typing import Any
 
 import faiss
 import numpy as np
@@ -141,7 +142,9 @@ class Joins:
 
     def _inverted_file(self, cells: int) -> float:
         """Time the index with the fewest probes that reach the recall. Finding those is free."""
-        index = faiss.index_factory(self.rows.shape[1], f"IVF{cells},Flat", self.flat.metric_type)
+        index: Any = faiss.index_factory(
+            self.rows.shape[1], f"IVF{cells},Flat", self.flat.metric_type
+        )
         index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 32, 1
         building, _ = timed(lambda: (index.train(self.rows), index.add(self.rows)))
         left = np.arange(FAISS_SLICE).repeat(N)

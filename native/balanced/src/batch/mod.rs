@@ -41,6 +41,8 @@ const NEARLY_FULL: usize = 4;
 /// times its cluster's variance.
 const WIDE: f64 = 2.0;
 const FAR: f64 = 8.0;
+/// A usual sample has enough of the heaviest rows if they weigh at most so many times the mean.
+const HEAVY: f64 = 4.0;
 /// The tables for second halves are at most one in this many of the goal.
 const CLUSTERS_PER_HALF: usize = 4;
 /// Beside its values, a center takes this much for its norm, load, fate and the like.
@@ -95,6 +97,8 @@ pub struct Batch {
     settled: u32,
     repeats: u32,
     stalls: u32,
+    /// The mean weight of the last round's rows.
+    row_weight: f64,
     /// Whether the last round added centers.
     has_grown: bool,
 }
@@ -106,11 +110,21 @@ impl Batch {
         let mut centers = Centers::empty(shape.space.columns, shape.sparse);
         let value = f64::from(shape.space.distance == Distance::Cosine);
         (0..fits).try_for_each(|_| centers.push(Row::Sparse(&[0], &[value])))?;
-        Self::from_centers(centers, goal, load)
+        Self::from_centers(centers, goal, load, shape.input.weights.largest)
     }
 
-    /// Starts one fit from each of `centers`.
-    pub(crate) fn from_centers(centers: Centers, goal: Goal, load: Load) -> Result<Self, Error> {
+    /// Starts one fit from each center of this batch, whose sample is enlarged as much.
+    pub(crate) fn next_level(&self, goal: Goal) -> Result<Self, Error> {
+        let next = Self::from_centers(self.centers.try_clone()?, goal, self.load, self.row_weight)?;
+        Ok(Self { stalls: self.stalls, ..next })
+    }
+
+    fn from_centers(
+        centers: Centers,
+        goal: Goal,
+        load: Load,
+        row_weight: f64,
+    ) -> Result<Self, Error> {
         Ok(Self {
             goal,
             load,
@@ -125,6 +139,7 @@ impl Batch {
             settled: 0,
             repeats: 0,
             stalls: 0,
+            row_weight,
             has_grown: false,
         })
     }
@@ -170,9 +185,11 @@ impl Batch {
         self.groups().any(|(group, goal)| group.len() + goal / NEARLY_FULL < goal)
     }
 
-    /// Counts the rounds that lacked centers but could split no cluster. More rows may help.
-    pub(crate) fn stalls(&self) -> u32 {
-        self.stalls
+    /// Returns how many times larger than usual a sample must be. It needs more rows if a few have
+    /// most of the weight, and after each round that lacked centers but could split no cluster.
+    pub(crate) fn enlargement(&self, shape: &Shape) -> f64 {
+        let for_weights = shape.input.weights.largest / (HEAVY * self.row_weight);
+        libm::pow(4.0, self.stalls.into()).max(for_weights)
     }
 
     /// Whether a round had to be repeated because its loads were far from even.
@@ -220,13 +237,13 @@ impl Batch {
         self.variances =
             memory::collect(clusters.iter().map(|it| (it.spread / it.weight).max(0.0)))?;
         self.variance = median(self.variances.iter().copied())?;
+        let weight: f64 = clusters.iter().map(|it| it.weight).sum();
         let sharing = Sharing {
             distance: shape.space.distance,
             load: self.load,
             typical_variance: self.variance,
             typical_spread: median(clusters.iter().map(|it| it.spread).filter(|&it| it > 0.0))?,
-            average_weight: clusters.iter().map(|it| it.weight).sum::<f64>()
-                / clusters.len() as f64,
+            average_weight: weight / clusters.len() as f64,
             centers: &self.centers,
             clusters: &clusters,
             fit_of: &self.fit_of,
@@ -241,6 +258,7 @@ impl Batch {
         self.count_round(step, &clusters, &fates);
         self.cost = clusters.iter().map(|cluster| cluster.spread).sum();
         self.sizes = memory::collect(clusters.iter().map(|cluster| cluster.sizes.iter().sum()))?;
+        self.row_weight = weight / self.sizes.iter().map(|&size| size as f64).sum::<f64>();
         if fates.iter().any(|&fate| fate != Fate::Kept) {
             self.apply(&fates, &clusters, &means, cancel)?;
         }
@@ -295,7 +313,8 @@ impl Batch {
             _ if self.rounds > MOST_ROUNDS => &mut self.settled,
             true if may_repeat && f64::from(self.repeats) < most_repeats => &mut self.repeats,
             true => &mut self.settled,
-            false if fates.contains(&Fate::Split) => return,
+            // The first center may be too far from its rows for their spread to show.
+            false if fates.contains(&Fate::Split) || self.rounds == 1 => return,
             false => &mut self.stalls,
         };
         *counter = counter.saturating_add(1);

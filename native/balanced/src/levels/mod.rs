@@ -160,9 +160,9 @@ impl Levels {
     pub fn advance(&mut self, shape: &Shape, total: &Answer, host: Host) -> Result<(), Error> {
         self.batch.advance(shape, self.round(shape).step, total, host)?;
         if !self.is_last_level(shape) && self.batch.settled_rounds() >= self.level_rounds(shape) {
-            let copy = || self.batch.centers().try_clone().map_err(firesteel_rounds::Error::from);
-            (self.routers, self.batch) =
-                (copy()?, Batch::from_centers(copy()?, Goal::InAll(shape.k), self.purpose.load())?);
+            let routers =
+                self.batch.centers().try_clone().map_err(firesteel_rounds::Error::from)?;
+            (self.routers, self.batch) = (routers, self.batch.next_level(Goal::InAll(shape.k))?);
         }
         Ok(())
     }
@@ -195,9 +195,8 @@ impl Levels {
             false if sees_all && self.is_last_level(shape) => f64::INFINITY,
             false => SETTLING_ROWS,
         };
-        // A sample may have too few rows that are distinct and have weight.
-        let boost = libm::pow(4.0, self.batch.stalls().into());
-        let rows = boost * most_rows.min(rows_per_center * self.batch.centers().len() as f64);
+        let rows = self.batch.enlargement(shape)
+            * most_rows.min(rows_per_center * self.batch.centers().len() as f64);
         let relaxation = if is_uneven { RELAXATION_IF_UNEVEN } else { RELAXATION };
         let step = Step {
             relaxation: if is_growing || left <= 1 { 1.0 } else { relaxation },

@@ -78,6 +78,29 @@ fn a_sample_grows_until_it_has_enough_rows_with_weight() {
 }
 
 #[test]
+fn rare_distinct_rows_get_all_centers_in_both_levels() {
+    let rare = Data::blobs(1, 400, 4, 1.0, false);
+    let mut data = Data { rows: vec![vec![0.0; 4]; 400_000], ..rare.clone() };
+    data.rows.iter_mut().step_by(1000).zip(rare.rows).for_each(|(row, rare)| *row = rare);
+    let params = Params { k: 350, ..balanced(Distance::Euclidean, 256) };
+    assert_eq!(centers(&fit(&data, &params).unwrap()).len(), 350);
+}
+
+#[test]
+fn a_few_heavy_rows_are_shared_out_evenly() {
+    let mut data = Data::blobs(1, 100_000, 4, 1.0, false);
+    data.rows.iter_mut().step_by(250).flatten().for_each(|x| *x = *x / 10.0 + 3.0);
+    data.weights = Some((0..100_000).map(|at| if at % 250 == 0 { 1e4 } else { 1.0 }).collect());
+    let params = Params { k: 30, ..balanced(Distance::Euclidean, 256) };
+    let (found, mut weights) = (centers(&fit(&data, &params).unwrap()), vec![0.0; 30]);
+    for (at, label) in crate::plain_labels(&data, params.distance, &found).into_iter().enumerate() {
+        weights[label] += data.weights.as_ref().unwrap()[at];
+    }
+    let uneven = imbalance(weights);
+    assert!(uneven < 1.3, "{uneven}");
+}
+
+#[test]
 fn each_of_at_most_k_distinct_rows_gets_a_center() {
     for distinct in [1, 2, 200, K - 1, K] {
         let data = Data::column((0..3 * distinct).map(|at| (at % distinct) as f64 + 1e6));

@@ -118,9 +118,11 @@ class ProductQuantizerSuite extends QuerySuite {
       assert(failure(quantizer.fit(numbered(rows :+ null))).contains("MUST NOT be Null"))
       val narrow = quantizer.setCoarseModel(modelOf(points(2, 3)))
       assert(failure(narrow.fit(input)).contains("centers have length 3"))
+      val huge: Vector = Vectors.dense(Array.fill(6)(1e39))
+      assert(failure(quantizer.fit(numbered(rows :+ huge))).contains("too large"))
+      val wide = numbered(Seq(Vectors.sparse(65538, Array(0), Array(1.0))))
+      assert(failure(quantizer.fit(wide)).contains("at most 65536 columns"))
     }
-    val huge: Vector = Vectors.dense(Array.fill(6)(1e39))
-    assert(failure(quantizer.fit(numbered(rows :+ huge))).contains("too large"))
     assert(failure(new ProductQuantizer().fit(input)).contains("Set numSubspaces"))
     assert(failure(quantizer.setCellCol("cell").fit(input)).contains("needs a coarseModel"))
     assert(failure(quantizer.setOutputCol("ID").fit(input)).contains("ID already exists"))

@@ -16,6 +16,8 @@ import firesteel.sql.nearest.Quantize.Codes
 /** Trains codebooks, each of which has its centres back to back. */
 private[feature] object QuantizerTrainer {
   private val MaxColumns = 1 << 16
+  private val ColumnLimit = s"ProductQuantizer takes rows of at most $MaxColumns columns"
+  private val LargestValue = 1e38
 
   def train(dataset: Dataset[_], column: String, spec: QuantizerSpec): Array[Array[Double]] =
     Fallback.nativeOrStock(Step.Quantizer, dataset.sparkSession.conf.getAll) { settings =>
@@ -24,8 +26,7 @@ private[feature] object QuantizerTrainer {
     }(_ => StockCall.run(byStock(dataset, column, spec)))
 
   private def natively(input: FitInput, spec: QuantizerSpec): Array[Array[Double]] = {
-    val limit = s"ProductQuantizer takes rows of at most $MaxColumns columns"
-    val rules = RowRules(needsDirection = spec.coarse.exists(_.isCosine), MaxColumns, limit)
+    val rules = RowRules(needsDirection = spec.coarse.exists(_.isCosine), MaxColumns, ColumnLimit)
     input.load("ProductQuantizer.fit", rules) { rows =>
       import spec.{sampleRows, seed, subspaces}
       val (library, cells) = (QuantizerLibrary.get, NoFallback.marking(spec.cellsFor(rows.columns)))
@@ -54,10 +55,18 @@ private[feature] object QuantizerTrainer {
     val sample = rows.sample(1.0.min(spec.sampleRows.toDouble / count.max(1)), spec.seed).collect()
     val vectors = sample.map { row =>
       require(!row.isNullAt(0), s"Vectors MUST NOT be Null (column $column)")
-      Centers.asVector(row.get(0)).get
+      val vector = Centers.asVector(row.get(0)).get
+      require(vector.size <= MaxColumns, ColumnLimit)
+      vector
     }
     val cells = spec.cellsFor(vectors.headOption.fold(0)(_.size))
     val residuals = vectors.map(Quantize.residual(cells, _)._2)
+    val largest =
+      (vectors.iterator.map(_.toArray) ++ cells.values).flatten.foldLeft(0.0)(_ max _.abs)
+    require(
+      largest <= LargestValue,
+      s"Values up to $largest are too large for codebooks, which hold floats"
+    )
     spec.requireDistinct(vectors.distinct.length, count)
     val width = residuals.head.length / spec.subspaces
     Array.tabulate(spec.subspaces) { at =>
