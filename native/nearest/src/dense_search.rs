@@ -34,7 +34,7 @@ pub(crate) struct DenseSearch<'a> {
     largest: f64,
     outliers: OutlierSearch<'a>,
     for_nearest: OnceCell<Box<Screen<'a>>>,
-    for_labels: OnceCell<Square>,
+    for_labels: OnceCell<Box<Square>>,
     for_within: OnceCell<CenterPanels>,
 }
 
@@ -126,7 +126,7 @@ impl Search for DenseSearch<'_> {
         let (screen, mut chosen) = (self.screen()?, Selection { offsets: inliers, ..chosen });
         let doubtful;
         if self.suits_the_square(screen, chosen) {
-            let square = || Square::new(&self.frame, &self.domain, self.refiner);
+            let square = || Square::new(&self.frame, &self.domain, self.refiner).map(Box::new);
             let square = self.for_labels.get_or_try_init(square)?;
             doubtful = square.label(screen.packer(), chosen, labels, scratch.get())?;
             chosen.offsets = &doubtful;
