@@ -35,7 +35,7 @@ pub(crate) struct DenseSearch<'a> {
     outliers: OutlierSearch<'a>,
     for_nearest: OnceCell<Box<Screen<'a>>>,
     for_labels: OnceCell<Box<Square>>,
-    for_within: OnceCell<CenterPanels>,
+    for_within: OnceCell<Box<CenterPanels>>,
 }
 
 impl<'a> DenseSearch<'a> {
@@ -109,9 +109,9 @@ impl Search for DenseSearch<'_> {
                 let Self { refiner, ref domain, .. } = *self;
                 let packer =
                     Packer { isa: refiner.isa, encoding: self.encoding, frame: &self.frame };
-                let centers = self
-                    .for_within
-                    .get_or_try_init(|| CenterPanels::new(packer, domain, refiner, limits))?;
+                let centers = self.for_within.get_or_try_init(|| {
+                    CenterPanels::new(packer, domain, refiner, limits).map(Box::new)
+                })?;
                 Within { refiner, packer, domain, centers, limits }.shortlist(
                     chosen,
                     scratch.get(),
