@@ -65,8 +65,9 @@ pub struct NearestCenters {
 pub enum Listing {
     /// It gives all that are within their limits.
     All,
-    /// It gives each row just the lowest of those centers.
-    First,
+    /// It gives each row the lowest of those centers, each center the lowest of its rows, and few
+    /// other pairs.
+    Firsts,
     /// It gives all that the screens cannot rule out, without their costs.
     Unsettled,
 }
@@ -188,6 +189,7 @@ impl NearestCenters {
         let (among, mut pairs) = (0..of_centers.len().min(self.centers.len()), Vec::new());
         self.with_search(batch, |search, rows| {
             let (limits, found) = (Limits { of_centers, of_rows, among }, &mut Vec::new());
+            let mut lowest_rows = memory::filled(usize::MAX, limits.among.end)?;
             // Sparse centers rule nothing out, but give their dot products when all are wanted.
             let wanted = &match search.refiner().centers.is_sparse() {
                 true => Wanted::Nearest(self.centers.len()),
@@ -200,12 +202,17 @@ impl NearestCenters {
                     let pair = |&center| (row as u32, Neighbor { center, cost: 0.0 });
                     return Ok(pairs.try_extend(centers.iter().map(pair))?);
                 }
-                for some in centers.chunks(if listing == Listing::First { 1 } else { usize::MAX }) {
+                let mut has_center = false;
+                for some in centers.chunks(if listing == Listing::Firsts { 1 } else { usize::MAX }) {
+                    if has_center && lowest_rows[some[0] as usize] < row {
+                        continue;
+                    }
                     search.refiner().rank(point, some, list.dots, some.len(), found)?;
                     found.retain(|it| it.cost <= limits.of_pair(row, it.center as usize));
                     pairs.try_extend(found.iter().map(|&it| (row as u32, it)))?;
-                    if !found.is_empty() {
-                        break;
+                    if listing == Listing::Firsts && !found.is_empty() {
+                        let lowest = &mut lowest_rows[some[0] as usize];
+                        (has_center, *lowest) = (true, row.min(*lowest));
                     }
                 }
                 Ok(())

@@ -159,7 +159,7 @@ entry_points!(
         let model = handles::get::<Model>(search)?;
         let listing = match listing {
             0 => Listing::All,
-            1 => Listing::First,
+            1 => Listing::Firsts,
             _ => Listing::Unsettled,
         };
         let found = model.centers.within(rows, &of_centers, &of_rows, listing)?;

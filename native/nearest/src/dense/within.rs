@@ -4,7 +4,7 @@
 use std::array::from_fn;
 use std::ops::Range;
 
-use bytemuck::cast_slice;
+use bytemuck::{cast, cast_slice};
 use firesteel_blocks::Row;
 use firesteel_numerics::ablation::is_enabled;
 use firesteel_numerics::memory::{self, TryGrow};
@@ -177,7 +177,11 @@ impl Within<'_> {
             },
         ));
         let near = &tile.near[..count * tile.panels.len()];
-        let open: usize = near.iter().map(|lanes| lanes.count_ones() as usize).sum();
+        let open: usize = with_pairs!(self.packer.isa, |_simd| {
+            let (fours, rest) = near.as_chunks::<4>();
+            let of_rest = rest.iter().map(|lanes| lanes.count_ones());
+            fours.iter().map(|&it| cast::<_, u64>(it).count_ones()).chain(of_rest).sum::<u32>() as usize
+        });
         // The 16-bit kernel takes twice as long as bytes save.
         let (scores, price) = (near.len() * LANES, COST_OF_A_SCORE * open);
         bytes.account(scores, price.min(2 * scores));

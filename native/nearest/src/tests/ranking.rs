@@ -128,7 +128,8 @@ fn a_list_holds_every_center_within_its_limit_and_few_others() {
     assert!(2 * listed < possible, "{listed} of {possible}");
 }
 
-/// Requires the pairs of `sorted` that lie within the sum of their limits, and the first of each row.
+/// Requires the pairs of `sorted` that lie within the sum of their limits, and the first of each row and
+/// of each center.
 fn check_within(given: &Given, distance: Distance, centers: &Centers, shift: f64, nth: usize) {
     let all = sorted(given, distance, centers);
     let count = centers.len() - centers.len() / 7;
@@ -142,14 +143,17 @@ fn check_within(given: &Given, distance: Distance, centers: &Centers, shift: f64
         };
         Vec::from_iter(all.iter().filter(is_within).map(|&it| (row as u32, it)))
     }));
-    let of_rows =
-        expected.chunk_by(|a, b| a.0 == b.0).map(|it| it.iter().min_by_key(|it| it.1.center));
-    let firsts = Vec::from_iter(of_rows.flatten().copied());
+    let is_first = |&&(row, it): &&(u32, Neighbor)| {
+        !expected.iter().any(|(other, near)| *other == row && near.center < it.center)
+            || !expected.iter().any(|(other, near)| *other < row && near.center == it.center)
+    };
+    let mut firsts = Vec::from_iter(expected.iter().filter(is_first).copied());
+    firsts.sort_by_key(|it| (it.0, it.1.center));
     for isa in Isa::supported() {
         let search = ranked(centers, distance, isa);
         let within = |how| search.within(given.batch(), &of_centers, &row_limits, how).unwrap();
         assert!(
-            within(Listing::All) == expected && within(Listing::First) == firsts,
+            within(Listing::All) == expected && within(Listing::Firsts) == firsts,
             "{}",
             isa.name()
         );

@@ -11,6 +11,7 @@ private[firesteel] final class SparkSettings(conf: SparkConf) {
   def master: String = conf.get("spark.master", "")
   def driverCores: Int = number("spark.driver.cores").fold(1)(_.intValue)
   def maxResultBytes: Option[Long] = long("spark.driver.maxResultSize").filter(_ > 0)
+  def memoryFraction: Double = number("spark.memory.fraction").get.doubleValue
   def networkTimeoutSeconds: Long = long("spark.network.timeout").get
 
   /** From Spark 4.3 on, this may be a fraction. */

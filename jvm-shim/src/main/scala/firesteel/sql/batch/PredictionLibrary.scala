@@ -71,8 +71,8 @@ private[sql] final class PredictionLibrary private () {
    * Returns a row, a centre and their cost for each pair that costs at most the sum of its two limits.
    * A row's nearest centre comes first. Centres that have no limit are left out.
    *
-   * @param listing is 0 for that. With 1 a row gets just the lowest of its centres, and with 2 all that
-   *   the screens cannot rule out, without their costs.
+   * @param listing is 0 for that. With 1 it gives each row's lowest centre and each centre's lowest
+   *   row, and with 2 all pairs that the screens cannot rule out, without their costs.
    */
   @native def within(
       search: Long,

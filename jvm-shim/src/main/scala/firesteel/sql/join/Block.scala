@@ -3,61 +3,72 @@ package firesteel.sql.join
 import java.util.Arrays
 import java.util.function.IntPredicate
 
-import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
+import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 
 import firesteel.jni.NativeLoader
 
 /**
- * Keeps some left rows in memory, and finds their matches among the chunks that pass by.
+ * Keeps the vectors of some left rows in memory, and finds their matches among the chunks that pass by.
  *
+ * @param points has null for a row without a vector
+ * @param ids are the rows' ids in a table that is joined with itself. They rise unless it is mutual.
+ * @param sketch gives what the native search sees of the vectors, unless it sees them whole
  * @param tagBytes is how much the tags of its matches may take before they are handed over
  */
 private[join] final class Block(
-    unsorted: Array[UnsafeRow],
+    val points: Array[Point],
+    ids: Array[UnsafeRow],
     join: JoinTasks,
     searches: Searches,
+    sketch: Option[Sketch],
     tagBytes: Long = Long.MaxValue
 ) {
   import join.spec.measure
-
-  /** Rows of similar ids share a batch, which then skips all greater ids. */
-  private val (sorted, ids) = join.id.fold((unsorted, Array.empty[UnsafeRow])) { id =>
-    val tagOf = UnsafeProjection.create(Seq(id))
-    require(!unsorted.exists(_.isNullAt(id.ordinal)), "The idCol of near_duplicates has a null")
-    unsorted.map(row => (row, tagOf(row).copy())).sortBy(_._2)(join.tags).unzip
-  }
-
-  def rows: Array[UnsafeRow] = sorted
-
-  /** A row without a vector has null here. */
-  val points: Array[Point] = rows.map(join.left.in)
 
   private val kinds =
     points.map(point => if (point == null) null else measure.kindOf(point, join.left))
   private val sizes = points.map(point => if (point == null) 0 else point.size)
   private val ownAllowances =
     points.map(point => if (point == null) 0 else measure.allowance(point))
-  private val withVectors = rows.indices.filter(points(_) != null).toArray
+  private val withVectors = points.indices.filter(points(_) != null).toArray
 
-  private val matches = join.spec.question match {
-    case Question.Nearest(n) => new NearestMatches(rows.length, n, join.tags, tagBytes)
-    case Question.Within(distance) => new PairsWithin(distance)
-    case Question.LeastWithin(distance) => new LeastTags(distance, ids, join.tags)
+  private val seen = sketch.fold(points) { sketch =>
+    val rows = withVectors.filter(row => isRegular(row) && sketch.fits(points(row)))
+    val all = new Array[Point](points.length)
+    for ((row, point) <- rows.iterator.zip(sketch.of(rows.map(points)).iterator)) all(row) = point
+    all
   }
 
-  /** Counts the pairs of vectors that have been compared. */
-  var pairs: Long = 0
+  private val matches = join.spec.question match {
+    case Question.Nearest(n) => new NearestMatches(points.length, n, join.tags, tagBytes)
+    case Question.Within(distance) => new PairsWithin(distance)
+    case Question.LeastWithin(distance) => new LeastTags(distance, ids, join.tags, join.isMutual)
+  }
 
-  def isRegular(row: Int): Boolean = kinds(row) == Measure.Regular
+  private var pairs = 0L
+
+  /** Tells that the chunk has so many near copies that a least id is found without listing them. */
+  private var isCrowded = false
+
+  private def isRegular(row: Int): Boolean = kinds(row) eq Measure.Regular
 
   /**
    * Returns all matches.
    *
    * @param chunks may be evaluated twice
    * @param visitors gives the rows that must be compared with a cell, if not all must
+   * @param count is told how many pairs of vectors are compared
    */
-  def search(chunks: => Iterator[Chunk], visitors: Option[Int => Array[Int]]): Iterator[Match] = {
-    def pass(rowsFor: Int => Array[Int]) = chunks.flatMap(it => compare(it, rowsFor(it.cell)))
+  def search(
+      chunks: => Iterator[Chunk],
+      visitors: Option[Int => Array[Int]],
+      count: Long => Unit
+  ): Iterator[Match] = {
+    def pass(rowsFor: Int => Array[Int]) = chunks.flatMap { chunk =>
+      val rows = rowsFor(chunk.cell)
+      count(rows.length.toLong * chunk.points.length)
+      compare(chunk, rows)
+    }
     val found = pass { cell =>
       visitors.filter(_ => cell != RightRow.NoCell).fold(withVectors)(_(cell))
     }
@@ -69,7 +80,7 @@ private[join] final class Block(
         if (short.isEmpty) Iterator.empty else pass(_ => short)
       case _ => Iterator.empty
     }
-    found ++ again ++ rows.indices.iterator.flatMap { row =>
+    found ++ again ++ points.indices.iterator.flatMap { row =>
       searches.checkCancelled()
       val rest = matches.rest(row)
       if (rest.isEmpty && join.spec.keepsLeft) Seq(Match(row, null, 0, RightRow.NoCell)) else rest
@@ -82,8 +93,8 @@ private[join] final class Block(
     val columns = chunk.points.head.size
     // Java's streams do not box the numbers, as Scala's collections would.
     def where(test: IntPredicate) = Arrays.stream(visitors).filter(test).toArray
-    def isAlike(row: Int) =
-      chunk.isRegular && kinds(row) != Measure.Irregular && sizes(row) == columns
+    val isSeen = chunk.isRegular && sketch.forall(_.fits(chunk.points.head))
+    def isAlike(row: Int) = isSeen && (kinds(row) ne Measure.Irregular) && sizes(row) == columns
     inJvm(chunk, where(!isAlike(_))) ++ screened(
       chunk,
       where(row => isAlike(row) && isRegular(row))
@@ -93,7 +104,7 @@ private[join] final class Block(
   private def inJvm(chunk: Chunk, visitors: Array[Int]): Iterator[Match] =
     visitors.iterator.flatMap { row =>
       searches.checkCancelled()
-      settleFrom(row, chunk, 0)
+      settleRow(row, chunk)
       matches.ready()
     }
 
@@ -101,14 +112,16 @@ private[join] final class Block(
   private def screened(chunk: Chunk, visitors: Array[Int]): Iterator[Match] =
     if (!repaysSearch(chunk, visitors.length)) inJvm(chunk, visitors)
     else
-      searches.attempt(searches.of(chunk.points, chunk.points.length > Block.FewestHalved)) match {
+      searches.attempt(searches.of(chunk.seen, measure.isCosine && sketch.isEmpty)) match {
         case None => inJvm(chunk, visitors)
         case Some(None) => chunk.halves.flatMap(screened(_, visitors))
         case Some(Some(search)) =>
-          val allowances = chunk.points.map(measure.allowance)
+          val allowances = chunk.seen.map(measure.allowance)
+          isCrowded = false
           Iterator.range(0, visitors.length, Searches.BatchRows).flatMap { first =>
             val end = visitors.length.min(first + Searches.BatchRows)
-            val batch = Arrays.copyOfRange(visitors, first, end)
+            val some = Arrays.copyOfRange(visitors, first, end)
+            val batch = if (isCrowded) some.sortBy(ids(_))(join.tags) else some
             if (screen(search, chunk, allowances, batch)) matches.ready() else inJvm(chunk, batch)
           } ++ {
             search.close()
@@ -123,36 +136,45 @@ private[join] final class Block(
 
   /** Settles the pairs that the search cannot rule out. It returns false if the library failed. */
   private def screen(
-      search: searches.Search,
+      search: Search,
       chunk: Chunk,
       allowances: Array[Double],
       batch: Array[Int]
   ): Boolean = {
-    def limitOf(row: Int) = measure.limit(matches.bound(row), sizes(row)) + ownAllowances(row)
+    val ofSketches = sketch.map(_.limit(join.spec.maxDistance.get))
+    def limitOf(row: Int) = ofSketches match {
+      case Some(limit) => limit
+      case None => measure.limit(matches.bound(row), sizes(row)) + ownAllowances(row)
+    }
     seed(search, chunk, batch)
     val (chosen, limits) = (new Array[Point](batch.length), new Array[Double](batch.length))
     for (at <- batch.indices) {
-      chosen(at) = points(batch(at))
+      chosen(at) = seen(batch(at))
       limits(at) = limitOf(batch(at))
     }
+    // Rows of similar ids share a batch, which can then skip all greater ids.
+    val wanted =
+      if (join.id.isEmpty || join.isMutual) allowances
+      else Arrays.copyOf(allowances, lesserIds(chunk, batch.last))
     val found = searches.attempt {
-      if (join.id.isEmpty) search.within(chosen, limits, allowances, Searches.All)
-      else {
-        val lesser = Arrays.copyOf(allowances, lesserIds(chunk, batch.last))
-        search.within(chosen, limits, lesser, Searches.First)
-      }
+      search.within(chosen, limits, wanted, if (isCrowded) Searches.Firsts else Searches.All)
     }
     for (triples <- found; at <- triples.indices by 3) {
       val row = batch(triples(at).toInt)
       val center = triples(at + 1).toInt
-      if (join.id.nonEmpty) settleFrom(row, chunk, center)
-      else if (triples(at + 2) <= limitOf(row) + allowances(center)) settle(row, chunk, center)
+      val isWorthIt = triples(at + 2) <= limitOf(row) + allowances(center)
+      if (isWorthIt && matches.wants(row, chunk, center) && !settle(row, chunk, center) && isCrowded) {
+        // The search has left out the pairs that come after this one, which it took to be within.
+        settleRow(row, chunk)
+        for (other <- batch if matches.wants(other, chunk, center)) settle(other, chunk, center)
+      }
     }
+    isCrowded ||= join.id.nonEmpty && found.exists(_.length > 3 * Block.CrowdedPairs)
     found.nonEmpty
   }
 
   /** Gives a bound to the rows that have none, for which a search would list the whole chunk. */
-  private def seed(search: searches.Search, chunk: Chunk, batch: Array[Int]): Unit =
+  private def seed(search: Search, chunk: Chunk, batch: Array[Int]): Unit =
     (matches, join.spec.question) match {
       case (nearest: NearestMatches, Question.Nearest(n)) if chunk.points.length > 2 * n =>
         val open = Arrays.stream(batch).filter(nearest.bound(_) == Double.PositiveInfinity).toArray
@@ -170,17 +192,20 @@ private[join] final class Block(
     if (at < 0) -at - 1 else at
   }
 
-  private def settleFrom(row: Int, chunk: Chunk, first: Int): Unit = {
-    var center = first
-    while (center < chunk.points.length && matches.wants(row, chunk, center)) {
-      settle(row, chunk, center)
+  private def settleRow(row: Int, chunk: Chunk): Unit = {
+    var center = 0
+    while (center < chunk.points.length) {
+      if (matches.wants(row, chunk, center)) settle(row, chunk, center)
       center += 1
     }
   }
 
-  private def settle(row: Int, chunk: Chunk, center: Int): Unit = {
+  /** Tells whether the pair is within the row's bound. */
+  private def settle(row: Int, chunk: Chunk, center: Int): Boolean = {
     val score = measure.score(points(row), chunk.points(center))
-    if (score <= matches.bound(row)) matches.add(row, chunk, center, score)
+    val isWithin = score <= matches.bound(row)
+    if (isWithin) matches.add(row, chunk, center, score)
+    isWithin
   }
 }
 
@@ -196,18 +221,21 @@ private[join] object Block {
   /** Loading the library takes as long as the JVM needs for this many multiplications. */
   private final val WorkToLoad = 1e8
 
-  private final val FewestHalved = 32
+  private final val CrowdedPairs = 32 * Searches.BatchRows
 
-  /** Copies `rows` into arrays that each fill `room`, if a row takes `more` than its own bytes. */
-  def cut(rows: Iterator[UnsafeRow], more: Long, room: Long): Iterator[Array[UnsafeRow]] =
+  /** Gives the next `rows` until they fill `room`, if each takes so many `bytes`. */
+  def next(rows: Iterator[UnsafeRow], room: Long)(bytes: UnsafeRow => Long): Iterator[UnsafeRow] = {
+    var used = 0L
+    Iterator.continually(()).takeWhile(_ => used < room && rows.hasNext).map { _ =>
+      val row = rows.next()
+      used += bytes(row)
+      row
+    }
+  }
+
+  /** Copies `rows` into arrays that each fill `room`. */
+  def cut(rows: Iterator[UnsafeRow], room: Long): Iterator[Array[UnsafeRow]] =
     Iterator.continually(rows).takeWhile(_.hasNext).map { _ =>
-      val block = Array.newBuilder[UnsafeRow]
-      var bytes = 0L
-      while (bytes < room && rows.hasNext) {
-        val row = rows.next().copy()
-        block += row
-        bytes += row.getSizeInBytes + more
-      }
-      block.result()
+      next(rows, room)(_.getSizeInBytes.toLong + RowBytes).map(_.copy()).toArray
     }
 }

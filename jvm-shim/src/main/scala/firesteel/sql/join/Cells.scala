@@ -1,7 +1,5 @@
 package firesteel.sql.join
 
-import java.util.BitSet
-
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 
@@ -11,23 +9,31 @@ import firesteel.sql.nearest.Shared
  * Divides the right rows into k-means cells, so that a left row need visit only some of them. The
  * centres affect the speed of an exact join, and never its result. For the cosine they are unit vectors.
  */
-private[join] final class Cells(shared: Shared[Array[Array[Double]]], isCosine: Boolean)
-    extends Serializable {
-  def centers: Array[Array[Double]] = shared.value
+private[join] final class Cells(
+    shared: Shared[(Array[Array[Double]], Option[Sketch])],
+    isCosine: Boolean
+) extends Serializable {
+  def centers: Array[Array[Double]] = shared.value._1
+
+  /** Is fitted to the same sample, for a join within a distance. */
+  def sketch: Option[Sketch] = shared.value._2
+
+  def sketchBytes: Int = sketch.size * Sketch.Bytes
+
   def count: Int = centers.length
 
-  def fits(point: Point): Boolean = point.size == centers.head.length
+  /** Tells whether a point of `column` can be compared with the centres. */
+  def fits(point: Point, column: Features, measure: Measure): Boolean =
+    measure.kindOf(point, column) == Measure.Regular && point.size == centers.head.length
 
-  def searching[T](searches: Searches)(body: searches.Search => T): Option[T] =
+  def searching[T](searches: Searches)(body: Search => T): Option[T] =
     searches.using(centers, isCosine)(body)
 
   /** Writes its cell into each of some [[RightRow]]s that can have one. */
   def label(rows: Array[UnsafeRow], join: JoinTasks, searches: Searches): Unit = {
     val (placed, points) = rows
       .map(row => (row, join.right.in(row)))
-      .filter { case (_, point) =>
-        fits(point) && join.spec.measure.kindOf(point, join.right) == Measure.Regular
-      }
+      .filter(it => fits(it._2, join.right, join.spec.measure))
       .unzip
     for (nearest <- searching(searches)(_.rank(points, 1)); at <- placed.indices) {
       val place = RightRow.place(nearest(2 * at).toInt, points(at).hashCode)
@@ -42,77 +48,81 @@ private[join] object Cells {
   private final val MostValues = 3 << 18
   private final val Iterations = 6
 
-  /** Each centre is fitted to about this many rows. */
-  private final val RowsPerCenter = 32
+  /** Each centre is fitted to about this many rows. With a third, a row visits half as many cells more. */
+  private final val RowsPerCenter = 100
+  private final val FewestPerCenter = 16
+
+  // The sample decides an inexact result, so these must not depend on the heap.
+  private final val SampleBytes = 192L << 20
+  private final val PartBytes = 16L << 20
 
   /**
-   * Fits cells to a sample on the driver. It returns nothing if a side has too few rows to repay them,
-   * or if the vectors are too wide.
+   * Fits cells to a sample. It returns nothing if a side has too few rows to repay them, or if the
+   * vectors are too wide.
+   *
+   * @param spared is the share of the rows that may measure the recall, and so must not shape the cells
    */
-  def fit(right: RDD[UnsafeRow], survey: Survey, leftRows: Long, join: JoinTasks): Option[Cells] = {
+  def fit(survey: Survey, leftRows: Long, spared: Double, join: JoinTasks): Option[Cells] = {
     val rowsPerCell = (join.chunkBytes / survey.vectorBytes).min(join.chunkRows.toLong).max(2) / 2
-    val wanted = (survey.rows / rowsPerCell).min(leftRows / 16).min(Most.toLong)
+    val wanted = (survey.rows / rowsPerCell).min(leftRows / 16).min(Most.toLong).toInt
+    val drawn = (SampleBytes / survey.vectorBytes).min(wanted.toLong * RowsPerCenter).min(survey.rows)
     if (wanted < Fewest || !join.isNative) None
     else {
-      val sample = survey
-        .sample(wanted * RowsPerCenter, None)
-        .map(join.right.in)
-        .filter(join.spec.measure.kindOf(_, join.right) == Measure.Regular)
-      val columns = sample.headOption.fold(1)(_.size)
-      val points = sample.filter(_.size == columns)
-      val count = wanted.toInt.min(2 * points.length / RowsPerCenter).min(MostValues / columns)
+      val parts = (drawn * survey.vectorBytes / PartBytes + 1).toInt
+      val sample = Shuffles.move(survey.draw(drawn, spared, None), 1, parts)((row, _) => join.right.in(row).hashCode)
+      val few = wanted.max(Sketch.SampleRows).min((Survey.SampleBytes / survey.vectorBytes).toInt)
+      val firsts = sample.mapPartitions { all =>
+        val rows = regular(all, join)
+        Iterator((rows.length, PackedRows(rows.iterator.take(few / parts + 1))))
+      }.collect()
+      val some = firsts.flatMap(it => PackedRows.unpack(it._2, 1)).map(join.right.in)
+      val columns = some.headOption.fold(1)(_.size)
+      val points = some.filter(_.size == columns)
+      val count = Seq(wanted, points.length, firsts.map(_._1).sum / FewestPerCenter, MostValues / columns).min
       if (count < Fewest || columns > Chunk.WidestDense) None
-      else
-        lloyd(points, count, join).map { centers =>
-          new Cells(Shared(centers, right.context), join.spec.measure.isCosine)
+      else {
+        val measure = join.spec.measure
+        val first = points.take(count).map { point =>
+          val center = new Array[Double](columns)
+          point.addTo(center, measure.isCosine)
+          center
         }
-    }
-  }
-
-  /** Returns the mean of `points`, as a unit vector if `isCosine`, unless there is none. */
-  private def mean(points: Seq[Point], isCosine: Boolean): Option[Array[Double]] =
-    points.headOption.flatMap { first =>
-      val sums = new Array[Double](first.size)
-      points.foreach(_.addTo(sums, isCosine))
-      val divisor =
-        if (isCosine) math.sqrt(Point.dense(sums).squaredNorm) else points.length.toDouble
-      if (divisor > 1e-100) Some(sums.map(_ / divisor)) else None
-    }
-
-  private def lloyd(points: Array[Point], count: Int, join: JoinTasks) = {
-    val (searches, isCosine) = (new Searches(join), join.spec.measure.isCosine)
-    def step(centers: Array[Array[Double]]) =
-      searches.using(centers, isCosine)(_.rank(points, 1)).map { nearest =>
-        val members = points.indices.groupBy(at => nearest(2 * at).toInt)
-        Array.tabulate(count) { cell =>
-          mean(members.getOrElse(cell, Nil).map(points), isCosine).getOrElse(centers(cell))
+        Seq.range(0, Iterations).foldLeft(Option(first))((centers, _) => centers.flatMap(step(sample, _, join))).map { centers =>
+          val sketch = join.spec.maxDistance.flatMap(Sketch.fit(points.take(Sketch.SampleRows), _, measure))
+          new Cells(Shared((centers, sketch), sample.context), measure.isCosine)
         }
       }
-    val first = points.take(count).map(point => mean(Seq(point), isCosine).get)
-    try Seq.range(0, Iterations).foldLeft(Option(first))((centers, _) => centers.flatMap(step))
-    finally searches.close()
+    }
   }
-}
 
-/** Says which cells a left row visits. */
-private[join] abstract class Route extends Serializable {
-  def cells: Cells
-
-  /** Calls `visit` with the number of each point and each of its cells. */
-  protected def trace(search: Searches#Search, points: Array[Point], measure: Measure)(
-      visit: (Int, Int) => Unit
-  ): Unit
-
-  /** Returns the rows of `block` that visit each cell, or nothing if the library has failed. */
-  def visitors(block: Block, measure: Measure, searches: Searches): Option[Int => Array[Int]] = {
-    val (placed, others) = block.rows.indices.filter(block.points(_) != null).toArray.partition {
-      row => block.isRegular(row) && cells.fits(block.points(row))
+  /** Returns the different regular vectors of a part of the sample, in an order of their own. */
+  private def regular(part: Iterator[UnsafeRow], join: JoinTasks): Array[UnsafeRow] =
+    Survey.distinct(part, join.right).filter { row =>
+      join.spec.measure.kindOf(join.right.in(row), join.right) == Measure.Regular
     }
-    val sets = Array.fill(cells.count)(new BitSet(block.rows.length))
-    for (set <- sets; row <- others) set.set(row)
-    cells.searching(searches) { search =>
-      trace(search, placed.map(block.points), measure)((at, cell) => sets(cell).set(placed(at)))
-      (cell: Int) => sets(cell).stream.toArray
-    }
+
+  /** Moves each centre to the mean of its rows. It returns nothing if the library fails. */
+  private def step(sample: RDD[UnsafeRow], centers: Array[Array[Double]], join: JoinTasks) = {
+    val (isCosine, columns) = (join.spec.measure.isCosine, centers.head.length)
+    val shared = Shared(centers, sample.context)
+    val parts = sample.mapPartitions { all =>
+      val points = regular(all, join).map(join.right.in).filter(_.size == columns)
+      // The last number of each sum counts its rows.
+      val sums = Array.ofDim[Double](shared.value.length, columns + 1)
+      new Searches(join).using(shared.value, isCosine)(_.rank(points, 1)).iterator.map { nearest =>
+        for (at <- points.indices; sum = sums(nearest(2 * at).toInt)) {
+          points(at).addTo(sum, isCosine)
+          sum(columns) += 1
+        }
+        sums
+      }
+    }.collect()
+    if (parts.length < sample.getNumPartitions) None
+    else Some(Array.tabulate(centers.length) { cell =>
+      val sum = new Array[Double](columns + 1)
+      for (part <- parts) Point.dense(part(cell)).addTo(sum, isCosine = false)
+      val divisor = if (isCosine) math.sqrt(Point.dense(sum.init).squaredNorm) else sum.last
+      if (divisor > 1e-100) Array.tabulate(columns)(sum(_) / divisor) else centers(cell)
+    })
   }
 }

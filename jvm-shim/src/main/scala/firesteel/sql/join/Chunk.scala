@@ -10,16 +10,22 @@ import org.apache.spark.sql.types._
 /**
  * Holds some right rows of one cell, which a search takes as its centres. Equal vectors are stored
  * once, with the sorted tags of their rows. In a regular chunk all are regular and of one length.
+ *
+ * @param seen is what the native search gets of the points: their sketches, or else themselves
  */
 private[join] final class Chunk(
     val cell: Int,
     val isRegular: Boolean,
     val points: Array[Point],
+    val seen: Array[Point],
     val tags: Array[Array[UnsafeRow]]
 ) {
   def halves: Iterator[Chunk] = {
     val half = (points.length + 1) / 2
-    points.grouped(half).zip(tags.grouped(half)).map(it => new Chunk(cell, isRegular, it._1, it._2))
+    Iterator(0, half).map { first =>
+      val end = first + half
+      new Chunk(cell, isRegular, points.slice(first, end), seen.slice(first, end), tags.slice(first, end))
+    }
   }
 }
 
@@ -29,6 +35,7 @@ private[join] object Chunk {
   final val WidestDense = 4096
 
   final val Fields = 3
+  final val EntryFields = 5
 
   /** Gathers [[RightRow]]s. Those without a vector are dropped. */
   def gather(rows: Iterator[UnsafeRow], join: JoinTasks): Iterator[Chunk] = {
@@ -44,39 +51,54 @@ private[join] object Chunk {
   }
 
   /** Turns each chunk into one row, for a shuffle. */
-  def encode(chunks: Iterator[Chunk], join: JoinTasks): Iterator[UnsafeRow] = {
+  def encode(chunks: Iterator[Chunk], sketch: Option[Sketch], join: JoinTasks): Iterator[UnsafeRow] = {
     val tag = StructType(join.tags.types.map(StructField("", _)))
     val entry = new StructType()
       .add("size", IntegerType)
       .add("indices", ArrayType(IntegerType))
       .add("values", ArrayType(if (join.right.holdsFloats) FloatType else DoubleType))
       .add("tags", ArrayType(tag))
+      .add("sketch", ArrayType(FloatType))
     val toUnsafe =
       UnsafeProjection.create(Array[DataType](IntegerType, BooleanType, ArrayType(entry)))
     chunks.map { chunk =>
+      val sketches = sketch.filter(it => chunk.isRegular && it.fits(chunk.points.head)).map(_.of(chunk.points))
       val entries = Array.tabulate[Any](chunk.points.length) { at =>
         val (point, tags) = (chunk.points(at), chunk.tags(at))
         InternalRow(
           point.size,
           point.indices,
           point.values,
-          new GenericArrayData(tags.toArray[Any])
+          new GenericArrayData(tags.toArray[Any]),
+          sketches.map(_(at).values).orNull
         )
       }
       toUnsafe(InternalRow(chunk.cell, chunk.isRegular, new GenericArrayData(entries)))
     }
   }
 
+  /** Views the *entries* of an encoded chunk. Each has one vector, and the tags of its rows. */
+  def entries(encoded: UnsafeRow): Iterator[UnsafeRow] = {
+    val array = encoded.getArray(2)
+    Iterator.tabulate(array.numElements)(array.getStruct(_, EntryFields))
+  }
+
+  def pointOf(entry: UnsafeRow, join: JoinTasks): Point =
+    Point(entry.getInt(0), entry.getArray(1), entry.getArray(2), join.right.holdsFloats)
+
+  def seenOf(entry: UnsafeRow, join: JoinTasks): Point =
+    if (entry.isNullAt(4)) pointOf(entry, join) else Point.floats(entry.getArray(4))
+
+  def tagsOf(entry: UnsafeRow, join: JoinTasks): Iterator[UnsafeRow] = {
+    val (tags, fields) = (entry.getArray(3), join.tags.types.length)
+    Iterator.tabulate(tags.numElements)(tags.getStruct(_, fields))
+  }
+
   /** The tags are copied, since a match may keep one long after its chunk. */
   def decode(encoded: UnsafeRow, join: JoinTasks): Chunk = {
-    val array = encoded.getArray(2).copy()
-    val entries = Array.tabulate(array.numElements)(array.getStruct(_, 4))
-    val points =
-      entries.map(it => Point(it.getInt(0), it.getArray(1), it.getArray(2), join.right.holdsFloats))
-    val tags = entries.map(_.getArray(3)).map { all =>
-      Array.tabulate(all.numElements)(all.getStruct(_, join.tags.types.length).copy())
-    }
-    new Chunk(encoded.getInt(0), encoded.getBoolean(1), points, tags)
+    val all = entries(encoded.copy()).toArray
+    val (points, tags) = (all.map(pointOf(_, join)), all.map(tagsOf(_, join).map(_.copy()).toArray))
+    new Chunk(encoded.getInt(0), encoded.getBoolean(1), points, all.map(seenOf(_, join)), tags)
   }
 
   private final class Builder(join: JoinTasks, isRegular: Boolean) {
@@ -102,7 +124,8 @@ private[join] object Chunk {
 
     def finish(): Option[Chunk] = if (groups.isEmpty) None
     else {
-      val most = join.spec.mostMatches.getOrElse(Int.MaxValue)
+      // In a table that is joined with itself, the entries also stand for the left rows.
+      val most = join.spec.mostMatches.filter(_ => join.id.isEmpty).getOrElse(Int.MaxValue)
       val all = groups.toArray.map { case (point, tags) =>
         (point, (if (tags.tail.isEmpty) tags else tags.sorted(join.tags).take(most)).toArray)
       }
@@ -111,7 +134,7 @@ private[join] object Chunk {
       groups.clear()
       vectorBytes = 0
       tagBytes = 0
-      Some(new Chunk(cell, isRegular, points, tags))
+      Some(new Chunk(cell, isRegular, points, points, tags))
     }
 
     private def bytesOfValue(point: Point): Long = if (point.holdsFloats) 4 else 8

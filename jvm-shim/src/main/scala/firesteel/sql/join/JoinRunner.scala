@@ -31,11 +31,21 @@ private[join] final class JoinRunner(
 
   private val context = left.rows.context
   private val slots = context.defaultParallelism
-  private val ofLeft =
-    Survey.of(left.stored, unsized.left, if (right.isEmpty) 0 else Survey.DriverBytes, _ => 0)
-  private val join = unsized.copy(blockBytes =
-    unsized.settings.blockSize.getOrElse((ofLeft.taskHeap / 6).min(MostBlockBytes).max(1L << 20))
-  )
+
+  /** Only a table that is joined with itself has its ids measured. */
+  private val ofLeft = {
+    val id = unsized.id
+    lazy val idOf = UnsafeProjection.create(id.toList)
+    Survey.of(left.stored, unsized.left, if (right.isEmpty) 0 else Survey.DriverBytes) { row =>
+      require(!id.exists(it => row.isNullAt(it.ordinal)), "The idCol of near_duplicates has a null")
+      if (id.isEmpty) 0 else idOf(row).getSizeInBytes
+    }
+  }
+
+  private val join = unsized.copy(blockBytes = unsized.settings.blockSize.getOrElse {
+    val most = if (spec.recall < 1 || spec.maxDistance.nonEmpty) MostPrunedBytes else MostBlockBytes
+    (ofLeft.taskHeap / 4 * 3).min(most).max(1L << 20)
+  })
 
   /** Returns the rows, and the cells that each left row visits unless it visits all. */
   def run(): (RDD[UnsafeRow], Option[Route]) = right match {
@@ -43,30 +53,16 @@ private[join] final class JoinRunner(
     case Some(side) if leftIsOneBlock && !mayProbe =>
       (BroadcastJoin(ofLeft.collect(), left.fields, side.rows, join, output, pairs), None)
     case Some(side) =>
-      val ofRight = survey(side.stored)
-      val isSmall = ofRight.bytes + Block.MatchBytes * ofRight.rows <= join.blockBytes / 4
-      val more = rowBytes(ofRight.rows, if (isSmall) 0 else ofRight.widest.min(WidestTag))
-      val isSpread = isSmall && left.stored.getNumPartitions >= slots
-      val blocks = if (isSpread) left.stored else spread(more)
-      if (isSmall || ofRight.widest <= WidestTag) {
-        shuffled(blocks, more, side.stored, ofRight, join, output)
-      } else {
+      val tags = join.tags
+      val ofRight = Survey.of(side.stored, join.right, 0)(tags.in(_).getSizeInBytes)
+      if (isSmall(ofRight) || ofRight.widest <= WidestTag) ofTwo(side.stored, ofRight, join, output)
+      else {
         val numbering = new Numbering(side.stored, ofRight, join)
         val (numbers, layout) = (join.copy(tags = Numbering.Numbers), Numbering.withNumbers(output))
-        val (matches, route) = shuffled(blocks, more, numbering.numbered, ofRight, numbers, layout)
+        val (matches, route) = ofTwo(numbering.numbered, ofRight, numbers, layout)
         (numbering.restore(matches, output), route)
       }
-    case None =>
-      // Both roles are read from one shuffle, so they have the same rows whatever the input does.
-      val more = rowBytes(ofLeft.rows, WidestTag)
-      val (blocks, features) = (spread(more), join.left)
-      val columns =
-        RightRow.of(BoundReference(features.field, features.dataType, true), join.id.toList)
-      val rows = blocks.mapPartitions { all =>
-        val projection = UnsafeProjection.create(columns)
-        all.map(projection(_))
-      }
-      shuffled(blocks, more, rows, survey(rows), join, output)
+    case None => withItself()
   }
 
   /** Only the number of rows decides this, so that an inexact result does not depend on their width. */
@@ -75,52 +71,117 @@ private[join] final class JoinRunner(
   private def leftIsOneBlock: Boolean = ofLeft.bytes <= Survey.DriverBytes &&
     ofLeft.bytes + ofLeft.rows * rowBytes(Long.MaxValue, 0) <= join.blockBytes / 2
 
-  private def survey(rows: RDD[UnsafeRow]): Survey = {
-    val tags = join.tags
-    Survey.of(rows, join.right, 0, tags.in(_).getSizeInBytes)
-  }
+  private def isSmall(side: Survey): Boolean =
+    side.bytes + Block.MatchBytes * side.rows <= join.blockBytes.min(MostBlockBytes) / 4
 
   /** Returns what a left row and its matches take of the heap, beside the row's own bytes. */
   private def rowBytes(rightRows: Long, tagBytes: Long): Long =
     Block.RowBytes + spec.mostMatches.fold(0L)(rightRows.min(_)) * (Block.MatchBytes + tagBytes)
 
   /** Every block costs a pass over the right side, so there are few, in whole waves of tasks. */
-  private def spread(rowBytes: Long): RDD[UnsafeRow] = {
-    val needed = (1.05 * (ofLeft.bytes + ofLeft.rows.toDouble * rowBytes) / join.blockBytes).ceil
+  private def tasksFor(bytes: Double): Int = {
+    val needed = (1.1 * bytes / join.blockBytes).ceil
     val inWaves = (needed / slots).ceil * slots
-    val count = inWaves.min((ofLeft.rows / join.chunkRows).toDouble).max(needed)
-    val (features, id) = (join.left, join.id)
-    lazy val idOf = UnsafeProjection.create(id.toList)
-    // A row must go to the same task after a retry, even if its other columns then differ. Copies of a
-    // vector that lie in different partitions go to different tasks.
-    Shuffles.move(left.stored, left.fields, count.min(ofLeft.rows.toDouble).toInt) { (row, from) =>
-      if (id.nonEmpty) idOf(row).hashCode else Option(features.in(row)).fold(0)(_.hashCode) + from
-    }
+    inWaves.min((ofLeft.rows / join.chunkRows).toDouble).max(needed).min(ofLeft.rows.toDouble).toInt
   }
 
-  private def shuffled(
-      blocks: RDD[UnsafeRow],
-      rowBytes: Long,
+  private def ofTwo(rightRows: RDD[UnsafeRow], ofRight: Survey, join: JoinTasks, output: Output) = {
+    val ofMatches = rowBytes(ofRight.rows, if (isSmall(ofRight)) 0 else ofRight.widest.min(WidestTag))
+    val (shuffled, route) = prepare(rightRows, ofRight, ofRight.bytes, ofMatches, join) {
+      (cells, chunks, distance) => Margins.of(cells, chunks, distance, join)
+    }
+    val more = ofMatches + route.fold(0)(_.rowBytes)
+    val isWide = ofLeft.rowBytes - ofLeft.vectorBytes > WidestTag && !isSmall(ofRight)
+    val held = ofLeft.rows.toDouble * (more + (if (isWide) ofLeft.vectorBytes else ofLeft.rowBytes))
+    val (rows, features) = (new PlainRows(left.fields, isWide, more, join, output), join.left)
+    val joined = meet(left.stored, ofLeft.bytes, held, rows, shuffled, route, join) {
+      if (isSmall(ofRight) && left.stored.getNumPartitions >= slots) left.stored
+      else
+        // A row must go to the same task after a retry, even if its other columns then differ. Copies of
+        // a vector that lie in different partitions go to different tasks.
+        Shuffles.move(left.stored, left.fields, tasksFor(held)) { (row, from) =>
+          Option(features.in(row)).fold(0)(_.hashCode) + from
+        }
+    }
+    (joined, route)
+  }
+
+  private def withItself(): (RDD[UnsafeRow], Option[Route]) = {
+    val vector = BoundReference(join.left.field, join.left.dataType, nullable = true)
+    val columns = RightRow.of(vector, join.id.toList)
+    val rightRows = left.stored.mapPartitions { all =>
+      val projection = UnsafeProjection.create(columns)
+      all.map(projection(_))
+    }
+    val idBytes = ofLeft.widest.min(ofLeft.rowBytes - ofLeft.vectorBytes + 16)
+    val (bytes, ofMatch) = (ofLeft.rows * (ofLeft.vectorBytes + idBytes + 64), rowBytes(1, idBytes))
+    val (shuffled, route) = prepare(rightRows, ofLeft, bytes, ofMatch, join) {
+      (cells, _, distance) => Margins.mutual(cells, distance, spec.measure)
+    }
+    val more = ofMatch + route.fold(0)(_.rowBytes)
+    val routed = join.copy(isMutual = route.exists(_.isInstanceOf[Margins]))
+    val (duplicates, held) = (new Duplicates(more, routed), shuffled.storedBytes + ofLeft.rows.toDouble * more)
+    val entries = shuffled.chunks.flatMap(Chunk.entries)
+    val found = meet(entries, shuffled.storedBytes, held, duplicates, shuffled, route, routed) {
+      entries.coalesce(tasksFor(held))
+    }
+    val tasks = tasksFor(ofLeft.rows * 2.0 * (Block.MatchBytes + idBytes))
+      .max((ofLeft.bytes / OutputBytes).toInt)
+    (duplicates.restore(left.stored, found, tasks, output), route)
+  }
+
+  /** Stores the right side, and finds the cells that a left row must visit. */
+  private def prepare(
       rightRows: RDD[UnsafeRow],
       ofRight: Survey,
-      join: JoinTasks,
-      output: Output
-  ): (RDD[UnsafeRow], Option[Route]) = {
+      rightBytes: Long,
+      rowBytes: Long,
+      join: JoinTasks
+  )(margins: (Cells, RDD[UnsafeRow], Double) => Margins): (ShuffledJoin, Option[Route]) = {
     // No bound spares the exact n nearest many of their cells.
     val mayPrune = mayProbe || spec.maxDistance.nonEmpty
-    val cells = if (mayPrune) Cells.fit(rightRows, ofRight, ofLeft.rows, join) else None
-    val shuffled = new ShuffledJoin(rightRows, ofRight.bytes, cells, join)
+    val spared = if (mayProbe) sampleSize.toDouble / ofLeft.rows else 0
+    val cells = if (mayPrune) Cells.fit(ofRight, ofLeft.rows, spared, join) else None
+    val shuffled = new ShuffledJoin(rightRows, rightBytes + ofRight.rows * cells.fold(0)(_.sketchBytes), cells, join)
     val route = cells.flatMap { cells =>
       val probes = if (mayProbe) measure(cells, shuffled.chunks, rowBytes, join) else None
-      probes.orElse(spec.maxDistance.map(Margins.of(cells, shuffled.chunks, _, join)))
+      probes.orElse(spec.maxDistance.map(margins(cells, shuffled.chunks, _)))
     }
-    (shuffled.run(blocks, rowBytes + route.fold(0)(_.cells.count / 8), route, output, pairs), route)
+    (shuffled, route)
   }
+
+  /**
+   * Sends the left `rows` to the regions that they visit, if that moves fewer bytes than passes of the
+   * `blocks` over the whole right side.
+   *
+   * @param held is what they take of the heap, and `bytes` what they take of a shuffle
+   */
+  private def meet(
+      rows: RDD[UnsafeRow],
+      bytes: Long,
+      held: Double,
+      left: LeftRows,
+      shuffled: ShuffledJoin,
+      route: Option[Route],
+      join: JoinTasks
+  )(blocks: => RDD[UnsafeRow]): RDD[UnsafeRow] = {
+    val mostVisits = (tasksFor(held) - 1.0) * shuffled.storedBytes / (Regions.CostOfACopy * bytes)
+    val inRegions = for {
+      route <- route if spec.maxDistance.nonEmpty && mostVisits > 1
+      visits = Regions.visits(rows, left, route, join) if visits < mostVisits && !shuffled.hasStrays
+    } yield {
+      val count = tasksFor(visits * held).min(shuffled.placement.partitions)
+      val regions = new Regions(count, shuffled.placement)
+      (regions.spread(rows, left, route, join), regions)
+    }
+    shuffled.run(inRegions.fold(blocks)(_._1), left, route, inRegions.map(_._2), join, pairs)
+  }
+
+  private def sampleSize: Long = Probes.sampleSize(spec).min(ofLeft.rows / 4)
 
   private def measure(cells: Cells, chunks: RDD[UnsafeRow], rowBytes: Long, join: JoinTasks) = {
     val room = join.blockBytes / (ofLeft.vectorBytes + rowBytes)
-    val wanted = Probes.sampleSize(spec).min(ofLeft.rows / 4)
-    val (sample, fields) = (ofLeft.sample(wanted, join.id), 1 + join.id.size)
+    val (sample, fields) = (ofLeft.sample(sampleSize, join.id), 1 + join.id.size)
     val perTask = (sample.length / slots + 1L).max(256).min(room).max(1).toInt
     val packed = sample.grouped(perTask).map(rows => PackedRows(rows.iterator)).toList
     val shared = context.broadcast(packed)
@@ -129,17 +190,21 @@ private[join] final class JoinRunner(
       .flatMap(at => PackedRows.unpack(shared.value(at), fields).iterator)
     // With more probes than these, the exact join is about as fast.
     val most = if (spec.maxDistance.isEmpty) cells.count * 3 / 4 else cells.count / 4
-    val ofSample =
-      join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
+    val ofSample = join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
     Probes.measure(cells, rows, chunks, most, ofSample)
   }
 }
 
 private object JoinRunner {
 
-  /** Larger blocks would save little, and make tasks long. */
+  /** Larger blocks would save little where every pair is compared, and make tasks long. */
   private final val MostBlockBytes = 256L << 20
 
-  /** Wider tags are numbered, unless all of them together are small. */
+  /** Where cells spare most pairs, a pass costs about as much as its search. */
+  private final val MostPrunedBytes = 2L << 30
+
+  /** The columns beside a vector stay out of the search if they are wider than this. */
   private final val WidestTag = 128L
+
+  private final val OutputBytes = 128L << 20
 }

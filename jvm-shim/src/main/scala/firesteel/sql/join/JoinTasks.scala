@@ -51,6 +51,7 @@ private[join] object RightRow {
  * @param id is the left rows' own tag, in a table that is joined with itself
  * @param isNative is false if the user has switched the library off
  * @param blockBytes is how much of the heap one task may fill
+ * @param isMutual tells whether only one row of a pair may visit the other, so that a match must count for both
  */
 private[join] final case class JoinTasks(
     spec: JoinSpec,
@@ -60,7 +61,8 @@ private[join] final case class JoinTasks(
     id: Option[BoundReference],
     settings: Settings,
     isNative: Boolean,
-    blockBytes: Long
+    blockBytes: Long,
+    isMutual: Boolean = false
 ) {
 
   /** A chunk has at most this many vectors. */

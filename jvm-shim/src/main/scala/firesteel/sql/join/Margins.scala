@@ -11,13 +11,13 @@ import firesteel.sql.nearest.Shared
  * Let x lie in the cell of centre a, and y in that of b. A row's *margin* is how much further it is
  * from the other centre than from its own, in squared distances. The two margins add up to
  * 2 (x − y)·(a − b), which is at most 2 ε ‖a − b‖ for a pair within ε. So x visits b only if its
- * margin is at most that, less the least margin of any row of b.
+ * margin is at most that, less the least margin of any row of b. If y also visits x, it is enough that
+ * the row of the lesser margin does so, and that margin is at most half.
  *
- * @param limits has that limit for each a and b, as a cost
+ * @param limits gives for each a the limit of each b, as a cost
  */
-private[join] final class Margins(val cells: Cells, limits: Shared[Array[Array[Double]]])
-    extends Route {
-  override protected def trace(search: Searches#Search, points: Array[Point], measure: Measure)(
+private[join] final class Margins(val cells: Cells, limits: Int => Array[Double]) extends Route {
+  override protected def trace(search: Search, points: Array[Point], measure: Measure)(
       visit: (Int, Int) => Unit
   ): Unit = {
     val nearest = search.rank(points, 1)
@@ -25,10 +25,10 @@ private[join] final class Margins(val cells: Cells, limits: Shared[Array[Array[D
       nearest(2 * at + 1) * (1 + Margins.Slack) + 2 * measure.allowance(points(at))
     for {
       (cell, members) <- points.indices.groupBy(at => nearest(2 * at).toInt)
+      ofCells = limits(cell)
       batch <- members.toArray.grouped(Searches.BatchRows)
     } {
-      val found =
-        search.within(batch.map(points), batch.map(ownCost), limits.value(cell), Searches.Unsettled)
+      val found = search.within(batch.map(points), batch.map(ownCost), ofCells, Searches.Unsettled)
       for (at <- found.indices by 3) visit(batch(found(at).toInt), found(at + 1).toInt)
     }
   }
@@ -39,23 +39,27 @@ private[join] object Margins {
   /** This is far more than the rounding of any sum of a few thousand terms. */
   private final val Slack = 1e-9
 
+  /** Serves a table that is joined with itself, where either row of a pair may visit the other. */
+  def mutual(cells: Cells, distance: Double, measure: Measure): Margins = {
+    lazy val centers = cells.centers.map(Point.dense)
+    new Margins(cells, own => centers.map(limit(centers(own), _, distance, measure, 0.5, 0)))
+  }
+
   /** Finds the least margins of the encoded `chunks`. */
   def of(cells: Cells, chunks: RDD[UnsafeRow], distance: Double, join: JoinTasks): Margins = {
     val ofChunks = chunks.mapPartitions { encoded =>
       val searches = new Searches(join)
       val centers = cells.centers.map(center => Point.dense(center :+ 0.0))
-      // A search of doubles takes more memory than a chunk's own, so it gets a quarter at a time.
-      for {
-        whole <- encoded.map(Chunk.decode(_, join)) if whole.cell != RightRow.NoCell
-        chunk <- whole.halves.flatMap(_.halves)
-      } yield (chunk.cell, limitsOf(chunk, centers, distance, join, searches))
+      for (chunk <- encoded.map(Chunk.decode(_, join)) if chunk.cell != RightRow.NoCell)
+        yield (chunk.cell, limitsOf(chunk, centers, distance, join, searches))
     }
     val ofCells = ofChunks
       .reduceByKey((a, b) => Array.tabulate(a.length)(at => a(at).max(b(at))), 1)
       .collectAsMap()
     val byCell = Array.tabulate(cells.count)(ofCells.get)
     val limits = Array.tabulate(cells.count)(own => byCell.map(_.fold(Double.MinValue)(_(own))))
-    new Margins(cells, Shared(limits, chunks.context))
+    val shared = Shared(limits, chunks.context)
+    new Margins(cells, shared.value(_))
   }
 
   /**
@@ -80,15 +84,28 @@ private[join] object Margins {
     val costs = rows.map(Point.dense(_).squaredDistance(own))
     val most = costs.reduce(_ max _)
     for (at <- rows.indices) rows(at)(own.size - 1) = math.sqrt(most - costs(at))
-    // Between unit vectors, the squared distance is twice the cost.
-    val (unit, floor) = if (measure.isCosine) (2.0, Slack) else (1.0, 1e-300)
-    val reach = 2 * math.sqrt(unit * measure.limit(distance, own.size)) * (1 + Slack)
     val nearest = searches.using(rows, isCosine = false)(_.rank(centers, 1))
     Array.tabulate(centers.length) { other =>
-      nearest.filter(_ => !reach.isInfinite).fold(Double.PositiveInfinity) { found =>
+      nearest.fold(Double.PositiveInfinity) { found =>
         val least = found(2 * other + 1) * (1 - Slack) - most * (1 + Slack)
-        (reach * math.sqrt(own.squaredDistance(centers(other))) - least) / unit + floor
+        limit(own, centers(other), distance, measure, 1, least)
       }
     }
+  }
+
+  /** Returns as a cost a `share` of the most that two margins add up to, less `least`. */
+  private def limit(
+      a: Point,
+      b: Point,
+      distance: Double,
+      measure: Measure,
+      share: Double,
+      least: Double
+  ): Double = {
+    // Between unit vectors, the squared distance is twice the cost.
+    val (unit, floor) = if (measure.isCosine) (2.0, Slack) else (1.0, 1e-300)
+    val reach = 2 * math.sqrt(unit * measure.limit(distance, a.size)) * (1 + Slack)
+    if (reach.isInfinite) reach
+    else (share * reach * math.sqrt(a.squaredDistance(b)) - least) / unit + floor
   }
 }

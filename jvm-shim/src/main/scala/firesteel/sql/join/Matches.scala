@@ -2,6 +2,7 @@ package firesteel.sql.join
 
 import java.util.{Collections, PriorityQueue}
 
+import scala.collection.mutable
 import scala.collection.mutable.ArrayBuffer
 
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
@@ -15,10 +16,10 @@ private[join] sealed abstract class Matches {
   /** No higher score can matter to `row`. */
   def bound(row: Int): Double
 
-  /** Takes a vector of `chunk` whose score is within the bound. */
+  /** Takes a vector of `chunk` that it wants, and whose score is within the bound. */
   def add(row: Int, chunk: Chunk, center: Int, score: Double): Unit
 
-  /** If this is false, neither that vector nor any later one of the chunk can matter to `row`. */
+  /** If this is false, the pair cannot matter, however near it is. */
   def wants(row: Int, chunk: Chunk, center: Int): Boolean = true
 
   /** Hands over the matches that need not be kept. They must be taken before any more are added. */
@@ -45,20 +46,49 @@ private[join] final class PairsWithin(distance: Double) extends Matches {
   }
 }
 
-/** Keeps for each row the least tag within `distance`, if that is less than its `own`. */
-private[join] final class LeastTags(distance: Double, own: Array[UnsafeRow], tags: Tags)
-    extends Matches {
+/**
+ * Keeps for each row the least tag within `distance`, if that is less than its `own`. If it `isMutual`,
+ * each vector of a chunk also matches the least row within `distance`, with all its greater tags.
+ */
+private[join] final class LeastTags(
+    distance: Double,
+    own: Array[UnsafeRow],
+    tags: Tags,
+    isMutual: Boolean
+) extends Matches {
   private val least = new Array[Match](own.length)
+  private var greater = List.empty[Iterator[Match]]
+
+  /** Has the least row so far for each vector of the `current` chunk. */
+  private val leastRows = mutable.LongMap.empty[Int]
+  private var current: Chunk = _
 
   override def bound(row: Int): Double = distance
 
   override def add(row: Int, chunk: Chunk, center: Int, score: Double): Unit =
-    least(row) = Match(row, chunk.tags(center).head, score, chunk.cell)
+    if (lowersRow(row, chunk, center)) {
+      least(row) = Match(row, chunk.tags(center).head, score, chunk.cell)
+    } else {
+      if (current ne chunk) leastRows.clear()
+      current = chunk
+      leastRows(center.toLong) = row
+      greater ::= chunk.tags(center).iterator.map(Match(row, _, score, chunk.cell))
+    }
 
   override def wants(row: Int, chunk: Chunk, center: Int): Boolean =
-    tags.lt(chunk.tags(center).head, if (least(row) == null) own(row) else least(row).tag)
+    lowersRow(row, chunk, center) || (isMutual && tags.lt(own(row), chunk.tags(center).head) &&
+      ((current ne chunk) || leastRows.get(center.toLong).forall(it => tags.lt(own(row), own(it)))))
+
+  override def ready(): Iterator[Match] = {
+    val all = greater
+    greater = Nil
+    all.iterator.flatten
+  }
 
   override def rest(row: Int): Seq[Match] = Option(least(row)).toList
+
+  private def lowersRow(row: Int, chunk: Chunk, center: Int): Boolean =
+    tags.lt(chunk.tags(center).head, if (least(row) == null) own(row) else least(row).tag)
 }
 
 /**

@@ -49,12 +49,11 @@ private[join] final class Numbering(right: RDD[UnsafeRow], survey: Survey, join:
   /** Returns the `output`, given the rows that [[Numbering.withNumbers]] of it lays out. */
   def restore(matches: RDD[UnsafeRow], output: Output): RDD[UnsafeRow] = {
     val (tags, at, fields) = (join.tags, output.columns.length, withNumbers(output).types.length)
-    val kept = output.columns.zipWithIndex.map(it => BoundReference(it._2, it._1.dataType, true))
     val moved = Shuffles.move(matches, fields, ranges.getNumPartitions) { (row, from) =>
       if (row.isNullAt(at)) from else (row.getLong(at) >> PlaceBits).toInt
     }
     moved.zipPartitions(ranges) { (found, rows) =>
-      val write = output.copy(columns = kept).writer()
+      val write = output.renumbered.writer()
       val sorted =
         Shuffles.sort(found, fields)(row => if (row.isNullAt(at)) -1 else row.getLong(at))
       var originals: Iterator[(Long, UnsafeRow)] = null

@@ -8,6 +8,10 @@ private[join] final case class Output(columns: Seq[BoundReference], tags: Tags, 
   def types: Seq[DataType] =
     columns.map(_.dataType) ++ tags.types ++ Seq(DoubleType).filter(_ => hasScore)
 
+  /** Lays out the same from left rows that begin with its `columns`. */
+  def renumbered: Output =
+    copy(columns = columns.zipWithIndex.map(it => it._1.copy(ordinal = it._2)))
+
   /** Each row that the function returns is valid until its next call. A null tag gives nulls. */
   def writer(): (UnsafeRow, UnsafeRow, Double) => UnsafeRow = {
     // The projection reads the score, then the tag, then the left row.

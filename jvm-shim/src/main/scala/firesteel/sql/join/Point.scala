@@ -80,6 +80,8 @@ private[join] final case class Point(
 }
 
 private[join] object Point {
+  def floats(values: UnsafeArrayData): Point = Point(values.numElements, null, values, holdsFloats = true)
+
   def dense(values: Array[Double]): Point =
     Point(values.length, null, UnsafeArrayData.fromPrimitiveArray(values), holdsFloats = false)
 }
@@ -105,6 +107,9 @@ private[join] final case class Features(name: String, dataType: DataType, field:
       if (!point.hasRisingIndices) refuse("A sparse vector's indices must rise, within its size")
       point
     }
+
+  /** The low half of a field's word is the length of its value. */
+  def bytesIn(row: UnsafeRow): Int = row.getLong(field).toInt
 
   def refuse(problem: String): Nothing =
     throw new IllegalArgumentException(s"$problem (column $name)")

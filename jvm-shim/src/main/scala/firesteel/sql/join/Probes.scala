@@ -3,12 +3,12 @@ package firesteel.sql.join
 import scala.collection.mutable
 
 import org.apache.spark.rdd.RDD
-import org.apache.spark.sql.catalyst.expressions.UnsafeRow
+import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
 
 /** Visits a row's `count` nearest cells, in which a sample found the share `recall` of its matches. */
 private[join] final class Probes(val cells: Cells, val count: Int, val recall: Double)
     extends Route {
-  override protected def trace(search: Searches#Search, points: Array[Point], measure: Measure)(
+  override protected def trace(search: Search, points: Array[Point], measure: Measure)(
       visit: (Int, Int) => Unit
   ): Unit = for (first <- points.indices by Searches.BatchRows) {
     val ranks = search.rank(points.slice(first, first + Searches.BatchRows), count)
@@ -35,12 +35,7 @@ private[join] object Probes {
   ): Option[Probes] = {
     val queries = Shuffles
       .cross(sample, chunks) { (rows, right) =>
-        val searches = new Searches(join)
-        val block = new Block(rows.map(_.copy()).toArray, join, searches)
-        ranksOfMatches(block, right().map(Chunk.decode(_, join)), cells, searches) {
-          // A row's pair with itself is always found, and could outnumber the pairs that are wanted.
-          found => found.score > 0 || join.spec.mostMatches.nonEmpty
-        }
+        ranksOfMatches(rows.map(_.copy()).toArray, right().map(Chunk.decode(_, join)), cells, join)
       }
       .collect()
     def matchesWithin(probes: Int) = queries.map { pairs =>
@@ -62,21 +57,27 @@ private[join] object Probes {
 
   /** Gives for each row that has matches pairs of a cell's rank among its nearest, and a count. */
   private def ranksOfMatches(
-      block: Block,
+      sample: Array[UnsafeRow],
       chunks: => Iterator[Chunk],
       cells: Cells,
-      searches: Searches
-  )(isTelling: Match => Boolean): Iterator[Array[Long]] = {
-    val counts = Array.fill(block.rows.length)(mutable.Map.empty[Int, Long].withDefaultValue(0L))
-    for (found <- block.search(chunks, None) if found.tag != null && isTelling(found)) {
-      counts(found.row)(found.cell) += 1
+      join: JoinTasks
+  ): Iterator[Array[Long]] = {
+    val (rows, ids) = join.id.fold((sample, Array.empty[UnsafeRow])) { id =>
+      val tagOf = UnsafeProjection.create(Seq(id))
+      sample.map(row => (row, tagOf(row).copy())).sortBy(_._2)(join.tags).unzip
+    }
+    val (points, searches) = (rows.map(join.left.in), new Searches(join))
+    val counts = Array.fill(rows.length)(mutable.Map.empty[Int, Long].withDefaultValue(0L))
+    for (found <- new Block(points, ids, join, searches, cells.sketch).search(chunks, None, _ => ()) if found.tag != null) {
+      // A row's pair with itself is always found, and could outnumber the pairs that are wanted.
+      if (found.score > 0 || join.spec.mostMatches.nonEmpty) counts(found.row)(found.cell) += 1
     }
     val measured = counts.indices.filter { row =>
-      counts(row).nonEmpty && block.isRegular(row) && cells.fits(block.points(row))
+      counts(row).nonEmpty && cells.fits(points(row), join.left, join.spec.measure)
     }
     val pairs = cells.searching(searches) { search =>
       measured.map { row =>
-        val ranks = search.rank(Array(block.points(row)), cells.count)
+        val ranks = search.rank(Array(points(row)), cells.count)
         // Every row visits the rows that have no cell, and those get a rank of -1.
         def rankOf(cell: Int) = (0 until cells.count).indexWhere(at => ranks(2 * at) == cell)
         counts(row).toArray.flatMap { case (cell, count) => Array(rankOf(cell).toLong, count) }

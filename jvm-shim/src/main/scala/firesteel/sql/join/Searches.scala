@@ -5,8 +5,9 @@ import scala.concurrent.duration._
 import org.apache.spark.TaskContext
 import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.sql.types.{ArrayType, DoubleType, FloatType, StructType}
+import org.apache.spark.unsafe.Platform
 
-import firesteel.jni.{OverBudgetException, Scope}
+import firesteel.jni.{Library, OverBudgetException, Scope}
 import firesteel.runtime.executor.BudgetShare
 import firesteel.runtime.load.{RowBatch, RowFormat, RowRules}
 import firesteel.sql.batch.{NativeAttempts, PredictionLibrary}
@@ -17,63 +18,77 @@ import firesteel.sql.batch.{NativeAttempts, PredictionLibrary}
  */
 private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
   private val (budget, scope) = (BudgetShare.ofQuery(join.settings), new Scope)
-
-  // A task that has no room for the cells can still search every chunk natively.
-  private val attempts, attemptsWithCells = new NativeAttempts("a join", join.settings)
+  private val attempts = new NativeAttempts("a join", join.settings)
   private val (isa, task) = (join.settings.instructionSet.orNull, Option(TaskContext.get()))
+
+  /** This only keeps the JVM from dropping the reads. */
+  @volatile var readAheadSum: Int = 0
   task.foreach(_.addTaskCompletionListener[Unit](_ => close()))
 
   /** Returns nothing if the library fails, or has failed before. The caller then does without it. */
-  def attempt[T](body: => T): Option[T] = attemptIn(attempts)(body)
-
-  private def attemptIn[T](series: NativeAttempts)(body: => T): Option[T] =
-    if (join.isNative) series(budget.explaining(body)) else None
+  def attempt[T](body: => T): Option[T] = if (join.isNative) attempts(budget.explaining(body)) else None
 
   def checkCancelled(): Unit = task.foreach(CoreBridge.killTaskIfInterrupted)
 
-  /** Prepares the points of a chunk. It returns nothing if they do not fit now and `mayRefuse`. */
-  def of(points: Array[Point], mayRefuse: Boolean): Option[Search] =
-    try
-      Some(open(if (mayRefuse) Duration.Zero else Searches.Patience) {
-        var handle = 0L
-        inBatches(points) { (batch, first) =>
-          import batch.{columns, entries, indices, values}
-          assert(first == 0, "a chunk fits into one batch")
-          val (isCosine, floats) = (join.spec.measure.isCosine, points.head.holdsFloats)
-          handle = PredictionLibrary.get
-            .newSearchOfBatch(isCosine, isa, columns, entries, values, floats, indices)
-          Array.emptyDoubleArray
-        }
-        handle
-      })
-    catch { case _: OverBudgetException if mayRefuse => None }
+  /** Prepares the points of a chunk. It returns nothing if they must be searched in halves. */
+  def of(points: Array[Point], isCosine: Boolean): Option[Whole] = open(points.length) {
+    var handle = 0L
+    inBatches(points) { (batch, first) =>
+      import batch.{columns, entries, indices, values}
+      assert(first == 0, "a chunk fits into one batch")
+      val floats = points.head.holdsFloats
+      handle = PredictionLibrary.get
+        .newSearchOfBatch(isCosine, isa, columns, entries, values, floats, indices)
+      Array.emptyDoubleArray
+    }
+    handle
+  }
 
   /** Lends a search of dense `centers`. */
   def using[T](centers: Array[Array[Double]], isCosine: Boolean)(body: Search => T): Option[T] =
-    attemptIn(attemptsWithCells) {
-      val search = open(Searches.Patience)(PredictionLibrary.get.newSearch(centers, isCosine, isa))
-      try body(search)
-      finally search.close()
-    }
+    attempt(lend(centers, isCosine)(body))
 
   override def close(): Unit = {
     scope.close()
     budget.close()
   }
 
-  /** Other tasks may have the whole budget for a moment. */
-  private def open(patience: FiniteDuration)(create: => Long): Search = {
+  private def lend[T](centers: Array[Array[Double]], isCosine: Boolean)(body: Search => T): T =
+    open(centers.length)(PredictionLibrary.get.newSearch(centers, isCosine, isa)) match {
+      case None => body(new Halves(centers, isCosine))
+      case Some(search) =>
+        try body(search)
+        finally search.close()
+    }
+
+  /** Returns nothing if `count` centres are too many now. A single one waits for other tasks' room. */
+  private def open(count: Int, deadline: Deadline = Searches.Patience.fromNow)(
+      create: => Long
+  ): Option[Whole] = {
     budget.open()
-    val deadline = patience.fromNow
-    def tried(): Option[Search] =
-      try Some(new Search(scope.own(create)))
-      catch {
-        case _: OverBudgetException if deadline.hasTimeLeft() =>
-          checkCancelled()
-          Thread.sleep(5)
-          None
+    try Some(new Whole(scope.own(create)))
+    catch {
+      case _: OverBudgetException if count > 1 => None
+      case _: OverBudgetException if Library.get.memoryUse().used > 0 && deadline.hasTimeLeft() =>
+        checkCancelled()
+        Thread.sleep(20)
+        open(count, deadline)(create)
+    }
+  }
+
+  /** Reads the start of every point, so that their cache misses overlap. */
+  private def readAhead(points: Array[Point]): Unit = {
+    var at, sum = 0
+    while (at < points.length) {
+      val values = points(at).values
+      var offset = 0
+      while (offset < values.getSizeInBytes && offset < 512) {
+        sum += Platform.getByte(values.getBaseObject, values.getBaseOffset + offset)
+        offset += 64
       }
-    Iterator.continually(tried()).collectFirst { case Some(search) => search }.get
+      at += 1
+    }
+    readAheadSum = sum
   }
 
   /** Gives `use` each batch with the number of its first point, and joins its answers. */
@@ -90,6 +105,7 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
         0
       })
       try {
+        readAhead(points)
         for (point <- points) {
           if (point.isSparse) batch.addSparse(point.size, point.indices, point.values, 1)
           else batch.addDense(point.values, 1)
@@ -100,17 +116,16 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
     if (answers.length == 1) answers.head else Array.concat(answers.reverse: _*)
   }
 
-  final class Search private[Searches] (handle: Long) extends AutoCloseable {
-
-    /** Returns `n` pairs of a centre and its cost for each point, the nearest first. */
-    def rank(points: Array[Point], n: Int): Array[Double] = inBatches(points) { (batch, _) =>
-      import batch.{columns, entries, indices, values}
-      val floats = points.head.holdsFloats
-      PredictionLibrary.get.rank(handle, n, columns, entries, values, floats, indices)
+  /** Searches centres that are all in native memory. */
+  final class Whole private[Searches] (handle: Long) extends Search with AutoCloseable {
+    override def rank(points: Array[Point], n: Int): Array[Double] = inBatches(points) {
+      (batch, _) =>
+        import batch.{columns, entries, indices, values}
+        val floats = points.head.holdsFloats
+        PredictionLibrary.get.rank(handle, n, columns, entries, values, floats, indices)
     }
 
-    /** Returns triples of a point, a centre and their cost, as `PredictionLibrary.within` does. */
-    def within(
+    override def within(
         points: Array[Point],
         pointLimits: Array[Double],
         centerLimits: Array[Double],
@@ -127,6 +142,47 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
 
     override def close(): Unit = scope.free(handle)
   }
+
+  /** Prepares one half of the centres after the other for each call, and gives the same answers. */
+  private final class Halves(centers: Array[Array[Double]], isCosine: Boolean) extends Search {
+    private val (low, high) = centers.splitAt(centers.length / 2)
+
+    override def rank(points: Array[Point], n: Int): Array[Double] = {
+      val halves = for ((half, first) <- Seq((low, 0), (high, low.length))) yield {
+        val pairs = lend(half, isCosine)(_.rank(points, n)).grouped(2)
+        pairs.map(it => (it(0) + first, it(1))).grouped(n.min(half.length))
+      }
+      val merged = halves.head.zip(halves.last).map(it => (it._1 ++ it._2).sortWith(_._2 < _._2))
+      merged.flatMap(_.take(n)).flatMap(it => Seq(it._1, it._2)).toArray
+    }
+
+    override def within(
+        points: Array[Point],
+        pointLimits: Array[Double],
+        centerLimits: Array[Double],
+        listing: Int
+    ): Array[Double] = {
+      val (lowLimits, highLimits) = centerLimits.splitAt(low.length)
+      val ofHigh = lend(high, isCosine)(_.within(points, pointLimits, highLimits, listing))
+      for (at <- 1 until ofHigh.length by 3) ofHigh(at) += low.length
+      lend(low, isCosine)(_.within(points, pointLimits, lowLimits, listing)) ++ ofHigh
+    }
+  }
+}
+
+/** Compares points with some centres. */
+private[join] trait Search {
+
+  /** Returns `n` pairs of a centre and its cost for each point, the nearest first. */
+  def rank(points: Array[Point], n: Int): Array[Double]
+
+  /** Returns triples of a point, a centre and their cost, as `PredictionLibrary.within` does. */
+  def within(
+      points: Array[Point],
+      pointLimits: Array[Double],
+      centerLimits: Array[Double],
+      listing: Int
+  ): Array[Double]
 }
 
 private[join] object Searches {
@@ -136,7 +192,7 @@ private[join] object Searches {
 
   // These are the listings of `PredictionLibrary.within`.
   final val All = 0
-  final val First = 1
+  final val Firsts = 1
   final val Unsettled = 2
 
   private val Patience = 10.seconds

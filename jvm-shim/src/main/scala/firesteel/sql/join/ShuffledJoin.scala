@@ -5,77 +5,94 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 import org.apache.spark.sql.execution.metric.SQLMetric
 
 /**
+ * Says in which of the stored `partitions` the rows of a cell lie. Each cell has so many `parts`, and the
+ * rows without a cell lie in one more partition, unless there are no cells.
+ */
+private[join] final case class Placement(partitions: Int, parts: Option[Int]) {
+  def total: Int = partitions + parts.size
+
+  def partitionsOf(cell: Int): Seq[Int] = parts.toList.flatMap(0 until _).map(of(cell, _))
+
+  def of(cell: Int, hash: Int): Int = parts match {
+    case None => hash
+    case Some(_) if cell == RightRow.NoCell => partitions
+    case Some(count) => (cell * count + Math.floorMod(hash, count)) % partitions
+  }
+}
+
+/**
  * Joins sides of any size. The right side is stored once, as chunks in shuffle files. Each task takes
- * one block of left rows after another and reads all chunks for it, so a left row needs no id, and no
- * row is ever copied to the cells that it visits.
+ * one block of left rows after another, and reads for it all chunks, or those of its region.
  *
  * @param cells divide the right rows, if a left row may leave some out
  */
 private[join] final class ShuffledJoin(
     right: RDD[UnsafeRow],
-    rightBytes: Long,
+    val storedBytes: Long,
     cells: Option[Cells],
     join: JoinTasks
 ) {
   import ShuffledJoin._
 
+  val placement: Placement = {
+    val few = (storedBytes / (4 * join.chunkBytes) + 1).min(right.context.defaultParallelism.toLong)
+    val partitions = (storedBytes / PartitionBytes.min(join.blockBytes / 4) + 1).max(few).toInt
+    Placement(partitions, cells.map(partitions / _.count + 1))
+  }
+
   /** Has one encoded [[Chunk]] in each row. */
   val chunks: RDD[UnsafeRow] = {
-    val (join, cells) = (this.join, this.cells)
-    val few = (rightBytes / (4 * join.chunkBytes) + 1).min(right.context.defaultParallelism.toLong)
-    val partitions = (rightBytes / StoredBytes.min(join.blockBytes / 4) + 1).max(few).toInt
-    val parts = cells.fold(1)(partitions / _.count + 1)
+    val (join, cells, placement) = (this.join, this.cells, this.placement)
     val placed = right.mapPartitions(place(_, cells, join))
     // Equal vectors meet in one chunk, where all but a few of them may be dropped.
-    val sorted = Shuffles.move(placed, RightRow.Fields, partitions) { (row, _) =>
-      val (cell, hash) = (RightRow.cellOf(row), row.getLong(RightRow.Place).toInt)
-      if (cell == RightRow.NoCell) hash else cell * parts + Math.floorMod(hash, parts)
+    val sorted = Shuffles.move(placed, RightRow.Fields, placement.total) { (row, _) =>
+      placement.of(RightRow.cellOf(row), row.getLong(RightRow.Place).toInt)
     }
     val gathered = sorted.mapPartitions { rows =>
       val inOrder = Shuffles.sort(rows, RightRow.Fields)(_.getLong(RightRow.Place))
-      Chunk.encode(Chunk.gather(inOrder, join), join)
+      Chunk.encode(Chunk.gather(inOrder, join), cells.flatMap(_.sketch), join)
     }
-    Shuffles.move(gathered, Chunk.Fields, partitions)((_, from) => from)
+    Shuffles.move(gathered, Chunk.Fields, placement.total)((_, from) => from)
   }
 
-  /** @param rowBytes is what a left row and its matches take of the heap, beside the row's own bytes */
+  /** Tells whether some right rows have no cell, so that every left row must visit them. */
+  def hasStrays: Boolean = cells.isEmpty ||
+    chunks.context.runJob(chunks, (_: Iterator[UnsafeRow]).hasNext, Seq(placement.partitions)).head
+
+  /** @param rows have one partition for each of the `regions`, if there are any */
   def run(
-      left: RDD[UnsafeRow],
-      rowBytes: Long,
+      rows: RDD[UnsafeRow],
+      left: LeftRows,
       route: Option[Route],
-      output: Output,
+      regions: Option[Regions],
+      join: JoinTasks,
       pairs: SQLMetric
-  ): RDD[UnsafeRow] = {
-    val join = this.join
-    Shuffles.cross(left, chunks) { (rows, encoded) =>
-      val (searches, write) = (new Searches(join), output.writer())
-      val blocks = Block.cut(rows, rowBytes, join.blockBytes)
+  ): RDD[UnsafeRow] =
+    Shuffles.cross(rows, chunks, regions.map(it => it.partitionsOf(_))) { (all, encoded) =>
+      val searches = new Searches(join)
       // Nothing may keep a block alive while the next one is read.
       flatten(() =>
-        blocks.find(_ => true).map { rows =>
-          val block = new Block(rows, join, searches)
-          val visitors = route.flatMap(_.visitors(block, join.spec.measure, searches))
-          val matches = block.search(encoded().map(Chunk.decode(_, join)), visitors)
-          matches.map(it => write(block.rows(it.row), it.tag, it.score)) ++ {
-            pairs += block.pairs
-            Iterator.empty
+        Some(all).filter(_.hasNext).map {
+          left.joinNext(_) { (points, ids) =>
+            val visitors = route.flatMap(_.visitors(points, join, searches))
+            new Block(points, ids, join, searches, route.flatMap(_.cells.sketch))
+              .search(encoded().map(Chunk.decode(_, join)), visitors, pairs.add)
           }
         }
       )
     }
-  }
 }
 
 private[join] object ShuffledJoin {
 
   /** Spark fetches a stored partition in one piece, and holds it outside the heap. */
-  private final val StoredBytes = 24L << 20
+  private final val PartitionBytes = 24L << 20
 
   /** Drops the rows without a vector, and gives each of the others its cell and hash. */
   private def place(rows: Iterator[UnsafeRow], cells: Option[Cells], join: JoinTasks) = {
     val searches = new Searches(join)
     val withVectors = rows.filterNot(_.isNullAt(RightRow.Vector))
-    Block.cut(withVectors, Block.RowBytes.toLong, 4 * join.chunkBytes).flatMap { batch =>
+    Block.cut(withVectors, 4 * join.chunkBytes).flatMap { batch =>
       for (row <- batch) {
         row.setLong(RightRow.Place, RightRow.place(RightRow.NoCell, join.right.in(row).hashCode))
       }

@@ -24,10 +24,14 @@ private[join] object Shuffles {
   ): RDD[UnsafeRow] = {
     val pairs =
       rows.mapPartitionsWithIndex((index, all) => all.map(it => (target(it, index), it.copy())))
+    send(pairs, fields, partitions)
+  }
+
+  /** Sends each row to the partition that it comes with. It must not share its memory. */
+  def send(pairs: RDD[(Int, UnsafeRow)], fields: Int, partitions: Int): RDD[UnsafeRow] =
     new ShuffledRDD[Int, UnsafeRow, UnsafeRow](pairs, new HashPartitioner(partitions.max(1)))
       .setSerializer(new UnsafeRowSerializer(fields, null))
       .map(_._2)
-  }
 
   /** Sorts one partition by `key`, and then by `ties`. It spills, and its rows share their memory. */
   def sort(rows: Iterator[UnsafeRow], fields: Int)(
@@ -51,34 +55,42 @@ private[join] object Shuffles {
       .asInstanceOf[Iterator[UnsafeRow]]
   }
 
-  /** Gives `work` each partition of `left`, and a way to read all of `right` any number of times. */
-  def cross[T: ClassTag](left: RDD[UnsafeRow], right: RDD[UnsafeRow])(
-      work: (Iterator[UnsafeRow], () => Iterator[UnsafeRow]) => Iterator[T]
-  ): RDD[T] = new Crossed(left, right, right.partitions, work)
+  /**
+   * Gives `work` each partition of `left`, and a way to read `right` any number of times.
+   *
+   * @param partsOf gives the partitions of `right` that each one meets, unless it meets all
+   */
+  def cross[T: ClassTag](
+      left: RDD[UnsafeRow],
+      right: RDD[UnsafeRow],
+      partsOf: Option[Int => Range] = None
+  )(work: (Iterator[UnsafeRow], () => Iterator[UnsafeRow]) => Iterator[T]): RDD[T] = {
+    val count = right.getNumPartitions
+    val onRight = new OnSome(right, partsOf.getOrElse((_: Int) => 0 until count))
+    new Crossed(left, onRight, right.partitions, work)
+  }
 
   private final class Crossed[T: ClassTag](
       left: RDD[UnsafeRow],
-      right: RDD[UnsafeRow],
+      right: OnSome,
       rightParts: Array[Partition],
       work: (Iterator[UnsafeRow], () => Iterator[UnsafeRow]) => Iterator[T]
-  ) extends RDD[T](left.context, Seq(new OneToOneDependency(left), new OnAll(right))) {
+  ) extends RDD[T](left.context, Seq(new OneToOneDependency(left), right)) {
     override protected def getPartitions: Array[Partition] = left.partitions
 
     override def compute(part: Partition, task: TaskContext): Iterator[T] = {
-      // Tasks start at different places, so that they do not all fetch from one executor.
-      val (before, after) = rightParts.splitAt(part.index % rightParts.length.max(1))
-      work(
-        left.iterator(part, task),
-        () => (after ++ before).iterator.flatMap(right.iterator(_, task))
-      )
+      val parts = right.getParents(part.index).map(rightParts)
+      work(left.iterator(part, task), () => parts.iterator.flatMap(right.rdd.iterator(_, task)))
     }
   }
 
-  private final class OnAll(parent: RDD[UnsafeRow]) extends NarrowDependency(parent) {
-    private val count = parent.getNumPartitions
+  private final class OnSome(parent: RDD[UnsafeRow], partsOf: Int => Range)
+      extends NarrowDependency(parent) {
 
-    /** Spark prefers the place of the first of these, which should differ from task to task. */
-    override def getParents(partition: Int): Seq[Int] =
-      Array.tabulate(count)(at => (partition + at) % count).toIndexedSeq
+    /** Tasks start at different places, so that they do not all prefer one executor, or fetch from it. */
+    override def getParents(partition: Int): Seq[Int] = {
+      val parts = partsOf(partition)
+      parts.indices.map(at => parts((partition + at) % parts.length))
+    }
   }
 }

@@ -40,7 +40,7 @@ private[join] object PackedRows {
  * Tells how large one side of a join is.
  *
  * @param widest is the greatest `width` of a row
- * @param taskHeap is the least heap that an executor has for each of its task slots
+ * @param taskHeap is the least heap that Spark leaves unmanaged for each task slot of an executor
  */
 private[join] final class Survey private (
     side: RDD[UnsafeRow],
@@ -68,21 +68,32 @@ private[join] final class Survey private (
   }
 
   /**
-   * Draws about `wanted` different vectors, each in a row with its `id` if there is one. It goes by their
-   * hashes, so the sample and its order depend on neither the partitions nor the other columns.
+   * Draws about `wanted` vectors, each in a row with its `id` if there is one. It goes by their hashes,
+   * so the sample depends on neither the partitions nor the other columns.
+   *
+   * @param skipped is the share of the hashes, from the least on, that it leaves to another sample
    */
-  def sample(wanted: Long, id: Option[BoundReference]): Array[UnsafeRow] = {
-    val share = wanted.min(Survey.SampleBytes / vectorBytes).toDouble / rows
-    val (features, first) = (this.features, this.features.copy(field = 0))
+  def draw(wanted: Long, skipped: Double, id: Option[BoundReference]): RDD[UnsafeRow] = {
+    val (share, features) = (wanted.toDouble / rows, this.features)
     val columns = BoundReference(features.field, features.dataType, nullable = true) :: id.toList
-    val drawn = side.mapPartitions { all =>
+    side.mapPartitions { all =>
       val projection = UnsafeProjection.create(columns)
-      val chosen = all.filter { row =>
-        !row.isNullAt(features.field) && (features.in(row).hash >>> 11) < share * (1L << 53)
-      }
-      Iterator(PackedRows(Survey.distinct(chosen.map(projection(_)), first).iterator))
+      // Copies of one vector would swamp a task, and matter only if they differ in their ids.
+      val seen = mutable.Set.empty[Long]
+      all.filterNot(_.isNullAt(features.field)).filter { row =>
+        val hash = features.in(row).hash
+        val place = (hash >>> 11).toDouble / (1L << 53) - skipped
+        place >= 0 && place < share && (id.nonEmpty || seen.add(hash))
+      }.map(projection(_))
     }
-    Survey.distinct(drawn.collect().iterator.flatMap(PackedRows.unpack(_, columns.length)), first)
+  }
+
+  /** Collects the different vectors of a draw, in an order of their own. */
+  def sample(wanted: Long, id: Option[BoundReference]): Array[UnsafeRow] = {
+    val first = features.copy(field = 0)
+    val drawn = draw(wanted.min(Survey.SampleBytes / vectorBytes), 0, id)
+      .mapPartitions(all => Iterator(PackedRows(Survey.distinct(all, first).iterator)))
+    Survey.distinct(drawn.collect().iterator.flatMap(PackedRows.unpack(_, 1 + id.size)), first)
   }
 }
 
@@ -92,15 +103,13 @@ private[join] object Survey {
   val DriverBytes: Long = (Runtime.getRuntime.maxMemory / 16).min(40L << 20)
 
   /** A sample decides an inexact result, so its size must not depend on the heap. */
-  private final val SampleBytes = 32L << 20
+  final val SampleBytes = 32L << 20
+
+  /** Spark keeps this much of the heap for its own objects. */
+  private final val ReservedBytes = 300L << 20
 
   /** @param keptBytes is how much of the rows may come along, in case they are all wanted */
-  def of(
-      side: RDD[UnsafeRow],
-      features: Features,
-      keptBytes: Long,
-      width: UnsafeRow => Int
-  ): Survey = {
+  def of(side: RDD[UnsafeRow], features: Features, keptBytes: Long)(width: UnsafeRow => Int): Survey = {
     val share = keptBytes / side.getNumPartitions.max(1)
     val survey = (all: Iterator[UnsafeRow]) => {
       var rows, bytes, widest, vectorBytes = 0L
@@ -108,8 +117,7 @@ private[join] object Survey {
         rows += 1
         bytes += row.getSizeInBytes
         widest = widest.max(width(row).toLong)
-        // The low half of a field's word is the length of its value.
-        vectorBytes += row.getLong(features.field).toInt
+        vectorBytes += features.bytesIn(row)
         bytes <= share
       })
       (Array(rows, bytes, widest, taskHeap, vectorBytes), if (bytes <= share) kept else null)
@@ -123,11 +131,12 @@ private[join] object Survey {
     // Unless Spark is told otherwise, a container gets one core, and any other executor its whole host.
     def usual = if (spark.executorContainer.nonEmpty) 1 else Runtime.getRuntime.availableProcessors
     val cores = threads.orElse(spark.executorCores).getOrElse(usual)
-    (Runtime.getRuntime.maxMemory / (cores / spark.cpusPerTask).max(1)).toLong
+    val unmanaged = (Runtime.getRuntime.maxMemory - ReservedBytes) * (1 - spark.memoryFraction)
+    (unmanaged / (cores / spark.cpusPerTask).max(1)).toLong
   }
 
   /** Keeps one row for each vector, whatever order they come in. */
-  private def distinct(rows: Iterator[UnsafeRow], features: Features): Array[UnsafeRow] = {
+  def distinct(rows: Iterator[UnsafeRow], features: Features): Array[UnsafeRow] = {
     val kept = mutable.TreeMap.empty[Long, UnsafeRow]
     for (row <- rows) {
       val hash = features.in(row).hash

@@ -37,8 +37,13 @@ class RandomJoinSuite extends JoinSuite {
         }
       }
     }
-    def stored(rows: Table) =
-      table(rows, oneOf(Floats, ArrayType(DoubleType), VectorType), oneOf(1, 2, 5))
+    // More zeros change no distance, but make the rows fill many blocks.
+    val width = oneOf(columns, columns, columns, 700)
+    def stored(rows: Table) = table(
+      rows.map(Option(_).map(_.padTo(width, 0.0)).orNull),
+      oneOf(Floats, ArrayType(DoubleType), VectorType),
+      oneOf(1, 2, 5)
+    )
     def size() = oneOf(0, 3, 150, 1400, 1400, 1400, 1400)
     val (left, right) = (draw(size()), draw(size()))
     val typical =
@@ -48,11 +53,12 @@ class RandomJoinSuite extends JoinSuite {
     val text = expr(s"repeat(concat('row', id), ${oneOf(1, 40)})").as("text")
 
     def checkPairs(join: (DataFrame, DataFrame) => DataFrame, limit: Double, n: Int): Unit = {
-      val joined = join(stored(left).as("l"), stored(right).select(col("*"), text).as("r"))
-      val found = joined
-        .selectExpr("l.id", "r.id", "distance", oneOf("text", "concat('row', r.id)"))
+      def side(rows: Table, name: String) = stored(rows).select(col("*"), text).as(name)
+      def textOf(name: String) = oneOf(s"$name.text", s"concat('row', $name.id)")
+      val found = join(side(left, "l"), side(right, "r"))
+        .selectExpr("l.id", "r.id", "distance", textOf("l"), textOf("r"))
         .collect()
-      assert(found.forall(row => row.getString(3).endsWith(s"row${row.getInt(1)}")))
+      for (row <- found; at <- 0 to 1) assert(row.getString(3 + at).endsWith(s"row${row.getInt(at)}"))
       val pairs = found.toSeq.map(row => (row.getInt(0), row.getInt(1), row.getDouble(2)))
       assertSame(pairs, expectedPairs(left, right, isCosine, limit, n))
     }
