@@ -203,7 +203,8 @@ impl NearestCenters {
                     return Ok(pairs.try_extend(centers.iter().map(pair))?);
                 }
                 let mut has_center = false;
-                for some in centers.chunks(if listing == Listing::Firsts { 1 } else { usize::MAX }) {
+                for some in centers.chunks(if listing == Listing::Firsts { 1 } else { usize::MAX })
+                {
                     if has_center && lowest_rows[some[0] as usize] < row {
                         continue;
                     }

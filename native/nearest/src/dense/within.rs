@@ -180,7 +180,8 @@ impl Within<'_> {
         let open: usize = with_pairs!(self.packer.isa, |_simd| {
             let (fours, rest) = near.as_chunks::<4>();
             let of_rest = rest.iter().map(|lanes| lanes.count_ones());
-            fours.iter().map(|&it| cast::<_, u64>(it).count_ones()).chain(of_rest).sum::<u32>() as usize
+            fours.iter().map(|&it| cast::<_, u64>(it).count_ones()).chain(of_rest).sum::<u32>()
+                as usize
         });
         // The 16-bit kernel takes twice as long as bytes save.
         let (scores, price) = (near.len() * LANES, COST_OF_A_SCORE * open);

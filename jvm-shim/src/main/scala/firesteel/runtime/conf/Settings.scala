@@ -123,7 +123,7 @@ private[firesteel] object Settings {
     "The share of the exact answer that `APPROX NEAREST` must find."
   )
   private val BlockSize = key("neighbors.blockSize", "auto", orAuto(size))(
-    "How much of the heap one task of a join fills with left rows. `auto` is a sixth of its share, up to 256m."
+    "How much of the heap one task of a join fills with left rows. `auto` is 3/4 of its share of what Spark leaves unmanaged, up to 256m, or 2g with cells."
   )
   private val StepEnabled = Step.All.map { step =>
     step -> key(s"${step.key}.enabled", "true", flag)(

@@ -163,7 +163,9 @@ private[join] final class Block(
       val row = batch(triples(at).toInt)
       val center = triples(at + 1).toInt
       val isWorthIt = triples(at + 2) <= limitOf(row) + allowances(center)
-      if (isWorthIt && matches.wants(row, chunk, center) && !settle(row, chunk, center) && isCrowded) {
+      if (
+        isWorthIt && matches.wants(row, chunk, center) && !settle(row, chunk, center) && isCrowded
+      ) {
         // The search has left out the pairs that come after this one, which it took to be within.
         settleRow(row, chunk)
         for (other <- batch if matches.wants(other, chunk, center)) settle(other, chunk, center)

@@ -23,7 +23,14 @@ private[join] object BroadcastJoin {
     def leftRows() = shared.value.toArray.flatMap(PackedRows.unpack(_, leftFields))
     def search(left: Array[UnsafeRow], rows: Iterator[UnsafeRow]) = {
       val block =
-        new Block(left.map(join.left.in), Array.empty, join, new Searches(join), None, join.blockBytes / 2)
+        new Block(
+          left.map(join.left.in),
+          Array.empty,
+          join,
+          new Searches(join),
+          None,
+          join.blockBytes / 2
+        )
       block.search(Chunk.gather(rows, join), None, pairs.add)
     }
     if (join.spec.mostMatches.isEmpty) right.mapPartitions { rows =>
@@ -37,7 +44,9 @@ private[join] object BroadcastJoin {
         .mapPartitions(rows => NumberedMatches.encode(search(leftRows(), rows), join))
       val merges = (leftRows().length + RowsPerMerge - 1) / RowsPerMerge
       Shuffles
-        .move(found, NumberedMatches.Fields, merges)((it, _) => it.getInt(NumberedMatches.Row) / RowsPerMerge)
+        .move(found, NumberedMatches.Fields, merges)((it, _) =>
+          it.getInt(NumberedMatches.Row) / RowsPerMerge
+        )
         .mapPartitionsWithIndex { (index, matches) =>
           val (rows, first) = (leftRows().iterator.zipWithIndex, index * RowsPerMerge)
           NumberedMatches.merge(rows.slice(first, first + RowsPerMerge), matches, join, output)

@@ -65,20 +65,26 @@ private[join] object Cells {
   def fit(survey: Survey, leftRows: Long, spared: Double, join: JoinTasks): Option[Cells] = {
     val rowsPerCell = (join.chunkBytes / survey.vectorBytes).min(join.chunkRows.toLong).max(2) / 2
     val wanted = (survey.rows / rowsPerCell).min(leftRows / 16).min(Most.toLong).toInt
-    val drawn = (SampleBytes / survey.vectorBytes).min(wanted.toLong * RowsPerCenter).min(survey.rows)
+    val drawn =
+      (SampleBytes / survey.vectorBytes).min(wanted.toLong * RowsPerCenter).min(survey.rows)
     if (wanted < Fewest || !join.isNative) None
     else {
       val parts = (drawn * survey.vectorBytes / PartBytes + 1).toInt
-      val sample = Shuffles.move(survey.draw(drawn, spared, None), 1, parts)((row, _) => join.right.in(row).hashCode)
+      val sample = Shuffles.move(survey.draw(drawn, spared, None), 1, parts)((row, _) =>
+        join.right.in(row).hashCode
+      )
       val few = wanted.max(Sketch.SampleRows).min((Survey.SampleBytes / survey.vectorBytes).toInt)
-      val firsts = sample.mapPartitions { all =>
-        val rows = regular(all, join)
-        Iterator((rows.length, PackedRows(rows.iterator.take(few / parts + 1))))
-      }.collect()
+      val firsts = sample
+        .mapPartitions { all =>
+          val rows = regular(all, join)
+          Iterator((rows.length, PackedRows(rows.iterator.take(few / parts + 1))))
+        }
+        .collect()
       val some = firsts.flatMap(it => PackedRows.unpack(it._2, 1)).map(join.right.in)
       val columns = some.headOption.fold(1)(_.size)
       val points = some.filter(_.size == columns)
-      val count = Seq(wanted, points.length, firsts.map(_._1).sum / FewestPerCenter, MostValues / columns).min
+      val count =
+        Seq(wanted, points.length, firsts.map(_._1).sum / FewestPerCenter, MostValues / columns).min
       if (count < Fewest || columns > Chunk.WidestDense) None
       else {
         val measure = join.spec.measure
@@ -87,10 +93,14 @@ private[join] object Cells {
           point.addTo(center, measure.isCosine)
           center
         }
-        Seq.range(0, Iterations).foldLeft(Option(first))((centers, _) => centers.flatMap(step(sample, _, join))).map { centers =>
-          val sketch = join.spec.maxDistance.flatMap(Sketch.fit(points.take(Sketch.SampleRows), _, measure))
-          new Cells(Shared((centers, sketch), sample.context), measure.isCosine)
-        }
+        Seq
+          .range(0, Iterations)
+          .foldLeft(Option(first))((centers, _) => centers.flatMap(step(sample, _, join)))
+          .map { centers =>
+            val sketch =
+              join.spec.maxDistance.flatMap(Sketch.fit(points.take(Sketch.SampleRows), _, measure))
+            new Cells(Shared((centers, sketch), sample.context), measure.isCosine)
+          }
       }
     }
   }
@@ -105,24 +115,28 @@ private[join] object Cells {
   private def step(sample: RDD[UnsafeRow], centers: Array[Array[Double]], join: JoinTasks) = {
     val (isCosine, columns) = (join.spec.measure.isCosine, centers.head.length)
     val shared = Shared(centers, sample.context)
-    val parts = sample.mapPartitions { all =>
-      val points = regular(all, join).map(join.right.in).filter(_.size == columns)
-      // The last number of each sum counts its rows.
-      val sums = Array.ofDim[Double](shared.value.length, columns + 1)
-      new Searches(join).using(shared.value, isCosine)(_.rank(points, 1)).iterator.map { nearest =>
-        for (at <- points.indices; sum = sums(nearest(2 * at).toInt)) {
-          points(at).addTo(sum, isCosine)
-          sum(columns) += 1
+    val parts = sample
+      .mapPartitions { all =>
+        val points = regular(all, join).map(join.right.in).filter(_.size == columns)
+        // The last number of each sum counts its rows.
+        val sums = Array.ofDim[Double](shared.value.length, columns + 1)
+        new Searches(join).using(shared.value, isCosine)(_.rank(points, 1)).iterator.map {
+          nearest =>
+            for (at <- points.indices; sum = sums(nearest(2 * at).toInt)) {
+              points(at).addTo(sum, isCosine)
+              sum(columns) += 1
+            }
+            sums
         }
-        sums
       }
-    }.collect()
+      .collect()
     if (parts.length < sample.getNumPartitions) None
-    else Some(Array.tabulate(centers.length) { cell =>
-      val sum = new Array[Double](columns + 1)
-      for (part <- parts) Point.dense(part(cell)).addTo(sum, isCosine = false)
-      val divisor = if (isCosine) math.sqrt(Point.dense(sum.init).squaredNorm) else sum.last
-      if (divisor > 1e-100) Array.tabulate(columns)(sum(_) / divisor) else centers(cell)
-    })
+    else
+      Some(Array.tabulate(centers.length) { cell =>
+        val sum = new Array[Double](columns + 1)
+        for (part <- parts) Point.dense(part(cell)).addTo(sum, isCosine = false)
+        val divisor = if (isCosine) math.sqrt(Point.dense(sum.init).squaredNorm) else sum.last
+        if (divisor > 1e-100) Array.tabulate(columns)(sum(_) / divisor) else centers(cell)
+      })
   }
 }

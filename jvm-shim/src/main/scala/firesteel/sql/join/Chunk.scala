@@ -24,7 +24,13 @@ private[join] final class Chunk(
     val half = (points.length + 1) / 2
     Iterator(0, half).map { first =>
       val end = first + half
-      new Chunk(cell, isRegular, points.slice(first, end), seen.slice(first, end), tags.slice(first, end))
+      new Chunk(
+        cell,
+        isRegular,
+        points.slice(first, end),
+        seen.slice(first, end),
+        tags.slice(first, end)
+      )
     }
   }
 }
@@ -51,7 +57,11 @@ private[join] object Chunk {
   }
 
   /** Turns each chunk into one row, for a shuffle. */
-  def encode(chunks: Iterator[Chunk], sketch: Option[Sketch], join: JoinTasks): Iterator[UnsafeRow] = {
+  def encode(
+      chunks: Iterator[Chunk],
+      sketch: Option[Sketch],
+      join: JoinTasks
+  ): Iterator[UnsafeRow] = {
     val tag = StructType(join.tags.types.map(StructField("", _)))
     val entry = new StructType()
       .add("size", IntegerType)
@@ -62,7 +72,8 @@ private[join] object Chunk {
     val toUnsafe =
       UnsafeProjection.create(Array[DataType](IntegerType, BooleanType, ArrayType(entry)))
     chunks.map { chunk =>
-      val sketches = sketch.filter(it => chunk.isRegular && it.fits(chunk.points.head)).map(_.of(chunk.points))
+      val sketches =
+        sketch.filter(it => chunk.isRegular && it.fits(chunk.points.head)).map(_.of(chunk.points))
       val entries = Array.tabulate[Any](chunk.points.length) { at =>
         val (point, tags) = (chunk.points(at), chunk.tags(at))
         InternalRow(

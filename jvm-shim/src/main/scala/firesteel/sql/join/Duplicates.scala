@@ -37,15 +37,21 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
   }
 
   /** Gives each of the table's `rows` the least of its `pairs`. A task keeps its ids on the heap. */
-  def restore(rows: RDD[UnsafeRow], pairs: RDD[UnsafeRow], tasks: Int, output: Output): RDD[UnsafeRow] = {
+  def restore(
+      rows: RDD[UnsafeRow],
+      pairs: RDD[UnsafeRow],
+      tasks: Int,
+      output: Output
+  ): RDD[UnsafeRow] = {
     val at = output.columns.length
     val kept = rows.mapPartitions { all =>
       val project = UnsafeProjection.create(output.columns :+ CreateStruct(join.id.toList))
       all.map(project(_))
     }
     val byId = Shuffles.move(pairs, 2, tasks)((pair, _) => pair.getStruct(0, 1).hashCode)
-    Shuffles.move(kept, at + 1, tasks)((row, _) => row.getStruct(at, 1).hashCode).zipPartitions(byId) {
-      (rows, pairs) =>
+    Shuffles
+      .move(kept, at + 1, tasks)((row, _) => row.getStruct(at, 1).hashCode)
+      .zipPartitions(byId) { (rows, pairs) =>
         val (least, seen) = (new HashMap[UnsafeRow, UnsafeRow], new UnsafeRow(1))
         for (pair <- pairs) {
           least.merge(pair.getStruct(0, 1).copy(), pair.getStruct(1, 1).copy(), join.tags.min(_, _))
@@ -56,10 +62,11 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
           val found = least.put(id, seen)
           require(
             found ne seen,
-            s"The idCol of near_duplicates must differ from row to row, but has ${id.get(0, join.tags.types.head)} twice"
+            s"The idCol of near_duplicates must differ from row to row, but has ${id
+                .get(0, join.tags.types.head)} twice"
           )
           write(row, found, 0)
         }
-    }
+      }
   }
 }

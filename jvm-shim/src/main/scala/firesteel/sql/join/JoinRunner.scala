@@ -86,7 +86,8 @@ private[join] final class JoinRunner(
   }
 
   private def ofTwo(rightRows: RDD[UnsafeRow], ofRight: Survey, join: JoinTasks, output: Output) = {
-    val ofMatches = rowBytes(ofRight.rows, if (isSmall(ofRight)) 0 else ofRight.widest.min(WidestTag))
+    val ofMatches =
+      rowBytes(ofRight.rows, if (isSmall(ofRight)) 0 else ofRight.widest.min(WidestTag))
     val (shuffled, route) = prepare(rightRows, ofRight, ofRight.bytes, ofMatches, join) {
       (cells, chunks, distance) => Margins.of(cells, chunks, distance, join)
     }
@@ -120,7 +121,8 @@ private[join] final class JoinRunner(
     }
     val more = ofMatch + route.fold(0)(_.rowBytes)
     val routed = join.copy(isMutual = route.exists(_.isInstanceOf[Margins]))
-    val (duplicates, held) = (new Duplicates(more, routed), shuffled.storedBytes + ofLeft.rows.toDouble * more)
+    val (duplicates, held) =
+      (new Duplicates(more, routed), shuffled.storedBytes + ofLeft.rows.toDouble * more)
     val entries = shuffled.chunks.flatMap(Chunk.entries)
     val found = meet(entries, shuffled.storedBytes, held, duplicates, shuffled, route, routed) {
       entries.coalesce(tasksFor(held))
@@ -142,7 +144,12 @@ private[join] final class JoinRunner(
     val mayPrune = mayProbe || spec.maxDistance.nonEmpty
     val spared = if (mayProbe) sampleSize.toDouble / ofLeft.rows else 0
     val cells = if (mayPrune) Cells.fit(ofRight, ofLeft.rows, spared, join) else None
-    val shuffled = new ShuffledJoin(rightRows, rightBytes + ofRight.rows * cells.fold(0)(_.sketchBytes), cells, join)
+    val shuffled = new ShuffledJoin(
+      rightRows,
+      rightBytes + ofRight.rows * cells.fold(0)(_.sketchBytes),
+      cells,
+      join
+    )
     val route = cells.flatMap { cells =>
       val probes = if (mayProbe) measure(cells, shuffled.chunks, rowBytes, join) else None
       probes.orElse(spec.maxDistance.map(margins(cells, shuffled.chunks, _)))
@@ -190,7 +197,8 @@ private[join] final class JoinRunner(
       .flatMap(at => PackedRows.unpack(shared.value(at), fields).iterator)
     // With more probes than these, the exact join is about as fast.
     val most = if (spec.maxDistance.isEmpty) cells.count * 3 / 4 else cells.count / 4
-    val ofSample = join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
+    val ofSample =
+      join.copy(left = join.left.copy(field = 0), id = join.id.map(_.copy(ordinal = 1)))
     Probes.measure(cells, rows, chunks, most, ofSample)
   }
 }

@@ -20,7 +20,12 @@ private[join] final class Regions(count: Int, stored: Placement) extends Seriali
     first(region) until first(region + 1)
   }
 
-  def spread(rows: RDD[UnsafeRow], left: LeftRows, route: Route, join: JoinTasks): RDD[UnsafeRow] = {
+  def spread(
+      rows: RDD[UnsafeRow],
+      left: LeftRows,
+      route: Route,
+      join: JoinTasks
+  ): RDD[UnsafeRow] = {
     val copies = rows.mapPartitions { all =>
       val searches = new Searches(join)
       Block.cut(all, 4 * join.chunkBytes).flatMap { batch =>
@@ -49,13 +54,16 @@ private[join] object Regions {
   /** Returns how many cells the first few `rows` of some partitions visit on average. */
   def visits(rows: RDD[UnsafeRow], left: LeftRows, route: Route, join: JoinTasks): Double = {
     val ofFirst = (all: Iterator[UnsafeRow]) => {
-      val points = all.take(SampledRows).map(it => left.pointOf(it.copy())).filter(_ != null).toArray
+      val points =
+        all.take(SampledRows).map(it => left.pointOf(it.copy())).filter(_ != null).toArray
       val visitors = route.visitors(points, join, new Searches(join))
-      val ofCells = Seq.tabulate(route.cells.count)(cell => visitors.fold(points.length)(_(cell).length))
+      val ofCells =
+        Seq.tabulate(route.cells.count)(cell => visitors.fold(points.length)(_(cell).length))
       Array(ofCells.sum, points.length)
     }
     val count = rows.getNumPartitions
-    val counts = rows.context.runJob(rows, ofFirst, 0 until count by (count / SampledPartitions).max(1))
+    val counts =
+      rows.context.runJob(rows, ofFirst, 0 until count by (count / SampledPartitions).max(1))
     counts.map(_(0)).sum.toDouble / counts.map(_(1)).sum
   }
 }

@@ -15,7 +15,11 @@ private[join] abstract class Route extends Serializable {
   ): Unit
 
   /** Returns the left `points` that visit each cell, or nothing if the library has failed. */
-  def visitors(points: Array[Point], join: JoinTasks, searches: Searches): Option[Int => Array[Int]] = {
+  def visitors(
+      points: Array[Point],
+      join: JoinTasks,
+      searches: Searches
+  ): Option[Int => Array[Int]] = {
     val (placed, others) = points.indices.filter(points(_) != null).toArray.partition { row =>
       cells.fits(points(row), join.left, join.spec.measure)
     }

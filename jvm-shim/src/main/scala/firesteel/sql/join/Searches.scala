@@ -26,7 +26,8 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
   task.foreach(_.addTaskCompletionListener[Unit](_ => close()))
 
   /** Returns nothing if the library fails, or has failed before. The caller then does without it. */
-  def attempt[T](body: => T): Option[T] = if (join.isNative) attempts(budget.explaining(body)) else None
+  def attempt[T](body: => T): Option[T] =
+    if (join.isNative) attempts(budget.explaining(body)) else None
 
   def checkCancelled(): Unit = task.foreach(CoreBridge.killTaskIfInterrupted)
 
@@ -105,7 +106,7 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
         0
       })
       try {
-        readAhead(points)
+        if (!java.lang.Boolean.getBoolean("noahead")) readAhead(points) // TEMPORARY
         for (point <- points) {
           if (point.isSparse) batch.addSparse(point.size, point.indices, point.values, 1)
           else batch.addDense(point.values, 1)

@@ -37,21 +37,29 @@ private[join] final class Sketch private (
     val byColumn = Array.ofDim[Float]((columns + 3) / 4 * 4, AtOnce.min(points.length))
     val sums = Array.ofDim[Float](Width, AtOnce.min(points.length))
     val (row, sketch) = (new Array[Double](columns), new Array[Float](Width))
-    points.grouped(AtOnce).flatMap { some =>
-      for (at <- some.indices) center(some(at), row, byColumn, at)
-      sums.foreach(Arrays.fill(_, 0f))
-      for (first <- 0 until columns by 4; to <- 0 until Width) {
-        addFour(sums(to), directions(to), byColumn, first)
+    points
+      .grouped(AtOnce)
+      .flatMap { some =>
+        for (at <- some.indices) center(some(at), row, byColumn, at)
+        sums.foreach(Arrays.fill(_, 0f))
+        for (first <- 0 until columns by 4; to <- 0 until Width) {
+          addFour(sums(to), directions(to), byColumn, first)
+        }
+        Iterator.tabulate(some.length) { at =>
+          for (to <- 0 until Width) sketch(to) = sums(to)(at)
+          Point.floats(UnsafeArrayData.fromPrimitiveArray(sketch))
+        }
       }
-      Iterator.tabulate(some.length) { at =>
-        for (to <- 0 until Width) sketch(to) = sums(to)(at)
-        Point.floats(UnsafeArrayData.fromPrimitiveArray(sketch))
-      }
-    }.toArray
+      .toArray
   }
 
   /** Pulls a far point in to `Radius`, which bounds its error and makes no distance longer either. */
-  private def center(point: Point, row: Array[Double], byColumn: Array[Array[Float]], at: Int): Unit = {
+  private def center(
+      point: Point,
+      row: Array[Double],
+      byColumn: Array[Array[Float]],
+      at: Int
+  ): Unit = {
     Arrays.fill(row, 0.0)
     point.addTo(row, measure.isCosine)
     addMultiple(row, -1, mean)
@@ -96,20 +104,27 @@ private[join] object Sketch {
       }
       rows.foreach(addMultiple(_, -1, mean))
       val typical = math.sqrt(rows.map(row => dot(row, row)).sortWith(_ < _).apply(rows.length / 2))
-      Some(typical).filter(_ > 1e-100).map { _ =>
-        // The search takes its first columns from both halves of a vector.
-        val (even, odd) = principal(rows).zipWithIndex.partition(_._2 % 2 == 0)
-        val directions = (even ++ odd).map(it => Arrays.copyOf(it._1.map(_.toFloat), mean.length + 3))
-        new Sketch(mean, 1 / typical, directions, measure)
-      }.filter { sketch =>
-        val (sketches, limit) = (sketch.of(tried), sketch.limit(distance))
-        val inVain = tried.indices.map { a =>
-          (0 until a).count { b =>
-            sketches(a).squaredDistance(sketches(b)) <= limit && measure.score(tried(a), tried(b)) > distance
-          }
+      Some(typical)
+        .filter(_ > 1e-100)
+        .map { _ =>
+          // The search takes its first columns from both halves of a vector.
+          val (even, odd) = principal(rows).zipWithIndex.partition(_._2 % 2 == 0)
+          val directions =
+            (even ++ odd).map(it => Arrays.copyOf(it._1.map(_.toFloat), mean.length + 3))
+          new Sketch(mean, 1 / typical, directions, measure)
         }
-        inVain.sum <= MostInVain * tried.length * tried.length / 2
-      }
+        .filter { sketch =>
+          val (sketches, limit) = (sketch.of(tried), sketch.limit(distance))
+          val inVain = tried.indices.map { a =>
+            (0 until a).count { b =>
+              sketches(a).squaredDistance(sketches(b)) <= limit && measure.score(
+                tried(a),
+                tried(b)
+              ) > distance
+            }
+          }
+          inVain.sum <= MostInVain * tried.length * tried.length / 2
+        }
     }
 
   /** Approaches the principal directions of `rows` by repeated products. Spare ones are zero. */
@@ -124,7 +139,8 @@ private[join] object Sketch {
       for ((direction, at) <- next.zipWithIndex) {
         normalize(direction)
         // The second round removes what rounding has left of the earlier directions.
-        for (_ <- 1 to 2; other <- next.take(at)) addMultiple(direction, -dot(direction, other), other)
+        for (_ <- 1 to 2; other <- next.take(at))
+          addMultiple(direction, -dot(direction, other), other)
         if (dot(direction, direction) < 1e-12) Arrays.fill(direction, 0.0) else normalize(direction)
       }
       next
@@ -154,7 +170,12 @@ private[join] object Sketch {
     }
   }
 
-  private def addFour(sums: Array[Float], by: Array[Float], rows: Array[Array[Float]], first: Int): Unit = {
+  private def addFour(
+      sums: Array[Float],
+      by: Array[Float],
+      rows: Array[Array[Float]],
+      first: Int
+  ): Unit = {
     val a = rows(first)
     val b = rows(first + 1)
     val c = rows(first + 2)

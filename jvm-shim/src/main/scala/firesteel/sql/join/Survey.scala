@@ -80,11 +80,14 @@ private[join] final class Survey private (
       val projection = UnsafeProjection.create(columns)
       // Copies of one vector would swamp a task, and matter only if they differ in their ids.
       val seen = mutable.Set.empty[Long]
-      all.filterNot(_.isNullAt(features.field)).filter { row =>
-        val hash = features.in(row).hash
-        val place = (hash >>> 11).toDouble / (1L << 53) - skipped
-        place >= 0 && place < share && (id.nonEmpty || seen.add(hash))
-      }.map(projection(_))
+      all
+        .filterNot(_.isNullAt(features.field))
+        .filter { row =>
+          val hash = features.in(row).hash
+          val place = (hash >>> 11).toDouble / (1L << 53) - skipped
+          place >= 0 && place < share && (id.nonEmpty || seen.add(hash))
+        }
+        .map(projection(_))
     }
   }
 
@@ -109,7 +112,9 @@ private[join] object Survey {
   private final val ReservedBytes = 300L << 20
 
   /** @param keptBytes is how much of the rows may come along, in case they are all wanted */
-  def of(side: RDD[UnsafeRow], features: Features, keptBytes: Long)(width: UnsafeRow => Int): Survey = {
+  def of(side: RDD[UnsafeRow], features: Features, keptBytes: Long)(
+      width: UnsafeRow => Int
+  ): Survey = {
     val share = keptBytes / side.getNumPartitions.max(1)
     val survey = (all: Iterator[UnsafeRow]) => {
       var rows, bytes, widest, vectorBytes = 0L

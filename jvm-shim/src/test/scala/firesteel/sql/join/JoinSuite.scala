@@ -80,6 +80,14 @@ abstract class JoinSuite extends SparkSuite {
       id -> Some((id :: near.map(_._2)).min).filter(_ < id)
     }
 
+  protected val Far = Double.PositiveInfinity
+  protected def line(values: Double*) = table(values.toVector.map(Array(_)))
+  protected def pairsOf(joined: DataFrame) = joined.select("l.id", "r.id", "distance")
+  protected def collected(pairs: DataFrame) =
+    pairs.collect().toSeq.map(row => (row.getInt(0), row.getInt(1), row.getDouble(2)))
+  protected def duplicatesOf(rows: DataFrame) =
+    rows.collect().toSeq.map(row => row.getInt(0) -> Option(row.getAs[Any]("duplicate_of")))
+
   /** Fails with a few of the differences, where the whole would fill the screen. */
   protected def assertSame[T](found: Seq[T], expected: Seq[T]): Unit = {
     val (extra, missing) = (found.diff(expected).take(3), expected.diff(found).take(3))

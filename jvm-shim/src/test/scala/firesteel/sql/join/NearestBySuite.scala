@@ -109,7 +109,8 @@ class NearestBySuite extends JoinSuite {
       likeStock(s"SELECT * $self WHERE r.id > 3")
       val some = "(SELECT * FROM t a WHERE EXISTS (SELECT 1 FROM t b WHERE b.id = 2 * a.id))"
       likeStock(s"SELECT l.id, r.id FROM $some l JOIN t r EXACT $by(l.v, r.v)")
-      val scalar = "(SELECT id, v FROM t WHERE id > (SELECT min(id) FROM t) AND id IN (SELECT id FROM t))"
+      val scalar =
+        "(SELECT id, v FROM t WHERE id > (SELECT min(id) FROM t) AND id IN (SELECT id FROM t))"
       likeStock(s"SELECT l.id, r.id FROM t l JOIN $scalar r EXACT $by(l.v, r.v)")
       likeStock("SELECT x.a, y.b FROM near x JOIN near y ON x.b = y.a")
       likeStock(

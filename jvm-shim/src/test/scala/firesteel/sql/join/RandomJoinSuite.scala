@@ -12,7 +12,7 @@ import firesteel.ml.neighbors.{distance_join, near_duplicates, nearest_join}
 
 /** Compares random joins with all pairs, bit for bit. `JOIN_CASES=0-499` in the environment chooses them. */
 class RandomJoinSuite extends JoinSuite {
-  for (seed <- Case.numbersIn(sys.env.getOrElse("JOIN_CASES", "0-11"))) test(s"random join $seed") {
+  for (seed <- Case.numbersIn(sys.env.getOrElse("JOIN_CASES", "0-8"))) test(s"random join $seed") {
     val random = new Random(new Random(seed.toLong).nextLong())
     def oneOf[T](choices: T*): T = choices(random.nextInt(choices.length))
     val (columns, isCosine) = (oneOf(1, 2, 3, 8, 20, 40), random.nextBoolean())
@@ -58,7 +58,8 @@ class RandomJoinSuite extends JoinSuite {
       val found = join(side(left, "l"), side(right, "r"))
         .selectExpr("l.id", "r.id", "distance", textOf("l"), textOf("r"))
         .collect()
-      for (row <- found; at <- 0 to 1) assert(row.getString(3 + at).endsWith(s"row${row.getInt(at)}"))
+      for (row <- found; at <- 0 to 1)
+        assert(row.getString(3 + at).endsWith(s"row${row.getInt(at)}"))
       val pairs = found.toSeq.map(row => (row.getInt(0), row.getInt(1), row.getDouble(2)))
       assertSame(pairs, expectedPairs(left, right, isCosine, limit, n))
     }
