@@ -22,6 +22,7 @@ QUERIES = 10_000
 MAX_DISTANCE = 0.1
 # The peers answer this many queries, and their times are scaled to all of them.
 FAISS_SLICE = 2_000
+IVF_SLICE = 500
 SPARK_PAIRS = 2_000_000
 # A recall that is measured on the slice may be this far from that of all rows. Only a tenth of the
 # slice are duplicates, so theirs may be three times as far.
@@ -43,7 +44,7 @@ class Joins:
             self.spark.read.parquet(str(scratch / name)).createOrReplaceTempView(name)
         self.flat = faiss.IndexFlatIP(self.rows.shape[1])
         self.flat.add(self.rows)
-        self.flat_seconds, (self.cosines, _) = timed(
+        self.flat_seconds, (self.cosines, self.ids) = timed(
             lambda: self.flat.search(self.rows[:FAISS_SLICE], N)
         )
         self.table = Table("Join", "Beside", "Theirs (s)", "Firesteel (s)", "Speed-up", "Recall")
@@ -59,7 +60,8 @@ class Joins:
         if not hasattr(self.spark.table("lake"), "nearestByJoin"):
             return
         count = SPARK_PAIRS // len(self.rows) + 1
-        for left, right, label in (("few", "few", "100 by 100"), ("one", "lake", "one query")):
+        small = ("one", "few", "1 by 100"), ("few", "few", "100 by 100")
+        for left, right, label in (*small, ("one", "lake", "one query")):
             turns = [self._beside_spark(left, right) for _ in range(9 if right == "few" else 3)]
             theirs, ours = (median(side) for side in zip(*turns, strict=True))
             self._add(f"`NEAREST BY`, {label}", "Spark", theirs, ours, 1.0)
@@ -147,12 +149,14 @@ class Joins:
         )
         index.cp.max_points_per_centroid, index.cp.min_points_per_centroid = 32, 1
         building, _ = timed(lambda: (index.train(self.rows), index.add(self.rows)))
-        left = np.arange(FAISS_SLICE).repeat(N)
-        while True:
-            seconds, (_, ids) = timed(lambda: index.search(self.rows[:FAISS_SLICE], N))
-            if self._recall(np.column_stack([left, ids.ravel()])[ids.ravel() >= 0]) >= 0.95:
-                return building + seconds * len(self.rows) / FAISS_SLICE
-            index.nprobe = max(index.nprobe * 5 // 4 + 1, cells // 32)
+        order = index.quantizer.search(self.rows[:FAISS_SLICE], cells)[1]
+        wanted = index.quantizer.assign(self.rows[self.ids.ravel()], 1).reshape(-1, N)
+        ranks = np.take_along_axis(order.argsort(axis=1), wanted, axis=1)
+        index.nprobe = int(np.quantile(ranks, 0.95)) + 1
+        seconds, (cosines, _) = timed(lambda: index.search(self.rows[:IVF_SLICE], N))
+        recall = np.mean(cosines >= self.cosines[:IVF_SLICE, -1:] - ROUNDING)
+        require(recall >= 0.95 - 4 * SLICE_ERROR, f"faiss's recall is only {recall}")
+        return building + seconds * len(self.rows) / IVF_SLICE
 
 
 def measure(data: Path) -> Table:

@@ -48,7 +48,7 @@ private[join] object Cells {
   private final val MostValues = 3 << 18
   private final val Iterations = 6
 
-  /** Each centre is fitted to about this many rows. With a third, a row visits half as many cells more. */
+  /** Each centre is fitted to about this many rows. A smaller sample makes rows visit more cells. */
   private final val RowsPerCenter = 100
   private final val FewestPerCenter = 16
 
@@ -70,14 +70,13 @@ private[join] object Cells {
     if (wanted < Fewest || !join.isNative) None
     else {
       val parts = (drawn * survey.vectorBytes / PartBytes + 1).toInt
-      val sample = Shuffles.move(survey.draw(drawn, spared, None), 1, parts)((row, _) =>
-        join.right.in(row).hashCode
-      )
+      val rows = survey.draw(drawn, spared, None)
+      val sample = Shuffles.move(rows, 1, parts)((row, _) => join.right.in(row).hashCode)
       val few = wanted.max(Sketch.SampleRows).min((Survey.SampleBytes / survey.vectorBytes).toInt)
       val firsts = sample
         .mapPartitions { all =>
-          val rows = regular(all, join)
-          Iterator((rows.length, PackedRows(rows.iterator.take(few / parts + 1))))
+          val part = regular(all, join)
+          Iterator((part.length, PackedRows(part.iterator.take(few / parts + 1))))
         }
         .collect()
       val some = firsts.flatMap(it => PackedRows.unpack(it._2, 1)).map(join.right.in)
@@ -87,20 +86,11 @@ private[join] object Cells {
         Seq(wanted, points.length, firsts.map(_._1).sum / FewestPerCenter, MostValues / columns).min
       if (count < Fewest || columns > Chunk.WidestDense) None
       else {
-        val measure = join.spec.measure
-        val first = points.take(count).map { point =>
-          val center = new Array[Double](columns)
-          point.addTo(center, measure.isCosine)
-          center
-        }
-        Seq
-          .range(0, Iterations)
-          .foldLeft(Option(first))((centers, _) => centers.flatMap(step(sample, _, join)))
-          .map { centers =>
-            val sketch =
-              join.spec.maxDistance.flatMap(Sketch.fit(points.take(Sketch.SampleRows), _, measure))
-            new Cells(Shared((centers, sketch), sample.context), measure.isCosine)
-          }
+        val (measure, tried) = (join.spec.measure, points.take(Sketch.SampleRows))
+        var centers = Option(points.take(count).map(_.toArray(measure.isCosine)))
+        for (_ <- 1 to Iterations) centers = centers.flatMap(step(sample, _, join))
+        val sketch = join.spec.maxDistance.flatMap(Sketch.fit(tried, _, measure))
+        centers.map(it => new Cells(Shared((it, sketch), sample.context), measure.isCosine))
       }
     }
   }

@@ -47,6 +47,12 @@ private[join] final case class Point(
     }
   }
 
+  def toArray(isCosine: Boolean): Array[Double] = {
+    val all = new Array[Double](size)
+    addTo(all, isCosine)
+    all
+  }
+
   def value(entry: Int): Double =
     if (holdsFloats) values.getFloat(entry).toDouble else values.getDouble(entry)
 

@@ -5,7 +5,6 @@ import scala.concurrent.duration._
 import org.apache.spark.TaskContext
 import org.apache.spark.firesteelbridge.CoreBridge
 import org.apache.spark.sql.types.{ArrayType, DoubleType, FloatType, StructType}
-import org.apache.spark.unsafe.Platform
 
 import firesteel.jni.{Library, OverBudgetException, Scope}
 import firesteel.runtime.executor.BudgetShare
@@ -20,9 +19,6 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
   private val (budget, scope) = (BudgetShare.ofQuery(join.settings), new Scope)
   private val attempts = new NativeAttempts("a join", join.settings)
   private val (isa, task) = (join.settings.instructionSet.orNull, Option(TaskContext.get()))
-
-  /** This only keeps the JVM from dropping the reads. */
-  @volatile var readAheadSum: Int = 0
   task.foreach(_.addTaskCompletionListener[Unit](_ => close()))
 
   /** Returns nothing if the library fails, or has failed before. The caller then does without it. */
@@ -77,21 +73,6 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
     }
   }
 
-  /** Reads the start of every point, so that their cache misses overlap. */
-  private def readAhead(points: Array[Point]): Unit = {
-    var at, sum = 0
-    while (at < points.length) {
-      val values = points(at).values
-      var offset = 0
-      while (offset < values.getSizeInBytes && offset < 512) {
-        sum += Platform.getByte(values.getBaseObject, values.getBaseOffset + offset)
-        offset += 64
-      }
-      at += 1
-    }
-    readAheadSum = sum
-  }
-
   /** Gives `use` each batch with the number of its first point, and joins its answers. */
   private def inBatches(points: Array[Point])(use: (RowBatch.Full, Int) => Array[Double]) = {
     var answers = List.empty[Array[Double]]
@@ -106,7 +87,6 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
         0
       })
       try {
-        if (!java.lang.Boolean.getBoolean("noahead")) readAhead(points) // TEMPORARY
         for (point <- points) {
           if (point.isSparse) batch.addSparse(point.size, point.indices, point.values, 1)
           else batch.addDense(point.values, 1)

@@ -8,18 +8,18 @@ import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData
  * Projects wide vectors onto the few directions in which they vary most. That never makes a distance
  * longer, so the search can rule pairs out by their *sketches*, which are Euclidean.
  *
- * @param scale makes a typical vector 1 away from the `mean`
+ * @param scale makes a typical vector 1 away from the `origin`
  * @param directions are orthonormal
  */
 private[join] final class Sketch private (
-    mean: Array[Double],
+    origin: Array[Double],
     scale: Double,
     directions: Array[Array[Float]],
     measure: Measure
 ) extends Serializable {
   import Sketch._
 
-  private def columns = mean.length
+  private def columns = origin.length
 
   def fits(point: Point): Boolean = point.size == columns
 
@@ -62,10 +62,8 @@ private[join] final class Sketch private (
   ): Unit = {
     Arrays.fill(row, 0.0)
     point.addTo(row, measure.isCosine)
-    addMultiple(row, -1, mean)
-    // No unit vector is further than 2 from the mean of others.
-    val length = if (measure.isCosine && 2 * scale <= Radius) 0 else math.sqrt(dot(row, row))
-    val factor = scale.min(Radius / length)
+    addMultiple(row, -1, origin)
+    val factor = scale.min(Radius / math.sqrt(dot(row, row)))
     var column = 0
     while (column < row.length) {
       byColumn(column)(at) = (row(column) * factor).toFloat
@@ -95,23 +93,18 @@ private[join] object Sketch {
     if (sample.length < SampleRows / 2 || sample.head.size < 2 * Width) None
     else {
       val (tried, learnt) = sample.splitAt(sample.length / 3)
-      val mean = new Array[Double](sample.head.size)
-      val rows = learnt.map { point =>
-        val row = new Array[Double](mean.length)
-        point.addTo(row, measure.isCosine)
-        addMultiple(mean, 1.0 / learnt.length, row)
-        row
-      }
-      rows.foreach(addMultiple(_, -1, mean))
-      val typical = math.sqrt(rows.map(row => dot(row, row)).sortWith(_ < _).apply(rows.length / 2))
+      val rows = learnt.map(_.toArray(measure.isCosine))
+      val origin = Array.tabulate(rows.head.length)(column => median(rows.map(_(column))))
+      rows.foreach(addMultiple(_, -1, origin))
+      val typical = math.sqrt(median(rows.map(row => dot(row, row))))
       Some(typical)
         .filter(_ > 1e-100)
         .map { _ =>
           // The search takes its first columns from both halves of a vector.
           val (even, odd) = principal(rows).zipWithIndex.partition(_._2 % 2 == 0)
           val directions =
-            (even ++ odd).map(it => Arrays.copyOf(it._1.map(_.toFloat), mean.length + 3))
-          new Sketch(mean, 1 / typical, directions, measure)
+            (even ++ odd).map(it => Arrays.copyOf(it._1.map(_.toFloat), origin.length + 3))
+          new Sketch(origin, 1 / typical, directions, measure)
         }
         .filter { sketch =>
           val (sketches, limit) = (sketch.of(tried), sketch.limit(distance))
@@ -145,6 +138,11 @@ private[join] object Sketch {
       }
       next
     }
+  }
+
+  private def median(values: Array[Double]): Double = {
+    Arrays.sort(values)
+    values(values.length / 2)
   }
 
   private def normalize(row: Array[Double]): Unit = {

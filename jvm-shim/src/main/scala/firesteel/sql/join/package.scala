@@ -1,7 +1,7 @@
 package firesteel.sql
 
 /**
- * Joins rows by the distance between their vectors. A task keeps a [[Block]] of left rows, and the
+ * Joins rows by the distance between their vectors. A task keeps a [[Block]] of left vectors, and the
  * right rows pass by in [[Chunk]]s. The native search rules out most pairs, and a [[Measure]] settles
  * the others in the JVM. [[JoinRunner]] decides how the two sides meet.
  *

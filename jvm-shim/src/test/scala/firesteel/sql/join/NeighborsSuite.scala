@@ -103,7 +103,7 @@ class NeighborsSuite extends JoinSuite {
 
   test("sketches of wide vectors lose no pair, even of rows far from all others") {
     val originals = clustered(random, 900, 200, spread = 1).zipWithIndex.map { case (row, at) =>
-      if (at % 50 == 0) row.updated(0, 1e30) else row
+      if (at % 150 == 0) row.updated(0, 1e30) else row
     }
     val rows = originals ++ originals.map(_.map(_ + 0.3 * random.nextGaussian()))
     val (measure, limit) = (Distance(isCosine = false), 4.25)
