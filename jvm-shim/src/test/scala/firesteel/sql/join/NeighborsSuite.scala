@@ -110,7 +110,7 @@ class NeighborsSuite extends JoinSuite {
     assert(Sketch.fit(originals.map(Point.dense).toArray, limit, measure).nonEmpty)
     val found = near_duplicates(table(rows, ArrayType(DoubleType)), "v", "id", limit, "euclidean")
     val expected = expectedDuplicates(rows, false, limit)
-    assertSame(withSetting("neighbors.blockSize", "4m")(duplicatesOf(found)), expected)
+    assertSame(withSetting("neighbors.blockSize", "2m")(duplicatesOf(found)), expected)
     assert(metric(found, "numCells") > 0 && expected.count(_._2.nonEmpty) > 300)
   }
 
