@@ -32,12 +32,7 @@ private[join] final class Block(
     points.map(point => if (point == null) 0 else measure.allowance(point))
   private val withVectors = points.indices.filter(points(_) != null).toArray
 
-  private val seen = sketch.fold(points) { sketch =>
-    val rows = withVectors.filter(row => isRegular(row) && sketch.fits(points(row)))
-    val all = new Array[Point](points.length)
-    for ((row, point) <- rows.iterator.zip(sketch.of(rows.map(points)).iterator)) all(row) = point
-    all
-  }
+  private val sketches = sketch.map(_.of(points)).orNull
 
   private val matches = join.spec.question match {
     case Question.Nearest(n) => new NearestMatches(points.length, n, join.tags, tagBytes)
@@ -149,7 +144,7 @@ private[join] final class Block(
     seed(search, chunk, batch)
     val (chosen, limits) = (new Array[Point](batch.length), new Array[Double](batch.length))
     for (at <- batch.indices) {
-      chosen(at) = seen(batch(at))
+      chosen(at) = if (sketches == null) points(batch(at)) else sketches(batch(at))
       limits(at) = limitOf(batch(at))
     }
     // Rows of similar ids share a batch, which can then skip all greater ids.

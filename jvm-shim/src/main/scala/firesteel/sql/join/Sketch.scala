@@ -3,6 +3,7 @@ package firesteel.sql.join
 import java.util.Arrays
 
 import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData
+import org.apache.spark.unsafe.Platform
 
 /**
  * Projects wide vectors onto the few directions in which they vary most. That never makes a distance
@@ -31,26 +32,26 @@ private[join] final class Sketch private (
     math.pow(distance * scale * (1 + error) + 2 * Radius * error, 2)
   }
 
-  /** The points must be regular, and fit. */
-  def of(points: Array[Point]): Array[Point] = {
+  /** Sketches the `points` that fit. Others may be null, and get sketches that mean nothing. */
+  def of(points: Array[Point]): Sketches = {
     // The points lie side by side here, in the long loops that the JVM turns into vector code.
     val byColumn = Array.ofDim[Float]((columns + 3) / 4 * 4, AtOnce.min(points.length))
     val sums = Array.ofDim[Float](Width, AtOnce.min(points.length))
     val (row, sketch) = (new Array[Double](columns), new Array[Float](Width))
-    points
-      .grouped(AtOnce)
-      .flatMap { some =>
-        for (at <- some.indices) center(some(at), row, byColumn, at)
-        sums.foreach(Arrays.fill(_, 0f))
-        for (first <- 0 until columns by 4; to <- 0 until Width) {
-          addFour(sums(to), directions(to), byColumn, first)
-        }
-        Iterator.tabulate(some.length) { at =>
-          for (to <- 0 until Width) sketch(to) = sums(to)(at)
-          Point.floats(UnsafeArrayData.fromPrimitiveArray(sketch))
-        }
+    val sketches = new Sketches(points.length)
+    for (start <- points.indices by AtOnce) {
+      val some = points.slice(start, start + AtOnce)
+      for (at <- some.indices if some(at) != null && fits(some(at))) center(some(at), row, byColumn, at)
+      sums.foreach(Arrays.fill(_, 0f))
+      for (first <- 0 until columns by 4; to <- 0 until Width) {
+        addFour(sums(to), directions(to), byColumn, first)
       }
-      .toArray
+      for (at <- some.indices) {
+        for (to <- 0 until Width) sketch(to) = sums(to)(at)
+        sketches(start + at) = sketch
+      }
+    }
+    sketches
   }
 
   /** Pulls a far point in to `Radius`, which bounds its error and makes no distance longer either. */
@@ -82,8 +83,23 @@ private[join] object Sketch {
 
   final val SampleRows = 1536
 
-  /** A sketch takes about this much. */
-  final val Bytes = 4 * Width + 112
+  /** A sketch takes this much, as an array of Spark's. */
+  val Bytes: Int = UnsafeArrayData.calculateHeaderPortionInBytes(Width) + 4 * Width
+
+  /** Keeps `count` sketches in one array, since a visit would miss the cache for each object too. */
+  final class Sketches(count: Int) {
+    private val words = new Array[Long](count * (Bytes / 8))
+    private def offset(at: Int) = Platform.LONG_ARRAY_OFFSET + at.toLong * Bytes
+
+    def apply(at: Int): Point = {
+      val values = new UnsafeArrayData
+      values.pointTo(words, offset(at), Bytes)
+      Point.floats(values)
+    }
+
+    def update(at: Int, sketch: Array[Float]): Unit =
+      UnsafeArrayData.fromPrimitiveArray(sketch).writeToMemory(words, offset(at))
+  }
 
   /** A sketch pays only if it leaves at most this share of all pairs to be settled in vain. */
   private final val MostInVain = 1e-4
