@@ -9,7 +9,7 @@ import org.apache.spark.sql.execution.metric.SQLMetric
  * lies. A left row is known by its place in the broadcast, which no retry can change.
  */
 private[join] object BroadcastJoin {
-  private final val RowsPerMerge = 2048
+  private final val MatchesPerMerge = 20480
 
   def apply(
       left: Array[Array[Byte]],
@@ -42,14 +42,15 @@ private[join] object BroadcastJoin {
       val found = right
         .coalesce((2 * slots).max(right.getNumPartitions / 8))
         .mapPartitions(rows => NumberedMatches.encode(search(leftRows(), rows), join))
-      val merges = (leftRows().length + RowsPerMerge - 1) / RowsPerMerge
+      val perMerge = (MatchesPerMerge / join.spec.mostMatches.get).max(1)
+      val merges = (leftRows().length + perMerge - 1) / perMerge
       Shuffles
         .move(found, NumberedMatches.Fields, merges)((it, _) =>
-          it.getInt(NumberedMatches.Row) / RowsPerMerge
+          it.getInt(NumberedMatches.Row) / perMerge
         )
         .mapPartitionsWithIndex { (index, matches) =>
-          val (rows, first) = (leftRows().iterator.zipWithIndex, index * RowsPerMerge)
-          NumberedMatches.merge(rows.slice(first, first + RowsPerMerge), matches, join, output)
+          val (rows, first) = (leftRows().iterator.zipWithIndex, index * perMerge)
+          NumberedMatches.merge(rows.slice(first, first + perMerge), matches, join, output)
         }
     }
   }

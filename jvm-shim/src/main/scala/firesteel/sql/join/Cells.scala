@@ -1,5 +1,6 @@
 package firesteel.sql.join
 
+import org.apache.spark.SparkException
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
 
@@ -35,7 +36,14 @@ private[join] final class Cells(
       .map(row => (row, join.right.in(row)))
       .filter(it => fits(it._2, join.right, join.spec.measure))
       .unzip
-    for (nearest <- searching(searches)(_.rank(points, 1)); at <- placed.indices) {
+    // A row must get the same cell when its task is repeated, so there is no doing without.
+    val nearest = searching(searches)(_.rank(points, 1)).getOrElse {
+      throw new SparkException(
+        "Firesteel's native library failed in a join that had already used it. The executor's log " +
+          "says why. Set spark.firesteel.neighbors.enabled=false to join without it"
+      )
+    }
+    for (at <- placed.indices) {
       val place = RightRow.place(nearest(2 * at).toInt, points(at).hashCode)
       placed(at).setLong(RightRow.Place, place)
     }

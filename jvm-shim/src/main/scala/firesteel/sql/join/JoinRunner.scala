@@ -177,7 +177,7 @@ private[join] final class JoinRunner(
       route <- route if spec.maxDistance.nonEmpty && mostVisits > 1
       visits = Regions.visits(rows, left, route, join) if visits < mostVisits && !shuffled.hasStrays
     } yield {
-      val count = tasksFor(visits * held).min(shuffled.placement.partitions)
+      val count = tasksFor(visits * held).min(shuffled.placement.partitions).max(1)
       val regions = new Regions(count, shuffled.placement)
       (regions.spread(rows, left, route, join), regions)
     }

@@ -41,7 +41,8 @@ private[join] final class Sketch private (
     val sketches = new Sketches(points.length)
     for (start <- points.indices by AtOnce) {
       val some = points.slice(start, start + AtOnce)
-      for (at <- some.indices if some(at) != null && fits(some(at))) center(some(at), row, byColumn, at)
+      for (at <- some.indices if some(at) != null && fits(some(at)))
+        center(some(at), row, byColumn, at)
       sums.foreach(Arrays.fill(_, 0f))
       for (first <- 0 until columns by 4; to <- 0 until Width) {
         addFour(sums(to), directions(to), byColumn, first)
