@@ -47,4 +47,4 @@ def test_both_sides_may_be_larger_than_the_heap(cluster):
 
     conf = {"spark.executor.memory": "512m", "spark.firesteel.memory": "24m"}
     with Driver(cluster, executors=1, cores=2, conf=conf) as driver:
-        assert driver.call(count) == 300_000
+        assert driver.submit(count).result(600) == 300_000
