@@ -38,6 +38,11 @@ impl<'a> Rows<'a> {
         }
     }
 
+    /// Does what [`Rows::dense`] does, for floats.
+    pub fn floats(columns: usize, values: &'a [f32], norms: &'a [f64]) -> Self {
+        Self { values: Stored::F32(values), ..Self::dense(columns, &[], norms) }
+    }
+
     /// Borrows unweighted sparse rows, where row `i` has the entries `offsets[i]..offsets[i + 1]`.
     pub fn compressed(
         columns: usize,

@@ -2,7 +2,7 @@
 //!
 //! One block has only a few rows of each cell. So many blocks are opened together, as a *part*.
 
-use firesteel_blocks::{OpenBlock, Reservation, Rows};
+use firesteel_blocks::{OpenBlock, Reservation, Row, Rows, Values};
 use firesteel_clusters::Shape;
 use firesteel_nearest::{
     Centers, Point, Scratch, Selection, labeling_bytes, prefetch_row, prepare_search,
@@ -204,20 +204,38 @@ impl Cells<'_> {
     /// Copies the `members` side by side, a few at a time, and adds them to `fit`.
     fn gather(self, blocks: &[Rows], members: &[Member], fit: &mut Fit) -> Result<(), RoundError> {
         let (mut gathered, mut described) = (self.routers.cleared(), Vec::new());
+        // Floats stay floats, which halves what every later step reads.
+        let (mut floats, mut norms) = (Vec::new(), Vec::new());
+        let are_floats = blocks.iter().all(|rows| {
+            matches!(rows.dense_values(), Some(Values::F32(_))) && !rows.has_sparse_arrivals()
+        });
         for (at, &(block, index, key)) in members.iter().enumerate() {
             if let Some(&(block, index, _)) = members.get(at + 4) {
                 prefetch_row(&blocks[block as usize], index as usize);
             }
             let rows = &blocks[block as usize];
-            gathered.push_point(Point::of(rows, index as usize))?;
+            match Point::of(rows, index as usize) {
+                Point { row: Row::F32(values), norm, .. } if are_floats => {
+                    floats.try_room(values.len())?;
+                    floats.extend_from_slice(values);
+                    norms.try_push(norm)?;
+                }
+                point => gathered.push_point(point)?,
+            }
             described.try_push((rows.weight(index as usize), key))?;
-            let (count, values) = (gathered.len(), gathered.value_count());
+            let (count, values) = (described.len(), gathered.value_count() + floats.len() as u64);
             if (values >= GATHERED_VALUES && count.is_multiple_of(TILE_ROWS))
                 || values >= MOST_GATHERED_VALUES
                 || count == MOST_GATHERED_ROWS
                 || at + 1 == members.len()
             {
-                fit.add(&gathered.rows(), |index| described[index])?;
+                let rows = match are_floats {
+                    true => Rows::floats(gathered.columns(), &floats, &norms),
+                    false => gathered.rows(),
+                };
+                fit.add(&rows, |index| described[index])?;
+                floats.clear();
+                norms.clear();
                 gathered.clear();
                 described.clear();
             }
