@@ -50,9 +50,11 @@ def cached_arrays(spark: SparkSession, rows: Matrix) -> Iterator[DataFrame]:
 
 def quality(unseen: Matrix, centers: Matrix) -> tuple[float, float]:
     """Return the mean cost, and k times the chance that two different rows share a cell."""
-    costs, labels = faiss.knn(unseen, np.array(centers, np.float32), 1)
-    sizes, count = np.bincount(labels.ravel()), len(unseen)
-    return costs.mean(), len(centers) * np.sum(sizes * (sizes - 1)) / (count * (count - 1))
+    # Copies are labelled once, since faiss's rounding could share them out among equal centres.
+    distinct, copies = np.unique(unseen, axis=0, return_counts=True)
+    costs, labels = faiss.knn(distinct, np.array(centers, np.float32), 1)
+    sizes, count = np.bincount(labels.ravel(), copies), len(unseen)
+    return costs.ravel() @ copies / count, len(centers) * np.sum(sizes * (sizes - 1)) / (count * (count - 1))
 
 
 def measure(data: Path) -> Table:

@@ -33,7 +33,7 @@ const MOST_ROUNDS: u32 = 96;
 /// A round is repeated while the imbalance of the loads is above this. The further above, the more
 /// repeats are allowed.
 const EVEN_ENOUGH: f64 = 1.17;
-const REPEATS_PER_IMBALANCE: f64 = 50.0;
+const REPEATS_PER_IMBALANCE: f64 = 100.0;
 const MOST_REPEATS: f64 = 40.0;
 /// A batch is nearly full once it lacks at most one center in this many.
 const NEARLY_FULL: usize = 4;

@@ -21,7 +21,7 @@ const SLOWEST_GROWTH: usize = 8;
 /// Below this share of the typical variance, most rows of a cluster may be copies, which no split can
 /// part. Its load then counts less, but is not lowered below so many times the average weight.
 const VARIANCE_OF_COPIES: f64 = 0.05;
-const LOAD_OF_COPIES: f64 = 4.0;
+const LOAD_OF_COPIES: f64 = 8.0;
 
 /// Says what the *load* of a cluster is, which a batch evens out.
 #[derive(Clone, Copy, Serialize, Deserialize)]

@@ -227,9 +227,10 @@ impl Levels {
             );
         });
         costs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        let wanted = FEWEST_CANDIDATES
-            .max((CANDIDATES_PER_ROOT * (shape.k as f64).sqrt()) as usize)
-            .saturating_sub(numbers.len());
+        // Where loads were uneven, a few centers tend to draw rows from many cells.
+        let usual = FEWEST_CANDIDATES.max((CANDIDATES_PER_ROOT * (shape.k as f64).sqrt()) as usize);
+        let in_all = if self.batch.was_uneven() { first_goal(shape) } else { usual };
+        let wanted = in_all.saturating_sub(numbers.len());
         Ok(numbers.try_extend(
             costs.iter().flat_map(|&(_, other)| self.batch.numbers(other)).take(wanted),
         )?)
