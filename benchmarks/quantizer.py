@@ -20,7 +20,7 @@ from workloads import Matrix
 
 SUBSPACES = {"lake": 48, "embeddings": 32}
 COPIES = 4
-CELLS, PROBES, QUERIES = 1024, 16, 5000
+CELLS, PROBES, SCANNED, QUERIES = 1024, 16, 1500, 5000
 
 
 def matrix(file: Path) -> Matrix:
@@ -38,7 +38,6 @@ def error(quantizer: Any, rows: Matrix) -> float:
 
 def recall(index: Any, rows: Matrix, queries: Matrix) -> float:
     """Return the share of the ten results that are as near as the true tenth, so ties count."""
-    index.nprobe = PROBES
     found, true = index.search(queries, 10)[1], faiss.knn(queries, rows, 10)[1]
     ours, limits = (np.square(rows[ids] - queries[:, None]).sum(axis=2) for ids in (found, true))
     return float(np.mean((found >= 0) & (ours <= limits.max(axis=1, keepdims=True))))
@@ -73,17 +72,22 @@ def race(table: Table, name: str, frame: DataFrame, rows: Matrix, unseen: Matrix
     table.add(f"`{name}`", "Error", *(f"{error(it, unseen):.5f}" for it in (theirs, ours)), "")
 
 
-def recalls(name: str, frame: DataFrame, rows: Matrix, unseen: Matrix) -> list[str]:
+def recalls(table: Table, name: str, frame: DataFrame, rows: Matrix, unseen: Matrix) -> None:
     example = runpy.run_path(str(ROOT / "spark-examples/python/vector_index.py"))
     model = example["train"](frame, CELLS, SUBSPACES[name])
     ours = example["empty_index"](model)
     example["add"](ours, model, frame.coalesce(1).withColumn("id", monotonically_increasing_id()))
     # With `np`, faiss does not spend time on reordering its codebooks, which changes no result.
-    theirs = faiss.index_factory(rows.shape[1], f"IVF{CELLS},PQ{SUBSPACES[name]}np")
+    theirs: Any = faiss.index_factory(rows.shape[1], f"IVF{CELLS},PQ{SUBSPACES[name]}np")
     theirs.train(rows)
     theirs.add(rows)
     queries = unseen[:: len(unseen) // QUERIES]
-    return [f"{recall(index, rows, queries):.4f}" for index in (theirs, ours)]
+    # Even cells are smaller where the queries are, so equal probes do not mean equal work.
+    efforts = {f"{SCANNED:,} rows": (CELLS // 8, SCANNED), f"{PROBES} cells": (PROBES, 0)}
+    for effort, limits in efforts.items():
+        theirs.nprobe, theirs.max_codes = ours.nprobe, ours.max_codes = limits
+        found = (f"{recall(index, rows, queries):.4f}" for index in (theirs, ours))
+        table.add(f"`{name}`", f"Recall@10 in {effort}", *found, "")
 
 
 def load(spark: SparkSession, folder: Path) -> tuple[DataFrame, Matrix, Matrix]:
@@ -101,6 +105,6 @@ def measure(data: Path) -> Table:
     for name in SUBSPACES:
         frame, rows, unseen = load(spark, data / name)
         race(table, name, frame, rows, unseen)
-        table.add(f"`{name}`", "Recall@10", *recalls(name, frame, rows, unseen), "")
+        recalls(table, name, frame, rows, unseen)
         frame.unpersist()
     return table

@@ -15,13 +15,15 @@ import faiss
 import numpy as np
 from pyspark.sql import DataFrame, SparkSession
 
-from firesteel.ml.clustering import BalancedKMeans
+from firesteel.ml.clustering import BalancedKMeans, KMeans
 from firesteel.ml.feature import ProductQuantizer, ProductQuantizerModel
 
 
 def train(rows: DataFrame, k: int, code_bytes: int) -> ProductQuantizerModel:
     """Find the cells, and then the codebooks for the rows' residuals from their cells."""
-    cells = BalancedKMeans(k=k, seed=1).fit(rows)
+    even = BalancedKMeans(k=k, seed=1).fit(rows)
+    # Exact iterations add recall, but compare every row with every centre.
+    cells = KMeans(k=len(even.clusterCenters()), maxIter=10).setInitialCenters(even).fit(rows)
     return ProductQuantizer(numSubspaces=code_bytes, coarseModel=cells, cellCol="cell").fit(rows)
 
 

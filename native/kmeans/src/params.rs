@@ -32,7 +32,7 @@ pub enum Init {
     /// The same method, for clusters of even size. Its centers are the model, so its own iterations
     /// are the only ones, and the cost and the sizes are estimates.
     Balanced {
-        /// The sample has at most about this many rows for each center.
+        /// The sample usually has about this many rows for each center.
         rows_per_center: u32,
     },
     /// The fit starts from exactly these centers.

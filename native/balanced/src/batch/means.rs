@@ -113,7 +113,12 @@ impl<'a> Means<'a> {
         cluster.is_exact = cost <= rounding;
         let Some(mut mean) = self.mean(tables)? else { return Ok((cluster, None)) };
         let spread = match space.distance {
-            Distance::Euclidean => cost - cluster.weight * squared_distance(mean.row(), old.row),
+            // The further a rounded mean lies from the old center, the more its error counts.
+            Distance::Euclidean => {
+                let error = 2.0 * rounding.sqrt() * cost.sqrt();
+                let spread = cost - cluster.weight * squared_distance(mean.row(), old.row);
+                if spread > error { spread } else { 0.0 }
+            }
             Distance::Cosine => cluster.weight * (1.0 - mean.row().norm()),
         };
         cluster.spread = if spread > rounding + CANCELLATION * cost { spread } else { 0.0 };

@@ -46,7 +46,7 @@ pub enum Purpose {
     Seeding,
     /// They are the model, so their sizes matter most.
     Balance {
-        /// The sample has at most about this many rows for each center.
+        /// The sample usually has about this many rows for each center.
         rows_per_center: u32,
         /// The centers settle in so many rounds.
         iterations: u32,

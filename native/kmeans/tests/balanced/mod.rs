@@ -111,6 +111,18 @@ fn each_of_at_most_k_distinct_rows_gets_a_center() {
 }
 
 #[test]
+fn rounded_means_do_not_make_copies_look_different() {
+    for distinct in [99, 499] {
+        let mut data = Data::blobs(1, distinct, 16, 1.0, false);
+        data.rows = data.rows.iter().cycle().take(20_000).cloned().collect();
+        let params = Params { k: distinct + 1, ..balanced(Distance::Euclidean, 256) };
+        let training = fit(&data, &params).unwrap();
+        let model = training.model().unwrap();
+        assert_eq!((model.centers.len(), model.cost), (distinct, 0.0));
+    }
+}
+
+#[test]
 fn workers_spills_and_cancelled_or_resumed_rounds_change_no_bit() {
     let (cancel, cancelled) = (Cancel::default(), Cancel::default());
     cancelled.cancel();

@@ -231,7 +231,7 @@ class BalancedKMeans(
     maxRowsPerCenter: "Param[int]" = Param(
         Params._dummy(),
         "maxRowsPerCenter",
-        "The sample has at most about this many rows for each center. Must be > 0.",
+        "The sample usually has about this many rows for each center. Must be > 0.",
         typeConverter=TypeConverters.toInt,
     )
     _input_kwargs: Dict[str, Any]

@@ -33,7 +33,7 @@ class BalancedKMeans(override val uid: String)
   final val maxRowsPerCenter: IntParam = new IntParam(
     this,
     "maxRowsPerCenter",
-    "The sample has at most about this many rows for each center. Must be > 0.",
+    "The sample usually has about this many rows for each center. Must be > 0.",
     ParamValidators.gt[Int](0)
   )
 
