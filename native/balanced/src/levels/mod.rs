@@ -95,7 +95,7 @@ impl Levels {
     /// Returns the most memory that a round takes, and the most centers in one search.
     pub fn need(shape: &Shape, rows: &LocalRows) -> (Need, usize) {
         let batch = Need { shared: Batch::bytes(shape), per_thread: 0 };
-        (batch + cells::need(shape, rows, first_goal(shape)), first_goal(shape))
+        (batch + cells::need(shape, rows, longest_search(shape)), longest_search(shape))
     }
 
     /// Says what the centers are for.
@@ -147,7 +147,7 @@ impl Levels {
                 self.add_neighbors(shape, cell, rows.isa, &mut numbers)?;
             }
             // Very uneven cells may have more centers than the reservation allows for.
-            let is_long = numbers.len() > first_goal(shape);
+            let is_long = numbers.len() > longest_search(shape);
             let room =
                 is_long.then(|| rows.budget.overdraw(cells::search_bytes(shape, numbers.len())));
             Ok((numbers, room.transpose()?))
@@ -227,14 +227,21 @@ impl Levels {
             );
         });
         costs.sort_unstable_by(|a, b| a.0.total_cmp(&b.0).then(a.1.cmp(&b.1)));
-        // Where loads were uneven, a few centers tend to draw rows from many cells.
+        // Where sizes were uneven, a few centers tend to draw rows from many cells.
         let usual = FEWEST_CANDIDATES.max((CANDIDATES_PER_ROOT * (shape.k as f64).sqrt()) as usize);
-        let in_all = if self.batch.was_uneven() { first_goal(shape) } else { usual };
+        let is_thorough =
+            self.batch.was_uneven() && matches!(self.purpose, Purpose::Balance { .. });
+        let in_all = if is_thorough { longest_search(shape) } else { usual };
         let wanted = in_all.saturating_sub(numbers.len());
         Ok(numbers.try_extend(
             costs.iter().flat_map(|&(_, other)| self.batch.numbers(other)).take(wanted),
         )?)
     }
+}
+
+/// Returns the most centers that a row meets, unless its own cell has more.
+fn longest_search(shape: &Shape) -> usize {
+    shape.k.min(2 * first_goal(shape))
 }
 
 /// Returns how many centers the first level looks for.
