@@ -54,7 +54,8 @@ def quality(unseen: Matrix, centers: Matrix) -> tuple[float, float]:
     distinct, copies = np.unique(unseen, axis=0, return_counts=True)
     costs, labels = faiss.knn(distinct, np.array(centers, np.float32), 1)
     sizes, count = np.bincount(labels.ravel(), copies), len(unseen)
-    return costs.ravel() @ copies / count, len(centers) * np.sum(sizes * (sizes - 1)) / (count * (count - 1))
+    chance = np.sum(sizes * (sizes - 1)) / (count * (count - 1))
+    return costs.ravel() @ copies / count, len(centers) * chance
 
 
 def measure(data: Path) -> Table:

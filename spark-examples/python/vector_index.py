@@ -3,8 +3,8 @@
 spark-submit --jars JAR --py-files JAR vector_index.py PARQUET K BYTES INDEX
 
 PARQUET has a whole number `id` and an array `features`, and its first rows serve as queries. The
-index has K cells and BYTES bytes for each row, and becomes the local file INDEX. The driver needs
-faiss-cpu.
+index has K cells and BYTES bytes for each row, and becomes the local file INDEX. Rows with a null
+are left out. The driver needs faiss-cpu.
 """
 
 import itertools
@@ -53,7 +53,7 @@ def add(index: Any, model: ProductQuantizerModel, rows: DataFrame) -> None:
 if __name__ == "__main__":
     _, path, k, code_bytes, index_file = sys.argv
     spark = SparkSession.builder.appName("Vector index").getOrCreate()
-    rows = spark.read.parquet(path).dropna(subset="features")
+    rows = spark.read.parquet(path).dropna(subset=["id", "features"])
     model = train(rows, int(k), int(code_bytes))
     index = empty_index(model)
     add(index, model, rows)

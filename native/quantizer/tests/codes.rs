@@ -189,3 +189,16 @@ fn a_fill_value_or_a_tiny_scale_does_not_spoil_a_codebook() {
         assert!(error(centers, &scaled, 3) < 1.1 * usual * scale * scale, "{fill}");
     }
 }
+
+#[test]
+fn a_slice_is_trained_as_well_beside_a_far_larger_one() {
+    let mut random = Rng::with_seed(5);
+    let rows = numbers(4 * 2000, || random.f64() - 0.5);
+    let first = Vec::from_iter(rows.chunks(4).flat_map(|row| [row[0], row[1]]));
+    let [usual, beside] = [1.0, 1e8].map(|scale| {
+        let scaled =
+            rows.chunks(4).flat_map(|row| [row[0], row[1], scale * row[2], scale * row[3]]);
+        error(&codebooks(&Vec::from_iter(scaled), &[0.0; 4], 4, 2)[0], &first, 2)
+    });
+    assert!(beside < 1.1 * usual, "{beside} against {usual}");
+}

@@ -283,7 +283,12 @@ impl Batch {
             let room = goal + goal.div_ceil(CLUSTERS_PER_HALF) - group.len();
             halved.try_extend(heaviest_first(group, &self.loads)?.into_iter().take(room))?;
         }
-        let mut tables = Tables::new(shape, self.centers.len(), &halved, self.variance)?;
+        // Fits that do not share a goal may have very different scales.
+        let mut finest = self.variance;
+        for (group, _) in self.groups().filter(|_| matches!(self.goal, Goal::Each(_))) {
+            finest = finest.min(median(self.variances[group].iter().copied())?);
+        }
+        let mut tables = Tables::new(shape, self.centers.len(), &halved, finest)?;
         // The mean of a random half stays amid the ordinary rows, however far a few others lie. So
         // in every other round, a wide cluster is parted into its near rows and its far ones.
         if matches!(self.load, Load::Cost) && self.rounds.is_multiple_of(2) && !self.is_growing() {
