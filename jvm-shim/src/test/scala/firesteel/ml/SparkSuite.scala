@@ -4,6 +4,7 @@ import java.nio.file.{Files, Path}
 
 import scala.reflect.ClassTag
 
+import dev.ludovic.netlib.lapack.LAPACK
 import org.apache.commons.io.FileUtils
 import org.apache.spark.{SparkConf, TinyJobsContext}
 import org.apache.spark.ml.clustering.{KMeansModel, KMeans => StockKMeans}
@@ -17,6 +18,9 @@ import org.scalatest.funsuite.AnyFunSuite
 
 /** Gives suites one strict session, and short ways to make rows and to ask stock MLlib. */
 abstract class SparkSuite extends AnyFunSuite {
+  // The JVM's LAPACK keeps wrong constants for good if two of MLlib's tasks make its first call.
+  LAPACK.getInstance.dlamch("E")
+
   protected def spark: SparkSession = SparkSuite.session
 
   /** Makes a data frame with exactly these partitions. */
