@@ -11,6 +11,12 @@ import org.apache.spark.sql.execution.metric.SQLMetric
 private[join] object BroadcastJoin {
   private final val MatchesPerMerge = 20480
 
+  /** Every task finds its own n nearest, so more tasks would only repeat that work. */
+  def tasksFor(right: RDD[UnsafeRow]): Int = {
+    val partitions = right.getNumPartitions
+    (2 * right.context.defaultParallelism).max(partitions / 8).min(partitions).max(1)
+  }
+
   def apply(
       left: Array[Array[Byte]],
       leftFields: Int,
@@ -19,7 +25,7 @@ private[join] object BroadcastJoin {
       output: Output,
       pairs: SQLMetric
   ): RDD[UnsafeRow] = {
-    val (slots, shared) = (right.context.defaultParallelism, right.context.broadcast(left.toList))
+    val shared = right.context.broadcast(left.toList)
     def leftRows() = shared.value.toArray.flatMap(PackedRows.unpack(_, leftFields))
     def search(left: Array[UnsafeRow], rows: Iterator[UnsafeRow]) = {
       val block =
@@ -38,9 +44,8 @@ private[join] object BroadcastJoin {
       search(left, rows).map(it => write(left(it.row), it.tag, it.score))
     }
     else {
-      // Every task finds its own n nearest, so more tasks would only repeat that work.
       val found = right
-        .coalesce((2 * slots).max(right.getNumPartitions / 8))
+        .coalesce(tasksFor(right))
         .mapPartitions(rows => NumberedMatches.encode(search(leftRows(), rows), join))
       val perMerge = (MatchesPerMerge / join.spec.mostMatches.get).max(1)
       val merges = (leftRows().length + perMerge - 1) / perMerge

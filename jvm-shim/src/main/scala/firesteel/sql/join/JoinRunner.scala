@@ -1,5 +1,6 @@
 package firesteel.sql.join
 
+import org.apache.spark.firesteelbridge.UnrepeatableRDD.mayChange
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.expressions.{BoundReference, UnsafeProjection, UnsafeRow}
 import org.apache.spark.sql.execution.metric.SQLMetric
@@ -50,16 +51,20 @@ private[join] final class JoinRunner(
   /** Returns the rows, and the cells that each left row visits unless it visits all. */
   def run(): (RDD[UnsafeRow], Option[Route]) = right match {
     case _ if ofLeft.rows == 0 => (context.emptyRDD[UnsafeRow], None)
-    case Some(side) if leftIsOneBlock && !mayProbe =>
-      (BroadcastJoin(ofLeft.collect(), left.fields, side.rows, join, output, pairs), None)
+    case Some(side) if isBroadcast && candidates(side) * WidestTag <= join.blockBytes =>
+      broadcast(side.rows, join, output)
     case Some(side) =>
       val tags = join.tags
       val ofRight = Survey.of(side.stored, join.right, 0)(tags.in(_).getSizeInBytes)
-      if (isSmall(ofRight) || ofRight.widest <= WidestTag) ofTwo(side.stored, ofRight, join, output)
+      def of(rows: RDD[UnsafeRow], join: JoinTasks, output: Output) =
+        if (isBroadcast) broadcast(rows, join, output) else ofTwo(rows, ofRight, join, output)
+      // Numbers cost a shuffle of the right side, so they must spare more than that.
+      val isCheaper = if (isBroadcast) candidates(side) <= 2 * ofRight.rows else isSmall(ofRight)
+      if (isCheaper || ofRight.widest <= WidestTag) of(side.stored, join, output)
       else {
         val numbering = new Numbering(side.stored, ofRight, join)
         val (numbers, layout) = (join.copy(tags = Numbering.Numbers), Numbering.withNumbers(output))
-        val (matches, route) = ofTwo(numbering.numbered, ofRight, numbers, layout)
+        val (matches, route) = of(numbering.numbered, numbers, layout)
         (numbering.restore(matches, output), route)
       }
     case None => withItself()
@@ -68,8 +73,16 @@ private[join] final class JoinRunner(
   /** Only the number of rows decides this, so that an inexact result does not depend on their width. */
   private def mayProbe: Boolean = spec.recall < 1 && ofLeft.rows >= 8L * join.chunkRows
 
-  private def leftIsOneBlock: Boolean = ofLeft.bytes <= Survey.DriverBytes &&
+  private def isBroadcast: Boolean = !mayProbe && ofLeft.bytes <= Survey.DriverBytes &&
     ofLeft.bytes + ofLeft.rows * rowBytes(Long.MaxValue, 0) <= join.blockBytes / 2
+
+  /** Counts the matches that a [[BroadcastJoin]] shuffles at most, if their tags can be wide. */
+  private def candidates(right: Side): Long =
+    if (join.tags.types.forall(UnsafeRow.isFixedLength) && 8 * join.tags.types.length < WidestTag) 0
+    else ofLeft.rows * spec.mostMatches.getOrElse(0) * BroadcastJoin.tasksFor(right.rows)
+
+  private def broadcast(rightRows: RDD[UnsafeRow], join: JoinTasks, output: Output) =
+    (BroadcastJoin(ofLeft.collect(), left.fields, rightRows, join, output, pairs), None)
 
   private def isSmall(side: Survey): Boolean =
     side.bytes + Block.MatchBytes * side.rows <= join.blockBytes.min(MostBlockBytes) / 4
@@ -89,7 +102,9 @@ private[join] final class JoinRunner(
     val ofMatches =
       rowBytes(ofRight.rows, if (isSmall(ofRight)) 0 else ofRight.widest.min(WidestTag))
     val (shuffled, route) = prepare(rightRows, ofRight, ofRight.bytes, ofMatches, join) {
-      (cells, chunks, distance) => Margins.of(cells, chunks, distance, join)
+      (cells, chunks, distance) =>
+        if (mayChange(chunks)) Margins.ofAny(cells, distance, spec.measure, isMutual = false)
+        else Margins.of(cells, chunks, distance, join)
     }
     val more = ofMatches + route.fold(0)(_.rowBytes)
     val isWide = ofLeft.rowBytes - ofLeft.vectorBytes > WidestTag && !isSmall(ofRight)
@@ -117,7 +132,7 @@ private[join] final class JoinRunner(
     val idBytes = ofLeft.widest.min(ofLeft.rowBytes - ofLeft.vectorBytes + 16)
     val (bytes, ofMatch) = (ofLeft.rows * (ofLeft.vectorBytes + idBytes + 64), rowBytes(1, idBytes))
     val (shuffled, route) = prepare(rightRows, ofLeft, bytes, ofMatch, join) {
-      (cells, _, distance) => Margins.mutual(cells, distance, spec.measure)
+      (cells, _, distance) => Margins.ofAny(cells, distance, spec.measure, isMutual = true)
     }
     val more = ofMatch + route.fold(0)(_.rowBytes)
     val routed = join.copy(isMutual = route.exists(_.isInstanceOf[Margins]))
@@ -129,7 +144,7 @@ private[join] final class JoinRunner(
     }
     val tasks = tasksFor(ofLeft.rows * 2.0 * (Block.MatchBytes + idBytes))
       .max((ofLeft.bytes / OutputBytes).toInt)
-    (duplicates.restore(left.stored, found, tasks, output), route)
+    (duplicates.restore(left.stored, found, Some(entries).filter(mayChange), tasks, output), route)
   }
 
   /** Stores the right side, and finds the cells that a left row must visit. */

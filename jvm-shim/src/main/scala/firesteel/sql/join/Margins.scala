@@ -39,10 +39,15 @@ private[join] object Margins {
   /** This is far more than the rounding of any sum of a few thousand terms. */
   private final val Slack = 1e-9
 
-  /** Serves a table that is joined with itself, where either row of a pair may visit the other. */
-  def mutual(cells: Cells, distance: Double, measure: Measure): Margins = {
+  /**
+   * Holds for any right rows, since no margin is negative.
+   *
+   * @param isMutual tells whether either row of a pair may visit the other, as in a join with itself
+   */
+  def ofAny(cells: Cells, distance: Double, measure: Measure, isMutual: Boolean): Margins = {
     lazy val centers = cells.centers.map(Point.dense)
-    new Margins(cells, own => centers.map(limit(centers(own), _, distance, measure, 0.5, 0)))
+    val share = if (isMutual) 0.5 else 1
+    new Margins(cells, own => centers.map(limit(centers(own), _, distance, measure, share, 0)))
   }
 
   /** Finds the least margins of the encoded `chunks`. */

@@ -1,6 +1,5 @@
 package firesteel.sql.join
 
-import org.apache.spark.SparkException
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions._
@@ -65,10 +64,7 @@ private[join] final class Numbering(right: RDD[UnsafeRow], survey: Survey, join:
           if (originals == null) originals = inOrder((number >> PlaceBits).toInt, rows, tags)
           while (current._1 < number && originals.hasNext) current = originals.next()
           if (current._1 != number || tags.in(current._2).hashCode != row.getInt(at + 1)) {
-            throw new SparkException(
-              "The right side of a join gave other rows when Spark computed it again. " +
-                "Save or checkpoint it first"
-            )
+            throw changed("The right side")
           }
           write(row, tags.in(current._2), row.getDouble(at + 2))
         }

@@ -6,6 +6,7 @@ import java.nio.ByteBuffer
 import scala.collection.mutable
 
 import org.apache.spark.SparkEnv
+import org.apache.spark.firesteelbridge.UnrepeatableRDD.mayChange
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.catalyst.expressions.{BoundReference, UnsafeProjection, UnsafeRow}
 import org.apache.spark.unsafe.Platform
@@ -59,7 +60,9 @@ private[join] final class Survey private (
 
   /** Returns all rows. It reads again only the partitions that were too large to come along. */
   def collect(): Array[Array[Byte]] = {
-    val missing = parts.indices.filter(parts(_)._2 == null)
+    val large = parts.indices.filter(parts(_)._2 == null)
+    // Spark keeps two runs of a side apart only within one job.
+    val missing = if (large.nonEmpty && mayChange(side)) parts.indices else large
     val pack = (all: Iterator[UnsafeRow]) => PackedRows(all)
     val late =
       if (missing.isEmpty) Map.empty[Int, Array[Byte]]

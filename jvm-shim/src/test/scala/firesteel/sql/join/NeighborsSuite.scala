@@ -9,6 +9,7 @@ import scala.util.Try
 import org.apache.spark.{LostShuffles, ShuffleDependency, TaskContext, TaskKilledException}
 import org.apache.spark.ml.linalg.SQLDataTypes.VectorType
 import org.apache.spark.ml.linalg.Vectors
+import org.apache.spark.firesteelbridge.UnrepeatableRDD
 import org.apache.spark.rdd.RDD
 import org.apache.spark.sql.{AnalysisException, Column, DataFrame, Row}
 import org.apache.spark.sql.execution.FileSourceScanExec
@@ -182,12 +183,40 @@ class NeighborsSuite extends JoinSuite {
       LostShuffles.below(ids)
       assertSame(first ++ NeighborsSuite.rowsOf(ids, ids.partitions.indices.tail), 0 until 2500)
     }
-    def mayChange(rows: DataFrame, column: Column) = LostShuffles.isIndeterminate(
+    def mayChange(rows: DataFrame, column: Column) = UnrepeatableRDD.mayChange(
       near_duplicates(rows.withColumn("more", column), "v", "id", 1).queryExecution.toRdd
     )
     assert(mayChange(line(1, 2), NeighborsSuite.newVector()))
     assert(mayChange(line(1, 2).repartition(2, col("id")), expr("rand()")))
     assert(!mayChange(line(1, 2), expr("monotonically_increasing_id()")))
+  }
+
+  test("two runs of an input that may change are never mixed") {
+    val rows = clustered(random, 300, 3)
+    def found(input: DataFrame) = near_duplicates(input, "v", "id", 0.2, "euclidean").drop("v")
+    // A new run moves these rows to other partitions, but leaves each as it is.
+    val moved = found(table(rows).repartition(3, NeighborsSuite.newVector()))
+    val changing = found(table(rows).withColumn("v", NeighborsSuite.newVector()))
+    for (query <- Seq(moved, changing)) {
+      query.collect()
+      // The rows are lost, and the pairs that were found among them stay.
+      val lineage = Iterator.iterate[RDD[_]](query.queryExecution.toRdd)(_.dependencies.head.rdd)
+      LostShuffles.below(lineage.find(_.dependencies.length == 2).get.dependencies.head.rdd)
+    }
+    assertSame(duplicatesOf(moved), expectedDuplicates(rows, false, 0.2))
+    assert(messageOf(changing.collect()).contains("gave other rows when Spark computed it again"))
+  }
+
+  test("the many candidates of a broadcast leave the wide right columns behind") {
+    val (left, right) = (clustered(random, 300, 2), clustered(random, 400, 2))
+    val textOf = (id: Int) => new scala.util.Random(id).alphanumeric.take(1000).mkString
+    val wide = table(right, partitions = 32).withColumn("text", udf(textOf).apply(col("id")))
+    val joined = nearest_join(table(left).as("l"), wide.as("r"), "v", "v", 8)
+    val pairs = joined.select("l.id", "r.id", "distance", "text")
+    inSmallBlocks(assertSame(collected(pairs), expectedPairs(left, right, false, Far, 8)))
+    assert(pairs.collect().forall(row => row.getString(3) == textOf(row.getInt(1))))
+    // That is less than the texts of the result, which four tasks would each shuffle.
+    assert(LostShuffles.bytesBelow(pairs.queryExecution.toRdd) < 300 * 8 * 1000)
   }
 
   test("a query of another session can use the result, as one in foreachBatch must") {

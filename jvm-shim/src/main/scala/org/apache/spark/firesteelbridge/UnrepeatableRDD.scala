@@ -23,3 +23,10 @@ final class UnrepeatableRDD[T: ClassTag](rows: RDD[T], isByPosition: Boolean) ex
       case _ => DeterministicLevel.INDETERMINATE
     }
 }
+
+object UnrepeatableRDD {
+
+  /** Tells whether Spark expects other rows when it computes `rdd` again. */
+  def mayChange(rdd: RDD[_]): Boolean =
+    rdd.outputDeterministicLevel == DeterministicLevel.INDETERMINATE
+}
