@@ -2,6 +2,7 @@ package firesteel.sql.batch
 
 import java.util.Arrays
 
+import scala.collection.mutable.ArrayBuffer
 import scala.util.control.NonFatal
 
 import org.apache.spark.TaskContext
@@ -26,9 +27,9 @@ private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: 
   private var count, taken = 0
   private var inputError: Option[Throwable] = None
 
-  // Every batch is copied into the same array, so that it stays in the cache and makes no garbage.
-  private var bytes = Array.emptyByteArray
-  private var used = 0
+  // Every batch is copied into the same pages, so that it stays in the cache and makes no garbage.
+  private val pages = ArrayBuffer.empty[Array[Byte]]
+  private var page, used = 0
 
   override def hasNext: Boolean = {
     // Generated code that gives one row at a time may never ask whether its task was cancelled.
@@ -47,6 +48,7 @@ private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: 
     batch = new Array((4 * batch.length).max(FirstBatchRows).min(MaxBatchRows))
     count = 0
     taken = 0
+    page = 0
     used = 0
     var total = 0L
     try
@@ -62,15 +64,18 @@ private[batch] final class RowBatches(input: Iterator[InternalRow], spareBytes: 
 
   private def copyOf(row: UnsafeRow): UnsafeRow = {
     val size = Math.addExact(row.getSizeInBytes, spareBytes)
-    if (size > bytes.length - used) {
-      // The batch's earlier copies stay in the old array.
-      bytes = new Array(size.max(2 * bytes.length.min(MaxBytes)))
-      used = 0
-    }
     val copy = new UnsafeRow(row.numFields)
-    copy.pointTo(bytes, Platform.BYTE_ARRAY_OFFSET.toLong + used, size)
-    row.writeToMemory(bytes, copy.getBaseOffset)
-    used += size
+    if (size > PageBytes) copy.pointTo(new Array[Byte](size), size)
+    else {
+      if (size > PageBytes - used) {
+        page += 1
+        used = 0
+      }
+      if (page == pages.length) pages += new Array(PageBytes)
+      copy.pointTo(pages(page), Platform.BYTE_ARRAY_OFFSET.toLong + used, size)
+      used += size
+    }
+    row.writeToMemory(copy.getBaseObject, copy.getBaseOffset)
     copy
   }
 }
@@ -81,4 +86,7 @@ private object RowBatches {
   private val FirstBatchRows = 32
   private val MaxBatchRows = 4096
   private val MaxBytes = 2 << 20
+
+  /** G1 may mark the whole heap whenever it allocates an array of twice this size. */
+  private val PageBytes = 256 << 10
 }
