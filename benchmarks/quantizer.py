@@ -3,6 +3,7 @@
 import runpy
 from collections.abc import Callable
 from functools import reduce
+from itertools import product
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -74,20 +75,22 @@ def race(table: Table, name: str, frame: DataFrame, rows: Matrix, unseen: Matrix
 
 def recalls(table: Table, name: str, frame: DataFrame, rows: Matrix, unseen: Matrix) -> None:
     example = runpy.run_path(str(ROOT / "spark-examples/python/vector_index.py"))
-    model = example["train"](frame, CELLS, SUBSPACES[name])
-    ours = example["empty_index"](model)
-    example["add"](ours, model, frame.coalesce(1).withColumn("id", monotonically_increasing_id()))
+    numbered, indexes = frame.coalesce(1).withColumn("id", monotonically_increasing_id()), {}
+    for is_even in (False, True):
+        model = example["train"](frame, CELLS, SUBSPACES[name], is_even)
+        indexes[is_even] = example["empty_index"](model)
+        example["add"](indexes[is_even], model, numbered)
     # With `np`, faiss does not spend time on reordering its codebooks, which changes no result.
     theirs: Any = faiss.index_factory(rows.shape[1], f"IVF{CELLS},PQ{SUBSPACES[name]}np")
     theirs.train(rows)
     theirs.add(rows)
     queries = unseen[:: len(unseen) // QUERIES]
     # Even cells are smaller where the queries are, so equal probes do not mean equal work.
-    efforts = {f"{SCANNED:,} rows": (CELLS // 8, SCANNED), f"{PROBES} cells": (PROBES, 0)}
-    for effort, limits in efforts.items():
+    efforts = {f"{PROBES} cells": (PROBES, 0), f"{SCANNED:,} rows": (CELLS // 8, SCANNED)}
+    for (is_even, ours), (effort, limits) in product(indexes.items(), efforts.items()):
         theirs.nprobe, theirs.max_codes = ours.nprobe, ours.max_codes = limits
         found = (f"{recall(index, rows, queries):.4f}" for index in (theirs, ours))
-        table.add(f"`{name}`", f"Recall@10 in {effort}", *found, "")
+        table.add(f"`{name}`", f"Recall@10 in {effort}" + ", `even`" * is_even, *found, "")
 
 
 def load(spark: SparkSession, folder: Path) -> tuple[DataFrame, Matrix, Matrix]:

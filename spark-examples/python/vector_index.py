@@ -1,10 +1,11 @@
 """Train and fill a faiss IndexIVFPQ with Spark, and let it answer some queries.
 
-spark-submit --jars JAR --py-files JAR vector_index.py PARQUET K BYTES INDEX
+spark-submit --jars JAR --py-files JAR vector_index.py PARQUET K BYTES INDEX [even]
 
 PARQUET has a whole number `id` and an array `features`, and its first rows serve as queries. The
 index has K cells and BYTES bytes for each row, and becomes the local file INDEX. Rows with a null
-are left out. The driver needs faiss-cpu.
+are left out. With `even`, the cells are of similar size and found much sooner, at some cost in
+recall. The driver needs faiss-cpu.
 """
 
 import itertools
@@ -19,11 +20,9 @@ from firesteel.ml.clustering import BalancedKMeans, KMeans
 from firesteel.ml.feature import ProductQuantizer, ProductQuantizerModel
 
 
-def train(rows: DataFrame, k: int, code_bytes: int) -> ProductQuantizerModel:
+def train(rows: DataFrame, k: int, code_bytes: int, is_even: bool) -> ProductQuantizerModel:
     """Find the cells, and then the codebooks for the rows' residuals from their cells."""
-    even = BalancedKMeans(k=k, seed=1).fit(rows)
-    # Exact iterations add recall, but compare every row with every centre.
-    cells = KMeans(k=len(even.clusterCenters()), maxIter=10).setInitialCenters(even).fit(rows)
+    cells = (BalancedKMeans if is_even else KMeans)(k=k, seed=1).fit(rows)
     return ProductQuantizer(numSubspaces=code_bytes, coarseModel=cells, cellCol="cell").fit(rows)
 
 
@@ -51,10 +50,10 @@ def add(index: Any, model: ProductQuantizerModel, rows: DataFrame) -> None:
 
 
 if __name__ == "__main__":
-    _, path, k, code_bytes, index_file = sys.argv
+    _, path, k, code_bytes, index_file, *options = sys.argv
     spark = SparkSession.builder.appName("Vector index").getOrCreate()
     rows = spark.read.parquet(path).dropna(subset=["id", "features"])
-    model = train(rows, int(k), int(code_bytes))
+    model = train(rows, int(k), int(code_bytes), is_even=options == ["even"])
     index = empty_index(model)
     add(index, model, rows)
     faiss.write_index(index, index_file)

@@ -51,10 +51,11 @@ def test_near_duplicates_are_dropped_and_nothing_else(run, tmp_path):
     assert sorted(pd.read_parquet(tmp_path / "kept")["id"]) == list(range(200))
 
 
-def test_an_index_finds_the_true_neighbours_in_a_few_of_its_cells(run, tmp_path):
+@pytest.mark.parametrize("options", [[], ["even"]])
+def test_an_index_finds_the_true_neighbours_in_a_few_of_its_cells(run, tmp_path, options):
     points, _ = make_blobs(2000, n_features=4, centers=5, random_state=1)
     # More than 256 cells need two bytes for a cell's number.
-    found = run("vector_index", points, 300, 4, tmp_path / "index")
+    found = run("vector_index", points, 300, 4, tmp_path / "index", *options)
     expected = pairwise_distances(points, points).argsort(axis=1)[:, :3]
     assert [row[1] for row in found] == [str(ids) for ids in expected[:5].tolist()]
     index = faiss.read_index(f"{tmp_path}/index")
