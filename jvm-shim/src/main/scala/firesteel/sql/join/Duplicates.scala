@@ -81,7 +81,10 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
           val id = row.getStruct(at, 1).copy()
           val found = least.put(id, seen)
           requireOnce(id, found ne seen)
-          if (hashes.remove(id).getOrElse(0L) != row.getLong(at + 1)) throw changed("The input")
+          if (hashes.remove(id).getOrElse(0L) != row.getLong(at + 1)) {
+            requireOnce(id, rows.forall(_.getStruct(at, 1) != id))
+            throw changed("The input")
+          }
           write(row, found, 0)
         } ++ (if (hashes.isEmpty) Iterator.empty else throw changed("The input"))
       }

@@ -188,8 +188,10 @@ private[join] final class JoinRunner(
       join: JoinTasks
   )(blocks: => RDD[UnsafeRow]): RDD[UnsafeRow] = {
     val mostVisits = (tasksFor(held) - 1.0) * shuffled.storedBytes / (Regions.CostOfACopy * bytes)
+    // A table's copies in the regions could otherwise meet the chunks of a later run of it.
+    val mayOutliveChunks = right.isEmpty && mayChange(rows)
     val inRegions = for {
-      route <- route if spec.maxDistance.nonEmpty && mostVisits > 1
+      route <- route if spec.maxDistance.nonEmpty && mostVisits > 1 && !mayOutliveChunks
       visits = Regions.visits(rows, left, route, join) if visits < mostVisits && !shuffled.hasStrays
     } yield {
       val count = tasksFor(visits * held).min(shuffled.placement.partitions).max(1)

@@ -100,15 +100,21 @@ private[sql] final case class NeighborJoinExec(
 
   private def rowsOf(child: SparkPlan): RDD[UnsafeRow] = {
     val rows = child.execute().asInstanceOf[RDD[UnsafeRow]]
-    val expressions = NeighborJoinExec.Plans.flatMap(child)(_.expressions)
-    val causes = expressions.flatMap(_.collect {
-      case it if !it.deterministic && it.children.forall(_.deterministic) => it
-    })
+    val plans = NeighborJoinExec.plansIn(child)
+    val causes = plans
+      .flatMap(_.expressions)
+      .flatMap(_.collect {
+        case it if !it.deterministic && it.children.forall(_.deterministic) => it
+      })
     val isByPosition = causes.forall {
       case _: MonotonicallyIncreasingID | _: SparkPartitionID | _: ExpressionWithRandomSeed => true
       case other => other.isInstanceOf[InputFileName]
     }
-    if (causes.isEmpty) rows else new UnrepeatableRDD(rows, isByPosition)
+    val choosesByPosition = plans.exists {
+      case _: LimitExec | _: SampleExec => true
+      case _ => false
+    }
+    if (causes.isEmpty && !choosesByPosition) rows else new UnrepeatableRDD(rows, isByPosition)
   }
 
   /** Tells whether `plan` only reads what is stored, and computes little from it. */
@@ -133,4 +139,10 @@ private[sql] final case class NeighborJoinExec(
 
 private object NeighborJoinExec {
   private object Plans extends AdaptiveSparkPlanHelper
+
+  /** Includes the plans behind caches, which Spark runs again for a lost block. */
+  private def plansIn(plan: SparkPlan): Seq[SparkPlan] = Plans.flatMap(plan) {
+    case cache: InMemoryTableScanExec => plansIn(cache.relation.cachedPlan)
+    case other => Seq(other)
+  }
 }

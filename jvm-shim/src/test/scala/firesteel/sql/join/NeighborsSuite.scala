@@ -188,6 +188,10 @@ class NeighborsSuite extends JoinSuite {
     )
     assert(mayChange(line(1, 2), NeighborsSuite.newVector()))
     assert(mayChange(line(1, 2).repartition(2, col("id")), expr("rand()")))
+    assert(mayChange(line(1, 2).repartition(2, col("id")).limit(1), expr("0")))
+    val cached = line(1, 2).withColumn("v", NeighborsSuite.newVector()).cache()
+    assert(mayChange(cached, expr("0")))
+    cached.unpersist()
     assert(!mayChange(line(1, 2), expr("monotonically_increasing_id()")))
   }
 
@@ -203,6 +207,9 @@ class NeighborsSuite extends JoinSuite {
       val lineage = Iterator.iterate[RDD[_]](query.queryExecution.toRdd)(_.dependencies.head.rdd)
       LostShuffles.below(lineage.find(_.dependencies.length == 2).get.dependencies.head.rdd)
     }
+    val twice = table(Vector(Array(1.0), null), partitions = 1).selectExpr("7 id", "v")
+    val flagged = twice.withColumn("more", NeighborsSuite.newVector())
+    assert(messageOf(found(flagged).collect()).contains("has 7 twice"))
     assertSame(duplicatesOf(moved), expectedDuplicates(rows, false, 0.2))
     assert(messageOf(changing.collect()).contains("gave other rows when Spark computed it again"))
   }
