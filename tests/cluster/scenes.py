@@ -124,3 +124,10 @@ def fit_that_spills(driver, problem):
     gate.open()
     assert max(map(len, starts)) == 1 << 20
     return fit, any(struct.pack("=d", MARK) in start for start in starts)
+
+
+def tens(spark, rows, columns):
+    """Each row lies near the others of its ten, and far from all the rest."""
+    value = "float(pmod(hash(id div 10, at), 1000) + if(at = 1, id % 10, 0))"
+    vector = f"transform(sequence(1, {columns}), at -> {value}) v"
+    return spark.range(0, rows, 1, 4).selectExpr("id", vector)

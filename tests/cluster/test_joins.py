@@ -1,18 +1,12 @@
 """Tests the joins by distance on executor processes."""
 
 import pytest
+from scenes import tens
 
 from harness import Driver, eventually
 from harness.problems import session_with
 
 pytestmark = pytest.mark.soak
-
-
-def table(spark, rows, columns):
-    """Each row lies near the others of its ten, and far from all the rest."""
-    value = "float(pmod(hash(id div 10, at), 1000) + if(at = 1, id % 10, 0))"
-    vector = f"transform(sequence(1, {columns}), at -> {value}) v"
-    return spark.range(0, rows, 1, 4).selectExpr("id", vector)
 
 
 def test_a_join_outlives_an_executor_that_holds_its_shuffles(driver, new_gate):
@@ -22,7 +16,7 @@ def test_a_join_outlives_an_executor_that_holds_its_shuffles(driver, new_gate):
         from firesteel.ml.neighbors import nearest_join
 
         session = session_with(spark, (("neighbors.blockSize", "1m"),))
-        rows = table(session, 6000, 40)
+        rows = tens(session, 6000, 40)
         pairs = nearest_join(rows.alias("l"), rows.alias("r"), "v", "v", 2, recall=0.9)
         # The tasks that join the wide rows back wait here, at their first row.
         held = pairs.where(gate.condition)
@@ -42,7 +36,7 @@ def test_both_sides_may_be_larger_than_the_heap(cluster):
     def count(spark):
         from firesteel.ml.neighbors import near_duplicates
 
-        found = near_duplicates(table(spark, 300_000, 512), "v", "id", 20, "euclidean")
+        found = near_duplicates(tens(spark, 300_000, 512), "v", "id", 20, "euclidean")
         return found.where("coalesce(duplicate_of, id) = id div 10 * 10").count()
 
     conf = {"spark.executor.memory": "512m", "spark.firesteel.memory": "24m"}

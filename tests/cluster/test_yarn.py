@@ -18,6 +18,7 @@ from scenes import (
     fit_held_while_iterating,
     full_heap,
     kill_and_go_on,
+    tens,
 )
 
 from harness import Driver, Problem, Yarn, eventually, needs_root
@@ -135,6 +136,26 @@ def test_100000_even_cells_need_only_a_heap_of_16_gibibytes(yarn):
     found = run_large_k(yarn, "client", 100_000, "balanced", conf)
     assert found["results"][0] > 95_000
     assert found["executor"] < (16_384 + 1638) * MIB
+
+
+def test_joins_stay_within_a_default_container(yarn):
+    def join(spark):
+        from firesteel.ml.neighbors import near_duplicates, nearest_join
+
+        rows = tens(spark, 400_000, 384).cache()
+        found = near_duplicates(rows, "v", "id", 20, "euclidean")
+        pairs = nearest_join(rows.where("id < 40000").alias("l"), rows.alias("r"), "v", "v", 10)
+        return (
+            found.where("coalesce(duplicate_of, id) = id div 10 * 10").count(),
+            pairs.where("l.id div 10 = r.id div 10").count(),
+        )
+
+    conf = USUAL | {"spark.executor.instances": 1}
+    with Driver(yarn, executors=1, cores=2, conf=conf) as driver:
+        [executor] = driver.executors
+        assert driver.submit(join).result(900) == (400_000, 400_000)
+        assert driver.executors == [executor]
+        assert executor.peak_resident_bytes < (4096 + 409) * MIB
 
 
 def cache(spark):
