@@ -12,8 +12,12 @@ private[firesteel] object MemoryBudget {
   private val LeastInContainer = 24 * MiB
   private val LeastOnHost = 64 * MiB
 
-  /** For what the JVM adds during a fit, such as compiled code, and each task's batch of rows. */
-  private def margin(cores: Int): Long = (12 + 4L * cores) * MiB
+  /**
+   * Leaves room for what the JVM adds during a fit, such as compiled code and each task's batch of rows.
+   * A JVM with a heap of 16 GiB can take another 60 MiB for a moment while it reads Parquet.
+   */
+  private def margin(cores: Int, heap: Long): Long =
+    (12 + 4L * cores) * MiB + (heap - 4096 * MiB).max(0) / 96
 
   /** The budget of an executor that has no fit yet. */
   def automatic(conf: SparkConf): Long = {
@@ -58,7 +62,7 @@ private[firesteel] object MemoryBudget {
     }
     val children = processes.descendants("self").map(processes.residentBytes).sum
     measured.max(known) + (children - container.python).max(0) +
-      margin(spark.executorCores.getOrElse(1))
+      margin(spark.executorCores.getOrElse(1), heap.maxMemory)
   }
 
   /** Executors that share a host share half of its `free` memory as they share its cores. */
