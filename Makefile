@@ -108,10 +108,11 @@ WORKLOADS := $(addprefix $(CACHE)/data/,images.npy pixels.npy text.npz embedding
 PEERS := $(VENV)/peers-$(call checksum,benchmarks/requirements.txt)
 
 # Writes the tables of docs/performance.md. `make bench ARGS='whole_jobs other_steps'` runs only those.
-# An environment that pins OpenBLAS to an older processor would slow the peers down.
+# faiss brings an OpenBLAS that is five times slower on a processor that it does not know.
+BLAS_KERNELS = $(shell grep -q avx512f /proc/cpuinfo && echo SkylakeX || echo Haswell)
 bench: jar $(SPARK_DIR) $(PEERS) $(WORKLOADS) $(CACHE)/data/lake/_SUCCESS $(MINI_YARN)
 	cargo build --release --package firesteel-benchmarks --example time_fit
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE PYTHONPATH=$(SPARK_DIR):benchmarks:python:tests \
+	env -u OPENBLAS_L2_SIZE OPENBLAS_CORETYPE=$(BLAS_KERNELS) PYTHONPATH=$(SPARK_DIR):benchmarks:python:tests \
 		$(PYTHON) benchmarks/bench.py $(CACHE)/data $(ARGS)
 
 # Writes benchmarks/ablation.md. Its build has switches, so it is kept apart from the shipped one.

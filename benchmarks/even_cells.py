@@ -16,7 +16,7 @@ import lake
 from firesteel.ml.clustering import BalancedKMeans, FitReport
 from results import Table, require, timed
 from sessions import session
-from workloads import Matrix, glosses, load
+from workloads import Matrix, load
 
 UNSEEN_ROWS = 15_000
 
@@ -29,13 +29,10 @@ def topics() -> Matrix:
 
 
 def cases(data: Path) -> Iterator[tuple[str, Matrix, list[int]]]:
-    if not (data / "sentences.npy").exists():
-        np.save(data / "sentences.npy", lake.embed(glosses()).astype(np.float32))
-    sentences = load(data, "sentences")
     yield "Noisy topics", topics(), [1000]
     yield "`embeddings`", load(data, "embeddings"), [1000, 4096]
-    yield "`sentences`", sentences, [1000, 4096]
-    yield "Large `lake`", lake.blend(sentences, 1_000_000, reach=3000), [4096, 32_768]
+    yield "`sentences`", lake.sentences(data), [1000, 4096]
+    yield "Large `lake`", lake.large(data), [4096, 32_768]
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Times the joins by distance on `lake`, beside Spark's own `NEAREST BY` and faiss."""
+"""Times the joins by distance on the large `lake`, beside Spark's own `NEAREST BY` and faiss."""
 
 import tempfile
 from functools import partial
@@ -12,13 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyspark.sql import DataFrame, SparkSession
 
+import lake
 from firesteel.ml.neighbors import near_duplicates, nearest_join
 from results import Table, require, timed, times
 from sessions import session
 from workloads import Matrix
 
 N = 10
-QUERIES = 10_000
+FEW, QUERIES = 100, 10_000
 MAX_DISTANCE = 0.1
 # The peers answer this many queries, and their times are scaled to all of them.
 FAISS_SLICE = 2_000
@@ -35,11 +36,10 @@ class Joins:
     """Holds `lake` in memory for faiss, and with ids in Parquet for Spark."""
 
     def __init__(self, data: Path, scratch: Path) -> None:
-        vectors = pq.read_table(data / "lake").columns[-1]
-        self.rows: Matrix = vectors.combine_chunks().values.to_numpy().reshape(len(vectors), -1)
-        table = pa.table({"id": np.arange(len(vectors)), "features": vectors})
+        self.rows: Matrix = lake.large(data)
+        table = pa.table({"id": np.arange(len(self.rows)), "features": pa.array(list(self.rows))})
         self.spark: SparkSession = session({"spark.sql.extensions": "firesteel.Extensions"})
-        for name, count in (("lake", None), ("queries", QUERIES), ("few", 100), ("one", 1)):
+        for name, count in (("lake", None), ("queries", QUERIES), ("few", FEW), ("one", 1)):
             pq.write_table(table[:count], scratch / name, row_group_size=25_000)
             self.spark.read.parquet(str(scratch / name)).createOrReplaceTempView(name)
         self.flat = faiss.IndexFlatIP(self.rows.shape[1])
@@ -66,9 +66,11 @@ class Joins:
             theirs, ours = (median(side) for side in zip(*turns, strict=True))
             self._add(f"`NEAREST BY`, {label}", "Spark", theirs, ours, 1.0)
         theirs, _ = self._beside_spark(f"(SELECT * FROM queries WHERE id < {count})", "lake")
-        ours, found = self._sql("queries", "lake", is_ours=True)
-        require(self._recall(found) == 1, "NEAREST BY missed neighbours")
-        self._add("`NEAREST BY`, 10,000 queries", "Spark", theirs * QUERIES / count, ours, 1.0)
+        for left, queries in (("few", FEW), ("queries", QUERIES)):
+            ours, found = self._sql(left, "lake", is_ours=True)
+            require(self._recall(found, queries) == 1, "NEAREST BY missed neighbours")
+            name = f"`NEAREST BY`, {queries:,} queries"
+            self._add(name, "Spark", theirs * queries / count, ours, 1.0)
 
     def approximate(self) -> None:
         seconds, recall = self._nearest("lake", 0.95)
@@ -115,11 +117,12 @@ class Joins:
             rows.toDF("a", "b").write.mode("overwrite").parquet(out)
             return np.column_stack(pq.read_table(out).columns)
 
-    def _recall(self, pairs: Matrix) -> float:
+    def _recall(self, pairs: Matrix, queries: int = QUERIES) -> float:
         """Return the share of the slice's pairs that are as near as their true n-th neighbour."""
         left, right = pairs[pairs[:, 0] < FAISS_SLICE].T
         cosines = np.einsum("ij,ij->i", self.rows[left], self.rows[right])
-        return float(np.sum(cosines >= self.cosines[left, -1] - ROUNDING) / (N * FAISS_SLICE))
+        wanted = N * min(queries, FAISS_SLICE)
+        return float(np.sum(cosines >= self.cosines[left, -1] - ROUNDING) / wanted)
 
     def _nearest(self, left: str, recall: float) -> tuple[float, float]:
         sides = self.spark.table(left).alias("l"), self.spark.table("lake").alias("r")

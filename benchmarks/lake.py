@@ -15,7 +15,7 @@ from onnxruntime import InferenceSession
 from sklearn.preprocessing import normalize
 from tokenizers import Tokenizer
 
-from workloads import PARQUET_FILES, Matrix, glosses
+from workloads import PARQUET_FILES, Matrix, glosses, load
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
 
@@ -44,6 +44,17 @@ def blend(sources: Matrix, count: int, reach: int = 600) -> Matrix:
     rows[copies] = normalize(rows[originals] + random.uniform(0, 0.6, (len(copies), 1)) * noise)
     rows[random.choice(count, count // 50, replace=False)] = rows[0]
     return rows.astype(np.float32)
+
+
+def sentences(data: Path) -> Matrix:
+    """Return the embeddings of all glosses. They take minutes, and so are kept in `data`."""
+    if not (data / "sentences.npy").exists():
+        np.save(data / "sentences.npy", embed(glosses()).astype(np.float32))
+    return load(data, "sentences")
+
+
+def large(data: Path) -> Matrix:
+    return blend(sentences(data), 1_000_000, reach=3000)
 
 
 def write_rows(rows: Matrix, folder: Path) -> None:
