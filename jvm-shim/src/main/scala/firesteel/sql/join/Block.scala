@@ -61,7 +61,9 @@ private[join] final class Block(
   ): Iterator[Match] = {
     def pass(rowsFor: Int => Array[Int]) = chunks.flatMap { chunk =>
       val rows = rowsFor(chunk.cell)
-      count(rows.length.toLong * chunk.points.length)
+      val compared = rows.length.toLong * chunk.points.length
+      pairs += compared
+      count(compared)
       compare(chunk, rows)
     }
     val found = pass { cell =>
@@ -84,7 +86,6 @@ private[join] final class Block(
 
   private def compare(chunk: Chunk, visitors: Array[Int]): Iterator[Match] = {
     searches.checkCancelled()
-    pairs += visitors.length.toLong * chunk.points.length
     val columns = chunk.points.head.size
     // Java's streams do not box the numbers, as Scala's collections would.
     def where(test: IntPredicate) = Arrays.stream(visitors).filter(test).toArray
@@ -230,9 +231,11 @@ private[join] object Block {
     }
   }
 
+  /** Copies the next `rows` until they fill `room`, if each takes `more` than its own bytes. */
+  def copyNext(rows: Iterator[UnsafeRow], room: Long, more: Long): Array[UnsafeRow] =
+    next(rows, room)(_.getSizeInBytes + more).map(_.copy()).toArray
+
   /** Copies `rows` into arrays that each fill `room`. */
   def cut(rows: Iterator[UnsafeRow], room: Long): Iterator[Array[UnsafeRow]] =
-    Iterator.continually(rows).takeWhile(_.hasNext).map { _ =>
-      next(rows, room)(_.getSizeInBytes.toLong + RowBytes).map(_.copy()).toArray
-    }
+    Iterator.continually(rows).takeWhile(_.hasNext).map(copyNext(_, room, RowBytes.toLong))
 }

@@ -62,12 +62,11 @@ private[join] object Chunk {
       sketch: Option[Sketch],
       join: JoinTasks
   ): Iterator[UnsafeRow] = {
-    val tag = StructType(join.tags.types.map(StructField("", _)))
     val entry = new StructType()
       .add("size", IntegerType)
       .add("indices", ArrayType(IntegerType))
       .add("values", ArrayType(if (join.right.holdsFloats) FloatType else DoubleType))
-      .add("tags", ArrayType(tag))
+      .add("tags", ArrayType(join.tags.struct))
       .add("sketch", ArrayType(FloatType))
     val toUnsafe =
       UnsafeProjection.create(Array[DataType](IntegerType, BooleanType, ArrayType(entry)))
@@ -97,8 +96,8 @@ private[join] object Chunk {
   def pointOf(entry: UnsafeRow, join: JoinTasks): Point =
     Point(entry.getInt(0), entry.getArray(1), entry.getArray(2), join.right.holdsFloats)
 
-  def seenOf(entry: UnsafeRow, join: JoinTasks): Point =
-    if (entry.isNullAt(4)) pointOf(entry, join) else Point.floats(entry.getArray(4))
+  private def sketchOf(entry: UnsafeRow): Option[Point] =
+    Option(entry.getArray(4)).map(Point.floats)
 
   def tagsOf(entry: UnsafeRow, join: JoinTasks): Iterator[UnsafeRow] = {
     val (tags, fields) = (entry.getArray(3), join.tags.types.length)
@@ -109,7 +108,8 @@ private[join] object Chunk {
   def decode(encoded: UnsafeRow, join: JoinTasks): Chunk = {
     val all = entries(encoded.copy()).toArray
     val (points, tags) = (all.map(pointOf(_, join)), all.map(tagsOf(_, join).map(_.copy()).toArray))
-    new Chunk(encoded.getInt(0), encoded.getBoolean(1), points, all.map(seenOf(_, join)), tags)
+    val seen = Array.tabulate(all.length)(at => sketchOf(all(at)).getOrElse(points(at)))
+    new Chunk(encoded.getInt(0), encoded.getBoolean(1), points, seen, tags)
   }
 
   private final class Builder(join: JoinTasks, isRegular: Boolean) {

@@ -12,7 +12,7 @@ import org.apache.spark.sql.catalyst.expressions.{
   UnsafeProjection,
   UnsafeRow
 }
-import org.apache.spark.sql.types.{DataType, LongType, StructField, StructType}
+import org.apache.spark.sql.types.{DataType, LongType}
 
 /**
  * Joins a table with itself. The entries of its chunks are also the left rows, so copies of a vector
@@ -28,7 +28,7 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
   override def joinNext(rows: Iterator[UnsafeRow])(
       search: (Array[Point], Array[UnsafeRow]) => Iterator[Match]
   ): Iterator[UnsafeRow] = {
-    val kept = Block.next(rows, join.blockBytes)(_.getSizeInBytes + more).map(_.copy()).toArray
+    val kept = Block.copyNext(rows, join.blockBytes, more)
     val withIds = kept.map(it => (it, Chunk.tagsOf(it, join).next().copy()))
     // Rows of one cell visit much the same others, so they are best left side by side.
     val (entries, ids) = (if (join.isMutual) withIds else withIds.sortBy(_._2)(join.tags)).unzip
@@ -97,10 +97,8 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
       yield toUnsafe(InternalRow(id, null, hash))
   }
 
-  private def pairLayout(): UnsafeProjection = {
-    val tag = StructType(join.tags.types.map(StructField("", _)))
-    UnsafeProjection.create(Array[DataType](tag, tag, LongType))
-  }
+  private def pairLayout(): UnsafeProjection =
+    UnsafeProjection.create(Array[DataType](join.tags.struct, join.tags.struct, LongType))
 
   private def requireOnce(id: UnsafeRow, isFirst: Boolean): Unit = {
     def shown = id.get(0, join.tags.types.head)

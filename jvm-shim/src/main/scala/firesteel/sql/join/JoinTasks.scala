@@ -2,7 +2,7 @@ package firesteel.sql.join
 
 import org.apache.spark.sql.catalyst.expressions._
 import org.apache.spark.sql.catalyst.expressions.codegen.LazilyGeneratedOrdering
-import org.apache.spark.sql.types.DataType
+import org.apache.spark.sql.types.{DataType, StructField, StructType}
 import org.apache.spark.unsafe.types.ByteArray
 
 import firesteel.runtime.conf.Settings
@@ -22,6 +22,8 @@ private[join] final case class Tags(types: Seq[DataType]) extends Ordering[Unsaf
     case 0 => ByteArray.compareBinary(a.getBytes, b.getBytes)
     case order => order
   }
+
+  def struct: StructType = StructType(types.map(StructField("", _)))
 
   /** Returns a view of the tag of a [[RightRow]]. */
   def in(row: UnsafeRow): UnsafeRow = row.getStruct(RightRow.Tag, types.length)

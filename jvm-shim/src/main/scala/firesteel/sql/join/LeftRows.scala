@@ -43,7 +43,7 @@ private[join] final class PlainRows(
     val matches = NumberedMatches.encode(search(points.result(), Array.empty), join)
     NumberedMatches.merge(waiting.zipWithIndex, matches, join, output.renumbered)
   } else {
-    val kept = Block.next(rows, join.blockBytes)(_.getSizeInBytes + more).map(_.copy()).toArray
+    val kept = Block.copyNext(rows, join.blockBytes, more)
     val write = output.writer()
     search(kept.map(pointOf), Array.empty).map(it => write(kept(it.row), it.tag, it.score))
   }

@@ -13,8 +13,8 @@ private[join] object NumberedMatches {
 
   /** Lays out the `matches` that have a tag. */
   def encode(matches: Iterator[Match], join: JoinTasks): Iterator[UnsafeRow] = {
-    val tag = StructType(join.tags.types.map(StructField("", _)))
-    val toUnsafe = UnsafeProjection.create(Array[DataType](IntegerType, DoubleType, tag))
+    val toUnsafe =
+      UnsafeProjection.create(Array[DataType](IntegerType, DoubleType, join.tags.struct))
     for (it <- matches if it.tag != null) yield toUnsafe(InternalRow(it.row, it.score, it.tag))
   }
 
