@@ -37,9 +37,9 @@ def error(quantizer: Any, rows: Matrix) -> float:
     return float(np.square(decoded - rows, dtype=np.float64).sum(axis=1).mean())
 
 
-def recall(index: Any, rows: Matrix, queries: Matrix) -> float:
-    """Return the share of the ten results that are as near as the true tenth, so ties count."""
-    found, true = index.search(queries, 10)[1], faiss.knn(queries, rows, 10)[1]
+def recall(index: Any, rows: Matrix, queries: Matrix, true: Matrix) -> float:
+    """Return the share of the ten results that are as near as the `true` tenth, so ties count."""
+    found = index.search(queries, 10)[1]
     ours, limits = (np.square(rows[ids] - queries[:, None]).sum(axis=2) for ids in (found, true))
     return float(np.mean((found >= 0) & (ours <= limits.max(axis=1, keepdims=True))))
 
@@ -85,11 +85,12 @@ def recalls(table: Table, name: str, frame: DataFrame, rows: Matrix, unseen: Mat
     theirs.train(rows)
     theirs.add(rows)
     queries = unseen[:: len(unseen) // QUERIES]
+    true = faiss.knn(queries, rows, 10)[1]
     # Even cells are smaller where the queries are, so equal probes do not mean equal work.
     efforts = {f"{PROBES} cells": (PROBES, 0), f"{SCANNED:,} rows": (CELLS // 8, SCANNED)}
     for (is_even, ours), (effort, limits) in product(indexes.items(), efforts.items()):
         theirs.nprobe, theirs.max_codes = ours.nprobe, ours.max_codes = limits
-        found = (f"{recall(index, rows, queries):.4f}" for index in (theirs, ours))
+        found = (f"{recall(index, rows, queries, true):.4f}" for index in (theirs, ours))
         table.add(f"`{name}`", f"Recall@10 in {effort}" + ", `even`" * is_even, *found, "")
 
 
