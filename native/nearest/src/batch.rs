@@ -39,6 +39,8 @@ pub enum BatchError {
     CenterWithoutDirection(usize),
     #[error("The rows have {found} columns, but the centers have {expected}")]
     WrongLength { expected: usize, found: usize },
+    #[error("A sketch is longer than 181, or has a byte beyond 64")]
+    SketchOutOfRange,
     /// The batch is malformed, or has a row that a fit would refuse.
     #[error(transparent)]
     Rows(#[from] firesteel_blocks::Error),

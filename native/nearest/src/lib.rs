@@ -11,6 +11,7 @@
 //! | label, rank or join batches with fixed centers | [`NearestCenters`] |
 //! | label loaded rows, or list the centers near them | a [`Search`], from [`prepare_search`] |
 //! | label rows from rounded copies of them | [`RoundedSearch`] |
+//! | rule out pairs of a join by their sketches | [`near_sketches`] |
 //! | add a kind of search | implement [`Search`]; `prepare.rs` picks it |
 //! | follow labels while the centers move | [`Pruning`]; `choose.rs` picks its strategy |
 //!
@@ -63,6 +64,7 @@ pub use batch::{BatchError, Listing, NearestCenters};
 pub use centers::{Centers, for_each_set};
 pub use choose::Workload;
 pub use dense::screen::WIDEST_SORTED;
+pub use dense::sketches::{CROWDED, Sketch, near_sketches};
 
 pub use distance::{Distance, SMALLEST_SOUND_NORM, dot, for_each_pair, squared_distance};
 pub use error::Error;

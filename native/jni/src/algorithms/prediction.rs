@@ -1,7 +1,9 @@
 //! Labels, ranks, encodes or joins one batch after another, without a plan or loaded rows.
 
 use firesteel_blocks::{Error::BadRow, Reservation, Row};
-use firesteel_nearest::{BatchError, Centers, Distance, Listing, NearestCenters};
+use firesteel_nearest::{
+    BatchError, Centers, Distance, Listing, NearestCenters, Sketch, near_sketches,
+};
 use firesteel_numerics::memory;
 use firesteel_numerics::simd::Isa;
 use firesteel_quantizer::{CODES, Encoder};
@@ -165,6 +167,23 @@ entry_points!(
         let found = model.centers.within(rows, &of_centers, &of_rows, listing)?;
         let triples = found.iter().map(|&(row, it)| [row.into(), it.center.into(), it.cost]);
         java::new_array(env, memory::collect(triples)?.as_flattened())
+    }
+
+    fn nearSketches<'local>(
+        env: &mut Env<'local>,
+        isa: JString,
+        rows: JByteArray,
+        row_count: i32,
+        centers: JByteArray,
+        limit: i32,
+        most: i32,
+    ) -> Result<JIntArray<'local>> {
+        let isa = instruction_set(java::text_or_none(env, &isa)?)?;
+        let mut sketches = memory::zeroed::<Sketch>(row_count.try_into()?)?;
+        rows.get_region(env, 0, sketches.as_flattened_mut())?;
+        let centers = java::numbers::<i8>(env, &centers)?;
+        let pairs = near_sketches(isa, &sketches, centers.as_chunks().0, limit, most.try_into()?)?;
+        java::new_array(env, bytemuck::cast_slice(&pairs))
     }
 );
 

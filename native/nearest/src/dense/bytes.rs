@@ -25,9 +25,9 @@ const MOST_COLUMNS: u64 = 2048;
 /// This lies beyond any real distance, but its square is still below [`PADDING`].
 pub(crate) const FARTHEST: f32 = 1e18;
 /// Half a point may be this long, so that its square fits an i16.
-const LONGEST_HALF: f32 = 181.0;
+pub(crate) const LONGEST_HALF: f32 = 181.0;
 /// The instructions multiply unsigned bytes by signed ones, so a row's are raised by this.
-const BIAS: u8 = 128;
+pub(crate) const BIAS: u8 = 128;
 /// Factors are fractions with this many bits. Capping them keeps a byte within 0.51 of its value.
 const FACTOR_BITS: u32 = 16;
 const LARGEST_FACTOR: f32 = 1.0 / 64.0;
@@ -147,6 +147,18 @@ fn halves<S: Simd>(simd: S, sums: S::Vector) -> [i32; 2] {
     lanes.iter().fold([0; 2], |sums, lanes| [sums[0] + lanes[0], sums[1] + lanes[1]])
 }
 
+/// Returns the sums that cancel the rows' [`BIAS`] in their products with the `words` of a panel.
+#[inline(always)]
+pub(crate) fn cancel_bias<S: Simd>(simd: S, words: &[Lanes]) -> Lanes {
+    let (bias, mut sums) = (simd.load(&cast([BIAS; 4 * LANES])), simd.splat(0.0));
+    for &word in words {
+        let mut negated = word;
+        bytemuck::bytes_of_mut(&mut negated).iter_mut().for_each(|it| *it = it.wrapping_neg());
+        sums = simd.dot_quads(bias, simd.load(&negated), sums);
+    }
+    simd.store(sums)
+}
+
 /// Rows as bytes, one after another.
 #[derive(Default)]
 pub(crate) struct ByteRows {
@@ -215,15 +227,7 @@ impl ByteCenters {
                 (heading[0].0[lane], heading[1].0[lane]) = (found.squared_norm, -2.0 * found.step);
                 displacements[number].0[lane] = found.displacement;
             }
-            let (bias, mut sums) = (simd.load(&bytemuck::cast([BIAS; 4 * LANES])), simd.splat(0.0));
-            for &word in &*words {
-                let mut negated = word;
-                bytemuck::bytes_of_mut(&mut negated)
-                    .iter_mut()
-                    .for_each(|it| *it = it.wrapping_neg());
-                sums = simd.dot_quads(bias, simd.load(&negated), sums);
-            }
-            heading[2] = simd.store(sums);
+            heading[2] = cancel_bias(simd, words);
         });
         let credit = AtomicI64::new((ROWS_ON_TRIAL * slots.len()) as i64);
         Ok(Self { panel_len: len, panels, displacements, credit })

@@ -12,6 +12,7 @@
 //! | `square` | labels alone, for few columns and up to 256 centers |
 //! | `n_nearest`, `within`, `shortlist` | from bounds to shortlists |
 //! | `bytes`, `byte_screen` | an 8-bit pass before the 16-bit one, for many centers |
+//! | `sketches` | near pairs among rows that come as bytes |
 
 pub(crate) mod all_pairs;
 pub(crate) mod balls;
@@ -34,5 +35,6 @@ pub(crate) mod row_order;
 pub(crate) mod rows_in_lanes;
 pub(crate) mod screen;
 pub(crate) mod shortlist;
+pub(crate) mod sketches;
 pub(crate) mod square;
 pub(crate) mod within;

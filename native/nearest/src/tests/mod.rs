@@ -9,3 +9,4 @@ mod error_bounds;
 mod outliers;
 mod ranking;
 mod rounded;
+mod sketches;

@@ -85,6 +85,19 @@ private[sql] final class PredictionLibrary private () {
       valuesAreFloats: Boolean,
       indices: ByteBuffer
   ): Array[Double]
+
+  /**
+   * Returns a row and a centre for each pair of sketches whose squared distance is at most `limit`.
+   * A row with more than `most` of them gets only the centre -1.
+   */
+  @native def nearSketches(
+      instructionSet: String,
+      rows: Array[Byte],
+      rowCount: Int,
+      centers: Array[Byte],
+      limit: Int,
+      most: Int
+  ): Array[Int]
 }
 
 private[sql] object PredictionLibrary {

@@ -10,20 +10,18 @@ import firesteel.jni.NativeLoader
 /**
  * Keeps the vectors of some left rows in memory, and finds their matches among the chunks that pass by.
  *
- * @param points has null for a row without a vector
- * @param ids are the rows' ids in a table that is joined with itself. They rise unless it is mutual.
- * @param sketch gives what the native search sees of the vectors, unless it sees them whole
+ * @param sketch is the one that the chunks were sketched with
  * @param tagBytes is how much the tags of its matches may take before they are handed over
  */
 private[join] final class Block(
-    val points: Array[Point],
-    ids: Array[UnsafeRow],
+    left: Block.Rows,
     join: JoinTasks,
     searches: Searches,
     sketch: Option[Sketch],
     tagBytes: Long = Long.MaxValue
 ) {
   import join.spec.measure
+  import left.{ids, points}
 
   private val kinds =
     points.map(point => if (point == null) null else measure.kindOf(point, join.left))
@@ -32,7 +30,9 @@ private[join] final class Block(
     points.map(point => if (point == null) 0 else measure.allowance(point))
   private val withVectors = points.indices.filter(points(_) != null).toArray
 
-  private val sketches = sketch.map(_.of(points)).orNull
+  private val sketches = left.sketches.orElse(sketch.map(_.of(points))).orNull
+  private lazy val visiting =
+    new Array[Byte](Block.SketchesAtOnce.min(points.length) * Sketch.Width)
 
   private val matches = join.spec.question match {
     case Question.Nearest(n) => new NearestMatches(points.length, n, join.tags, tagBytes)
@@ -89,12 +89,34 @@ private[join] final class Block(
     val columns = chunk.points.head.size
     // Java's streams do not box the numbers, as Scala's collections would.
     def where(test: IntPredicate) = Arrays.stream(visitors).filter(test).toArray
-    val isSeen = chunk.isRegular && sketch.forall(_.fits(chunk.points.head))
-    def isAlike(row: Int) = isSeen && (kinds(row) ne Measure.Irregular) && sizes(row) == columns
-    inJvm(chunk, where(!isAlike(_))) ++ screened(
-      chunk,
-      where(row => isAlike(row) && isRegular(row))
-    )
+    def isAlike(row: Int) =
+      chunk.isRegular && (kinds(row) ne Measure.Irregular) && sizes(row) == columns
+    val alike = where(row => isAlike(row) && isRegular(row))
+    inJvm(chunk, where(!isAlike(_))) ++
+      chunk.sketches.fold(screened(chunk, alike))(sketched(chunk, _, alike))
+  }
+
+  /** Settles the pairs whose sketches are near. A row that has many is searched whole instead. */
+  private def sketched(chunk: Chunk, centers: Array[Byte], visitors: Array[Int]) = {
+    val (limit, crowded) = (sketch.get.limit(join.spec.maxDistance.get), Array.newBuilder[Int])
+    Iterator.range(0, visitors.length, Block.SketchesAtOnce).flatMap { first =>
+      searches.checkCancelled()
+      val count = Block.SketchesAtOnce.min(visitors.length - first)
+      for (at <- 0 until count) {
+        val from = visitors(first + at) * Sketch.Width
+        System.arraycopy(sketches, from, visiting, at * Sketch.Width, Sketch.Width)
+      }
+      searches.nearSketches(visiting, count, centers, limit, Block.MostBySketch) match {
+        case None => crowded ++= visitors.slice(first, first + count)
+        case Some(found) =>
+          for (at <- found.indices by 2) {
+            val (row, center) = (visitors(first + found(at)), found(at + 1))
+            if (center < 0) crowded += row
+            else if (matches.wants(row, chunk, center)) settle(row, chunk, center)
+          }
+      }
+      matches.ready()
+    } ++ screened(chunk, crowded.result())
   }
 
   private def inJvm(chunk: Chunk, visitors: Array[Int]): Iterator[Match] =
@@ -108,11 +130,11 @@ private[join] final class Block(
   private def screened(chunk: Chunk, visitors: Array[Int]): Iterator[Match] =
     if (!repaysSearch(chunk, visitors.length)) inJvm(chunk, visitors)
     else
-      searches.attempt(searches.of(chunk.seen, measure.isCosine && sketch.isEmpty)) match {
+      searches.attempt(searches.of(chunk.points, measure.isCosine)) match {
         case None => inJvm(chunk, visitors)
         case Some(None) => chunk.halves.flatMap(screened(_, visitors))
         case Some(Some(search)) =>
-          val allowances = chunk.seen.map(measure.allowance)
+          val allowances = chunk.points.map(measure.allowance)
           isCrowded = false
           Iterator.range(0, visitors.length, Searches.BatchRows).flatMap { first =>
             val end = visitors.length.min(first + Searches.BatchRows)
@@ -137,15 +159,11 @@ private[join] final class Block(
       allowances: Array[Double],
       batch: Array[Int]
   ): Boolean = {
-    val ofSketches = sketch.map(_.limit(join.spec.maxDistance.get))
-    def limitOf(row: Int) = ofSketches match {
-      case Some(limit) => limit
-      case None => measure.limit(matches.bound(row), sizes(row)) + ownAllowances(row)
-    }
+    def limitOf(row: Int) = measure.limit(matches.bound(row), sizes(row)) + ownAllowances(row)
     seed(search, chunk, batch)
     val (chosen, limits) = (new Array[Point](batch.length), new Array[Double](batch.length))
     for (at <- batch.indices) {
-      chosen(at) = if (sketches == null) points(batch(at)) else sketches(batch(at))
+      chosen(at) = points(batch(at))
       limits(at) = limitOf(batch(at))
     }
     // Rows of similar ids share a batch, which can then skip all greater ids.
@@ -209,6 +227,19 @@ private[join] final class Block(
 
 private[join] object Block {
 
+  /**
+   * Holds what a block knows of its rows.
+   *
+   * @param points has null for a row without a vector
+   * @param ids are the rows' ids in a table that is joined with itself. They rise unless it is mutual.
+   * @param sketches are those of the points, if they are known already
+   */
+  final case class Rows(
+      points: Array[Point],
+      ids: Array[UnsafeRow] = Array.empty,
+      sketches: Option[Array[Byte]] = None
+  )
+
   /** A left row takes about this much of the heap beside its own bytes, and a match beside its tag. */
   final val RowBytes = 320
   final val MatchBytes = 96
@@ -218,6 +249,11 @@ private[join] object Block {
 
   /** Loading the library takes as long as the JVM needs for this many multiplications. */
   private final val WorkToLoad = 1e8
+
+  private final val SketchesAtOnce = 2048
+
+  /** Settling more pairs of a row takes longer than a search of its whole vector. */
+  private final val MostBySketch = 16
 
   private final val CrowdedPairs = 32 * Searches.BatchRows
 

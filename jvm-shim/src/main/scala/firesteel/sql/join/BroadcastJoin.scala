@@ -30,8 +30,7 @@ private[join] object BroadcastJoin {
     def search(left: Array[UnsafeRow], rows: Iterator[UnsafeRow]) = {
       val block =
         new Block(
-          left.map(join.left.in),
-          Array.empty,
+          Block.Rows(left.map(join.left.in)),
           join,
           new Searches(join),
           None,

@@ -19,7 +19,7 @@ private[join] final class Cells(
   /** Is fitted to the same sample, for a join within a distance. */
   def sketch: Option[Sketch] = shared.value._2
 
-  def sketchBytes: Int = sketch.size * Sketch.Bytes
+  def sketchBytes: Int = sketch.size * Sketch.Width
 
   def count: Int = centers.length
 

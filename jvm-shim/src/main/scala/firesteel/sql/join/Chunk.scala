@@ -6,31 +6,25 @@ import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.{UnsafeProjection, UnsafeRow}
 import org.apache.spark.sql.catalyst.util.GenericArrayData
 import org.apache.spark.sql.types._
+import org.apache.spark.unsafe.types.ByteArray
 
 /**
  * Holds some right rows of one cell, which a search takes as its centres. Equal vectors are stored
  * once, with the sorted tags of their rows. In a regular chunk all are regular and of one length.
  *
- * @param seen is what the native search gets of the points: their sketches, or else themselves
+ * @param sketches are those of the points, one after another
  */
 private[join] final class Chunk(
     val cell: Int,
     val isRegular: Boolean,
     val points: Array[Point],
-    val seen: Array[Point],
-    val tags: Array[Array[UnsafeRow]]
+    val tags: Array[Array[UnsafeRow]],
+    val sketches: Option[Array[Byte]] = None
 ) {
   def halves: Iterator[Chunk] = {
     val half = (points.length + 1) / 2
     Iterator(0, half).map { first =>
-      val end = first + half
-      new Chunk(
-        cell,
-        isRegular,
-        points.slice(first, end),
-        seen.slice(first, end),
-        tags.slice(first, end)
-      )
+      new Chunk(cell, isRegular, points.slice(first, first + half), tags.slice(first, first + half))
     }
   }
 }
@@ -67,7 +61,7 @@ private[join] object Chunk {
       .add("indices", ArrayType(IntegerType))
       .add("values", ArrayType(if (join.right.holdsFloats) FloatType else DoubleType))
       .add("tags", ArrayType(join.tags.struct))
-      .add("sketch", ArrayType(FloatType))
+      .add("sketch", BinaryType)
     val toUnsafe =
       UnsafeProjection.create(Array[DataType](IntegerType, BooleanType, ArrayType(entry)))
     chunks.map { chunk =>
@@ -80,7 +74,7 @@ private[join] object Chunk {
           point.indices,
           point.values,
           new GenericArrayData(tags.toArray[Any]),
-          sketches.map(_(at).values).orNull
+          sketches.map(_.slice(at * Sketch.Width, (at + 1) * Sketch.Width)).orNull
         )
       }
       toUnsafe(InternalRow(chunk.cell, chunk.isRegular, new GenericArrayData(entries)))
@@ -96,8 +90,11 @@ private[join] object Chunk {
   def pointOf(entry: UnsafeRow, join: JoinTasks): Point =
     Point(entry.getInt(0), entry.getArray(1), entry.getArray(2), join.right.holdsFloats)
 
-  private def sketchOf(entry: UnsafeRow): Option[Point] =
-    Option(entry.getArray(4)).map(Point.floats)
+  /** Returns nothing unless all `entries` have a sketch. */
+  def sketchesOf(entries: Array[UnsafeRow]): Option[Array[Byte]] =
+    Some(entries)
+      .filterNot(_.exists(_.isNullAt(4)))
+      .map(all => ByteArray.concat(all.map(_.getBinary(4)): _*))
 
   def tagsOf(entry: UnsafeRow, join: JoinTasks): Iterator[UnsafeRow] = {
     val (tags, fields) = (entry.getArray(3), join.tags.types.length)
@@ -108,8 +105,7 @@ private[join] object Chunk {
   def decode(encoded: UnsafeRow, join: JoinTasks): Chunk = {
     val all = entries(encoded.copy()).toArray
     val (points, tags) = (all.map(pointOf(_, join)), all.map(tagsOf(_, join).map(_.copy()).toArray))
-    val seen = Array.tabulate(all.length)(at => sketchOf(all(at)).getOrElse(points(at)))
-    new Chunk(encoded.getInt(0), encoded.getBoolean(1), points, seen, tags)
+    new Chunk(encoded.getInt(0), encoded.getBoolean(1), points, tags, sketchesOf(all))
   }
 
   private final class Builder(join: JoinTasks, isRegular: Boolean) {
@@ -145,7 +141,7 @@ private[join] object Chunk {
       groups.clear()
       vectorBytes = 0
       tagBytes = 0
-      Some(new Chunk(cell, isRegular, points, points, tags))
+      Some(new Chunk(cell, isRegular, points, tags))
     }
 
     private def bytesOfValue(point: Point): Long = if (point.holdsFloats) 4 else 8

@@ -26,7 +26,7 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
   override def pointOf(entry: UnsafeRow): Point = Chunk.pointOf(entry, join)
 
   override def joinNext(rows: Iterator[UnsafeRow])(
-      search: (Array[Point], Array[UnsafeRow]) => Iterator[Match]
+      search: Block.Rows => Iterator[Match]
   ): Iterator[UnsafeRow] = {
     val kept = Block.copyNext(rows, join.blockBytes, more)
     val withIds = kept.map(it => (it, Chunk.tagsOf(it, join).next().copy()))
@@ -34,7 +34,7 @@ private[join] final class Duplicates(more: Long, join: JoinTasks) extends LeftRo
     val (entries, ids) = (if (join.isMutual) withIds else withIds.sortBy(_._2)(join.tags)).unzip
     val toUnsafe = pairLayout()
     def pair(id: UnsafeRow, lesser: UnsafeRow) = toUnsafe(InternalRow(id, lesser, 0L))
-    search(entries.map(pointOf), ids).flatMap { found =>
+    search(Block.Rows(entries.map(pointOf), ids, Chunk.sketchesOf(entries))).flatMap { found =>
       val (own, copies) = (ids(found.row), Chunk.tagsOf(entries(found.row), join))
       if (found.tag == null) copies.drop(1).map(pair(_, own))
       else if (join.tags.lt(found.tag, own)) copies.map(pair(_, found.tag))

@@ -9,9 +9,9 @@ private[join] abstract class LeftRows extends Serializable {
   /** Returns null for a row without a vector. */
   def pointOf(row: UnsafeRow): Point
 
-  /** Takes one block from `rows`. `search` gets its points and ids, as a [[Block]] does. */
+  /** Takes one block from `rows`. `search` gives its matches. */
   def joinNext(rows: Iterator[UnsafeRow])(
-      search: (Array[Point], Array[UnsafeRow]) => Iterator[Match]
+      search: Block.Rows => Iterator[Match]
   ): Iterator[UnsafeRow]
 }
 
@@ -31,7 +31,7 @@ private[join] final class PlainRows(
   override def pointOf(row: UnsafeRow): Point = join.left.in(row)
 
   override def joinNext(rows: Iterator[UnsafeRow])(
-      search: (Array[Point], Array[UnsafeRow]) => Iterator[Match]
+      search: Block.Rows => Iterator[Match]
   ): Iterator[UnsafeRow] = if (isWide) {
     val (points, project) = (Array.newBuilder[Point], UnsafeProjection.create(output.columns))
     val kept = Block.next(rows, join.blockBytes)(join.left.bytesIn(_) + more).map { row =>
@@ -40,11 +40,11 @@ private[join] final class PlainRows(
     }
     val numbers = Iterator.from(0)
     val waiting = Shuffles.sort(kept, output.columns.length)(_ => numbers.next().toLong)
-    val matches = NumberedMatches.encode(search(points.result(), Array.empty), join)
+    val matches = NumberedMatches.encode(search(Block.Rows(points.result())), join)
     NumberedMatches.merge(waiting.zipWithIndex, matches, join, output.renumbered)
   } else {
     val kept = Block.copyNext(rows, join.blockBytes, more)
     val write = output.writer()
-    search(kept.map(pointOf), Array.empty).map(it => write(kept(it.row), it.tag, it.score))
+    search(Block.Rows(kept.map(pointOf))).map(it => write(kept(it.row), it.tag, it.score))
   }
 }

@@ -86,9 +86,6 @@ private[join] final case class Point(
 }
 
 private[join] object Point {
-  def floats(values: UnsafeArrayData): Point =
-    Point(values.numElements, null, values, holdsFloats = true)
-
   def dense(values: Array[Double]): Point =
     Point(values.length, null, UnsafeArrayData.fromPrimitiveArray(values), holdsFloats = false)
 }

@@ -69,7 +69,8 @@ private[join] object Probes {
     val (points, searches) = (rows.map(join.left.in), new Searches(join))
     val counts = Array.fill(rows.length)(mutable.Map.empty[Int, Long].withDefaultValue(0L))
     for (
-      found <- new Block(points, ids, join, searches, cells.sketch).search(chunks, None, _ => ())
+      found <- new Block(Block.Rows(points, ids), join, searches, cells.sketch)
+        .search(chunks, None, _ => ())
       if found.tag != null
     ) {
       // A row's pair with itself is always found, and could outnumber the pairs that are wanted.

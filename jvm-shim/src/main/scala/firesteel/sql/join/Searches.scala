@@ -45,6 +45,16 @@ private[join] final class Searches(join: JoinTasks) extends AutoCloseable {
   def using[T](centers: Array[Array[Double]], isCosine: Boolean)(body: Search => T): Option[T] =
     attempt(lend(centers, isCosine)(body))
 
+  /** Does what `PredictionLibrary.nearSketches` does. */
+  def nearSketches(
+      rows: Array[Byte],
+      count: Int,
+      centers: Array[Byte],
+      limit: Int,
+      most: Int
+  ): Option[Array[Int]] =
+    attempt(PredictionLibrary.get.nearSketches(isa, rows, count, centers, limit, most))
+
   override def close(): Unit = {
     scope.close()
     budget.close()

@@ -57,9 +57,9 @@ private[join] final class ShuffledJoin(
       // Nothing may keep a block alive while the next one is read.
       flatten(() =>
         Some(all).filter(_.hasNext).map {
-          left.joinNext(_) { (points, ids) =>
-            val visitors = route.flatMap(_.visitors(points, join, searches))
-            new Block(points, ids, join, searches, route.flatMap(_.cells.sketch))
+          left.joinNext(_) { block =>
+            val visitors = route.flatMap(_.visitors(block.points, join, searches))
+            new Block(block, join, searches, route.flatMap(_.cells.sketch))
               .search(encoded().map(Chunk.decode(_, join)), visitors, pairs.add)
           }
         }

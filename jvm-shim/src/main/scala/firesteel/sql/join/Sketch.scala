@@ -2,14 +2,11 @@ package firesteel.sql.join
 
 import java.util.Arrays
 
-import org.apache.spark.sql.catalyst.expressions.UnsafeArrayData
-import org.apache.spark.unsafe.Platform
-
 /**
- * Projects wide vectors onto the few directions in which they vary most. That never makes a distance
- * longer, so the search can rule pairs out by their *sketches*, which are Euclidean.
+ * Projects wide vectors onto the few directions in which they vary most, and rounds them to bytes.
+ * Only the rounding can make a distance longer, so the search can rule pairs out by these *sketches*.
  *
- * @param scale makes a typical vector 1 away from the `origin`
+ * @param scale turns a distance into the unit of the bytes
  * @param directions are orthonormal
  */
 private[join] final class Sketch private (
@@ -24,21 +21,21 @@ private[join] final class Sketch private (
 
   def fits(point: Point): Boolean = point.size == columns
 
-  /** Returns the most that the sketches of a pair can cost, if its score is at most `score`. */
-  def limit(score: Double): Double = {
+  /** Returns the greatest squared distance between the sketches of a pair within `score`. */
+  def limit(score: Double): Int = {
     val distance = math.sqrt(measure.limit(score, columns) * (if (measure.isCosine) 2 else 1))
     // Each number of a sketch is a sum of floats, with a rounding for every column.
     val error = math.sqrt(Width.toDouble) * (columns + 8) * math.ulp(1f)
-    math.pow(distance * scale * (1 + error) + 2 * Radius * error, 2)
+    math.pow(distance * scale * (1 + error) + 2 * (Farthest * error + Rounding), 2).toInt
   }
 
   /** Sketches the `points` that fit. Others may be null, and get sketches that mean nothing. */
-  def of(points: Array[Point]): Sketches = {
+  def of(points: Array[Point]): Array[Byte] = {
     // The points lie side by side here, in the long loops that the JVM turns into vector code.
     val byColumn = Array.ofDim[Float]((columns + 3) / 4 * 4, AtOnce.min(points.length))
     val sums = Array.ofDim[Float](Width, AtOnce.min(points.length))
-    val (row, sketch) = (new Array[Double](columns), new Array[Float](Width))
-    val sketches = new Sketches(points.length)
+    val (row, projected) = (new Array[Double](columns), new Array[Double](Width))
+    val sketches = new Array[Byte](points.length * Width)
     for (start <- points.indices by AtOnce) {
       val some = points.slice(start, start + AtOnce)
       for (at <- some.indices if some(at) != null && fits(some(at)))
@@ -48,14 +45,14 @@ private[join] final class Sketch private (
         addFour(sums(to), directions(to), byColumn, first)
       }
       for (at <- some.indices) {
-        for (to <- 0 until Width) sketch(to) = sums(to)(at)
-        sketches(start + at) = sketch
+        for (to <- 0 until Width) projected(to) = sums(to)(at).toDouble
+        round(projected, sketches, (start + at) * Width)
       }
     }
     sketches
   }
 
-  /** Pulls a far point in to `Radius`, which bounds its error and makes no distance longer either. */
+  /** Pulls a far point in to `Farthest`, which bounds its error and makes no distance longer. */
   private def center(
       point: Point,
       row: Array[Double],
@@ -65,7 +62,7 @@ private[join] final class Sketch private (
     Arrays.fill(row, 0.0)
     point.addTo(row, measure.isCosine)
     addMultiple(row, -1, origin)
-    val factor = scale.min(Radius / math.sqrt(dot(row, row)))
+    val factor = scale.min(Farthest / math.sqrt(dot(row, row)))
     var column = 0
     while (column < row.length) {
       byColumn(column)(at) = (row(column) * factor).toFloat
@@ -76,31 +73,22 @@ private[join] final class Sketch private (
 
 private[join] object Sketch {
 
-  /** The search takes no fewer columns in 8 bits. */
-  private final val Width = 96
-  private final val Radius = 4.0
+  /** A sketch has this many bytes. The library looks at the `Leading` ones first. */
+  final val Width = 96
+  private final val Leading = 64
+
+  /** Rounding moves a sketch at most this far. */
+  private val Rounding = 0.5 * math.sqrt(Width.toDouble)
+
+  // The library takes no longer sketch than 181, and no larger byte than this.
+  private val Radius = 181 - Rounding
+  private final val LargestByte = 64.0
+
+  private val Farthest = 4 * Radius
   private final val AtOnce = 256
   private final val Iterations = 3
 
   final val SampleRows = 1536
-
-  /** A sketch takes this much, as an array of Spark's. */
-  val Bytes: Int = UnsafeArrayData.calculateHeaderPortionInBytes(Width) + 4 * Width
-
-  /** Keeps `count` sketches in one array, since a visit would miss the cache for each object too. */
-  final class Sketches(count: Int) {
-    private val words = new Array[Long](count * (Bytes / 8))
-    private def offset(at: Int) = Platform.LONG_ARRAY_OFFSET + at.toLong * Bytes
-
-    def apply(at: Int): Point = {
-      val values = new UnsafeArrayData
-      values.pointTo(words, offset(at), Bytes)
-      Point.floats(values)
-    }
-
-    def update(at: Int, sketch: Array[Float]): Unit =
-      UnsafeArrayData.fromPrimitiveArray(sketch).writeToMemory(words, offset(at))
-  }
 
   /** A sketch pays only if it leaves at most this share of all pairs to be settled in vain. */
   private final val MostInVain = 1e-4
@@ -111,31 +99,47 @@ private[join] object Sketch {
     else {
       val (tried, learnt) = sample.splitAt(sample.length / 3)
       val rows = learnt.map(_.toArray(measure.isCosine))
-      val origin = Array.tabulate(rows.head.length)(column => median(rows.map(_(column))))
+      val origin = Array.tabulate(rows.head.length)(column => quantile(rows.map(_(column)), 0.5))
       rows.foreach(addMultiple(_, -1, origin))
-      val typical = math.sqrt(median(rows.map(row => dot(row, row))))
-      Some(typical)
+      val directions = mixed(principal(rows.map(_.clone)))
+      val lengths = rows.map(row => math.sqrt(directions.map(it => math.pow(dot(it, row), 2)).sum))
+      val padded = directions.map(it => Arrays.copyOf(it.map(_.toFloat), origin.length + 3))
+      Some(quantile(lengths, 0.9))
         .filter(_ > 1e-100)
-        .map { _ =>
-          // The search takes its first columns from both halves of a vector.
-          val (even, odd) = principal(rows).zipWithIndex.partition(_._2 % 2 == 0)
-          val directions =
-            (even ++ odd).map(it => Arrays.copyOf(it._1.map(_.toFloat), origin.length + 3))
-          new Sketch(origin, 1 / typical, directions, measure)
-        }
+        .map(long => new Sketch(origin, Radius / long, padded, measure))
         .filter { sketch =>
-          val (sketches, limit) = (sketch.of(tried), sketch.limit(distance))
+          val sketches = sketch.of(tried).map(_.toDouble).grouped(Width).map(Point.dense).toArray
+          val limit = sketch.limit(distance)
           val inVain = tried.indices.map { a =>
             (0 until a).count { b =>
-              sketches(a).squaredDistance(sketches(b)) <= limit && measure.score(
-                tried(a),
-                tried(b)
-              ) > distance
+              sketches(a).squaredDistance(sketches(b)) <= limit &&
+              measure.score(tried(a), tried(b)) > distance
             }
           }
           inVain.sum <= MostInVain * tried.length * tried.length / 2
         }
     }
+
+  /** Moves a point to the nearest one of a ball, and then of a cube. Neither makes a distance longer. */
+  private def round(projected: Array[Double], sketches: Array[Byte], first: Int): Unit = {
+    val factor = math.min(1, Radius / math.sqrt(dot(projected, projected)))
+    for (at <- 0 until Width) {
+      val value = math.max(-LargestByte, math.min(LargestByte, projected(at) * factor))
+      sketches(first + at) = math.rint(value).toByte
+    }
+  }
+
+  /** Turns the leading directions by Hadamard's transform, so that none is too large for a byte. */
+  private def mixed(directions: Array[Array[Double]]): Array[Array[Double]] = {
+    for (bit <- Iterator.iterate(1)(2 * _).takeWhile(_ < Leading); at <- 0 until Leading) {
+      val (a, b) = (directions(at & ~bit), directions(at | bit))
+      if ((at & bit) == 0) {
+        directions(at) = Array.tabulate(a.length)(it => (a(it) + b(it)) / math.sqrt(2))
+        directions(at | bit) = Array.tabulate(a.length)(it => (a(it) - b(it)) / math.sqrt(2))
+      }
+    }
+    directions
+  }
 
   /** Approaches the principal directions of `rows` by repeated products. Spare ones are zero. */
   private def principal(rows: Array[Array[Double]]): Array[Array[Double]] = {
@@ -157,9 +161,9 @@ private[join] object Sketch {
     }
   }
 
-  private def median(values: Array[Double]): Double = {
+  private def quantile(values: Array[Double], share: Double): Double = {
     Arrays.sort(values)
-    values(values.length / 2)
+    values((values.length * share).toInt)
   }
 
   private def normalize(row: Array[Double]): Unit = {

@@ -106,13 +106,33 @@ class NeighborsSuite extends JoinSuite {
     val originals = clustered(random, 900, 200, spread = 1).zipWithIndex.map { case (row, at) =>
       if (at % 150 == 0) row.updated(0, 1e30) else row
     }
-    val rows = originals ++ originals.map(_.map(_ + 0.3 * random.nextGaussian()))
+    // The last rows are near so many others that their sketches leave them to the whole vectors.
+    val rows = originals ++ originals.map(_.map(_ + 0.3 * random.nextGaussian())) ++
+      Vector.fill(40)(originals(1).map(_ + 0.21 * random.nextGaussian()))
     val (measure, limit) = (Distance(isCosine = false), 4.25)
     assert(Sketch.fit(originals.map(Point.dense).toArray, limit, measure).nonEmpty)
     val found = near_duplicates(table(rows, ArrayType(DoubleType)), "v", "id", limit, "euclidean")
     val expected = expectedDuplicates(rows, false, limit)
     assertSame(withSetting("neighbors.blockSize", "2m")(duplicatesOf(found)), expected)
     assert(metric(found, "numCells") > 0 && expected.count(_._2.nonEmpty) > 300)
+  }
+
+  test(
+    "no two sketches are further apart than their vectors allow, even in the plane of a sketch"
+  ) {
+    for (isCosine <- Seq(false, true)) {
+      // Projecting takes nothing off these distances, so only the limit's allowance covers rounding.
+      val rows = clustered(random, 800, 60, spread = 1).map(_.padTo(200, 0.0))
+      val (points, measure) = (rows.map(Point.dense).toArray, Distance(isCosine))
+      val sketch = Sketch.fit(points, 0.01, measure).get
+      val bytes = sketch.of(points).map(_.toDouble).grouped(Sketch.Width).map(Point.dense).toArray
+      val shares =
+        for (a <- 0 until 200; b <- 0 until a)
+          yield bytes(a).squaredDistance(bytes(b)) / sketch.limit(
+            measure.score(points(a), points(b))
+          )
+      assert(shares.max <= 1 && shares.max > 0.9 && bytes.forall(_.squaredNorm <= 181 * 181))
+    }
   }
 
   test("very sparse vectors of a million columns are never made dense") {
