@@ -49,6 +49,7 @@ def test_what_depends_on_spark_and_scala_on_spark_4():
         "sql.Features",
         "sql.Operator",
         "sql.join.NearestBy",
+        "sql.join.Neighbors",
     ):
         chosen += ["-s", f"firesteel.{name}Suite"]
     run(SPARK_4, *OWN_CONTEXT, *chosen, "-s", DIFFERENTIAL, CASES="200-219")

@@ -3,6 +3,7 @@ package firesteel.sql.join
 import scala.reflect.ClassTag
 
 import org.apache.spark._
+import org.apache.spark.firesteelbridge.WholeShuffle
 import org.apache.spark.rdd.{RDD, ShuffledRDD}
 import org.apache.spark.sql.catalyst.InternalRow
 import org.apache.spark.sql.catalyst.expressions.UnsafeRow
@@ -29,9 +30,10 @@ private[join] object Shuffles {
 
   /** Sends each row to the partition that it comes with. It must not share its memory. */
   def send(pairs: RDD[(Int, UnsafeRow)], fields: Int, partitions: Int): RDD[UnsafeRow] =
-    new ShuffledRDD[Int, UnsafeRow, UnsafeRow](pairs, new HashPartitioner(partitions.max(1)))
-      .setSerializer(new UnsafeRowSerializer(fields, null))
-      .map(_._2)
+    WholeShuffle(pairs) {
+      new ShuffledRDD[Int, UnsafeRow, UnsafeRow](_, new HashPartitioner(partitions.max(1)))
+        .setSerializer(new UnsafeRowSerializer(fields, null))
+    }.map(_._2)
 
   /** Sorts one partition by `key`, and then by `ties`. It spills, and its rows share their memory. */
   def sort(rows: Iterator[UnsafeRow], fields: Int)(
