@@ -15,7 +15,8 @@ use super::prefetcher::Prefetcher;
 use crate::batch::BatchError;
 use crate::error::Error;
 
-/// Is at most 181 long, and has no byte beyond ±64, so that the kernel's sums fit on every CPU.
+/// The columns that the kernel scores must have a norm of at most 181, and no byte beyond ±64, so
+/// that its sums fit on every CPU.
 pub type Sketch = [i8; 96];
 
 /// Takes the place of all centers of a row that has too many to list.
@@ -32,7 +33,7 @@ const LARGEST_BYTE: u8 = 64;
 /// Has sixteen bits for each row of a tile, and for the padding after its last.
 type Open = [u64; (TILE_ROWS + MOST_POINTS) / 4];
 
-/// Returns the rows and centers whose squared distance is at most `limit`. A row
+/// Returns the rows and centers whose squared distance is at most `limit`, in no order. A row
 /// with more than `most` centers gets only [`CROWDED`].
 pub fn near_sketches(
     isa: Isa,

@@ -88,7 +88,7 @@ private[sql] final class PredictionLibrary private () {
 
   /**
    * Returns a row and a centre for each pair of sketches whose squared distance is at most `limit`.
-   * A row with more than `most` of them gets only the centre -1.
+   * A row with more than `most` of them gets only the centre -1. The pairs come in no order.
    */
   @native def nearSketches(
       instructionSet: String,

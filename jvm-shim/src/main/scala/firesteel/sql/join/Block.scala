@@ -116,7 +116,7 @@ private[join] final class Block(
           }
       }
       matches.ready()
-    } ++ screened(chunk, crowded.result())
+    } ++ screened(chunk, crowded.result().sorted)
   }
 
   private def inJvm(chunk: Chunk, visitors: Array[Int]): Iterator[Match] =
@@ -126,7 +126,7 @@ private[join] final class Block(
       matches.ready()
     }
 
-  /** A chunk that does not fit into the native budget is searched in halves. */
+  /** The `visitors` must rise. A chunk that does not fit into the native budget is searched in halves. */
   private def screened(chunk: Chunk, visitors: Array[Int]): Iterator[Match] =
     if (!repaysSearch(chunk, visitors.length)) inJvm(chunk, visitors)
     else
@@ -252,7 +252,7 @@ private[join] object Block {
 
   private final val SketchesAtOnce = 2048
 
-  /** Settling more pairs of a row takes longer than a search of its whole vector. */
+  /** Settling more pairs of a row with one chunk takes longer than a search of its whole vector. */
   private final val MostBySketch = 16
 
   private final val CrowdedPairs = 32 * Searches.BatchRows

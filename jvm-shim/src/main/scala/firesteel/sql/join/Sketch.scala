@@ -80,7 +80,7 @@ private[join] object Sketch {
   /** Rounding moves a sketch at most this far. */
   private val Rounding = 0.5 * math.sqrt(Width.toDouble)
 
-  // The library takes no longer sketch than 181, and no larger byte than this.
+  // The library takes a Euclidean length of at most 181, and no larger byte than this.
   private val Radius = 181 - Rounding
   private final val LargestByte = 64.0
 
@@ -91,7 +91,7 @@ private[join] object Sketch {
   final val SampleRows = 1536
 
   /** A sketch pays only if it leaves at most this share of all pairs to be settled in vain. */
-  private final val MostInVain = 1e-4
+  private final val MostInVain = 4e-4
 
   /** Returns nothing unless a sketch tells which of these different points are within `distance`. */
   def fit(sample: Array[Point], distance: Double, measure: Measure): Option[Sketch] =
@@ -104,7 +104,8 @@ private[join] object Sketch {
       val directions = mixed(principal(rows.map(_.clone)))
       val lengths = rows.map(row => math.sqrt(directions.map(it => math.pow(dot(it, row), 2)).sum))
       val padded = directions.map(it => Arrays.copyOf(it.map(_.toFloat), origin.length + 3))
-      Some(quantile(lengths, 0.9))
+      // Most sketches then fit the ball, and a few long ones do not make the others coarse.
+      Some(quantile(lengths, 0.9).min(2 * quantile(lengths, 0.5)))
         .filter(_ > 1e-100)
         .map(long => new Sketch(origin, Radius / long, padded, measure))
         .filter { sketch =>

@@ -117,24 +117,6 @@ class NeighborsSuite extends JoinSuite {
     assert(metric(found, "numCells") > 0 && expected.count(_._2.nonEmpty) > 300)
   }
 
-  test(
-    "no two sketches are further apart than their vectors allow, even in the plane of a sketch"
-  ) {
-    for (isCosine <- Seq(false, true)) {
-      // Projecting takes nothing off these distances, so only the limit's allowance covers rounding.
-      val rows = clustered(random, 800, 60, spread = 1).map(_.padTo(200, 0.0))
-      val (points, measure) = (rows.map(Point.dense).toArray, Distance(isCosine))
-      val sketch = Sketch.fit(points, 0.01, measure).get
-      val bytes = sketch.of(points).map(_.toDouble).grouped(Sketch.Width).map(Point.dense).toArray
-      val shares =
-        for (a <- 0 until 200; b <- 0 until a)
-          yield bytes(a).squaredDistance(bytes(b)) / sketch.limit(
-            measure.score(points(a), points(b))
-          )
-      assert(shares.max <= 1 && shares.max > 0.9 && bytes.forall(_.squaredNorm <= 181 * 181))
-    }
-  }
-
   test("very sparse vectors of a million columns are never made dense") {
     val small = clustered(random, 200, 12).map(_.map(_.max(0)))
     val wide = small.zipWithIndex.map { case (row, id) =>

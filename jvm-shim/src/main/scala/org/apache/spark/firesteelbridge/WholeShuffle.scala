@@ -28,8 +28,9 @@ object WholeShuffle {
       firstParent[T].iterator(part, task)
 
     /**
-     * The scheduler asks this as it starts the stage. Spark 4.3 drops the files that remain only when
-     * it retries a stage, and keeps them if the others were lost between two jobs.
+     * The scheduler asks this as it starts the stage. Newer Sparks, such as 4.3, drop the files that
+     * remain only when they retry a stage, and keep them if the others were lost between two jobs. With
+     * these gone too, the first attempt leaves the stage incomplete, and its retry computes all of it.
      */
     override protected def getPreferredLocations(part: Partition): Seq[String] = {
       val tracker = SparkEnv.get.mapOutputTracker.asInstanceOf[MapOutputTrackerMaster]
