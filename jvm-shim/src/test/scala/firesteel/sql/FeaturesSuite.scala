@@ -77,7 +77,12 @@ class FeaturesSuite extends QuerySuite {
     assertSame(normalized.coalesce(1).agg(collect_list("out")))
     assertSame(normalized.groupBy("out").count().sort(col("out").cast("string")))
     withConf("spark.sql.codegen.wholeStage", false) {
-      withConf("spark.sql.codegen.factoryMode", "NO_CODEGEN")(assertSame(normalized))
+      withConf("spark.sql.codegen.factoryMode", "NO_CODEGEN") {
+        assertSame(normalized)
+        // Only stock's function scales a row that is too short.
+        val scaler = new StandardScaler().setInputCol("features").setOutputCol("out").fit(rows)
+        assertSame(scaler.transform(numbered(Seq(Vectors.dense(1, 2)))))
+      }
     }
   }
 

@@ -108,7 +108,8 @@ private[sql] object FastUdf {
     def newFunction(): RowFunction = {
       // Neither is needed while batches give every result.
       lazy val fast = newFast()
-      lazy val slow = SafeProjection.create(Seq(stock))
+      // A `SafeProjection` without generated code fails on the null fields of a dense vector.
+      lazy val slow = MutableProjection.create(Seq(stock))
       input => {
         refuseNullElement(input)
         val output = if (input == null) null else fast(input)
