@@ -39,8 +39,6 @@ pub enum BatchError {
     CenterWithoutDirection(usize),
     #[error("The rows have {found} columns, but the centers have {expected}")]
     WrongLength { expected: usize, found: usize },
-    #[error("A sketch is too large for the 8-bit kernel")]
-    SketchOutOfRange,
     /// The batch is malformed, or has a row that a fit would refuse.
     #[error(transparent)]
     Rows(#[from] firesteel_blocks::Error),

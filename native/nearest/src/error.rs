@@ -11,6 +11,9 @@ pub enum Error {
     OutOfRange,
     #[error(transparent)]
     Allocation(#[from] AllocationError),
+    /// The kernel's sums could overflow.
+    #[error("A sketch is too large for the 8-bit kernel")]
+    SketchOutOfRange,
 }
 
 pub(crate) type Result<T, E = Error> = std::result::Result<T, E>;
@@ -23,7 +26,7 @@ impl From<Error> for firesteel_rounds::Error {
     fn from(error: Error) -> Self {
         match error {
             Error::Cancelled => Self::Cancelled,
-            Error::OutOfRange => Self::BadPlan,
+            Error::OutOfRange | Error::SketchOutOfRange => Self::BadPlan,
             Error::Allocation(error) => error.into(),
         }
     }

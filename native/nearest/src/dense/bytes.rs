@@ -75,7 +75,7 @@ pub(crate) fn columns_to_round(quantized: &PackedPoints, columns: usize, limit: 
 }
 
 /// Returns how many vectors a panel takes.
-fn panel_len(columns: usize) -> usize {
+pub(crate) const fn panel_len(columns: usize) -> usize {
     heading(QUADS) + columns.div_ceil(QUADS)
 }
 

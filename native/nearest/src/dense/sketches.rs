@@ -8,12 +8,11 @@ use firesteel_numerics::memory::{self, TryGrow};
 use firesteel_numerics::simd::{Fold, Isa, LANES, Lanes, Simd, set_bits, with_pairs};
 
 use super::all_pairs::{AllPairs, MOST_POINTS};
-use super::bytes::{BIAS, LONGEST_HALF, cancel_bias};
+use super::bytes::{BIAS, LONGEST_HALF, cancel_bias, panel_len};
 use super::kernel::{PADDING, QUADS, heading};
 use super::packed::PackedPoints;
 use super::prefetcher::Prefetcher;
-use crate::batch::BatchError;
-use crate::error::Error;
+use crate::error::{Error, Result};
 
 /// The columns that the kernel scores must have a norm of at most 181, and no byte beyond ±64, so
 /// that its sums fit on every CPU.
@@ -24,7 +23,7 @@ pub const CROWDED: u32 = u32::MAX;
 
 /// The kernel scores only this many columns. The others decide the few pairs that it leaves.
 const SCORED: usize = 64;
-const PANEL_LEN: usize = heading(QUADS) + SCORED / QUADS;
+const PANEL_LEN: usize = panel_len(SCORED);
 /// This many rows meet this many panels at a time, so that both stay in the cache.
 const TILE_ROWS: usize = 48;
 const TILE_PANELS: usize = 16;
@@ -41,7 +40,7 @@ pub fn near_sketches(
     centers: &[Sketch],
     limit: i32,
     most: usize,
-) -> Result<Vec<[u32; 2]>, BatchError> {
+) -> Result<Vec<[u32; 2]>> {
     with_pairs!(isa, |simd| search(simd, rows, centers, limit, most))
 }
 
@@ -52,11 +51,11 @@ fn search<S: Simd>(
     centers: &[Sketch],
     limit: i32,
     most: usize,
-) -> Result<Vec<[u32; 2]>, BatchError> {
+) -> Result<Vec<[u32; 2]>> {
     let panels = panels_of(simd, centers)?;
     let (mut points, mut pairs) = (PackedPoints::default(), Vec::new());
     // For each panel, every row has the lanes that the scored columns leave open.
-    let mut open = memory::zeroed::<Open>(panels.len() / PANEL_LEN).map_err(Error::from)?;
+    let mut open = memory::zeroed::<Open>(panels.len() / PANEL_LEN)?;
     for (tile, first) in rows.chunks(TILE_ROWS).zip((0..).step_by(TILE_ROWS)) {
         pack(simd, tile, &mut points)?;
         open.fill([0; _]);
@@ -71,7 +70,7 @@ fn search<S: Simd>(
                     {
                         counts[row] += 1;
                         let center = if counts[row] > most { CROWDED } else { center as u32 };
-                        pairs.try_push([(first + row) as u32, center]).map_err(Error::from)?;
+                        pairs.try_push([(first + row) as u32, center])?;
                     }
                 }
             }
@@ -105,7 +104,7 @@ fn scan<S: Simd>(simd: S, points: &PackedPoints, panels: &[Lanes], limit: i32, o
 }
 
 #[inline(always)]
-fn pack<S: Simd>(simd: S, rows: &[Sketch], points: &mut PackedPoints) -> Result<(), BatchError> {
+fn pack<S: Simd>(simd: S, rows: &[Sketch], points: &mut PackedPoints) -> Result<()> {
     points.reshape(rows.len(), SCORED / QUADS)?;
     for (at, row) in rows.iter().enumerate() {
         let (bytes, squared_norm) = scored(simd, row)?;
@@ -116,9 +115,9 @@ fn pack<S: Simd>(simd: S, rows: &[Sketch], points: &mut PackedPoints) -> Result<
 }
 
 #[inline(always)]
-fn panels_of<S: Simd>(simd: S, centers: &[Sketch]) -> Result<Vec<Lanes>, BatchError> {
+fn panels_of<S: Simd>(simd: S, centers: &[Sketch]) -> Result<Vec<Lanes>> {
     let len = centers.len().div_ceil(LANES) * PANEL_LEN;
-    let mut panels = memory::zeroed::<Lanes>(len).map_err(Error::from)?;
+    let mut panels = memory::zeroed::<Lanes>(len)?;
     for (panel, centers) in panels.chunks_mut(PANEL_LEN).zip(centers.chunks(LANES)) {
         let (heading, words) = panel.split_at_mut(heading(QUADS));
         (heading[0], heading[1]) = (Lanes([PADDING; LANES]), Lanes([-2.0; LANES]));
@@ -135,7 +134,7 @@ fn panels_of<S: Simd>(simd: S, centers: &[Sketch]) -> Result<Vec<Lanes>, BatchEr
 
 /// Returns the columns that the kernel scores, and their squared norm.
 #[inline(always)]
-fn scored<S: Simd>(simd: S, sketch: &Sketch) -> Result<([i8; SCORED], f32), BatchError> {
+fn scored<S: Simd>(simd: S, sketch: &Sketch) -> Result<([i8; SCORED], f32)> {
     let bytes: [i8; SCORED] = sketch.as_chunks().0[0];
     let magnitudes = bytes.map(i8::unsigned_abs);
     let vector = simd.load(&cast(magnitudes));
@@ -143,7 +142,7 @@ fn scored<S: Simd>(simd: S, sketch: &Sketch) -> Result<([i8; SCORED], f32), Batc
     let squared_norm = Fold::Sum.of(simd, simd.int_to_float(squares));
     let is_large = magnitudes.iter().fold(false, |any, &it| any | (it > LARGEST_BYTE));
     if is_large || squared_norm > LONGEST_HALF * LONGEST_HALF {
-        return Err(BatchError::SketchOutOfRange);
+        return Err(Error::SketchOutOfRange);
     }
     Ok((bytes, squared_norm))
 }

@@ -5,7 +5,7 @@ use std::array::from_fn;
 use fastrand::Rng;
 use firesteel_numerics::simd::Isa;
 
-use crate::{BatchError, CROWDED, Sketch, near_sketches};
+use crate::{CROWDED, Error, Sketch, near_sketches};
 
 fn squared_distance(a: &Sketch, b: &Sketch) -> i32 {
     a.iter().zip(b).map(|(&a, &b)| (i32::from(a) - i32::from(b)).pow(2)).sum()
@@ -62,7 +62,7 @@ fn sketches_that_could_overflow_are_refused() {
             .flat_map(|isa| [(isa, (bad, [0; 96])), (isa, ([0; 96], bad))])
         {
             let found = near_sketches(isa, &[row], &[center], 0, 1);
-            assert!(matches!(found, Err(BatchError::SketchOutOfRange)));
+            assert!(matches!(found, Err(Error::SketchOutOfRange)));
         }
     }
 }
